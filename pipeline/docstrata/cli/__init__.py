@@ -1,0 +1,18 @@
+"""The command line. Each command imports the library inside its function, so that --help is quick."""
+
+import typer
+
+from docstrata.console import command_line
+
+app = typer.Typer(
+    help="Train document classifiers that read a document's structure, and see what decided each prediction.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    with command_line():
+        app()

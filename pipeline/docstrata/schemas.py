@@ -1,0 +1,44 @@
+"""The tables that pass between stages. Row i of each describes row i of the documents."""
+
+import pyarrow as pa
+
+TRAIN, VALIDATION, TEST, UNLABELLED = "train", "validation", "test", "unlabelled"
+# An unlabelled copy of a validation or test text: nothing may learn from it.
+WITHHELD = "withheld"
+
+_INDICES = pa.list_(pa.int32())
+_STRINGS = pa.list_(pa.string())
+
+DOCUMENTS = pa.schema(
+    {
+        "id": pa.string(),
+        "text": pa.large_string(),
+        "label": pa.string(),  # null: unlabelled text
+        "group": pa.string(),  # documents of one group stay in one part
+        "part": pa.string(),  # the source's own split, where it has one
+        "fold": pa.int32(),  # the source's own fold, where it has them
+    }
+)
+
+SPLIT = pa.schema({"part": pa.string(), "label": pa.string()})
+
+TOKENS = pa.schema(
+    {
+        "words": _STRINGS,
+        "starts": _INDICES,  # character offsets into the original text
+        "ends": _INDICES,
+        "sentence_starts": _INDICES,  # token indices
+        "paragraph_starts": _INDICES,
+    }
+)
+
+TREES = pa.schema(
+    {
+        "edu_starts": _INDICES,  # token indices; an EDU runs up to the next one
+        "heads": _INDICES,  # EDU indices; -1 for the root
+        "relations": _STRINGS,
+        "nuclearity": _STRINGS,
+    }
+)
+
+VOCABULARY = pa.schema({"word": pa.string(), "count": pa.int64()})
