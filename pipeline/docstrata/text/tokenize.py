@@ -64,4 +64,10 @@ def _tokenize_one(text: str, language: str, sentence_per_line: bool) -> tuple[An
         paragraph = (newlines_before > 1) | (after_stop & (newlines_before > 0))
         sentence = after_stop | paragraph
     words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    return words, starts, ends, np.flatnonzero(sentence).astype(np.int32), np.flatnonzero(paragraph).astype(np.int32)
+    return (
+        words,
+        starts,
+        ends,
+        np.flatnonzero(sentence).astype(np.int32),
+        np.flatnonzero(paragraph).astype(np.int32),
+    )

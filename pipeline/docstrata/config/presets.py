@@ -1,0 +1,50 @@
+"""What each model and each data set changes from the defaults in `sections`."""
+
+from typing import Any
+
+Overrides = dict[str, Any]  # "section.key" -> value
+
+_JI_AND_SMITH: Overrides = {
+    "vocab.rule": "unk-share",
+    "vocab.number_token": True,
+    "vocab.punctuation": False,
+    "model.units": "edus",
+    "model.cell": "lstm",
+    "model.hidden": 64,
+    "model.pooling": "last",
+    "model.composer": "tree",
+    # Frozen vectors stand in for GloVe's, whose spread is close to the standardised one.
+    "model.standardise_vectors": True,
+    "model.freeze_vectors": True,
+    "model.vector_dropout": 0.3,
+    "model.dropout": 0.3,
+    "train.clip": 5.0,
+}
+
+MODELS: dict[str, Overrides] = {
+    "han": {},
+    "han-avg": {"model.pooling": "mean"},
+    "han-max": {"model.pooling": "max"},
+    "hahnn-cnn": {"model.front": "cnn", "model.vector_dropout": 0.2},
+    "hahnn-tcn": {"model.front": "tcn", "model.front_dropout": 0.1},
+    "discourse-full": _JI_AND_SMITH | {"model.relations": True},
+    "discourse-unlabeled": _JI_AND_SMITH,
+    "discourse-root": _JI_AND_SMITH | {"model.composer": "root"},
+    "discourse-additive": _JI_AND_SMITH | {"model.composer": "mean"},
+    "discourse-han": {
+        "model.units": "edus",
+        "model.composer": "tree",
+        "model.standardise_vectors": True,
+        "model.freeze_vectors": True,
+        "model.dropout": 0.3,
+        "train.clip": 5.0,
+    },
+}
+
+DATA_SETS: dict[str, Overrides] = {
+    "imdb-sample": {"data.sample": 8000, "split.test": 0.275},
+    "imdb": {"data.unlabelled": False},
+    "movies": {"split.fold": 0, "tokenize.sentence_per_line": True},
+    "debates": {"tokenize.sentence_per_line": True},
+    "file": {},
+}

@@ -1,0 +1,137 @@
+"""From params.yaml, or key=value pairs, to validated settings with the presets applied."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from docstrata.config.presets import DATA_SETS, MODELS, Overrides
+from docstrata.config.sections import DataSettings, ModelSettings, Settings
+from docstrata.errors import UserError
+
+KEYS = [
+    f"{section}.{key}"
+    for section, field in Settings.model_fields.items()
+    for key in field.annotation.model_fields  # type: ignore[union-attr]
+]
+_FILE_KEYS = ("path", "text", "label", "id", "split", "group", "sheet", "encoding")
+
+log = logging.getLogger(__name__)
+
+
+def read_params(path: Path) -> Overrides:
+    sections = _load_yaml(path.read_text(encoding="utf-8"), path.name)
+    if not isinstance(sections, dict) or not all(isinstance(keys, dict) for keys in sections.values()):
+        raise UserError(
+            f"{path.name} must hold sections of settings, such as `model:` with `hidden: 64` under it"
+        )
+    return flatten(sections)
+
+
+def read_assignments(assignments: Iterable[str]) -> Overrides:
+    """The pairs given with -S."""
+    chosen = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"-S {assignment} has no value; write it like -S model.hidden=128")
+        chosen[key.strip()] = _load_yaml(value, f"-S {assignment}")
+    return chosen
+
+
+def flatten(sections: Mapping[str, Mapping[str, Any]]) -> Overrides:
+    return {f"{section}.{key}": value for section, keys in sections.items() for key, value in keys.items()}
+
+
+def resolve(chosen: Mapping[str, Any]) -> Settings:
+    """A value of None means "as the model's preset or the data set says"."""
+    for key in chosen:
+        _require_known("setting", key, KEYS)
+    chosen = {key: value for key, value in chosen.items() if value is not None}
+    data, model = chosen.get("data.name", DataSettings().name), chosen.get("model.name", ModelSettings().name)
+    _require_known("data.name", data, list(DATA_SETS))
+    _require_known("model.name", model, list(MODELS))
+    implied: Overrides = {"embed.source": "file"} if "embed.path" in chosen else {}
+    if "vocab.min_count" in chosen:
+        implied["vocab.rule"] = "min-count"
+    elif "vocab.unk_share" in chosen:
+        implied["vocab.rule"] = "unk-share"
+    values = MODELS[model] | DATA_SETS[data] | implied | chosen
+    settings = _validate(values)
+    _check_together(settings)
+    if settings.model.units != "edus":
+        # Such a model shares one empty parse, whatever the parser's settings are.
+        settings = _validate(values | {"parse.trees": "none", "parse.weights": None})
+    return settings
+
+
+def _load_yaml(text: str, source: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)  # YAML 1.2, in which 1e-05 is a number
+    except YAMLError as error:
+        raise UserError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _require_known(kind: str, name: Any, known: list[str]) -> None:
+    if name not in known:
+        close = get_close_matches(str(name), known, n=1)
+        cure = (
+            f"did you mean {close[0]}?" if close and kind == "setting" else f"choose among {', '.join(known)}"
+        )
+        raise UserError(f"unknown {kind} {name!r}; {cure}")
+
+
+def _validate(values: Overrides) -> Settings:
+    sections: dict[str, Overrides] = {section: {} for section in Settings.model_fields}
+    for key, value in values.items():
+        section, name = key.split(".")
+        sections[section][name] = value
+    try:
+        return Settings.model_validate(sections)
+    except ValidationError as error:
+        reasons: dict[str, list[str]] = {}
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"][:2]))
+            reasons.setdefault(key, []).append(problem["msg"].split("should ", 1)[-1])
+        lines = [f"{key} is {values[key]!r}, but should {', or '.join(why)}" for key, why in reasons.items()]
+        raise UserError("; ".join(lines)) from None
+
+
+def _check_together(settings: Settings) -> None:
+    data, split, embed, model = settings.data, settings.split, settings.embed, settings.model
+    reads_trees = model.units == "edus"
+    for_files = [key for key in _FILE_KEYS if getattr(data, key)]
+    if data.name != "file" and for_files:
+        raise UserError(
+            f"data.{for_files[0]} is for your own file; set data.name=file too, or set it to null"
+        )
+    conflicts = {
+        "embed.source=file and embed.path go together; set both or neither": (
+            (embed.source == "file") != (embed.path is not None)
+        ),
+        f"split.fold is {split.fold}, but folds are numbered from 0 to {split.folds - 1}": (
+            split.fold is not None and split.fold >= split.folds
+        ),
+        "split.validation and split.test leave nothing to train on; lower them": (
+            split.validation + split.test >= 1
+        ),
+        f"model.composer={model.composer} needs a tree; set model.units=edus": (
+            model.composer in ("tree", "root") and not reads_trees
+        ),
+        "model.kmax pools a convolution; set model.name=hahnn-cnn or model.front=cnn": (
+            model.kmax > 0 and model.front != "cnn"
+        ),
+        f"parse.trees is none, but {model.name} reads trees; set it to parsed, chain or flat": (
+            reads_trees and settings.parse.trees == "none"
+        ),
+        f"{model.name} reads trees, and the parser knows only English; set model.name=han": (
+            reads_trees and settings.tokenize.language != "en"
+        ),
+    }
+    for message, holds in conflicts.items():
+        if holds:
+            raise UserError(message)

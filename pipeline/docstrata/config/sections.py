@@ -1,0 +1,139 @@
+"""Every setting, with its range. The defaults are HAN's; presets and data sets override them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _number_as_text(value: Any) -> Any:
+    # YAML reads a column named 2024 as a number.
+    return str(value) if type(value) is int else value
+
+
+def _as_list(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+Name = Annotated[str, BeforeValidator(_number_as_text)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Count = Annotated[int, Field(ge=1)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+# Resolved by the stage, which knows the size of the corpus.
+Auto = Literal["auto"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class DataSettings(Section):
+    name: str = "imdb-sample"
+    sample: Annotated[int, Field(ge=20)] | Literal["all"] = "all"
+    unlabelled: bool = True
+    extra_text: str | None = None
+    path: str | None = None
+    text: Names = Field(default_factory=list)
+    label: Name | None = None
+    id: Name | None = None
+    split: Name | None = None
+    group: Name | None = None
+    sheet: Name | None = None
+    encoding: str | None = None
+
+
+class SplitSettings(Section):
+    seed: Seed = 0
+    validation: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    test: Share = 0.2
+    fold: Annotated[int, Field(ge=0)] | None = None
+    folds: Annotated[int, Field(ge=2)] = 10
+
+
+class TokenizeSettings(Section):
+    language: Annotated[str, Field(pattern="^[a-z]{2,3}$")] = "en"
+    sentence_per_line: bool = False
+
+
+class ParseSettings(Section):
+    trees: Literal["parsed", "chain", "flat", "none"] = "parsed"
+    weights: str | None = None
+
+
+class VocabSettings(Section):
+    rule: Literal["min-count", "unk-share"] = "min-count"
+    min_count: Count | Auto = "auto"
+    unk_share: Share = 0.05
+    lowercase: bool = True
+    number_token: bool = False
+    punctuation: bool = True
+
+
+class EmbedSettings(Section):
+    source: Literal["fasttext", "file", "random"] = "fasttext"
+    path: str | None = None
+    width: Width = 200
+    algorithm: Literal["skipgram", "cbow"] = "skipgram"
+    epochs: Count | Auto = "auto"
+    window: Count = 5
+    subwords: bool = True
+    threads: Count | Literal["all"] = "all"
+    seed: Seed = 0
+
+
+class BaselineSettings(Section):
+    ngrams: Annotated[int, Field(ge=1, le=3)] = 2
+    c: Positive | Auto = "auto"
+
+
+class ModelSettings(Section):
+    name: str = "discourse-han"
+    hidden: Width = 50
+    units: Literal["sentences", "edus"] = "sentences"
+    max_unit_tokens: Count = 128
+    front: Literal["none", "cnn", "tcn"] = "none"
+    filters: Width = 64
+    kmax: Annotated[int, Field(ge=0)] = 0
+    cell: Literal["gru", "lstm"] = "gru"
+    pooling: Literal["attention", "mean", "max", "last"] = "attention"
+    composer: Literal["sequence", "tree", "root", "mean"] = "sequence"
+    relations: bool = False
+    tree_attention: Literal["sigmoid", "softmax"] = "sigmoid"
+    standardise_vectors: bool = False
+    freeze_vectors: bool = False
+    vector_dropout: Share = 0.0
+    front_dropout: Share = 0.0
+    dropout: Share = 0.0
+
+
+class TrainSettings(Section):
+    seed: Seed = 0
+    optimizer: Literal["adam", "sgd"] = "adam"
+    lr: Positive = 0.001
+    momentum: Share = 0.9
+    clip: Annotated[float, Field(ge=0)] = 0.0
+    batch_size: Count | Auto = "auto"
+    epochs: Count | Auto = "auto"
+    patience: Count | Auto = "auto"
+    class_weights: Literal["none", "balanced"] = "none"
+    token_budget: Count = 40_000
+
+
+class ReportSettings(Section):
+    words: Names = Field(default_factory=list)
+    mistakes: Annotated[int, Field(ge=0, le=200)] = 10
+
+
+class Settings(Section):
+    data: DataSettings
+    split: SplitSettings
+    tokenize: TokenizeSettings
+    parse: ParseSettings
+    vocab: VocabSettings
+    embed: EmbedSettings
+    baseline: BaselineSettings
+    model: ModelSettings
+    train: TrainSettings
+    report: ReportSettings

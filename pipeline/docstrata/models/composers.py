@@ -1,0 +1,56 @@
+"""From unit vectors to a document vector, with each unit's attention weight where there is one."""
+
+import torch
+from torch import Tensor, nn
+
+from docstrata.discourse.relations import RELATIONS
+from docstrata.models.encoders import SequenceEncoder
+from docstrata.ragged.batch import Batch, Rows
+from docstrata.ragged.pooling import segment_mean, segment_sum
+from docstrata.ragged.reference import ReferencePath
+
+Composed = tuple[Tensor, Tensor | None]  # [documents, width], [units]
+
+
+class SequenceComposer(nn.Module):
+    """HAN's sentence level."""
+
+    def __init__(self, hidden_width: int, cell: str, pooling: str) -> None:
+        super().__init__()
+        self.encoder = SequenceEncoder(2 * hidden_width, hidden_width, cell, pooling)
+
+    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+        return self.encoder(Rows(units), batch.documents, path)
+
+
+class TreeComposer(nn.Module):
+    """Ji and Smith's FULL and UNLABELED models. As in their equations, leaves pass through tanh too."""
+
+    def __init__(self, width: int, relations: bool, softmax: bool) -> None:
+        super().__init__()
+        self.softmax = softmax
+        self.attention = nn.Parameter(torch.randn(width, width) / width)
+        # Identities make FULL start as UNLABELED, so that deep units are heard from the first step.
+        self.relations = nn.Parameter(torch.eye(width).repeat(len(RELATIONS), 1, 1)) if relations else None
+
+    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+        vectors, weights = path.compose(
+            units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
+        )
+        return _at_roots(vectors, batch), weights
+
+
+class RootComposer(nn.Module):
+    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+        return _at_roots(units, batch), (batch.forest.heads < 0).to(units.dtype)
+
+
+class MeanComposer(nn.Module):
+    """Ji and Smith's ADDITIVE model."""
+
+    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+        return segment_mean(units, batch.documents), None
+
+
+def _at_roots(units: Tensor, batch: Batch) -> Tensor:
+    return segment_sum(units * (batch.forest.heads < 0)[:, None], batch.documents)

@@ -1,0 +1,28 @@
+"""A bidirectional RNN and a pooler: words to a unit vector, or units to a document vector."""
+
+import torch
+from torch import Tensor, nn
+
+from docstrata.ragged.batch import Rows, Segments
+from docstrata.ragged.pooling import last_states, segment_max, segment_mean
+from docstrata.ragged.reference import ReferencePath
+
+_FIXED_POOLERS = {"mean": segment_mean, "max": segment_max, "last": last_states}
+
+
+class SequenceEncoder(nn.Module):
+    def __init__(self, input_width: int, hidden_width: int, cell: str, pooling: str) -> None:
+        super().__init__()
+        self.pooling = pooling
+        self.rnn = (nn.GRU if cell == "gru" else nn.LSTM)(input_width, hidden_width, bidirectional=True)
+        if pooling == "attention":
+            width = 2 * hidden_width
+            self.projection = nn.Linear(width, width)
+            self.context = nn.Parameter(torch.randn(width) / width**0.5)
+
+    def forward(self, inputs: Rows, segments: Segments, path: ReferencePath) -> tuple[Tensor, Tensor | None]:
+        """[segments, 2 * hidden], and each row's attention weight where there is attention."""
+        states = path.recur(self.rnn, inputs, segments)
+        if self.pooling == "attention":
+            return path.attend(states, self.projection, self.context, segments)
+        return _FIXED_POOLERS[self.pooling](states, segments), None

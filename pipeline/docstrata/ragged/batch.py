@@ -1,0 +1,105 @@
+"""The unpadded batch: one flat run of tokens, cut into units, which are grouped into documents."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+@dataclass(eq=False)
+class Segments:
+    """Consecutive runs of rows, any of which may be empty. Segment i is offsets[i]:offsets[i + 1]."""
+
+    offsets: Tensor  # [segments + 1]
+    n_rows: int
+    # Index tensors that a path derives once and uses in several layers.
+    derived: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of_lengths(cls, lengths: Any) -> "Segments":
+        offsets = functional.pad(torch.as_tensor(lengths, dtype=torch.int64).cumsum(0), (1, 0))
+        return cls(offsets, int(offsets[-1]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def to(self, device: torch.device) -> "Segments":
+        return Segments(self.offsets.to(device, non_blocking=True), self.n_rows)
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        return self.offsets.diff()
+
+    @cached_property
+    def owners(self) -> Tensor:
+        """[rows]: the segment of each row."""
+        return torch.repeat_interleave(self.lengths, output_size=self.n_rows)
+
+    @cached_property
+    def positions(self) -> Tensor:
+        """[rows]: each row's place in its segment."""
+        return torch.arange(self.n_rows, device=self.offsets.device) - self.offsets[self.owners]
+
+    @cached_property
+    def steps(self) -> "Steps":
+        longest_first = self.lengths.argsort(descending=True, stable=True)
+        sizes = self.positions.bincount()
+        step_starts = sizes.cumsum(0) - sizes
+        return Steps(sizes.tolist(), step_starts, longest_first.argsort()[self.owners])
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Rows in time-major order: step t holds row t of every segment that has one, longest first."""
+
+    sizes: list[int]
+    starts: Tensor  # [steps]
+    ranks: Tensor  # [rows]: each row's place within its step
+
+
+@dataclass(eq=False)
+class Forest:
+    """A dependency tree over the units of each document."""
+
+    heads: Tensor  # [units]: an index into the batch's units; -1 for a root
+    relations: Tensor  # [units]
+
+    def to(self, device: torch.device) -> "Forest":
+        return Forest(self.heads.to(device, non_blocking=True), self.relations.to(device, non_blocking=True))
+
+    @cached_property
+    def depths(self) -> Tensor:
+        """[units], by pointer jumping, which takes log(depth) passes."""
+        ancestors, depths = self.heads, (self.heads >= 0).long()
+        for _ in range(len(self.heads).bit_length()):
+            if not (ancestors >= 0).any():
+                break
+            depths = depths + torch.where(ancestors >= 0, depths[ancestors], 0)
+            ancestors = torch.where(ancestors >= 0, ancestors[ancestors], -1)
+        return depths
+
+
+@dataclass(eq=False)
+class Batch:
+    words: Tensor  # [tokens]: vocabulary indices
+    units: Segments  # of tokens
+    documents: Segments  # of units
+    forest: Forest
+
+    def to(self, device: torch.device) -> "Batch":
+        words = self.words.to(device, non_blocking=True)
+        return Batch(words, self.units.to(device), self.documents.to(device), self.forest.to(device))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """table[index], not yet gathered, so that a linear layer can be applied once per distinct row."""
+
+    table: Tensor  # [entries, width]
+    index: Tensor | None = None  # [rows]; None: the table as it is
+
+    def gather(self) -> Tensor:
+        return self.table if self.index is None else functional.embedding(self.index, self.table)

@@ -1,0 +1,41 @@
+"""What a run takes from its machine. None of it is a setting, so changing it invalidates no stage."""
+
+import ctypes
+import os
+import platform
+from typing import TYPE_CHECKING
+
+from docstrata.errors import UserError
+
+if TYPE_CHECKING:
+    import torch
+
+
+def choose_device(name: str | None = None) -> "torch.device":
+    """The named device, else DOCSTRATA_DEVICE's, else a GPU if there is one."""
+    import torch
+
+    name = name or os.environ.get("DOCSTRATA_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cpu", *(["cuda", *gpus] if gpus else [])]
+    if name not in present:
+        raise UserError(f"this machine has no device {name!r}; choose among {', '.join(present)}")
+    return torch.device(name)
+
+
+def worker_count() -> int:
+    """DOCSTRATA_WORKERS, else every core that this process may use."""
+    if wanted := os.environ.get("DOCSTRATA_WORKERS"):
+        if not wanted.isdecimal() or int(wanted) < 1:
+            raise UserError(f"DOCSTRATA_WORKERS is {wanted!r}; set it to a whole number from 1")
+        return int(wanted)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing each large tensor back to the kernel, to fault it in again a step later."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 1 << 28)
+        libc.mallopt(trim_threshold, 1 << 30)
