@@ -1,0 +1,48 @@
+"""Which spellings are one class, what the class is called, and the order of classes."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+log = logging.getLogger(__name__)
+
+# Only 5.0 becomes 5: the codes 01 and 1, or 1.10 and 1.1, may well be different classes.
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
+_ZERO_WIDTH = re.compile("[\x00\u200b\ufeff]")
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of one class: Spam and `spam `, or 5 and 5.0."""
+    key = " ".join(unicodedata.normalize("NFKC", _ZERO_WIDTH.sub("", label)).casefold().split())
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def merge_labels(counts: Mapping[str, int]) -> dict[str, str]:
+    """Map each spelling to its class's name: the commonest spelling, without spaces around it."""
+    classes: defaultdict[str, list[str]] = defaultdict(list)
+    for spelling in counts:
+        classes[label_key(spelling)].append(spelling)
+
+    names: dict[str, str] = {}
+    for spellings in classes.values():
+        votes: Counter[str] = Counter()
+        for spelling in spellings:
+            votes[spelling.strip()] += counts[spelling]
+        # Ties must not depend on the order of the rows.
+        name = min(votes, key=lambda spelling: (-votes[spelling], len(spelling), spelling))
+        names |= dict.fromkeys(spellings, name)
+        if len(spellings) > 1:
+            log.info("The labels %s are one class, %r.", ", ".join(map(repr, spellings)), name)
+    return names
+
+
+def sort_labels(labels: Iterable[str]) -> list[str]:
+    """Numerically when all are numbers, otherwise alphabetically."""
+    ordered = sorted(labels, key=lambda label: (label.casefold(), label))
+    if all(_NUMBER.fullmatch(label.strip()) for label in ordered):
+        ordered.sort(key=float)
+    return ordered

@@ -1,0 +1,129 @@
+"""CSV, TSV and their relatives, as a grid of cells."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.grid import GridRow, count_filled, count_names, find_start, read_grid
+from docstrata.corpus.tables.records import Records, peek
+from docstrata.corpus.tables.streams import numbered_lines
+from docstrata.errors import UserError
+
+Line = tuple[int, str]
+
+SEPARATORS = "\t,;|"
+# A character that text does not hold, so that each line is one cell.
+_NO_SEPARATOR = "\x1f"
+_EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?[,;\t]*\s*', re.IGNORECASE)
+_TRIAL_ROWS = 100
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    padded: bool = False  # a space follows each separator
+
+
+def read_delimited(text: Iterator[str], name: str, named: Sequence[str]) -> Records:
+    # The csv module's own limit, 128 KiB a cell, is less than a long document.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
+    sample, lines = peek(numbered_lines(text, name), lambda line: len(line[1]))
+    if sample and (hint := _EXCEL_HINT.fullmatch(sample[0][1])):
+        dialect = _Dialect(hint[1])
+        next(lines)
+    else:
+        dialect = _find_dialect(sample, named)
+    return read_grid(_split_rows(lines, dialect, name), name, "line", named)
+
+
+def _find_dialect(sample: list[Line], named: Sequence[str]) -> _Dialect:
+    """The separator that reveals familiar column names, or else gives the most rows of one width."""
+    best, best_score = _Dialect(_NO_SEPARATOR), (0, 0)
+    for separator in SEPARATORS:
+        rows: list[list[str]] = []
+        with suppress(UserError):  # the real reading reports it, if this separator is the one
+            trial = islice(_split_rows(iter(sample), _Dialect(separator, padded=True), ""), _TRIAL_ROWS)
+            rows.extend(cells for _, cells in trial if count_filled(cells))
+        if not rows:
+            continue
+        start = find_start(rows, named)
+        first, table = rows[start], rows[start:]
+        if len(first) < 2:
+            continue
+        names = count_names(first, named)
+        matching = sum(len(cells) == len(first) for cells in table)
+        opening = next((line for _, line in sample if separator in line and first[-1] in line), "")
+        padded = separator != "\t" and opening.count(separator + " ") >= len(first) - 1
+        padded = padded and not re.search(f'{re.escape(separator)}(?:"|{re.escape(first[-1])}$)', opening)
+        # Commas in one column of prose: spaces follow them, and their number varies from line to line.
+        has_one_name = len(rows[0]) == 1 and count_names(rows[0], named)
+        if names < 2 and (padded or start) and (has_one_name or matching < max(2, 0.9 * len(table))):
+            continue
+        if (score := (names, matching * (1 if padded else 2))) > best_score:
+            best, best_score = _Dialect(separator, padded), score
+    return best
+
+
+def _split_rows(lines: Iterator[Line], dialect: _Dialect, name: str) -> Iterator[GridRow]:
+    unread: deque[Line] = deque()
+    taken: list[Line] = []
+
+    def next_line() -> Line | None:
+        return unread.popleft() if unread else next(lines, None)
+
+    def row_lines() -> Iterator[str]:
+        yield taken[0][1]
+        size = 0
+        while size < limits.ROW_CHARACTERS and (line := next_line()):
+            taken.append(line)
+            size += len(line[1])
+            yield line[1]
+
+    while first := next_line():
+        number, line = first
+        taken[:] = [first]
+        cells = _parse(row_lines(), dialect)
+        if cells is None or _spans_whole_rows(taken, dialect):
+            unread.extendleft(reversed(taken[1:]))
+            cells = _parse_loosely(line, dialect)
+        if cells is None:
+            raise UserError(
+                f"{name}, line {number} has a stray or unclosed quote; put double quotes around the whole "
+                "cell, and write each quote inside it twice."
+            )
+        yield number, cells
+
+
+def _parse(lines: Iterator[str], dialect: _Dialect, escape: str | None = None) -> list[str] | None:
+    reader = csv.reader(
+        lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, escapechar=escape, strict=True
+    )
+    try:
+        return next(reader)
+    except csv.Error:
+        return None
+
+
+def _spans_whole_rows(lines: list[Line], dialect: _Dialect) -> bool:
+    """Whether two unescaped quotes in a TSV file only happened to pair up across rows."""
+    if dialect.separator != "\t" or len(lines) == 1:
+        return False
+    tabs = {line.count("\t") for _, line in lines if line.strip()}
+    return len(tabs) == 1 and tabs != {0}
+
+
+def _parse_loosely(line: str, dialect: _Dialect) -> list[str] | None:
+    """A line that breaks the rules of quoting, where it still has only one reading."""
+    if '\\"' in line and (escaped := _parse(iter([line]), dialect, escape="\\")):
+        return escaped
+    cells = line.removesuffix("\n").split(dialect.separator)
+    if dialect.separator == "\t":
+        return cells
+    if any(cell.count('"') % 2 for cell in cells):
+        return None
+    return [(_parse(iter([cell]), dialect) or [cell])[0] for cell in cells]

@@ -1,0 +1,65 @@
+"""What every format is read into, before any column has a role."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeVar
+
+log = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 1_000
+SAMPLE_CHARACTERS = 4_000_000
+
+Item = TypeVar("Item")
+# A line or row number as the user's editor shows it, and the cells by column. A cell is text or
+# None, or else a value that has no plain text, such as a list.
+Record = tuple[int, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Records:
+    columns: list[str]
+    rows: Iterator[Record]
+    unit: str = "row"  # what a record's number counts
+    id_column: str | None = None  # set where the format names its documents, as a folder does
+
+
+def take(items: Iterator[Item], size: Callable[[Item], int]) -> list[Item]:
+    """The next thousand items, or fewer if they are large."""
+    taken, total = [], 0
+    for item in items:
+        taken.append(item)
+        total += size(item)
+        if len(taken) >= SAMPLE_ROWS or total >= SAMPLE_CHARACTERS:
+            break
+    return taken
+
+
+def peek(items: Iterator[Item], size: Callable[[Item], int]) -> tuple[list[Item], Iterator[Item]]:
+    """A sample from the start of a stream, and the whole stream."""
+    sample = take(items, size)
+    return sample, chain(sample, items)
+
+
+def record_size(record: Record) -> int:
+    return sum(len(str(cell)) for cell in record[1].values())
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Column names with blanks named by position and repeats numbered."""
+    unique: dict[str, None] = {}
+    for position, written in enumerate(names, 1):
+        name = written.strip() or f"column_{position}"
+        if name in unique:
+            while name in unique:
+                name += f"_{position}"
+            log.warning("More than one column is named %r; column %d is called %r.", written, position, name)
+        unique[name] = None
+    return list(unique)
+
+
+def listing(names: Iterable[str], most: int = 30) -> str:
+    """Users' names or values, quoted and shortened to fit a one-line message."""
+    quoted = [repr(name if len(name) <= 60 else name[:57] + "...") for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")

@@ -1,0 +1,103 @@
+"""A user's file as a stream of document tables."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.columns import choose_columns
+from docstrata.corpus.tables.formats import open_records
+from docstrata.corpus.tables.names import PARTS, name_key
+from docstrata.corpus.tables.options import LabelUse, TableOptions
+from docstrata.corpus.tables.records import Record, Records, listing, peek, record_size, take
+from docstrata.corpus.tables.streams import STANDARD_INPUT
+from docstrata.errors import UserError
+from docstrata.schemas import DOCUMENTS
+
+# Half an emoji, as JSON has where a text was cut short. Arrow cannot hold one.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class DocumentSource:
+    """The documents of an open file. `schema` is that of every batch."""
+
+    def __init__(self, records: Records, name: str, options: TableOptions, labels: LabelUse) -> None:
+        sample, self._rows = peek(records.rows, record_size)
+        self._columns = choose_columns(records, sample, name, options, labels)
+        self._name, self._unit = name, records.unit
+        self._started = False
+        self.text_columns: tuple[str, ...] = self._columns.text
+        self.label_column: str | None = self._columns.label
+        fields = [("row", pa.int64()), *map(DOCUMENTS.field, ["id", "text", "label", "group", "part"])]
+        if self._columns.keep:
+            fields.append(("kept", pa.struct([(wanted, pa.string()) for wanted in self._columns.keep])))
+        self.schema = pa.schema(fields)
+
+    def batches(self) -> Iterator[pa.Table]:
+        """Every row in order, about a thousand at a time. To read them again, open the file again."""
+        if self._started:
+            raise RuntimeError("A source's batches can be read only once.")
+        self._started = True
+        row = 1
+        while records := take(self._rows, record_size):
+            documents = [self._document(row + index, record) for index, record in enumerate(records)]
+            row += len(records)
+            yield pa.Table.from_pylist(documents, self.schema)
+
+    def _document(self, row: int, record: Record) -> dict[str, Any]:
+        number, cells = record
+        columns = self._columns
+        place = f"{self._name}, {self._unit} {number}"
+
+        def value(column: str | None) -> str | None:
+            cell = cells.get(column) if column is not None else None
+            if cell is not None and not isinstance(cell, str):
+                raise UserError(
+                    f"{place}: {column!r} holds a {type(cell).__name__} where one plain value belongs; "
+                    "convert the column, or name another."
+                )
+            return _as_text(cell)
+
+        def filled(column: str | None) -> str | None:
+            cell = value(column)
+            return cell if cell and not cell.isspace() else None
+
+        text = "\n\n".join(filter(None, map(value, columns.text)))
+        limits.require_within(
+            len(text), limits.DOCUMENT_CHARACTERS, "characters", f"{place}: the text", "split it"
+        )
+        part, group = filled(columns.split), filled(columns.group)
+        if part and name_key(part) not in PARTS:
+            raise UserError(
+                f"{place}: {listing([part])} in the column {columns.split!r} is no split; "
+                "write train, validation or test."
+            )
+        return {
+            "row": row,
+            "id": (filled(columns.id) or str(row)).strip(),
+            "text": text,
+            "label": filled(columns.label),
+            "group": group and group.strip(),
+            "part": part and PARTS[name_key(part)],
+            "kept": {wanted: _as_text(cells.get(column)) for wanted, column in columns.keep.items()},
+        }
+
+
+def _as_text(cell: Any) -> str | None:
+    if cell is None:
+        return None
+    text = cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False, default=str)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+@contextmanager
+def open_documents(path: Path, options: TableOptions, labels: LabelUse) -> Iterator[DocumentSource]:
+    """Open a table, a folder, a text file or "-" (standard input), and choose its columns."""
+    name = "standard input" if path == STANDARD_INPUT else str(path)
+    with open_records(path, name, options, needs_labels=labels == "required") as records:
+        yield DocumentSource(records, name, options, labels)

@@ -1,0 +1,115 @@
+"""From a path to bytes, and from bytes to lines of text."""
+
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from charset_normalizer import from_bytes
+
+from docstrata.corpus.tables import limits
+from docstrata.errors import UserError
+
+STANDARD_INPUT = Path("-")
+_BLOCK_BYTES = 2**20
+_NAME_THE_ENCODING = "save it as UTF-8, or name its encoding with --encoding"
+
+
+@contextmanager
+def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
+    """A file's content, unpacked if it is gzipped. It can be rewound, even if it came from a pipe."""
+    with ExitStack() as stack:
+        try:
+            stream: IO[bytes] = (
+                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            )
+        except OSError as error:
+            raise UserError(f"Cannot open {name} ({error.strerror}); check the path.") from None
+        if path == STANDARD_INPUT or not stream.seekable():
+            pipe, stream = stream, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, stream)
+        if first_bytes(stream).startswith(b"\x1f\x8b"):
+            packed, stream = (
+                stream,
+                cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb"))),
+            )
+            _check_gzip(packed, stream, name)
+        yield stream
+
+
+def first_bytes(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    start = stream.read(64)
+    stream.seek(0)
+    return start
+
+
+def _check_gzip(packed: IO[bytes], unpacked: IO[bytes], name: str) -> None:
+    """Unpack once without keeping anything, to refuse a bomb or a broken download before any work."""
+    try:
+        while unpacked.read(_BLOCK_BYTES):
+            if unpacked.tell() > max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * packed.tell()):
+                raise UserError(
+                    f"{name} is over the limit of {limits.GZIP_RATIO} times its packed size; "
+                    "if it is real data, unpack it first."
+                )
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{name} is a damaged gzip file ({error}); copy or pack it again.") from None
+    unpacked.seek(0)
+
+
+def find_encoding(stream: IO[bytes], name: str) -> str:
+    # ASCII reads the same in every candidate, so the evidence is the first block with anything else.
+    while (block := stream.read(_BLOCK_BYTES)) and block.isascii():
+        pass
+    sample = bytearray(block)
+    # End on a whole character, in steps that suit UTF-16 too.
+    while not sample[-1:].isascii() and len(sample) < 2 * _BLOCK_BYTES and (more := stream.read(2)):
+        sample += more
+    stream.seek(0)
+    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
+    if match is None:
+        raise UserError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; {_NAME_THE_ENCODING}.")
+    return match.encoding
+
+
+def read_lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
+    """Lines that end in a newline, whatever ended them. A very long one comes in pieces that do not."""
+    try:
+        text = io.TextIOWrapper(stream, encoding)
+    except LookupError:
+        raise UserError(
+            f"{encoding!r} is no encoding; give --encoding a name such as utf-8 or cp1252."
+        ) from None
+    try:
+        while line := text.readline(limits.ROW_CHARACTERS + 1):
+            if line.count("\0") > max(8, len(line) / 3) or (line.startswith("\0") and line.strip("\0\n")):
+                raise UserError(f"{name} is not {encoding} text; {_NAME_THE_ENCODING}.")
+            # Files that were joined end to end have byte-order marks in the middle too.
+            yield line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise UserError(f"{name} is not {encoding} text throughout; {_NAME_THE_ENCODING}.") from None
+
+
+def numbered_lines(lines: Iterator[str], name: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > limits.ROW_CHARACTERS:
+            raise UserError(
+                f"{name}, line {number} is over the limit of {limits.ROW_CHARACTERS:,} characters; split it."
+            )
+        yield number, line
+
+
+def join_lines(lines: Iterator[str], limit: int, name: str, cure: str) -> str:
+    """The whole text, refused as soon as it passes the limit."""
+    text = io.StringIO()
+    for line in lines:
+        text.write(line)
+        limits.require_within(text.tell() - line.endswith("\n"), limit, "characters", name, cure)
+    return text.getvalue()
