@@ -1,0 +1,94 @@
+"""docstrata parse: RST trees for raw text."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from enum import StrEnum
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from docstrata.cli import options
+from docstrata.errors import UserError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from docstrata.discourse.parser import Parser
+
+
+class Format(StrEnum):
+    JSON = "json"
+    RS3 = "rs3"
+    RSD = "rsd"
+
+
+def parse(
+    file: options.FileOrText,
+    output_format: Annotated[
+        Format, Option("--format", help="JSON Lines, rstWeb's XML, or a table of dependencies.")
+    ] = Format.JSON,
+    out: Annotated[
+        Path | None, Option("--out", metavar="PATH", help="A file; for several documents as rs3, a folder.")
+    ] = None,
+    weights: Annotated[
+        Path | None, Option("--weights", metavar="F", help="Parser weights other than the shipped ones.")
+    ] = None,
+    text: options.Text = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    lines: options.Lines = False,
+    device: options.Device = None,
+) -> None:
+    """Find the discourse (RST) tree of each English document."""
+    from docstrata.corpus.tables import TableOptions, open_documents
+    from docstrata.discourse.parser import Parser
+    from docstrata.discourse.weights import SHIPPED_WEIGHTS
+    from docstrata.runtime import choose_device
+
+    if out is not None and out.resolve() == file.resolve():
+        raise UserError(f"--out would overwrite the input, {file}; name another path")
+    table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
+    with open_documents(file, table_options, labels="ignored") as documents:
+        parser = Parser.load(weights or SHIPPED_WEIGHTS, choose_device(device))
+        _write(_render(documents.batches(), parser, output_format), output_format, out)
+
+
+def _render(
+    batches: Iterator["pa.Table"], parser: "Parser", output_format: Format
+) -> Iterator[tuple[int, bytes]]:
+    """Each document's row number and output."""
+    from docstrata.discourse.formats import ParsedText, to_json, to_rs3, to_rsd
+    from docstrata.text.tokenize import tokenize
+
+    for batch in batches:
+        texts = [text or "" for text in batch["text"].to_pylist()]
+        tokens = tokenize(texts)
+        columns = (batch["row"].to_pylist(), texts, tokens["starts"], tokens["ends"], parser.trees(tokens))
+        for row, text, starts, ends, tree in zip(*columns, strict=True):
+            parsed = ParsedText.align(text, starts.as_py(), ends.as_py(), tree)
+            if output_format is Format.JSON:
+                yield row, to_json(parsed, row).encode()
+            else:
+                yield row, (to_rs3 if output_format is Format.RS3 else to_rsd)(parsed).encode()
+
+
+def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Path | None) -> None:
+    first_two = list(islice(results, 2))
+    results = chain(first_two, results)
+    needs_folder = output_format is Format.RS3 and len(first_two) > 1
+    if needs_folder and (out is None or out.is_file() or out.suffix == ".rs3"):
+        raise UserError("an rs3 file holds one document and the input has several; name a folder with --out")
+
+    if out is not None and output_format is not Format.JSON and (needs_folder or out.is_dir()):
+        out.mkdir(parents=True, exist_ok=True)
+        for row, content in results:
+            (out / f"{row}.{output_format}").write_bytes(content)
+        return
+    with nullcontext(sys.stdout.buffer) if out is None else out.open("wb") as stream:
+        for index, (_, content) in enumerate(results):
+            if index and output_format is Format.RSD:
+                stream.write(b"\n")
+            stream.write(content)

@@ -1,0 +1,60 @@
+"""Layers over sequences that are laid end to end in one tensor."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The concatenation of range(start, start + count) for each pair."""
+    return np.repeat(starts - offsets_of(counts), counts) + np.arange(counts.sum())
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    """Where each of several runs starts, when they are laid end to end."""
+    return np.cumsum(counts) - counts
+
+
+def take(rows: Tensor, indices: np.ndarray) -> Tensor:
+    """rows[indices], with a quicker backward pass than indexing has."""
+    flat = torch.as_tensor(indices.ravel(), device=rows.device)
+    return rows.index_select(0, flat).unflatten(0, indices.shape)
+
+
+def span_means(rows: Tensor, starts: np.ndarray, ends: np.ndarray) -> Tensor:
+    """The mean of rows[start:end] for each pair. Running sums would leak rounding between documents."""
+    counts = ends - starts
+    members, offsets = (
+        torch.as_tensor(indices, device=rows.device)
+        for indices in (ranges(starts, counts), offsets_of(counts))
+    )
+    return functional.embedding_bag(members, rows, offsets, mode="mean")
+
+
+class WindowedLSTM(nn.Module):
+    """A BiLSTM that reads each sequence in overlapping windows of one length.
+
+    Equal lengths let torch use its fused kernel, whatever the mix of sequences, and a window's
+    contents depend on its own sequence alone.
+    """
+
+    def __init__(self, input_width: int, hidden_width: int, window: int, context: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(input_width, hidden_width, bidirectional=True)
+        self.window, self.context = window, context
+
+    def forward(self, inputs: Tensor, lengths: np.ndarray) -> Tensor:
+        """[items, input_width] -> [items, 2 * hidden_width]"""
+        n_windows = -(-lengths // self.window)
+        sequence = np.repeat(np.arange(len(lengths)), n_windows)
+        steps = np.arange(-self.context, self.window + self.context)[:, None]
+        position = ranges(np.zeros_like(lengths), n_windows) * self.window + steps  # [steps, windows]
+        is_real = (position >= 0) & (position < lengths[sequence])
+        item = np.where(is_real, position + offsets_of(lengths)[sequence], len(inputs))
+        states, _ = self.lstm(take(functional.pad(inputs, (0, 0, 0, 1)), item))
+
+        is_central = is_real & (steps >= 0) & (steps < self.window)
+        source = np.empty(len(inputs), dtype=np.int64)
+        source[item[is_central]] = np.flatnonzero(is_central)
+        return take(states.flatten(0, 1), source)

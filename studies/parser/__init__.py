@@ -1,0 +1,3 @@
+"""Train and score the RST parser on GUM."""
+
+import stages  # noqa: F401  (puts the pipeline/ beside it on sys.path, for every module here)

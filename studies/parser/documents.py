@@ -1,0 +1,100 @@
+"""An annotated document, and the altered copies that the parser is trained and scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from docstrata.discourse.tree import Node, Tree
+from docstrata.schemas import TOKENS
+from docstrata.text.tokenize import tokenize
+
+REVIEW_EDUS = range(5, 31)
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    text: str
+    words: list[str]
+    starts: np.ndarray  # character offsets
+    sentence_starts: np.ndarray  # token indices
+    paragraph_starts: np.ndarray
+    tags: np.ndarray  # [tokens, 3]: the syntax that training also predicts
+    tree: Tree
+
+    def lower_cased(self) -> Self:
+        return replace(self, words=[word.lower() for word in self.words])
+
+    def without_paragraphs(self) -> Self:
+        return replace(self, paragraph_starts=self.paragraph_starts[:1])
+
+    def retokenized(self) -> Self:
+        """With docstrata's tokens, each annotation moved to the nearest. Unchanged if an EDU would vanish."""
+        tokens = tokenize([self.text]).to_pylist()[0]
+        starts = np.array(tokens["starts"])
+
+        def moved(indices: np.ndarray | list[int]) -> np.ndarray:
+            return np.searchsorted(starts, self.starts[indices], side="right") - 1
+
+        edu_starts = moved(self.tree.edu_starts)
+        if not np.diff(edu_starts).all():
+            return self
+        return replace(
+            self,
+            words=tokens["words"],
+            starts=starts,
+            sentence_starts=moved(self.sentence_starts),
+            paragraph_starts=moved(self.paragraph_starts),
+            tags=self.tags[np.searchsorted(self.starts, starts, side="right") - 1],
+            tree=Tree(edu_starts.tolist(), self.tree.nodes),
+        )
+
+    def review_sized_nodes(self) -> list[Node]:
+        """The nodes that could pass for a review: whole sentences, and about as many EDUs."""
+        edges = [*self.tree.edu_starts, len(self.words)]
+        sentence_edges = {*self.sentence_starts.tolist(), len(self.words)}
+        return [
+            node
+            for node in self.tree.nodes
+            if node.end - node.start in REVIEW_EDUS and {edges[node.start], edges[node.end]} <= sentence_edges
+        ]
+
+    def subtree(self, top: Node) -> Self:
+        """The text under one node, as a document of its own. Offsets still point into the whole text."""
+        edges = [*self.tree.edu_starts, len(self.words)]
+        first, last = edges[top.start], edges[top.end]
+
+        def inside(indices: np.ndarray) -> np.ndarray:
+            return np.append(0, indices[(indices > first) & (indices < last)] - first)
+
+        nodes = [
+            node.shifted(-top.start)
+            for node in self.tree.nodes
+            if top.start <= node.start < node.end <= top.end
+        ]
+        return replace(
+            self,
+            words=self.words[first:last],
+            starts=self.starts[first:last],
+            sentence_starts=inside(self.sentence_starts),
+            paragraph_starts=inside(self.paragraph_starts),
+            tags=self.tags[first:last],
+            tree=Tree([edge - first for edge in edges[top.start : top.end]], nodes),
+        )
+
+
+def token_table(documents: Sequence[Document]) -> pa.Table:
+    rows = [
+        {
+            "words": document.words,
+            "starts": document.starts,
+            "ends": document.starts + [len(word) for word in document.words],
+            "sentence_starts": document.sentence_starts,
+            "paragraph_starts": document.paragraph_starts,
+        }
+        for document in documents
+    ]
+    return pa.Table.from_pylist(rows, schema=TOKENS)

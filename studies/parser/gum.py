@@ -1,0 +1,91 @@
+"""GUM 11.1, read straight from its archive."""
+
+import hashlib
+import re
+import tarfile
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from docstrata.corpus.downloads import Archive, fetch
+from docstrata.errors import UserError
+from studies.parser.brackets import read_tree
+from studies.parser.documents import Document
+
+# GitHub builds this archive on demand and its bytes can change, so the content is checked instead.
+ARCHIVE = Archive(
+    "gum-11.1.0.tar.gz", "https://github.com/amir-zeldes/gum/archive/refs/tags/V11.1.0.tar.gz", None
+)
+CONTENT_SHA256 = "d1869727a1933a1fa85fa292a104ef2b20dbe655d20f174aef1be7671675da4f"
+_WANTED = re.compile(r"splits\.md|dep/\w+\.conllu|rst/lisp_(binary|nary)/\w+\.dis|rst/dependencies/\w+\.rsd")
+
+
+def read_files() -> dict[str, str]:
+    """The text of each file that the study or its tests use, by its path inside the corpus."""
+    path = fetch(ARCHIVE)
+    files = {}
+    with tarfile.open(path) as archive:
+        for member in archive:
+            name = "/".join(PurePosixPath(member.name).parts[1:])
+            if _WANTED.fullmatch(name) and (file := archive.extractfile(member)):
+                files[name] = file.read().decode()
+    digest = hashlib.sha256()
+    for name in sorted(files):
+        digest.update(f"{name}\0{files[name]}\0".encode())
+    if digest.hexdigest() != CONTENT_SHA256:
+        raise UserError(f"{path} does not hold GUM 11.1.0; replace it with {ARCHIVE.url}")
+    return files
+
+
+def genre(name: str) -> str:
+    return name.split("_")[1]
+
+
+def read_split(files: dict[str, str], split: str) -> list[Document]:
+    """The documents of train, dev, test or test2 (GENTLE), without Reddit, whose text is blanked."""
+    listing = files["splits.md"].partition(f"## {split}\n")[2].partition("##")[0]
+    names = [name for name in re.findall(r"\* (\w+)", listing) if genre(name) != "reddit"]
+    return [_read_document(name, files) for name in names]
+
+
+def _read_document(name: str, files: dict[str, str]) -> Document:
+    text = ""
+    words, starts, tags, sentence_starts, paragraph_starts = [], [], [], [], []
+    for block in files[f"dep/{name}.conllu"].strip().split("\n\n"):
+        sentence_starts.append(len(starts))
+        if not starts or "# newpar\n" in block:
+            paragraph_starts.append(len(starts))
+            text += "\n\n" if starts else ""
+        for word, space, word_tags in _read_words(block):
+            words.append(word)
+            starts.append(len(text))
+            tags.append(word_tags)
+            text += word + space
+    return Document(
+        name=name,
+        text=text,
+        words=words,
+        starts=np.array(starts),
+        sentence_starts=np.array(sentence_starts),
+        paragraph_starts=np.array(paragraph_starts),
+        tags=np.array(tags),
+        tree=read_tree(files[f"rst/lisp_binary/{name}.dis"]),
+    )
+
+
+def _read_words(sentence: str) -> Iterator[tuple[str, str, tuple[str, str, str]]]:
+    """Each word, the space after it, and its part of speech, grammatical function and head distance."""
+    contraction_end, contraction_notes = 0, ""
+    for line in sentence.split("\n"):
+        if line.startswith("#"):
+            continue
+        number, word, _, _, part_of_speech, _, head, function, _, notes = line.split("\t")
+        if "-" in number:
+            contraction_end, contraction_notes = int(number.partition("-")[2]), notes
+        elif number.isdigit():
+            notes += contraction_notes if int(number) == contraction_end else ""
+            is_joined = int(number) < contraction_end or "SpaceAfter=No" in notes
+            distance = int(head) - int(number)
+            reach = "root" if head == "0" else f"{distance > 0}{min(abs(distance).bit_length(), 4)}"
+            yield word, "" if is_joined else " ", (part_of_speech, function, reach)

@@ -1,0 +1,49 @@
+"""The shipped parser's speed on one thread: python -m studies.parser.speed"""
+
+import statistics
+import time
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from docstrata.console import command_line
+from docstrata.discourse.parser import Parser
+from docstrata.discourse.weights import SHIPPED_WEIGHTS
+from docstrata.text.tokenize import tokenize
+from studies.parser import gum
+from studies.parser.documents import token_table
+
+REPEATS = 5
+
+
+def tokens_per_second(parser: Parser, tokens: pa.Table) -> float:
+    """By the process's CPU time, which other work on the machine disturbs least; the median of a few runs."""
+    seconds = []
+    for _ in range(REPEATS):
+        started = time.process_time()
+        parser.parse(tokens)
+        seconds.append(time.process_time() - started)
+    return pc.sum(pc.list_value_length(tokens["words"])).as_py() / statistics.median(seconds)
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    parser = Parser.load(SHIPPED_WEIGHTS)
+    documents = gum.read_split(gum.read_files(), "dev")
+    subtrees = [document.subtree(node) for document in documents for node in document.review_sized_nodes()]
+    inputs = {
+        "review-sized subtrees of GUM dev": token_table(subtrees),
+        "whole documents of GUM dev": token_table(documents),
+        "50,000 words with no full stop": tokenize(
+            ["and then the film went on because nobody stopped it " * 5000]
+        ),
+        "10,000 one-word paragraphs": tokenize(["item\n\n" * 10_000]),
+    }
+    for name, tokens in inputs.items():
+        print(f"{tokens_per_second(parser, tokens):8,.0f} tokens/s  {name}")
+
+
+if __name__ == "__main__":
+    with command_line():
+        main()
