@@ -8,7 +8,14 @@ from statistics import fmean
 
 from docstrata.corpus.tables.names import ID_NAMES, LABEL_NAMES, PARTS, SPLIT_NAMES, TEXT_NAMES, name_key
 from docstrata.corpus.tables.options import LabelUse, TableOptions
-from docstrata.corpus.tables.records import Record, Records, listing
+from docstrata.corpus.tables.records import (
+    SAMPLE_CHARACTERS,
+    SAMPLE_ROWS,
+    Record,
+    Records,
+    listing,
+    record_size,
+)
 from docstrata.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -38,6 +45,7 @@ class _Profile:
 
     words: float  # in the average value
     repeats: bool  # few short values, as a column of classes has
+    constant: bool
     holds_parts: bool
 
 
@@ -84,7 +92,9 @@ def choose_columns(
 
     free = {column: profile for column, profile in free.items() if column not in text}
     if label is None and labels != "ignored":
-        found = _label_candidates(free, options.prefer_label, by_content=labels == "required")
+        found = _named_labels(free, options.prefer_label)
+        if not found and labels == "required":
+            found = _repeating_columns(free, sample)
         if len(found) == 1:
             label = found[0]
         elif labels == "required":
@@ -92,7 +102,7 @@ def choose_columns(
                 "More than one column could be the label" if found else "No label column is found", "--label"
             )
 
-    if len(records.columns) > 1 or records.columns != ["text"]:
+    if records.columns != ["text"]:
         log.info("Text: %s.%s", listing(text), f" Labels: {label!r}." if label else "")
     for column in free:
         if labels == "required" and not split and column != label and name_key(column) in SPLIT_NAMES:
@@ -114,7 +124,8 @@ def _profile(column: str, sample: Sequence[Record]) -> _Profile:
     distinct = set(values)
     few = len(distinct) <= len(values) / 2 or len(distinct) < len(values) <= _SMALL_SAMPLE
     repeats = few and words <= _LABEL_WORDS
-    return _Profile(words, repeats, repeats and all(name_key(value) in PARTS for value in distinct))
+    holds_parts = repeats and all(name_key(value) in PARTS for value in distinct)
+    return _Profile(words, repeats, len(distinct) == 1, holds_parts)
 
 
 def _by_name(columns: Sequence[str], names: set[str]) -> list[str]:
@@ -140,11 +151,18 @@ def _text_candidates(free: dict[str, _Profile]) -> list[str]:
     return [column for column in rivals if not free[column].repeats] or rivals
 
 
-def _label_candidates(free: dict[str, _Profile], preferred: str | None, by_content: bool) -> list[str]:
+def _named_labels(free: dict[str, _Profile], preferred: str | None) -> list[str]:
     if preferred and (column := _match(preferred, list(free))):
         return [column]
     for names in LABEL_NAMES:
         if found := _by_name(list(free), names):
             return found
-    # A column with one value in the sample counts too: files are often sorted by label.
-    return [column for column in free if by_content and free[column].repeats and not free[column].holds_parts]
+    return []
+
+
+def _repeating_columns(free: dict[str, _Profile], sample: Sequence[Record]) -> list[str]:
+    found = [column for column in free if free[column].repeats and not free[column].holds_parts]
+    # Files are often sorted by label, so one value rules a column out only if the sample is the whole file.
+    if len(sample) < SAMPLE_ROWS and sum(map(record_size, sample)) < SAMPLE_CHARACTERS:
+        return [column for column in found if not free[column].constant] or found
+    return found

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.grid import GridRow, count_filled, count_names, find_start, read_grid
+from docstrata.corpus.tables.grid import GridRow, read_grid
+from docstrata.corpus.tables.header import count_filled, count_names, find_start
 from docstrata.corpus.tables.records import Records, peek
 from docstrata.corpus.tables.streams import numbered_lines
 from docstrata.errors import UserError
@@ -43,30 +44,48 @@ def read_delimited(text: Iterator[str], name: str, named: Sequence[str]) -> Reco
 
 def _find_dialect(sample: list[Line], named: Sequence[str]) -> _Dialect:
     """The separator that reveals familiar column names, or else gives the most rows of one width."""
-    best, best_score = _Dialect(_NO_SEPARATOR), (0, 0)
+    best, best_score = _Dialect(_NO_SEPARATOR), (0, False, 0)
     for separator in SEPARATORS:
-        rows: list[list[str]] = []
-        with suppress(UserError):  # the real reading reports it, if this separator is the one
-            trial = islice(_split_rows(iter(sample), _Dialect(separator, padded=True), ""), _TRIAL_ROWS)
-            rows.extend(cells for _, cells in trial if count_filled(cells))
-        if not rows:
+        rows = _trial_rows(sample, separator)
+        start = find_start([cells for _, cells in rows], named) if rows else 0
+        if not rows or len(rows[start][1]) < 2:
             continue
-        start = find_start(rows, named)
-        first, table = rows[start], rows[start:]
-        if len(first) < 2:
-            continue
+        number, first = rows[start]
+        padded = _is_padded(sample[number - 1][1], separator)
+        n_padded = sum(_is_padded(sample[number - 1][1], separator) for number, _ in rows)
         names = count_names(first, named)
-        matching = sum(len(cells) == len(first) for cells in table)
-        opening = next((line for _, line in sample if separator in line and first[-1] in line), "")
-        padded = separator != "\t" and opening.count(separator + " ") >= len(first) - 1
-        padded = padded and not re.search(f'{re.escape(separator)}(?:"|{re.escape(first[-1])}$)', opening)
-        # Commas in one column of prose: spaces follow them, and their number varies from line to line.
-        has_one_name = len(rows[0]) == 1 and count_names(rows[0], named)
-        if names < 2 and (padded or start) and (has_one_name or matching < max(2, 0.9 * len(table))):
-            continue
-        if (score := (names, matching * (1 if padded else 2))) > best_score:
+        widths = [len(cells) for _, cells in rows[start:]]
+        matching = widths.count(len(first))
+        if len(rows[0][1]) == 1 and count_names(rows[0][1], named) and not names:
+            is_table = False
+        elif padded or (not names and n_padded > len(rows) / 2):
+            # These may be the commas of prose, whose number varies from line to line.
+            is_table = matching >= max(2, 0.9 * len(widths)) and (names > 0 or _has_codes(rows[start + 1 :]))
+        else:
+            is_table = names > 0 or widths.count(1) < len(widths) / 2
+        if (is_table or names > 1) and (score := (names, not padded, matching)) > best_score:
             best, best_score = _Dialect(separator, padded), score
     return best
+
+
+def _trial_rows(sample: list[Line], separator: str) -> list[GridRow]:
+    rows: list[GridRow] = []
+    with suppress(UserError):  # the real reading reports it, if this separator is the one
+        for row in islice(_split_rows(iter(sample), _Dialect(separator, padded=True), ""), _TRIAL_ROWS):
+            if count_filled(row[1]):
+                rows.append(row)
+    return rows
+
+
+def _has_codes(rows: list[GridRow]) -> bool:
+    """Whether a column holds single words all the way down, as the clauses of sentences would not."""
+    columns = zip(*(cells for _, cells in rows), strict=False)
+    return len(rows) > 3 and any(all(" " not in cell for cell in column) for column in columns)
+
+
+def _is_padded(line: str, separator: str) -> bool:
+    n_separators = line.rstrip(separator + "\n").count(separator)
+    return separator != "\t" and n_separators == line.count(separator + " ") > 0
 
 
 def _split_rows(lines: Iterator[Line], dialect: _Dialect, name: str) -> Iterator[GridRow]:

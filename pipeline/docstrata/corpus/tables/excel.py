@@ -12,7 +12,8 @@ import fastexcel
 import pyarrow as pa
 
 from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.grid import HEADER_SEARCH_ROWS, GridRow, count_filled, count_names, read_grid
+from docstrata.corpus.tables.grid import GridRow, read_grid
+from docstrata.corpus.tables.header import HEADER_SEARCH_ROWS, count_filled, count_names
 from docstrata.corpus.tables.names import name_key
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.records import Records, listing

@@ -10,7 +10,7 @@ from typing import IO
 
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.delimited import SEPARATORS, read_delimited
-from docstrata.corpus.tables.grid import count_names
+from docstrata.corpus.tables.header import count_names
 from docstrata.corpus.tables.json_rows import looks_like_json, read_json
 from docstrata.corpus.tables.names import TEXT_NAMES, name_key
 from docstrata.corpus.tables.options import TableOptions

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.names import ROLE_NAMES, name_key
 from docstrata.corpus.tables.records import Record, Records, peek, record_size
 from docstrata.corpus.tables.streams import join_lines, numbered_lines
 from docstrata.errors import UserError
@@ -64,9 +65,10 @@ def _unwrap(value: Any) -> list[Any] | None:
     if not isinstance(value, dict) or not value:
         return None
     parts = list(value.values())
-    tables = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
-    if len(tables) == 1 and "text" not in value:
-        return tables[0]
+    tables = [key for key, part in value.items() if part and isinstance(part, list) and type(part[0]) is dict]
+    is_document = any(name_key(key) in ROLE_NAMES and isinstance(part, str) for key, part in value.items())
+    if len(tables) == 1 and (tables == ["data"] or not is_document):
+        return value[tables[0]]
     if all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
         if all(key.isdigit() for key in parts[0]):
             return [{column: cells[key] for column, cells in value.items()} for key in parts[0]]

@@ -43,7 +43,7 @@ def peek(items: Iterator[Item], size: Callable[[Item], int]) -> tuple[list[Item]
 
 
 def record_size(record: Record) -> int:
-    return sum(len(str(cell)) for cell in record[1].values())
+    return sum(len(str(cell)) for cell in record[1].values()) + len(record[1])
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

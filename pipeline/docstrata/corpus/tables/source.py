@@ -56,6 +56,9 @@ class DocumentSource:
 
         def value(column: str | None) -> str | None:
             cell = cells.get(column) if column is not None else None
+            # Annotation tools write a label as a list of one.
+            if isinstance(cell, list) and len(cell) < 2:
+                cell = cell[0] if cell else None
             if cell is not None and not isinstance(cell, str):
                 raise UserError(
                     f"{place}: {column!r} holds a {type(cell).__name__} where one plain value belongs; "

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -18,6 +19,8 @@ from docstrata.errors import UserError
 
 STANDARD_INPUT = Path("-")
 _BLOCK_BYTES = 2**20
+# UTF-16 with no byte-order mark, read a byte at a time.
+_WIDE_CHARACTERS = re.compile("(?:[^\0]\0){4}")
 _NAME_THE_ENCODING = "save it as UTF-8, or name its encoding with --encoding"
 
 
@@ -89,12 +92,14 @@ def read_lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
         ) from None
     try:
         while line := text.readline(limits.ROW_CHARACTERS + 1):
-            if line.count("\0") > max(8, len(line) / 3) or (line.startswith("\0") and line.strip("\0\n")):
-                raise UserError(f"{name} is not {encoding} text; {_NAME_THE_ENCODING}.")
+            if "\0" in line and _WIDE_CHARACTERS.search(line):
+                raise UserError(f"{name} is not {encoding} text; {_NAME_THE_ENCODING}, such as utf-16-le.")
             # Files that were joined end to end have byte-order marks in the middle too.
             yield line.removeprefix("\ufeff")
     except UnicodeError:
         raise UserError(f"{name} is not {encoding} text throughout; {_NAME_THE_ENCODING}.") from None
+    finally:
+        text.close()
 
 
 def numbered_lines(lines: Iterator[str], name: str) -> Iterator[tuple[int, str]]:

@@ -1,0 +1,40 @@
+import json
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from docstrata.cli.inspect import inspect
+from docstrata.errors import UserError
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(content, *arguments):
+        (tmp_path / "a.csv").write_text(content)
+        app = typer.Typer()
+        app.command()(inspect)
+        return CliRunner().invoke(app, [str(tmp_path / "a.csv"), *arguments], catch_exceptions=False).stdout
+
+    return run
+
+
+def test_json_report(run):
+    content = "a,b,c\nGood,5,train\ngood,5.0,test\nBad,1,train\n?!,1,test\nMaybe,,\n"
+    report = json.loads(run(content, "--json", "--text", "a", "--label", "b", "--split", "c"))
+    assert (report["documents"], report["characters"], report["unlabelled"]) == (3, 11, 1)
+    assert report["labels"] == {"1": 1, "5": 2}
+    assert report["skipped"] == {"no words": 1}
+    assert report["in_train_and_test"] == 1
+
+
+def test_labels_are_never_markup_or_terminal_codes(run):
+    shown = run("text,label\nGood,[/bold]\nBad,\x1b[2Jred\n")
+    assert "[/bold]" in shown
+    assert "\\x1b[2Jred" in shown
+
+
+def test_one_class_is_a_problem_and_no_documents_is_an_error(run):
+    assert "at least two classes" in run("text,label\nGood,pos\n")
+    with pytest.raises(UserError, match="No row"):
+        run("text,label\n")
