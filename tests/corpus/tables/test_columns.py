@@ -23,6 +23,7 @@ def test_names_win_over_content_and_the_choice_is_reported(pairs, caplog):
     content = table(notes=story, ReviewText=lambda _: "Nice stay", source=kind, Stars=lambda index: index % 5)
     assert pairs(content)[1] == ("Nice stay", "1")
     assert "Text: 'ReviewText'. Labels: 'Stars'." in caplog.text
+    assert "Text that is not used: 'notes'" in caplog.text
 
 
 def test_content_decides_when_one_choice_is_sensible(pairs):

@@ -118,6 +118,13 @@ def test_stray_quotes_with_one_reading_are_kept(pairs):
     assert pairs(content) == [('"Great" is too kind', "neg"), ('A 5" nail', "neg")]
 
 
+def test_two_stray_quotes_that_swallow_rows_are_reported(pairs, caplog):
+    assert len(pairs('text,label\n"Dear Ann, hello\nAll is well, thanks\nYours, Bo",pos\n')) == 1
+    assert "other rows" not in caplog.text
+    assert len(pairs('text,label\n"Opens,pos\nplain,neg\nA nail of 5",neg\nlast,pos\n')) == 2
+    assert "line 2 seems to hold other rows" in caplog.text
+
+
 def test_tsv_quotes_need_no_escapes(pairs):
     rows = [('"Opens here', "a"), ("plain", "b"), ('closes here"', "a"), ('"Never closed', "b"), ("end", "a")]
     assert pairs("text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows), "data.tsv") == rows

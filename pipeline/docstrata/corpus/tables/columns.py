@@ -104,10 +104,20 @@ def choose_columns(
 
     if records.columns != ["text"]:
         log.info("Text: %s.%s", listing(text), f" Labels: {label!r}." if label else "")
-    for column in free:
-        if labels == "required" and not split and column != label and name_key(column) in SPLIT_NAMES:
-            log.info("The column %r is not used; to train on that split, add --split %s.", column, column)
+    if labels == "required":
+        _mention_unused({column: free[column] for column in free if column != label}, options)
     return Columns(text, label, identifier, split, group, keep)
+
+
+def _mention_unused(unused: dict[str, _Profile], options: TableOptions) -> None:
+    prose = [
+        column for column, profile in unused.items() if profile.words >= _PROSE_WORDS and not profile.repeats
+    ]
+    if prose and not (options.text or options.prefer_text):
+        log.info("Text that is not used: %s; repeat --text to join columns.", listing(prose))
+    for column in unused:
+        if not options.split and name_key(column) in SPLIT_NAMES:
+            log.info("The column %r is not used; to train on that split, add --split %s.", column, column)
 
 
 def _match(wanted: str, columns: list[str]) -> str | None:

@@ -1,6 +1,7 @@
 """CSV, TSV and their relatives, as a grid of cells."""
 
 import csv
+import logging
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,8 @@ from docstrata.corpus.tables.header import count_filled, count_names, find_start
 from docstrata.corpus.tables.records import Records, peek
 from docstrata.corpus.tables.streams import numbered_lines
 from docstrata.errors import UserError
+
+log = logging.getLogger(__name__)
 
 Line = tuple[int, str]
 
@@ -39,7 +42,20 @@ def read_delimited(text: Iterator[str], name: str, named: Sequence[str]) -> Reco
         next(lines)
     else:
         dialect = _find_dialect(sample, named)
-    return read_grid(_split_rows(lines, dialect, name), name, "line", named)
+    rows = _warn_of_swallowed_rows(_split_rows(lines, dialect, name), dialect.separator)
+    return read_grid(rows, name, "line", named)
+
+
+def _warn_of_swallowed_rows(rows: Iterator[GridRow], separator: str) -> Iterator[GridRow]:
+    """Two stray quotes make valid CSV of all the rows between them, so this can only be a suspicion."""
+    tight_separator = re.compile(re.escape(separator) + r"\S")
+    for number, cells in rows:
+        yield number, cells
+        lines = separator.join(cells).split("\n")
+        if len(lines) > 2 and all(len(tight_separator.findall(line)) == len(cells) - 1 > 0 for line in lines):
+            log.warning("The quoted cell that opens on line %d seems to hold other rows; check it.", number)
+            break
+    yield from rows
 
 
 def _find_dialect(sample: list[Line], named: Sequence[str]) -> _Dialect:

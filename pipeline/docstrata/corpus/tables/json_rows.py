@@ -83,7 +83,7 @@ def _record(number: int, value: Any, name: str, unit: str) -> Record:
         return number, {"text": value}
     if not isinstance(value, dict):
         raise UserError(f'{name}, {unit} {number} is no object; write each document as {{"text": "..."}}.')
-    cells = {}
+    cells: dict[str, Any] = {}
     for key, cell in value.items():
         inner = {f"{key}.{part}": cell[part] for part in cell} if isinstance(cell, dict) else {key: cell}
         cells |= {key: json.dumps(cell) if isinstance(cell, bool) else cell for key, cell in inner.items()}
