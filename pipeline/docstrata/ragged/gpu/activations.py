@@ -1,0 +1,9 @@
+"""Triton's own tanh comes from libdevice, which its interpreter lacks."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def tanh(x: tl.tensor) -> tl.tensor:
+    return 2 / (1 + tl.exp(-2 * x)) - 1

@@ -1,0 +1,94 @@
+"""The Triton path, checked against the reference on the user's own GPU before it is trusted."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from docstrata.ragged.batch import Forest, Rows, Segments
+from docstrata.ragged.gpu.limits import WIDEST_HIDDEN
+from docstrata.ragged.gpu.trials import (
+    Trial,
+    attention_trial,
+    convolution_trial,
+    recurrence_trial,
+    tree_trial,
+)
+from docstrata.ragged.reference import ReferencePath
+
+# TF32 rounds to about one part in a thousand.
+TOLERANCE = 0.01
+# Empty and single rows, more segments than one program of the recurrence takes, and several chunks of rows.
+LENGTHS = (3, 0, 1, 70, 2, 5, 1, 0, 4, 9, 2, 1, 6, 3, 2, 7, 1, 2, 0)
+
+log = logging.getLogger(__name__)
+
+
+class CheckedPath(ReferencePath):
+    """Tries each kernel when a layer of its size is first used. After one failure it is the reference."""
+
+    def __init__(self, candidate: ReferencePath, device: torch.device) -> None:
+        self.path, self.name, self.device = candidate, candidate.name, device
+        self.passed: set[tuple[Any, ...]] = set()
+
+    def recur(self, rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
+        if rnn.hidden_size <= WIDEST_HIDDEN:
+            self._check(recurrence_trial, isinstance(rnn, nn.LSTM), rnn.hidden_size)
+        return self.path.recur(rnn, inputs, segments)
+
+    def attend(
+        self, states: Tensor, projection: nn.Linear, context: Tensor, segments: Segments
+    ) -> tuple[Tensor, Tensor]:
+        if states.shape[1] <= 2 * WIDEST_HIDDEN:
+            self._check(attention_trial, states.shape[1])
+        return self.path.attend(states, projection, context, segments)
+
+    def convolve(self, convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
+        (taps,), (dilation,) = convolution.kernel_size, convolution.dilation
+        self._check(convolution_trial, convolution.out_channels, taps, dilation, causal)
+        return self.path.convolve(convolution, inputs, segments, causal)
+
+    def compose(
+        self,
+        units: Tensor,
+        forest: Forest,
+        documents: Segments,
+        attention: Tensor,
+        relations: Tensor | None,
+        softmax: bool,
+    ) -> tuple[Tensor, Tensor]:
+        if units.shape[1] <= 2 * WIDEST_HIDDEN:
+            self._check(tree_trial, units.shape[1], relations is not None, softmax)
+        return self.path.compose(units, forest, documents, attention, relations, softmax)
+
+    def _check(self, make_trial: Callable[..., Trial], *sizes: int) -> None:
+        if self.name == ReferencePath.name or (make_trial, *sizes) in self.passed:
+            return
+        # The first use may be a prediction, and the trial needs gradients.
+        with torch.inference_mode(False), torch.enable_grad():
+            trial = make_trial(LENGTHS, *sizes)
+            try:
+                error = trial.error(self.path, self.device)
+            except Exception as failure:  # compilers and drivers raise many types
+                self._fall_back(f"{trial.operation} raised {describe(failure)}")
+                return
+        if error <= TOLERANCE:
+            self.passed.add((make_trial, *sizes))
+        else:
+            self._fall_back(f"{trial.operation} differs from the reference by {error:.2g}")
+
+    def _fall_back(self, reason: str) -> None:
+        log.warning(
+            "the %s path failed its self-check (%s); using the slower reference path", self.name, reason
+        )
+        self.path, self.name = ReferencePath(), ReferencePath.name
+
+
+def describe(failure: Exception) -> str:
+    """One line, where a compiler's message quotes whole functions."""
+    message = " ".join(str(failure).split())
+    if len(message) > 300:
+        message = f"{message[:150]} ... {message[-150:]}"
+    return f"{type(failure).__name__}: {message}"
