@@ -1,15 +1,19 @@
 """One update of the weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from docstrata.config.sections import TrainSettings
+from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.models.network import Network
+from docstrata.ragged.batch import Batch
+from docstrata.ragged.gpu.limits import WIDEST_HIDDEN
 from docstrata.ragged.reference import ReferencePath
+from docstrata.training.capture import CudaRecorder
 from docstrata.training.encoding import EncodedDocuments
 
 
@@ -43,14 +47,21 @@ class Stepper:
         self.optimizer.zero_grad()
         total = torch.zeros((), device=self.device)
         for part in corpus.within_budget(documents, self.settings.token_budget):
-            logits = self.network(corpus.batch(part).to(self.device), self.path).logits
             targets = torch.from_numpy(labels[part]).to(self.device, non_blocking=True)
-            shares = torch.from_numpy(weights[part] / len(documents)).to(logits, non_blocking=True)
-            loss = functional.cross_entropy(logits, targets, reduction="none") @ shares
-            loss.backward()
-            total += loss.detach()
+            shares = torch.from_numpy(weights[part] / len(documents)).to(self.device, non_blocking=True)
+            total += self.add_gradients(corpus.batch(part).to(self.device), targets, shares)
         self.update()
         return total
+
+    def add_gradients(self, batch: Batch, targets: Tensor, shares: Tensor) -> Tensor:
+        """Returns the loss, in which each document counts by its share."""
+        with _tensor_cores(self.device):
+            losses = functional.cross_entropy(
+                self.network(batch, self.path).logits, targets, reduction="none"
+            )
+            loss = (losses * shares).sum()
+            loss.backward()
+        return loss.detach()
 
     def update(self) -> None:
         if self.settings.clip:
@@ -59,4 +70,31 @@ class Stepper:
 
 
 def make_stepper(network: Network, path: ReferencePath, settings: TrainSettings) -> Stepper:
+    """CUDA graphs where the step can be captured, else eager steps."""
+    if network.vectors.is_cuda and path.name == "triton" and can_capture(network.settings):
+        # Imported here because a GraphStepper is a Stepper.
+        from docstrata.training.graphs import GraphStepper
+
+        return GraphStepper(network, path, settings, CudaRecorder(network.vectors.device))
     return Stepper(network, path, settings)
+
+
+def can_capture(model: ModelSettings) -> bool:
+    """Batch norm would count the padding, and cuDNN needs the lengths on the host."""
+    return not model.kmax and model.hidden <= WIDEST_HIDDEN
+
+
+@contextmanager
+def _tensor_cores(device: torch.device) -> Iterator[None]:
+    """TF32 matrix products on a GPU, leaving the process's own setting as it was."""
+    products = torch.backends.cuda.matmul
+    if device.type != "cuda" or (before := products.fp32_precision) == "tf32":
+        yield
+        return
+    # torch keeps two switches and raises if they disagree. The older one sets both.
+    products.allow_tf32 = True
+    try:
+        yield
+    finally:
+        products.allow_tf32 = False
+        products.fp32_precision = before
