@@ -1,8 +1,12 @@
 """One module per DVC stage, run from the project's root as `python -m stages.NAME`."""
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 # A queued or --temp experiment runs in a copy of the project. It must import that copy's library,
 # which is the code that DVC records, not an installed one.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
+
+if not all(map(find_spec, ("pydantic", "torch"))):
+    sys.exit(f"error: DVC ran {sys.executable}, which lacks docstrata's packages; activate their environment")

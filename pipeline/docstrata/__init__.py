@@ -1,0 +1,53 @@
+"""Document classifiers that read a document's structure, and show what decided each prediction."""
+
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from docstrata.errors import UserError
+
+if TYPE_CHECKING:
+    from docstrata.classifier import Classifier
+    from docstrata.estimator import DocstrataClassifier
+    from docstrata.explain.explanation import Explanation
+
+__all__ = ["Classifier", "DocstrataClassifier", "Explanation", "UserError", "load", "train"]
+
+# Imported on first use, since torch takes seconds.
+_MODULES = {
+    "Classifier": "classifier",
+    "DocstrataClassifier": "estimator",
+    "Explanation": "explain.explanation",
+}
+
+
+def train(
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    model: str | None = None,
+    *,
+    language: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> "Classifier":
+    """Train a preset on texts and their labels. A label of None marks unlabelled text.
+
+    `settings` takes the keys of params.yaml, as in {"model.hidden": 128}.
+    """
+    from docstrata.workflow import train_on_texts
+
+    chosen = {"model.name": model, "tokenize.language": language, **(settings or {})}
+    return train_on_texts(texts, labels, chosen)
+
+
+def load(folder: str | PathLike[str], device: str | None = None) -> "Classifier":
+    """Open a model folder, on a GPU if there is one unless `device` says otherwise."""
+    from docstrata.classifier import Classifier
+
+    return Classifier.load(folder, device)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'docstrata' has no attribute {name!r}")
+    return getattr(import_module(f"docstrata.{_MODULES[name]}"), name)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from docstrata.errors import UserError
@@ -30,6 +31,11 @@ def worker_count() -> int:
             raise UserError(f"DOCSTRATA_WORKERS is {wanted!r}; set it to a whole number from 1")
         return int(wanted)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def project_root() -> Path:
+    """The real project, even when DVC runs an experiment in a copy that it will delete."""
+    return Path(os.environ.get("DVC_ROOT") or Path.cwd())
 
 
 def reuse_freed_memory() -> None:

@@ -42,3 +42,17 @@ TREES = pa.schema(
 )
 
 VOCABULARY = pa.schema({"word": pa.string(), "count": pa.int64()})
+
+VECTORS = pa.schema({"word": pa.string(), "vector": pa.large_list(pa.float32())})
+
+# A row for each test document.
+BASELINES = pa.schema({"nbsvm": pa.string(), "majority": pa.string()})
+PREDICTIONS = pa.schema(
+    {
+        "id": pa.string(),
+        "true_label": pa.string(),
+        "label": pa.string(),
+        "confidence": pa.float64(),
+        "probabilities": pa.list_(pa.float64()),  # in the order of the model's labels
+    }
+)

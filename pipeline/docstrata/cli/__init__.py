@@ -2,6 +2,7 @@
 
 import typer
 
+from docstrata.cli import bench, evaluate, explain, init, inspect, parse, predict, train, ui
 from docstrata.console import command_line
 
 app = typer.Typer(
@@ -11,6 +12,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (
+    inspect.inspect,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    explain.explain,
+    parse.parse,
+    init.init,
+    ui.ui,
+    bench.bench,
+):
+    app.command()(command)
 
 
 def main() -> None:

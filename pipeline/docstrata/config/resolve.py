@@ -52,7 +52,11 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     for key in chosen:
         _require_known("setting", key, KEYS)
     chosen = {key: value for key, value in chosen.items() if value is not None}
-    data, model = chosen.get("data.name", DataSettings().name), chosen.get("model.name", ModelSettings().name)
+    data = chosen.get("data.name", DataSettings().name)
+    if "model.name" not in chosen and chosen.get("tokenize.language", "en") != "en":
+        log.info("the discourse parser knows only English, so the model is han, which reads sentences")
+        chosen["model.name"] = "han"
+    model = chosen.get("model.name", ModelSettings().name)
     _require_known("data.name", data, list(DATA_SETS))
     _require_known("model.name", model, list(MODELS))
     implied: Overrides = {"embed.source": "file"} if "embed.path" in chosen else {}

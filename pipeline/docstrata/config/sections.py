@@ -32,6 +32,7 @@ class Section(BaseModel):
 class DataSettings(Section):
     name: str = "imdb-sample"
     sample: Annotated[int, Field(ge=20)] | Literal["all"] = "all"
+    seed: Seed = 0
     unlabelled: bool = True
     extra_text: str | None = None
     path: str | None = None
@@ -117,6 +118,7 @@ class TrainSettings(Section):
     batch_size: Count | Auto = "auto"
     epochs: Count | Auto = "auto"
     patience: Count | Auto = "auto"
+    average_epochs: Annotated[float, Field(ge=0)] = 0.0
     class_weights: Literal["none", "balanced"] = "none"
     token_budget: Count = 40_000
 

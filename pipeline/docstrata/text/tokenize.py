@@ -20,12 +20,20 @@ _MOST_STORED_STRINGS = 500_000
 def load_spacy(language: str) -> tuple[Any, Any]:
     """spaCy's rule-based tokenizer and sentence splitter, which need no download."""
     import spacy
+    from spacy import attrs
 
     try:
         pipeline = spacy.blank(language)
     except ImportError as error:
         reason = " ".join(str(error).split())
         raise UserError(f"spaCy cannot tokenize the language {language!r}: {reason}") from None
+    # For speed: cache every spelling, not the first 10,000, and compute no attribute that goes unread.
+    pipeline.tokenizer.max_cache_size = _MOST_STORED_STRINGS
+    getters, needed = (
+        pipeline.vocab.lex_attr_getters,
+        (attrs.IS_SPACE, attrs.IS_PUNCT, attrs.LANG, attrs.NORM),
+    )
+    pipeline.vocab.lex_attr_getters = {attribute: getters[attribute] for attribute in needed}
     return pipeline.tokenizer, pipeline.add_pipe("sentencizer")
 
 

@@ -1,0 +1,24 @@
+PYTHON ?= python3
+VENV ?= .venv
+# DVC runs each stage with the first python on PATH.
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: repro test setup
+
+repro: setup
+	@# A downloaded zip has no git, and DVC must be told so.
+	@test -e .git || dvc config --local core.no_scm true
+	dvc repro
+
+test: setup
+	ruff check .
+	ruff format --check .
+	mypy
+	pytest -n auto --maxprocesses 4 --dist loadfile
+
+setup: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@

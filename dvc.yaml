@@ -1,0 +1,183 @@
+# `plan` checks params.yaml and writes each stage's own settings to data/plan/, so a stage reruns
+# only when its settings, its inputs or the code that it lists change.
+vars:
+  - lib: pipeline/docstrata
+
+stages:
+  plan:
+    cmd: python -m stages.plan
+    # It runs every time, to notice edits to the files that settings name.
+    always_changed: true
+    params: [data, split, tokenize, parse, vocab, embed, baseline, model, train, report]
+    outs:
+      - data/plan
+
+  download:
+    cmd: python -m stages.download
+    deps:
+      - data/plan/download.json
+      - ${lib}/steps/download.py
+      - ${lib}/corpus
+      - ${lib}/text/cleaning.py
+    outs:
+      - data/documents.parquet
+      - data/source.json
+
+  split:
+    cmd: python -m stages.split
+    deps:
+      - data/plan/split.json
+      - data/documents.parquet
+      - ${lib}/steps/split.py
+      - ${lib}/corpus
+      - ${lib}/text/cleaning.py
+    outs:
+      - data/split.parquet
+
+  tokenize:
+    cmd: python -m stages.tokenize
+    deps:
+      - data/plan/tokenize.json
+      - data/documents.parquet
+      - ${lib}/steps/tokenize.py
+      - ${lib}/text/cleaning.py
+      - ${lib}/text/tokenize.py
+    outs:
+      - data/tokens.parquet
+
+  vocab:
+    cmd: python -m stages.vocab
+    deps:
+      - data/plan/vocab.json
+      - data/split.parquet
+      - data/tokens.parquet
+      - ${lib}/steps/vocab.py
+      - ${lib}/steps/parts.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/text/vocabulary.py
+    outs:
+      - data/vocabulary.parquet
+    metrics:
+      - metrics/data.json: { cache: false }
+
+  embed:
+    cmd: python -m stages.embed
+    deps:
+      - data/plan/embed.json
+      - data/split.parquet
+      - data/tokens.parquet
+      - data/vocabulary.parquet
+      - ${lib}/steps/embed.py
+      - ${lib}/steps/parts.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/text/vectors.py
+      - ${lib}/text/vocabulary.py
+    outs:
+      - data/vectors.parquet
+
+  parse:
+    cmd: python -m stages.parse
+    deps:
+      - data/plan/parse.json
+      - data/documents.parquet
+      - data/tokens.parquet
+      - ${lib}/steps/parse.py
+      - ${lib}/discourse
+    outs:
+      - data/trees.parquet
+
+  baseline:
+    cmd: python -m stages.baseline
+    deps:
+      - data/plan/baseline.json
+      - data/split.parquet
+      - data/tokens.parquet
+      - ${lib}/steps/baseline.py
+      - ${lib}/steps/parts.py
+      - ${lib}/baselines
+      - ${lib}/corpus/labels.py
+    outs:
+      - data/baselines.parquet
+
+  train:
+    cmd: python -m stages.train
+    deps:
+      - data/plan/train.json
+      - data/source.json
+      - data/split.parquet
+      - data/tokens.parquet
+      - data/trees.parquet
+      - data/vocabulary.parquet
+      - data/vectors.parquet
+      - ${lib}/steps/train.py
+      - ${lib}/steps/encoded.py
+      - ${lib}/steps/parts.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/discourse/relations.py
+      - ${lib}/discourse/weights
+      - ${lib}/evaluation/calibration.py
+      - ${lib}/model_folder.py
+      - ${lib}/models
+      - ${lib}/ragged
+      - ${lib}/text/vocabulary.py
+      - ${lib}/training
+    outs:
+      - data/model
+      - data/history.json
+
+  evaluate:
+    cmd: python -m stages.evaluate
+    deps:
+      - data/plan/evaluate.json
+      - data/documents.parquet
+      - data/source.json
+      - data/split.parquet
+      - data/tokens.parquet
+      - data/trees.parquet
+      - data/baselines.parquet
+      - data/model
+      - data/history.json
+      - ${lib}/steps/evaluate.py
+      - ${lib}/steps/encoded.py
+      - ${lib}/steps/parts.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/discourse/relations.py
+      - ${lib}/evaluation
+      - ${lib}/explain
+      - ${lib}/model_folder.py
+      - ${lib}/models
+      - ${lib}/ragged
+      - ${lib}/text/vocabulary.py
+      - ${lib}/training
+    outs:
+      # These two quote the documents, so they stay out of git.
+      - data/predictions.parquet
+      - data/report.html
+      - metrics/scores.json: { cache: false }
+      - metrics/plots: { cache: false }
+    metrics:
+      - metrics/test.json: { cache: false }
+
+  report:
+    cmd: python -m stages.report
+    # A stage restored from the cache logs nothing, so this one always checks that MLflow has the run.
+    always_changed: true
+    deps:
+      - data/plan/report.json
+      - data/model
+      - data/history.json
+      - data/report.html
+      - metrics/data.json
+      - metrics/scores.json
+      - metrics/test.json
+
+plots:
+  - Validation accuracy:
+      x: epoch
+      y: { metrics/plots/learning_curve.csv: validation_accuracy }
+  - Loss:
+      x: epoch
+      y: { metrics/plots/learning_curve.csv: [train_loss, validation_loss] }
+  - metrics/plots/learning_curve.png
+  - metrics/plots/confusion_matrix.png
+  - metrics/plots/calibration.png

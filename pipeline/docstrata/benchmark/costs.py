@@ -1,0 +1,54 @@
+"""What a step must cost: its matrix products at the device's best rate, and its memory."""
+
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+_PRODUCTS = {"mm", "addmm", "addmm_", "bmm", "baddbmm", "baddbmm_"}
+
+
+class Ledger(TorchDispatchMode):
+    """Counts the arithmetic of matrix products, and the most bytes held at once in new tensors."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.flops = self.peak_bytes = self._bytes = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func.overloadpacket.__name__ in _PRODUCTS:
+            self.flops += 2 * args[-2].numel() * args[-1].shape[-1]
+        inputs = _storages((args, kwargs))
+        for address, storage in _storages(result).items():
+            if address not in inputs:
+                self._add(storage.nbytes())
+                weakref.finalize(storage, self._add, -storage.nbytes())
+        return result
+
+    def _add(self, change: int) -> None:
+        self._bytes += change
+        self.peak_bytes = max(self.peak_bytes, self._bytes)
+
+
+def _storages(values: Any) -> dict[int, torch.UntypedStorage]:
+    tensors = (value for value in tree_leaves(values) if isinstance(value, torch.Tensor) and value.numel())
+    return {tensor.untyped_storage().data_ptr(): tensor.untyped_storage() for tensor in tensors}
+
+
+def seconds(work: Callable[[], object], device: torch.device) -> float:
+    started = time.perf_counter()
+    work()
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter() - started
+
+
+def best_flops_per_second(device: torch.device) -> float:
+    size = 8192 if device.type == "cuda" else 1024
+    square = torch.ones(size, size, device=device)
+    return 2 * size**3 / min(seconds(lambda: square @ square, device) for _ in range(20))

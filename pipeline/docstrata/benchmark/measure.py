@@ -1,0 +1,177 @@
+"""Time the fastest path and plain PyTorch on the same batches, turn about, in one process."""
+
+import copy
+import logging
+import statistics
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import torch
+
+from docstrata.benchmark.costs import Ledger, best_flops_per_second, seconds
+from docstrata.benchmark.padded import PaddedPath
+from docstrata.config.resolve import resolve
+from docstrata.config.sections import Settings
+from docstrata.errors import UserError
+from docstrata.models.network import Network
+from docstrata.ragged.paths import choose_path
+from docstrata.ragged.reference import ReferencePath
+from docstrata.runtime import reuse_freed_memory
+from docstrata.storage import read_selected, read_shards
+from docstrata.text.vocabulary import Vocabulary
+from docstrata.training.encoding import EncodedDocuments, encode
+from docstrata.training.scoring import predict_logits
+from docstrata.training.step import Stepper, make_stepper
+from docstrata.workspace import Workspace
+
+BATCH_SIZE, PASSES = 64, 5
+DEFAULT_BATCHES = {"cpu": 3, "cuda": 20}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    """Times are medians over the passes, per batch."""
+
+    model: str
+    mode: str
+    device: str
+    tokens_per_s: float
+    baseline_tokens_per_s: float
+    path: str
+    baseline: str
+    ms: float
+    baseline_ms: float
+    matmul_floor_ms: float
+    dependent_steps: float  # the longest unit, plus the longest document or the deepest tree
+    peak_mb: float
+    baseline_peak_mb: float
+
+
+def run_benchmark(
+    models: Sequence[str], data: Path | None, n_batches: int | None, device: torch.device
+) -> list[Result]:
+    presets = [resolve({"model.name": name}) for name in models]
+    n_documents = BATCH_SIZE * (n_batches or DEFAULT_BATCHES[device.type])
+    reuse_freed_memory()
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        data = data or _prepare(Path(folder), n_documents)
+        tokens, trees = _sample(data, n_documents)
+        rate = best_flops_per_second(device)
+        log.info(
+            "%s, %d threads: matrix products reach %.0f GFLOP/s", device, torch.get_num_threads(), rate / 1e9
+        )
+        vocabularies = {
+            rule: Vocabulary.build(read_shards(data / "tokens.parquet", ["words"]), rule)
+            for rule in {settings.vocab for settings in presets}
+        }
+    for settings in presets:
+        vocabulary = vocabularies[settings.vocab]
+        corpus = encode(tokens, trees, vocabulary, settings.model)
+        torch.manual_seed(0)
+        network = Network(settings.model, 0.5 * torch.randn(len(vocabulary), settings.embed.width), 2).to(
+            device
+        )
+        for mode in ("train", "predict"):
+            log.info("%s, %s", settings.model.name, mode)
+            results.append(_measure(network, corpus, settings, mode, rate))
+    return results
+
+
+def _prepare(folder: Path, n_documents: int) -> Path:
+    """The default data's 25,000 reviews give the vocabulary; only those to be timed are parsed."""
+    from docstrata.steps import download, parse, plan, tokenize  # only here are spaCy and polars needed
+
+    work = Workspace(folder, folder)
+    plan.run(work, resolve({"data.sample": n_documents, "data.unlabelled": True}))
+    for step in (download, tokenize, parse):
+        step.run(work)
+    return work.data
+
+
+def _sample(data: Path, n_documents: int) -> tuple[pa.Table, pa.Table]:
+    files = data / "tokens.parquet", data / "trees.parquet"
+    if not all(file.is_file() for file in files):
+        raise UserError(
+            f"{data} lacks tokens.parquet or trees.parquet; give the data folder of a finished run"
+        )
+    lengths = pc.list_value_length(pq.read_table(files[1], columns=["heads"])["heads"]).to_numpy()
+    if len(parsed := np.flatnonzero(lengths)) < n_documents:
+        raise UserError(
+            f"{data} has {len(parsed)} parsed documents, not {n_documents}; lower --batches, or parse more"
+        )
+    chosen = np.isin(
+        np.arange(len(lengths)), np.random.default_rng(0).choice(parsed, n_documents, replace=False)
+    )
+    tokens, trees = (pa.concat_tables(read_selected(file, chosen)) for file in files)
+    return tokens, trees
+
+
+def _measure(
+    network: Network, corpus: EncodedDocuments, settings: Settings, mode: str, flops_per_second: float
+) -> Result:
+    device = network.vectors.device
+    batches = list(np.random.default_rng(0).permutation(len(corpus)).reshape(-1, BATCH_SIZE))
+    labels, weights = np.arange(len(corpus)) % 2, np.ones(len(corpus), dtype=np.float32)
+
+    def runner(
+        path: ReferencePath, stepper: Callable[..., Stepper] = Stepper
+    ) -> Callable[[list[np.ndarray]], object]:
+        own = copy.deepcopy(network).to(device)  # `to` packs cuDNN's weights again
+        if mode == "predict":
+            return lambda batches: [predict_logits(own, path, corpus, documents) for documents in batches]
+        steps = stepper(own, path, settings.train)
+        return lambda batches: list(steps.run(corpus, labels, weights, batches))
+
+    # The baseline is whichever plain layout is quickest here. A hopeless one gets no second try.
+    plain = {"padded by length": PaddedPath(True), "packed": ReferencePath(), "padded": PaddedPath(False)}
+    runners, trials = {name: runner(path) for name, path in plain.items()}, dict[str, float]()
+    for name, run in runners.items():
+        trial = partial(seconds, partial(run, batches[:1]), device)
+        first = trial()
+        hopeless = device.type == "cpu" and first > 2 * min(trials.values(), default=first)
+        trials[name] = first if hopeless else min(trial(), trial())
+    best, path = min(trials, key=trials.__getitem__), choose_path(device)
+    contenders = runner(path, make_stepper), runners[best]
+    passes = [[seconds(partial(run, batches), device) for run in contenders] for _ in range(1 + PASSES)]
+    ours, theirs = map(statistics.median, zip(*passes[1:], strict=True))
+
+    ledgers = Ledger(), Ledger()
+    for ledger, run in zip(ledgers, (runner(path), runners[best]), strict=True):
+        run(batches[:1])  # the optimiser's state is no part of a step
+        with ledger:
+            run(batches)
+    return Result(
+        model=settings.model.name,
+        mode=mode,
+        device=str(device),
+        tokens_per_s=len(corpus.words) / ours,
+        baseline_tokens_per_s=len(corpus.words) / theirs,
+        path=path.name,
+        baseline=best,
+        ms=1000 * ours / len(batches),
+        baseline_ms=1000 * theirs / len(batches),
+        matmul_floor_ms=1000 * ledgers[0].flops / flops_per_second / len(batches),
+        dependent_steps=statistics.mean(
+            _dependent_steps(corpus, documents, settings) for documents in batches
+        ),
+        peak_mb=ledgers[0].peak_bytes / 1e6,
+        baseline_peak_mb=ledgers[1].peak_bytes / 1e6,
+    )
+
+
+def _dependent_steps(corpus: EncodedDocuments, documents: np.ndarray, settings: Settings) -> int:
+    batch = corpus.batch(documents)
+    above = {"sequence": batch.documents.lengths, "tree": batch.forest.depths + 1}.get(
+        settings.model.composer
+    )
+    return int(batch.units.lengths.max()) + (0 if above is None else int(above.max()))

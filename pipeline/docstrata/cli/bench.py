@@ -1,0 +1,78 @@
+"""docstrata bench: throughput beside plain PyTorch."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from docstrata.cli import options
+
+FAMILIES = ("han", "hahnn-cnn", "hahnn-tcn", "discourse-full", "discourse-han")
+
+
+def bench(
+    as_json: options.Json = False,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            metavar="NAME",
+            help="A preset, or all; repeat for several. By default, one of each family.",
+        ),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        Option(
+            "--data",
+            metavar="DIR",
+            help="A folder with tokens.parquet and trees.parquet. By default, IMDb reviews.",
+        ),
+    ] = None,
+    batches: Annotated[
+        int | None, Option("--batches", metavar="N", min=1, help="Batches a pass: 3 on a CPU, 20 on a GPU.")
+    ] = None,
+    device: options.Device = None,
+) -> None:
+    """Time training and prediction on real batches, beside the best of plain PyTorch."""
+    from dataclasses import asdict
+
+    from docstrata.benchmark.measure import run_benchmark
+    from docstrata.config.presets import MODELS
+    from docstrata.evaluation.summary import format_table
+    from docstrata.runtime import choose_device
+
+    names = list(MODELS) if models == ["all"] else models or FAMILIES
+    results = run_benchmark(names, data, batches, choose_device(device))
+    if as_json:
+        print(json.dumps(list(map(asdict, results)), indent=2))
+        return
+    header = [
+        "model",
+        "mode",
+        "path",
+        "tokens/s",
+        "ms",
+        "baseline ms",
+        "baseline",
+        "ratio",
+        "floor ms",
+        "MB",
+        "baseline MB",
+    ]
+    rows = [
+        [
+            *(
+                each.model,
+                each.mode,
+                each.path,
+                f"{each.tokens_per_s:,.0f}",
+                f"{each.ms:.1f}",
+                f"{each.baseline_ms:.1f}",
+            ),
+            *(each.baseline, f"{each.baseline_ms / each.ms:.1f}x", f"{each.matmul_floor_ms:.1f}"),
+            *(f"{each.peak_mb:,.0f}", f"{each.baseline_peak_mb:,.0f}"),
+        ]
+        for each in results
+    ]
+    print(format_table(header, rows))

@@ -1,0 +1,83 @@
+"""docstrata evaluate: scores on another labelled file."""
+
+import json
+import logging
+from collections import Counter
+from typing import Annotated
+
+from typer import Option
+
+from docstrata.cli import options
+from docstrata.console import progress
+from docstrata.errors import UserError
+
+FAITHFULNESS_DOCUMENTS = 200
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    folder: options.ModelFolder,
+    file: options.File,
+    as_json: options.Json = False,
+    faithfulness: Annotated[
+        bool,
+        Option("--faithfulness", help=f"Test the explanations too, on {FAITHFULNESS_DOCUMENTS} documents."),
+    ] = False,
+    text: options.Text = None,
+    label: options.Label = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+) -> None:
+    """Score a model on a labelled file."""
+    import heapq
+    from dataclasses import asdict
+
+    from docstrata.cli.inputs import open_model_and_file, true_labels
+    from docstrata.corpus.screening import has_words, text_key
+    from docstrata.corpus.tables import TableOptions
+    from docstrata.evaluation.scores import score, warn_of_unseen
+    from docstrata.evaluation.summary import MAJORITY, format_scores
+    from docstrata.explain.faithfulness import deletion_test
+
+    truth: list[str] = []
+    predicted: list[str] = []
+    sample: list[str] = []
+    skipped: Counter[str] = Counter()
+    table = TableOptions(text=tuple(text or ()), label=label, sheet=sheet, encoding=encoding)
+    with (
+        open_model_and_file(folder, device, file, table, "required") as (model, source),
+        progress("documents", None) as advance,
+    ):
+        for batch in source.batches():
+            texts = []
+            for document, true in zip(batch["text"].to_pylist(), true_labels(batch, model), strict=True):
+                if true and has_words(document):
+                    texts.append(document)
+                    truth.append(true)
+                else:
+                    skipped["no words" if true else "no label"] += 1
+            predicted += model.predict_table(texts)["label"].to_pylist()
+            if faithfulness:  # a sample that the order of the rows does not bias
+                sample = heapq.nsmallest(FAITHFULNESS_DOCUMENTS, sample + texts, key=text_key)
+            advance(len(batch))
+    if not truth:
+        raise UserError(f"no row of {file} has both words and a label; check --text and --label")
+    for reason, count in skipped.items():
+        log.warning("rows left out of the scores for %s: %d", reason, count)
+
+    labels, commonest = model.description.labels, Counter(truth).most_common(1)[0][0]
+    scores, majority = score(truth, predicted, labels), score(truth, [commonest] * len(truth), labels)
+    warn_of_unseen(scores, labels)
+    falls = deletion_test(list(model.explain_all(sample)), model.predict_proba) if faithfulness else None
+    if as_json:
+        extras = {"majority_accuracy": majority.accuracy, "skipped": skipped}
+        print(json.dumps(asdict(scores) | extras | ({"faithfulness": falls} if falls else {}), indent=2))
+        return
+    print(format_scores({model.description.model.name: scores, MAJORITY: majority}))
+    if falls:
+        print(
+            f"\nDeleting a tenth of the words of {falls['documents']} documents lowers the predicted class's "
+            f"probability by {falls['top_fall']:.3f} if they are the top-ranked, and {falls['random_fall']:.3f} if random."
+        )

@@ -1,0 +1,138 @@
+"""docstrata explain: a page, or JSON, that shows what decided each prediction."""
+
+import heapq
+import json
+import logging
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from typer import Option
+
+from docstrata.cli import options
+from docstrata.console import progress
+from docstrata.errors import UserError
+
+if TYPE_CHECKING:
+    from docstrata.classifier import Classifier
+    from docstrata.corpus.tables import DocumentSource
+
+DEFAULT_LIMIT = 200
+
+log = logging.getLogger(__name__)
+
+
+class Document(NamedTuple):
+    row: int
+    id: str
+    text: str
+    label: str | None
+
+
+def explain(
+    folder: options.ModelFolder,
+    file: options.FileOrText,
+    out: Annotated[Path, Option("--out", metavar="F", help="A .html or .json file.", show_default=False)],
+    rows: Annotated[
+        str | None, Option("--rows", metavar="LIST", help="Rows from 1, such as 3,10-12.")
+    ] = None,
+    mistakes: Annotated[
+        bool, Option("--mistakes", help="Only wrong predictions, the most confident first.")
+    ] = False,
+    limit: Annotated[
+        int | None,
+        Option("--limit", metavar="N", min=1, help=f"At most N documents; {DEFAULT_LIMIT} without --rows."),
+    ] = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    identifier: options.Id = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    lines: options.Lines = False,
+    device: options.Device = None,
+) -> None:
+    """Show which words, sentences and clauses decided each prediction."""
+    if out.suffix.lower() not in (".html", ".htm", ".json"):
+        raise UserError(f"cannot write explanations to {out}; name a file that ends in .html or .json")
+    wanted = None if rows is None else _read_ranges(rows)
+    limit = limit or (sum(map(len, wanted)) if wanted else DEFAULT_LIMIT)
+
+    from docstrata.cli.inputs import open_model_and_file
+    from docstrata.corpus.tables import TableOptions
+    from docstrata.explain.pages import explanation_page
+    from docstrata.storage import replacing
+
+    table = TableOptions(tuple(text or ()), label, identifier, sheet=sheet, encoding=encoding, lines=lines)
+    with open_model_and_file(folder, device, file, table, "required" if mistakes else "optional", out) as (
+        model,
+        source,
+    ):
+        documents = _documents(model, source, wanted)
+        if mistakes:
+            chosen = [document for _, document in heapq.nsmallest(limit + 1, _mistakes(model, documents))]
+        else:
+            chosen = list(islice(documents, limit + 1))
+    if len(chosen) > limit:
+        log.info("showing the first %d documents; --limit allows more", limit)
+    chosen, explanations = chosen[:limit], []
+    if not chosen:
+        log.warning("there are no %s to show", "mistakes" if mistakes else "documents")
+    with progress("explaining", len(chosen)) as advance:
+        for document, explanation in zip(
+            chosen, model.explain_all(each.text for each in chosen), strict=True
+        ):
+            explanation.row, explanation.id, explanation.true_label = (
+                document.row,
+                document.id,
+                document.label,
+            )
+            explanations.append(explanation)
+            advance(1)
+    if out.suffix.lower() == ".json":
+        content = json.dumps([explanation.to_dict() for explanation in explanations], ensure_ascii=False)
+    else:
+        content = explanation_page(explanations)
+    with replacing(out) as scratch:
+        scratch.write_text(content + "\n", encoding="utf-8", newline="\n")
+    log.info("wrote %s", out)
+
+
+def _read_ranges(rows: str) -> list[range]:
+    ranges = []
+    for item in rows.split(","):
+        match = re.fullmatch(r"\s*(\d{1,15})\s*(?:-\s*(\d{1,15})\s*)?", item)
+        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+            raise UserError(f"--rows cannot read {item!r}; rows count from 1, as in --rows 3,10-12")
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return ranges
+
+
+def _documents(
+    model: "Classifier", source: "DocumentSource", wanted: list[range] | None
+) -> Iterator[Document]:
+    from docstrata.cli.inputs import true_labels
+
+    row, last = 0, max(span[-1] for span in wanted) if wanted else None
+    for batch in source.batches():
+        columns = (batch[name].to_pylist() for name in ("row", "id", "text"))
+        for row, *fields in zip(*columns, true_labels(batch, model), strict=True):
+            if wanted is None or any(row in span for span in wanted):
+                yield Document(row, *fields)
+            if row == last:
+                return
+    if last is not None:
+        raise UserError(f"--rows asks for row {last}, but the file has {row:,} rows")
+
+
+def _mistakes(model: "Classifier", documents: Iterator[Document]) -> Iterator[tuple[float, Document]]:
+    """Each with its confidence negated, so that the most confident sort first."""
+    labelled = (document for document in documents if document.label)
+    with progress("documents", None) as advance:
+        while chunk := list(islice(labelled, 1000)):
+            predictions = model.predict_table(document.text for document in chunk).to_pylist()
+            for document, prediction in zip(chunk, predictions, strict=True):
+                if prediction["label"] != document.label:
+                    yield -prediction["confidence"], document
+            advance(len(chunk))

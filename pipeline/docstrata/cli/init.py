@@ -1,0 +1,61 @@
+"""docstrata init: a new DVC project, with its own copy of the library."""
+
+import getpass
+import logging
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from docstrata.errors import UserError
+
+# pyproject.toml puts these in the wheel, from their one copy at the repository's root.
+PACKAGED = "project_files"
+PROJECT_FILES = "dvc.yaml params.yaml stages .dvc/config .dvc/.gitignore .dvcignore .gitattributes .gitignore data/.gitignore"
+
+log = logging.getLogger(__name__)
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.", show_default=False)],
+) -> None:
+    """Make a DVC project that is ready for `dvc repro` and `dvc exp run`."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} exists and is not empty, so it is left alone; choose a new folder")
+    library = Path(__file__).resolve().parent.parent
+    source = library / PACKAGED if (library / PACKAGED).is_dir() else library.parent.parent
+    skipped = shutil.ignore_patterns("__pycache__", PACKAGED)
+    shutil.copytree(library, folder / "pipeline" / "docstrata", ignore=skipped)
+    for name in PROJECT_FILES.split():
+        (folder / name).parent.mkdir(exist_ok=True)
+        if (source / name).is_dir():
+            shutil.copytree(source / name, folder / name, ignore=skipped)
+        else:
+            shutil.copyfile(source / name, folder / name)
+    if shutil.which("git"):
+        _commit(folder)
+    else:
+        _run(folder, sys.executable, "-m", "dvc", "config", "core.no_scm", "true")
+        log.warning("git is not installed, so `dvc repro` works here but `dvc exp run` does not")
+    log.info("Made %s. With this Python environment active, run `dvc repro` there.", folder)
+
+
+def _commit(folder: Path) -> None:
+    """`dvc exp run` needs a commit and a git identity."""
+    _run(folder, "git", "init", "--quiet")
+    user = getpass.getuser()
+    for key, stand_in in (("user.name", user), ("user.email", f"{user}@localhost")):
+        if subprocess.run(["git", "config", key], cwd=folder, capture_output=True).returncode:
+            _run(folder, "git", "config", key, stand_in)
+            log.info("git has no %s, so this project's is %s", key, stand_in)
+    _run(folder, "git", "add", "--all")
+    _run(folder, "git", "commit", "--quiet", "--message", "Start a docstrata project")
+
+
+def _run(folder: Path, *command: str) -> None:
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if result.returncode:
+        raise UserError(f"`{' '.join(command)}` failed in {folder}: {' '.join(result.stderr.split())}")

@@ -1,0 +1,44 @@
+"""Temperature scaling, and how far confidence is from accuracy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+TEMPERATURE_RANGE = (0.05, 20.0)
+BINS = 10
+
+
+def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    """Platt's softened targets keep a small, error-free validation set from asking for certainty."""
+    n_documents, n_labels = logits.shape
+    doubt = 1 / (n_documents + 2)
+    targets = np.where(np.eye(n_labels, dtype=bool)[labels], 1 - doubt, doubt / (n_labels - 1))
+
+    def loss(log_temperature: float) -> float:
+        return -float((targets * log_softmax(logits.astype(float) / np.exp(log_temperature), axis=1)).sum())
+
+    return float(np.exp(minimize_scalar(loss, bounds=np.log(TEMPERATURE_RANGE), method="bounded").x))
+
+
+def probabilities(logits: np.ndarray, temperature: float) -> np.ndarray:
+    return softmax(logits.astype(float) / temperature, axis=1)
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """Per bin of confidence that holds a document."""
+
+    confidence: np.ndarray
+    accuracy: np.ndarray
+    documents: np.ndarray
+
+    @classmethod
+    def of(cls, confidence: np.ndarray, correct: np.ndarray) -> "Reliability":
+        _, bins, counts = np.unique((confidence * BINS).astype(int).clip(max=BINS - 1), False, True, True)
+        return cls(np.bincount(bins, confidence) / counts, np.bincount(bins, correct) / counts, counts)
+
+    @property
+    def expected_error(self) -> float:
+        return float(np.average(np.abs(self.accuracy - self.confidence), weights=self.documents))

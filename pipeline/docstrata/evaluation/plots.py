@@ -1,0 +1,140 @@
+"""The run's figures, as PNG bytes. Series differ in line and marker as well as in colour."""
+
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.transforms import Bbox
+
+from docstrata.evaluation.calibration import Reliability
+from docstrata.evaluation.scores import Scores
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
+MOST_CLASSES_DRAWN = 20
+_STYLE = {
+    "text.parse_math": False,  # a label such as $5 is text
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+def _as_png(draw: Callable[..., Figure]) -> Callable[..., bytes]:
+    @wraps(draw)
+    def render(*arguments: object) -> bytes:
+        buffer = io.BytesIO()
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page's tables name every class
+            draw(*arguments).savefig(buffer, format="png", dpi=140, metadata={"Software": None})
+        return buffer.getvalue()
+
+    return render
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= 18 else label[:17] + "…"
+
+
+@_as_png
+def learning_curve(epochs: Sequence[Mapping[str, float]], best_epoch: int) -> Figure:
+    figure = Figure((5, 4.4))
+    loss, accuracy = figure.subplots(2, sharex=True)
+    series = {name: [epoch[name] for epoch in epochs] for name in epochs[0]}
+    loss.plot(series["epoch"], series["train_loss"], "s--", color=ORANGE, markersize=4, label="training")
+    loss.plot(series["epoch"], series["validation_loss"], "o-", color=BLUE, markersize=4, label="validation")
+    accuracy.plot(series["epoch"], series["validation_accuracy"], "o-", color=BLUE, markersize=4)
+    loss.axvline(best_epoch, color=GREY, linestyle=":", label="epoch kept")
+    accuracy.axvline(best_epoch, color=GREY, linestyle=":")
+    loss.set(title="Learning curve", ylabel="loss")
+    loss.legend()
+    accuracy.set(xlabel="epoch", ylabel="validation accuracy")
+    accuracy.yaxis.set_major_formatter(PercentFormatter(1))
+    accuracy.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+@_as_png
+def confusion_matrix(scores: Scores) -> Figure:
+    counts, labels = np.array(scores.confusion), list(scores.classes)
+    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
+    drawn = np.sort(np.argsort(-counts.sum(1), kind="stable")[:MOST_CLASSES_DRAWN])
+    counts, shares = counts[np.ix_(drawn, drawn)], shares[np.ix_(drawn, drawn)]
+    extra = 0.25 * max(len(drawn) - 6, 0)
+    figure = Figure((5 + extra, 4.4 + extra))
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        ink = "white" if shares[row, column] > 0.55 else "black"
+        axes.text(
+            column, row, f"{count:,}", ha="center", va="center", color=ink, size=10 if extra == 0 else 8
+        )
+    names = [_short(labels[index]) for index in drawn]
+    slanted = sum(map(len, names)) > 30
+    axes.set_xticks(range(len(names)), names, rotation=45 * slanted, ha="right" if slanted else "center")
+    axes.set_yticks(range(len(names)), names)
+    title = "Confusion matrix" + (f": the {len(drawn)} largest classes" if len(drawn) < len(labels) else "")
+    axes.set(title=title, xlabel="predicted", ylabel="true")
+    return figure
+
+
+@_as_png
+def calibration(reliability: Reliability) -> Figure:
+    figure = Figure((5, 4.4))
+    axes = figure.subplots()
+    lowest = min(reliability.confidence.min(), reliability.accuracy.min(), 0.5)
+    axes.plot([lowest, 1], [lowest, 1], ":", color=GREY, label="perfect calibration")
+    axes.plot(reliability.confidence, reliability.accuracy, "o-", color=BLUE, label="documents in each bin")
+    for x, y, count in zip(reliability.confidence, reliability.accuracy, reliability.documents, strict=True):
+        axes.annotate(f"{count:,}", (x, y), xytext=(-5, 5), textcoords="offset points", ha="right", size=8)
+    title = f"Calibration: {100 * reliability.expected_error:.1f} points off on average"
+    axes.set(title=title, xlabel="confidence", ylabel="accuracy")
+    axes.margins(0.08)
+    axes.legend(loc="lower right")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return figure
+
+
+@_as_png
+def attention_by_class(word: str, weights: Mapping[str, np.ndarray]) -> Figure:
+    """A histogram per class of the attention weights that one word was given."""
+    figure = Figure((5, max(3.2, 0.8 + 0.72 * len(weights))))
+    rows = figure.subplots(len(weights), sharex=True, sharey=True, squeeze=False)[:, 0]
+    for axes, (label, values) in zip(rows, weights.items(), strict=True):
+        axes.hist(values, np.linspace(0, 1, 21), weights=np.full(len(values), 1 / len(values)), color=BLUE)
+        axes.axvline(values.mean(), color=ORANGE, linestyle="--")
+        caption = f"{_short(label)}: {len(values):,} uses, mean {values.mean():.2f}"
+        axes.set_title(caption, loc="right", size=9, pad=2)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    rows[-1].set(xlabel="attention weight within its unit", xlim=(0, 1))
+    figure.suptitle(f"Attention on “{_short(word)}”, by true class")
+    return figure
+
+
+@_as_png
+def word_map(words: Sequence[str], points: np.ndarray) -> Figure:
+    """Earlier words win the space: a word that would cover another is left out."""
+    figure = Figure((9, 6))
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    axes = figure.subplots()
+    axes.scatter(*points.T, alpha=0)
+    axes.set_title("Word vectors in two dimensions (t-SNE)")
+    axes.set_axis_off()
+    figure.draw_without_rendering()
+    taken: list[Bbox] = []
+    for word, (x, y) in zip(words, points, strict=True):
+        text = axes.text(x, y, _short(word), ha="center", va="center", size=10, in_layout=False)
+        box = text.get_window_extent(renderer).expanded(1.08, 0.9)
+        if box.count_overlaps(taken):
+            text.remove()
+        else:
+            taken.append(box)
+    return figure

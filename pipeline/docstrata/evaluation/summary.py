@@ -1,0 +1,56 @@
+"""What a finished run keeps of its test scores, and the table that it prints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.cells import cell_len
+
+from docstrata.evaluation.scores import ClassScores, Scores
+
+NBSVM, MAJORITY = "NB-SVM", "majority"
+
+
+def scores_to_json(scores: Mapping[str, Scores]) -> dict[str, Any]:
+    return {name: asdict(row) for name, row in scores.items()}
+
+
+def scores_from_json(stored: Mapping[str, Any]) -> dict[str, Scores]:
+    return {
+        name: Scores(
+            **row | {"classes": {label: ClassScores(**each) for label, each in row["classes"].items()}}
+        )
+        for name, row in stored.items()
+    }
+
+
+def format_scores(scores: Mapping[str, Scores]) -> str:
+    """A row per model, then the first model's classes."""
+    first = next(iter(scores.values()))
+    models = [
+        [name, f"{row.accuracy:.1%}", f"{row.ci_low:.1%} to {row.ci_high:.1%}", f"{row.macro_f1:.1%}"]
+        for name, row in scores.items()
+    ]
+    classes = [
+        [label, f"{row.precision:.1%}", f"{row.recall:.1%}", f"{row.f1:.1%}", f"{row.documents:,}"]
+        for label, row in first.classes.items()
+    ]
+    return "\n\n".join(
+        [
+            format_table([f"{first.documents:,} documents", "accuracy", "95% interval", "macro-F1"], models),
+            format_table(["class", "precision", "recall", "F1", "documents"], classes),
+        ]
+    )
+
+
+def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Plain text: the first column set left, the others right."""
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+        return "   ".join(
+            [cells[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], cells[1:], strict=True))]
+        )
+
+    return "\n".join(map(line, [header, *rows]))

@@ -1,0 +1,52 @@
+"""A prediction with its reasons. Offsets count characters of `text`, as Python slices do."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass
+class Word:
+    start: int
+    end: int
+    text: str
+    weight: float | None  # attention within its unit; None if the model has no word attention
+    contribution: float  # to the log-odds of the predicted class
+    known: bool  # false if the model read it as the unknown token
+
+
+@dataclass
+class Unit:
+    """A sentence, or an elementary discourse unit."""
+
+    start: int
+    end: int
+    weight: float | None  # attention within the document or, in a tree, on the link to its head
+    contribution: float  # the sum of its words'
+    head: int | None  # an index among the units; -1 for the root; None without a tree
+    relation: str | None
+    words: list[Word]
+
+
+@dataclass
+class Explanation:
+    text: str
+    label: str
+    confidence: float
+    probabilities: dict[str, float]
+    units: list[Unit]
+    row: int | None = None
+    id: str | None = None
+    true_label: str | None = None
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for unit in self.units for word in unit.words]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def to_html(self) -> str:
+        """A page that needs no network."""
+        from docstrata.explain.pages import explanation_page
+
+        return explanation_page([self])

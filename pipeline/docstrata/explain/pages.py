@@ -1,0 +1,36 @@
+"""Self-contained HTML pages: no script, no network, and every text escaped."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from docstrata.explain.explanation import Explanation
+from docstrata.explain.layout import lay_out
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("docstrata.explain"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "percent": "{:.1%}".format,
+    "thousands": "{:,}".format,
+    "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
+    "png": lambda image: "data:image/png;base64," + base64.b64encode(image).decode(),
+}
+
+
+def explanation_page(explanations: Sequence[Explanation]) -> str:
+    return _render("explanations.html", explanations)
+
+
+def report_page(mistakes: Sequence[Explanation], **content: Any) -> str:
+    return _render("report.html", mistakes, **content)
+
+
+def _render(template: str, explanations: Sequence[Explanation], **content: Any) -> str:
+    return _TEMPLATES.get_template(template).render(layouts=list(map(lay_out, explanations)), **content)

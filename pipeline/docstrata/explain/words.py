@@ -1,0 +1,79 @@
+"""What a model makes of single words over a whole test set: their attention, and their vectors."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from docstrata.evaluation import plots
+from docstrata.model_folder import TrainedModel
+from docstrata.text.vocabulary import UNKNOWN_INDEX
+
+HAN_WORDS = ("good", "bad")
+FEWEST_USES, MOST_CLASSES, MAPPED_WORDS = 5, 10, 250
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WordUses:
+    """An entry per word of the documents."""
+
+    words: np.ndarray
+    classes: np.ndarray  # the document's true label, as an index; -1 if the model lacks it
+    weights: np.ndarray | None
+
+
+def attention_figures(model: TrainedModel, uses: WordUses, chosen: Sequence[str]) -> dict[str, bytes]:
+    """HAN's figures for the chosen words; else for "good" and "bad" if common, or the two most telling."""
+    if uses.weights is None:
+        return {}
+    vocabulary, labels = model.vocabulary, model.description.labels
+    counts = np.bincount(uses.words, minlength=len(vocabulary))
+    counts[UNKNOWN_INDEX] = 0
+    if not chosen:
+        common = all(counts[vocabulary.index(word)] >= 4 * FEWEST_USES for word in HAN_WORDS)
+        chosen = (
+            HAN_WORDS if common else [vocabulary.words[index] for index in _most_telling(model, uses)[:2]]
+        )
+    figures = {}
+    for word in chosen:
+        used = (uses.words == vocabulary.index(word)) & (uses.classes >= 0)
+        if vocabulary.index(word) == UNKNOWN_INDEX or not used.any():
+            log.warning("report.words: %r is not in the vocabulary or not in the test documents", word)
+            continue
+        classes, weights = uses.classes[used], uses.weights[used]
+        present, sizes = np.unique(classes, return_counts=True)
+        drawn = np.sort(present[np.argsort(-sizes, kind="stable")[:MOST_CLASSES]])
+        figures[word] = plots.attention_by_class(
+            word, {labels[index]: weights[classes == index] for index in drawn}
+        )
+    return figures
+
+
+def word_map(model: TrainedModel, uses: WordUses) -> bytes | None:
+    from sklearn.manifold import TSNE
+
+    indices = _most_telling(model, uses)[:MAPPED_WORDS]
+    if len(indices) < 10:
+        return None
+    vectors = model.network.vectors.detach()[indices].cpu().numpy()
+    perplexity = min(15, len(indices) // 3)
+    points = TSNE(perplexity=perplexity, metric="cosine", max_iter=500, random_state=0).fit_transform(vectors)
+    return plots.word_map([model.vocabulary.words[index] for index in indices], points)
+
+
+def _most_telling(model: TrainedModel, uses: WordUses) -> list[int]:
+    """Vocabulary indices, by falling chi-squared against the true class."""
+    size, n_labels = len(model.vocabulary), len(model.description.labels)
+    labelled = uses.classes >= 0
+    counts = np.bincount(uses.words[labelled], minlength=size)
+    statistic = np.zeros(size)
+    for label in range(n_labels):
+        own = uses.words[uses.classes == label]
+        expected = counts * len(own) / max(counts.sum(), 1)
+        statistic += (np.bincount(own, minlength=size) - expected) ** 2 / expected.clip(min=1)
+    ranked = np.argsort(-statistic, kind="stable")
+    words = model.vocabulary.words
+    return [index for index in ranked[counts[ranked] >= FEWEST_USES].tolist() if words[index].isalpha()]

@@ -1,0 +1,102 @@
+"""Documents from a named data set or a user's file, screened, sampled, and joined by extra text."""
+
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docstrata.config.sections import DataSettings, TokenizeSettings
+from docstrata.corpus.datasets import READERS, read_imdb
+from docstrata.corpus.screening import has_words, screen
+from docstrata.corpus.splits import codes, stratified_sample
+from docstrata.corpus.tables import TableOptions, open_documents
+from docstrata.schemas import DOCUMENTS, TEST, VALIDATION
+from docstrata.storage import read_shards, table_writer, write_json
+from docstrata.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def run(work: Workspace) -> None:
+    data = work.settings("download", DataSettings)
+    if data.path is None:
+        store(work, [READERS[data.name]()])
+        return
+    options = TableOptions(
+        tuple(data.text), data.label, data.id, data.split, data.group, data.sheet, data.encoding
+    )
+    with open_documents(work.locate(data.path), options, labels="required") as source:
+        store(work, source.batches(), source.text_columns, source.label_column)
+
+
+def store(
+    work: Workspace,
+    tables: Iterable[pa.Table],
+    text_columns: tuple[str, ...] = (),
+    label_column: str | None = None,
+) -> None:
+    """`tables` hold any of the columns of DOCUMENTS."""
+    data, language = (
+        work.settings("download", DataSettings),
+        work.settings("download", TokenizeSettings).language,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        # A stream can be read only once, and labels are merged only when all have been seen.
+        raw, usable = Path(folder) / "raw.parquet", Path(folder) / "usable.parquet"
+        _write(raw, tables)
+        screening = screen(lambda: read_shards(raw), language)
+        screening.require_trainable()
+        for problem in screening.problems:
+            log.warning("%s", problem)
+        for reason, count in screening.skipped.items():
+            log.warning("rows skipped for %s: %d", reason, count)
+        _write(usable, map(screening.usable, read_shards(raw)))
+        _write(work.table("documents"), _chosen(usable, data), _extra_text(work, data))
+    source = {"text_columns": text_columns, "label_column": label_column}
+    write_json(work.data / "source.json", source | asdict(screening))
+
+
+def _write(path: Path, *sources: Iterable[pa.Table]) -> None:
+    with table_writer(path, DOCUMENTS) as write:
+        for tables in sources:
+            for table in tables:
+                names = table.column_names
+                columns = [
+                    table[field.name] if field.name in names else pa.nulls(len(table)) for field in DOCUMENTS
+                ]
+                write(pa.table(columns, names=DOCUMENTS.names).cast(DOCUMENTS))
+
+
+def _chosen(path: Path, data: DataSettings) -> Iterator[pa.Table]:
+    """Documents outside the sample lose their label. Unlabelled ones stay if the settings want them."""
+    table = pa.concat_tables(read_shards(path, ["label", "part"]))
+    labelled = pc.is_valid(table["label"]).to_numpy()
+    sampled = labelled.copy()
+    if data.sample != "all":
+        strata = codes(list(zip(table["label"].to_pylist(), table["part"].to_pylist(), strict=True)))
+        sampled[labelled] = stratified_sample(strata[labelled], data.sample, data.seed)
+    held_out = pc.is_in(table["part"], pa.array([VALIDATION, TEST])).to_numpy()
+    kept = sampled | (data.unlabelled & ~held_out)
+    log.info("%s labelled and %s unlabelled documents", f"{sampled.sum():,}", f"{np.sum(kept & ~sampled):,}")
+    start = 0
+    for shard in read_shards(path):
+        rows = slice(start, start := start + len(shard))
+        labels = pc.if_else(sampled[rows], shard["label"], None)
+        yield shard.set_column(DOCUMENTS.get_field_index("label"), "label", labels).filter(kept[rows])
+
+
+def _extra_text(work: Workspace, data: DataSettings) -> Iterator[pa.Table]:
+    if data.extra_text == "imdb":
+        reviews = read_imdb()
+        yield reviews.filter(pc.is_null(reviews["label"]))
+    elif data.extra_text is not None:
+        path = work.locate(data.extra_text)
+        options = TableOptions(lines=".txt" in path.suffixes, prefer_text=tuple(data.text))
+        with open_documents(path, options, labels="ignored") as source:
+            for table in source.batches():
+                yield table.select(["id", "text"]).filter(pa.array(map(has_words, table["text"].to_pylist())))

@@ -1,0 +1,58 @@
+"""Write each step's own settings to its own file, so that it reruns only when those change."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from docstrata.config.sections import Settings
+from docstrata.errors import UserError
+from docstrata.storage import content_hash, write_json
+from docstrata.workspace import Workspace
+
+SECTIONS = {
+    "download": ("data", "tokenize"),
+    "split": ("split",),
+    "tokenize": ("tokenize",),
+    "parse": ("parse",),
+    "vocab": ("vocab",),
+    "embed": ("vocab", "embed"),
+    "baseline": ("baseline",),
+    "train": ("tokenize", "parse", "vocab", "model", "train"),
+    "evaluate": ("report",),
+    "report": tuple(Settings.model_fields),
+}
+
+
+def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
+    """With `track_files`, a plan also changes when a file that its settings name is edited."""
+    if settings.data.name == "file" and settings.data.path is None:
+        raise UserError("data.name is file, but data.path is not set; set it to your table or folder")
+    _require_language(settings.tokenize.language)
+    extra_text = settings.data.extra_text
+    paths = {
+        "data.path": settings.data.path,
+        "data.extra_text": None if extra_text == "imdb" else extra_text,
+        "parse.weights": settings.parse.weights,
+        "embed.path": settings.embed.path,
+    }
+    hashes = {}
+    for key, path in paths.items():
+        if path is None or (path == "-" and not track_files):
+            continue
+        if not work.locate(path).exists():
+            raise UserError(f"{key}: there is no file or folder {work.locate(path)}; check the path")
+        if track_files:
+            hashes[key] = content_hash(work.locate(path))
+    for step, sections in SECTIONS.items():
+        own = {key: digest for key, digest in hashes.items() if key.split(".")[0] in sections}
+        write_json(
+            work.plan(step), settings.model_dump(include=set(sections)) | ({"sha256": own} if own else {})
+        )
+
+
+def _require_language(language: str) -> None:
+    """Look in spaCy's folder, since importing it takes seconds."""
+    spacy = find_spec("spacy")
+    assert spacy and spacy.origin
+    known = sorted(path.parent.name for path in Path(spacy.origin).parent.glob("lang/*/__init__.py"))
+    if language not in known:
+        raise UserError(f"unknown tokenize.language {language!r}; choose among {', '.join(known)}")

@@ -1,0 +1,26 @@
+"""Words, sentences and paragraphs of every document. It ignores the split, so folds share it."""
+
+from functools import partial
+
+import pyarrow as pa
+
+from docstrata.config.sections import TokenizeSettings
+from docstrata.parallel import map_shards
+from docstrata.schemas import TOKENS
+from docstrata.storage import count_rows, read_shards, table_writer
+from docstrata.text.tokenize import tokenize
+from docstrata.workspace import Workspace
+
+
+def run(work: Workspace) -> None:
+    documents = work.table("documents")
+    function = partial(tokenize_shard, work.settings("tokenize", TokenizeSettings))
+    with table_writer(work.table("tokens"), TOKENS) as write:
+        for tokens in map_shards(
+            function, read_shards(documents, ["text"]), count_rows(documents), "tokenize"
+        ):
+            write(tokens)
+
+
+def tokenize_shard(settings: TokenizeSettings, documents: pa.Table) -> pa.Table:
+    return tokenize(documents["text"].to_pylist(), settings.language, settings.sentence_per_line)

@@ -1,0 +1,49 @@
+"""The vocabulary, from training and unlabelled text only, and the statistics of HAN's data table."""
+
+import logging
+
+import numpy as np
+import pyarrow.compute as pc
+
+from docstrata.config.sections import VocabSettings
+from docstrata.errors import UserError
+from docstrata.schemas import TEST, TRAIN, UNLABELLED, VALIDATION
+from docstrata.steps.parts import Parts
+from docstrata.storage import read_selected, write_json
+from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
+from docstrata.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def run(work: Workspace) -> None:
+    parts, tokens = Parts(work), work.table("tokens")
+    text = read_selected(tokens, parts.rows(TRAIN, UNLABELLED), ["words"])
+    vocabulary = Vocabulary.build(text, work.settings("vocab", VocabSettings))
+    if len(vocabulary) == 1:
+        raise UserError(
+            "no word is common enough to be kept; lower vocab.min_count, or check the text and its language"
+        )
+    vocabulary.save(work.table("vocabulary"))
+
+    counts = vocabulary.table["count"].to_numpy()
+    unknown_share = float(counts[UNKNOWN_INDEX] / counts.sum())
+    log.info(
+        "vocabulary: %s words; %.1f%% of tokens are unknown", f"{len(vocabulary) - 1:,}", 100 * unknown_share
+    )
+    labelled = read_selected(tokens, parts.rows(TRAIN, VALIDATION, TEST), ["sentence_starts", "starts"])
+    sentences, words = np.hstack(
+        [[pc.list_value_length(column).to_numpy() for column in shard] for shard in labelled]
+    )
+    statistics = {
+        "classes": len(parts.classes()),
+        "documents": len(words),
+        "parts": parts.counts(),
+        "mean_sentences": round(float(sentences.mean()), 1),
+        "max_sentences": int(sentences.max()),
+        "mean_words": round(float(words.mean()), 1),
+        "max_words": int(words.max()),
+        "vocabulary": len(vocabulary) - 1,
+        "unknown_share": round(unknown_share, 4),
+    }
+    write_json(work.metrics / "data.json", statistics)

@@ -1,0 +1,88 @@
+"""Parquet in row groups and JSON, written so that a half-made file never has its final name."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+SHARD_ROWS = 500
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes `path`'s place if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, compression="zstd") as writer:
+
+        def write(table: pa.Table) -> None:
+            if len(table):
+                writer.write_table(table, row_group_size=SHARD_ROWS)
+
+        yield write
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with replacing(path) as scratch:
+        pq.write_table(table, scratch, compression="zstd")
+
+
+def read_shards(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """SHARD_ROWS rows at a time, so that shards of two row-aligned files pair up."""
+    with pq.ParquetFile(path) as file:
+        held = pa.schema(
+            [file.schema_arrow.field(name) for name in columns or file.schema_arrow.names]
+        ).empty_table()
+        for batch in file.iter_batches(SHARD_ROWS, columns=columns, use_threads=False):
+            held = pa.concat_tables([held, pa.Table.from_batches([batch])])
+            if len(held) >= SHARD_ROWS:
+                yield held.slice(0, SHARD_ROWS).combine_chunks()
+                held = held.slice(SHARD_ROWS)
+        if len(held):
+            yield held.combine_chunks()
+
+
+def read_selected(path: Path, selected: Any, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """The shards' rows for which the boolean array `selected` is true."""
+    for index, shard in enumerate(read_shards(path, columns)):
+        yield shard.filter(selected[index * SHARD_ROWS : (index + 1) * SHARD_ROWS])
+
+
+def count_rows(path: Path) -> int:
+    return pq.read_metadata(path).num_rows
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(
+            json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", newline="\n"
+        )
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def content_hash(path: Path) -> str:
+    """The SHA-256 of a file, or of a folder's names and contents."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if file.is_file())
+        listing = [(file.relative_to(path).as_posix(), content_hash(file)) for file in files]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

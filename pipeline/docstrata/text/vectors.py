@@ -1,0 +1,109 @@
+"""A vector for each vocabulary word: from fastText, from a text file, or at random."""
+
+import gzip
+import logging
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docstrata.config.sections import EmbedSettings
+from docstrata.errors import UserError
+from docstrata.runtime import worker_count
+from docstrata.text.vocabulary import REMOVED, Vocabulary, normalise
+
+RANDOM_DEVIATION = 0.1
+# fastText's default of two million takes 1.5 GB at 200 dimensions.
+MOST_BUCKETS, BUCKETS_PER_WORD = 200_000, 10
+# `auto` epochs: enough to read this many tokens, within these bounds.
+TOKENS_TO_READ, FEWEST_EPOCHS, MOST_EPOCHS = 5_000_000, 5, 50
+
+log = logging.getLogger(__name__)
+
+
+def random_vectors(n_words: int, settings: EmbedSettings) -> np.ndarray:
+    noise = np.random.default_rng(settings.seed).standard_normal((n_words, settings.width), dtype=np.float32)
+    return RANDOM_DEVIATION * noise
+
+
+def train_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings: EmbedSettings) -> np.ndarray:
+    """fastText reads the text as the network will: normalised, with rare words as the unknown token."""
+    import fasttext
+
+    n_tokens = pc.sum(vocabulary.table["count"]).as_py()
+    epochs = settings.epochs
+    if epochs == "auto":
+        epochs = min(max(round(TOKENS_TO_READ / n_tokens), FEWEST_EPOCHS), MOST_EPOCHS)
+    log.info("fastText: %d epochs over %s tokens", epochs, f"{n_tokens:,}")
+    with tempfile.TemporaryDirectory() as folder:
+        text = Path(folder) / "text.txt"
+        with text.open("w", encoding="utf-8", newline="\n") as file:
+            for table in tokens:
+                file.writelines(line + "\n" for line in _as_lines(table, vocabulary))
+        model = fasttext.train_unsupervised(
+            str(text),
+            model=settings.algorithm,
+            dim=settings.width,
+            epoch=epochs,
+            ws=settings.window,
+            minCount=1,
+            minn=3 if settings.subwords else 0,
+            maxn=6 if settings.subwords else 0,
+            bucket=min(MOST_BUCKETS, BUCKETS_PER_WORD * len(vocabulary)),
+            thread=worker_count() if settings.threads == "all" else settings.threads,
+            label="\x01",  # cleaning removes this character, so no word is taken for a label
+            verbose=2 if sys.stderr.isatty() and log.isEnabledFor(logging.INFO) else 0,
+        )
+    return np.stack([model.get_word_vector(word) for word in vocabulary.words])
+
+
+def _as_lines(tokens: pa.Table, vocabulary: Vocabulary) -> list[str]:
+    indices = vocabulary.encode(tokens)
+    kept = np.flatnonzero(indices != REMOVED)
+    offsets = np.searchsorted(kept, np.r_[0, pc.list_value_length(tokens["words"]).to_numpy().cumsum()])
+    words = vocabulary.table["word"].take(indices[kept]).combine_chunks()
+    return pc.binary_join(pa.ListArray.from_arrays(offsets.astype(np.int32), words), " ").to_pylist()
+
+
+def read_vectors(path: Path, vocabulary: Vocabulary, settings: EmbedSettings) -> np.ndarray:
+    """GloVe or .vec text, gzipped or not. A word that the file lacks gets noise of the same spread."""
+    wanted = {word: index for index, word in enumerate(vocabulary.words)}
+    exact: dict[int, np.ndarray] = {}
+    normalised: dict[int, np.ndarray] = {}
+    width, number = 0, 0
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, 1):
+                fields = line.rstrip().replace("\t", " ").split(" ")
+                if not line.strip() or (
+                    number == 1 and len(fields) == 2 and line.replace(" ", "").strip().isdecimal()
+                ):
+                    continue
+                width = width or len(fields) - 1
+                if not 0 < width < len(fields):
+                    raise ValueError(f"it has {len(fields) - 1} numbers, not {width or 'one or more'}")
+                # A few of GloVe's words hold spaces.
+                word = " ".join(fields[:-width])
+                found, form = (
+                    (exact, word) if word in wanted else (normalised, normalise(word, vocabulary.settings))
+                )
+                if form in wanted and wanted[form] not in found:
+                    found[wanted[form]] = np.asarray_chkfinite(fields[-width:], dtype=np.float32)
+    except (ValueError, EOFError, gzip.BadGzipFile) as error:
+        raise UserError(
+            f"embed.path: line {max(number, 1)} of {path} is not a word and its numbers ({error}); "
+            "give GloVe or .vec text in UTF-8"
+        ) from None
+    found = normalised | exact
+    if not found:
+        raise UserError(f"embed.path: {path} has none of the vocabulary's words; check its language")
+    log.info("%s covers %s of %s vocabulary words", path.name, f"{len(found):,}", f"{len(vocabulary):,}")
+    known = np.stack(list(found.values()))
+    noise = np.random.default_rng(settings.seed).standard_normal((len(vocabulary), width), dtype=np.float32)
+    vectors = known.mean(0) + known.std(0) * noise
+    vectors[list(found)] = known
+    return vectors

@@ -1,0 +1,154 @@
+"""MLflow. `train` logs live; `report` finds that run by the model's hash, or rebuilds it, and completes it."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from docstrata.config.resolve import flatten
+from docstrata.storage import content_hash, read_json
+from docstrata.workspace import Workspace
+
+EXPERIMENT = "docstrata"
+MODEL_TAG, RESULTS_TAG = "docstrata.model_sha256", "docstrata.results_sha256"
+_SERVING_NEEDS = "joblib mlflow numpy polars pyarrow pydantic rich safetensors scipy spacy torch".split()  # noqa: SIM905
+
+log = logging.getLogger(__name__)
+
+
+def tracking_uri(home: Path) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home / 'mlflow.db').as_posix()}"
+
+
+class Tracker:
+    def __init__(self, home: Path) -> None:
+        """The database and the artifacts stay at `home`, since DVC deletes an experiment's own folder."""
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+        import mlflow
+
+        uri = tracking_uri(home)
+        mlflow.set_tracking_uri(uri)
+        # Two processes that create the database together crash one of them.
+        with FileLock(home / "mlflow.db.lock"):
+            self.client = mlflow.MlflowClient(uri)
+            name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+            if (experiment := self.client.get_experiment_by_name(name)) is None:
+                artifacts = (home / "mlartifacts").as_uri() if uri.startswith("sqlite:") else None
+                experiment = self.client.get_experiment(self.client.create_experiment(name, artifacts))
+            elif experiment.lifecycle_stage == "deleted":
+                log.warning("restoring the deleted MLflow experiment %r, to log this run in it", name)
+                self.client.restore_experiment(experiment.experiment_id)
+        self.experiment = experiment.experiment_id
+
+    def start(self, params: Mapping[str, str]) -> str:
+        name = os.environ.get("DVC_EXP_NAME") or params["model.name"]
+        run = self.client.create_run(self.experiment, run_name=name).info.run_id
+        self.log_params(run, params)
+        return run
+
+    def log_params(self, run: str, params: Mapping[str, str]) -> None:
+        from mlflow.entities import Param
+
+        self.client.log_batch(run, params=[Param(*pair) for pair in params.items()])
+
+    def log_metrics(self, run: str, metrics: Mapping[str, float], step: int = 0) -> None:
+        from mlflow.entities import Metric
+
+        now = round(1000 * time.time())
+        self.client.log_batch(run, [Metric(name, value, now, step) for name, value in metrics.items()])
+
+    def log_epoch(self, run: str, epoch: Mapping[str, Any]) -> None:
+        self.log_metrics(
+            run, {name: value for name, value in epoch.items() if name != "epoch"}, epoch["epoch"]
+        )
+
+
+@contextmanager
+def live_run(work: Workspace) -> Iterator[Callable[[Any], None]]:
+    """Yield the training loop's callback."""
+    tracker = Tracker(work.home)
+    run, status = tracker.start(_params(work, "train")), "FAILED"
+    try:
+        yield lambda epoch: tracker.log_epoch(run, asdict(epoch))
+        tracker.client.set_tag(run, MODEL_TAG, content_hash(work.model))
+        status = "FINISHED"
+    finally:
+        tracker.client.set_terminated(run, status)
+
+
+def complete_run(work: Workspace) -> str:
+    """The id of the run that now holds the workspace's results. A second call adds nothing."""
+    tracker, params = Tracker(work.home), _params(work, "report")
+    model, results = content_hash(work.model), content_hash(work.data / "report.html")
+    for found in tracker.client.search_runs([tracker.experiment], f"tags.`{MODEL_TAG}` = '{model}'"):
+        if (
+            found.data.params.items() <= params.items()
+            and found.data.tags.get(RESULTS_TAG, results) == results
+        ):
+            run = found.info.run_id
+            if RESULTS_TAG in found.data.tags:
+                return run
+            tracker.log_params(run, params)
+            break
+    else:
+        # The model came from DVC's cache, so nothing was logged while it trained.
+        run = tracker.start(params)
+        for epoch in read_json(work.data / "history.json")["epochs"]:
+            tracker.log_epoch(run, epoch)
+        tracker.client.set_tag(run, MODEL_TAG, model)
+
+    tracker.log_metrics(run, _test_metrics(work))
+    tracker.client.log_artifacts(run, str(work.plots), "plots")
+    for file in (
+        work.data / "report.html",
+        *(work.metrics / f"{name}.json" for name in ("test", "scores", "data")),
+    ):
+        tracker.client.log_artifact(run, str(file))
+    _log_model(run, work.model)
+    tracker.client.set_tag(run, RESULTS_TAG, results)
+    return run
+
+
+def _params(work: Workspace, step: str) -> dict[str, str]:
+    return {key: str(value) for key, value in flatten(work.planned(step)).items()}
+
+
+def _test_metrics(work: Workspace) -> dict[str, float]:
+    headline = read_json(work.metrics / "test.json")
+    del headline["validation_accuracy"]  # that name is the curve's
+    metrics = {name if name == "best_epoch" else f"test_{name}": value for name, value in headline.items()}
+    history, scores = read_json(work.data / "history.json"), read_json(work.metrics / "scores.json")
+    for index, (label, row) in enumerate(next(iter(scores.values()))["classes"].items()):
+        # MLflow refuses names such as C++. The index keeps cleaned names apart.
+        name = re.sub(r"[^\w-]", "_", label)[:100]
+        metrics[f"test_f1/{name}" if name == label else f"test_f1/{name}.{index}"] = row["f1"]
+    return metrics | {"best_validation_accuracy": history["best"]["validation_accuracy"]}
+
+
+def _log_model(run: str, folder: Path) -> None:
+    """As a model from code, so no pickle. It carries the library, which no package index has."""
+    import mlflow
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    library = Path(__file__).parent
+    probabilities = [ColSpec("double", f"p_{label}") for label in read_json(folder / "model.json")["labels"]]
+    outputs = Schema([ColSpec("string", "label"), ColSpec("double", "confidence"), *probabilities])
+    with mlflow.start_run(run):
+        mlflow.pyfunc.log_model(
+            name="model",
+            python_model=str(library / "serving.py"),
+            artifacts={"model": str(folder)},
+            code_paths=[str(library)],
+            signature=ModelSignature(Schema([ColSpec("string", "text")]), outputs),
+            pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in _SERVING_NEEDS],
+        )

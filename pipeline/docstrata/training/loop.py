@@ -1,0 +1,135 @@
+"""Epochs, validation and early stopping."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from docstrata.config.sections import TrainSettings
+from docstrata.console import progress
+from docstrata.errors import UserError
+from docstrata.models.network import Network
+from docstrata.ragged.paths import choose_path
+from docstrata.runtime import reuse_freed_memory
+from docstrata.training.averaging import WeightAverage
+from docstrata.training.encoding import EncodedDocuments
+from docstrata.training.scoring import predict_logits
+from docstrata.training.step import make_stepper
+
+# Reading a loss waits for the device, so a GPU reads them less often.
+STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 100}
+PAPER_BATCH_SIZE, SMALLEST_BATCH_SIZE, FEWEST_STEPS_PER_EPOCH = 64, 8, 75
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    epoch: int  # from 1
+    train_loss: float
+    validation_loss: float
+    validation_accuracy: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    epochs: list[Epoch]
+    best: Epoch
+    validation_logits: np.ndarray  # at the best epoch
+
+
+@dataclass(frozen=True)
+class Schedule:
+    batch_size: int
+    epochs: int
+    patience: int
+
+    @classmethod
+    def of(cls, settings: TrainSettings, n_documents: int) -> "Schedule":
+        """Resolve `auto`: a small corpus gets smaller batches and more epochs, to have steps enough."""
+        small = n_documents < 2000
+        batch_size = min(max(n_documents // FEWEST_STEPS_PER_EPOCH, SMALLEST_BATCH_SIZE), PAPER_BATCH_SIZE)
+        return cls(
+            batch_size if settings.batch_size == "auto" else settings.batch_size,
+            (30 if small else 10) if settings.epochs == "auto" else settings.epochs,
+            (8 if small else 2) if settings.patience == "auto" else settings.patience,
+        )
+
+
+def fit(
+    network: Network,
+    corpus: EncodedDocuments,
+    labels: np.ndarray,
+    train: np.ndarray,
+    validation: np.ndarray,
+    settings: TrainSettings,
+    on_epoch: Callable[[Epoch], None] | None = None,
+) -> Fit:
+    """Train on the documents `train`, and leave the network as it was at its best epoch on `validation`."""
+    reuse_freed_memory()
+    device = network.vectors.device
+    path, schedule = choose_path(device), Schedule.of(settings, len(train))
+    log.info("training on %s by the %s path, in batches of %d", device, path.name, schedule.batch_size)
+    stepper = make_stepper(network, path, settings)
+    weights = _document_weights(labels, train, settings)
+    average = WeightAverage(network, settings.average_epochs * len(train) / schedule.batch_size)
+    shuffler = np.random.default_rng(settings.seed)
+    epochs: list[Epoch] = []
+    for number in range(1, schedule.epochs + 1):
+        started = time.perf_counter()
+        batches = np.split(
+            shuffler.permutation(train), range(schedule.batch_size, len(train), schedule.batch_size)
+        )
+        losses = []
+        with progress(f"epoch {number}", len(batches)) as advance:
+            for loss in stepper.run(corpus, labels, weights, batches):
+                losses.append(loss)
+                average.update()
+                if len(losses) % STEPS_BETWEEN_CHECKS[device.type] == 0:
+                    _require_finite(float(loss), number)
+                advance(1)
+        train_loss = float(
+            np.average(torch.stack(losses).tolist(), weights=[len(batch) for batch in batches])
+        )
+        seconds = time.perf_counter() - started
+
+        with average.applied():
+            logits, targets = predict_logits(network, path, corpus, validation), labels[validation]
+            state = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        validation_loss = float(functional.cross_entropy(torch.from_numpy(logits), torch.from_numpy(targets)))
+        _require_finite(train_loss + validation_loss, number)
+        epoch = Epoch(number, train_loss, validation_loss, float(np.mean(logits.argmax(1) == targets)))
+        epochs.append(epoch)
+        log.info(
+            "epoch %d: loss %.4f in %.1f s; validation loss %.4f, accuracy %.1f%%",
+            *(number, train_loss, seconds, validation_loss, 100 * epoch.validation_accuracy),
+        )
+        if on_epoch:
+            on_epoch(epoch)
+        best = max(epochs, key=lambda epoch: (epoch.validation_accuracy, -epoch.validation_loss))
+        if best is epoch:
+            best_logits, best_state = logits, state
+        elif number - best.epoch >= schedule.patience:
+            break
+    network.load_state_dict(best_state)
+    log.info("keeping epoch %d", best.epoch)
+    return Fit(epochs, best, best_logits)
+
+
+def _document_weights(labels: np.ndarray, train: np.ndarray, settings: TrainSettings) -> np.ndarray:
+    if settings.class_weights == "none":
+        return np.ones(len(labels), dtype=np.float32)
+    counts = np.bincount(labels[train], minlength=labels.max() + 1)
+    return (len(train) / (np.count_nonzero(counts) * counts.clip(min=1)))[labels].astype(np.float32)
+
+
+def _require_finite(loss: float, epoch: int) -> None:
+    if not math.isfinite(loss):
+        raise UserError(
+            f"the loss is not finite ({loss}) in epoch {epoch}; lower train.lr, or set train.clip=5"
+        )

@@ -1,0 +1,82 @@
+"""The pipeline's steps in one process, with no git or DVC."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from docstrata.classifier import Classifier, checked_texts, is_missing
+from docstrata.config.resolve import resolve
+from docstrata.config.sections import Settings
+from docstrata.errors import UserError
+from docstrata.evaluation.scores import Scores
+from docstrata.evaluation.summary import scores_from_json
+from docstrata.model_folder import METRICS, REPORT, read_model, require_replaceable, write_model
+from docstrata.runtime import choose_device
+from docstrata.steps import download, embed, parse, plan, split, tokenize, train, vocab
+from docstrata.storage import read_json
+from docstrata.workspace import Workspace
+
+
+def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
+    """Write a model folder with its report, and return the test scores of the model and the baselines."""
+    from docstrata.steps import baseline, evaluate  # these bring matplotlib and scikit-learn
+
+    device = choose_device()
+    require_replaceable(out)
+    with _workspace(settings) as work:
+        download.run(work)
+        _fit(work)
+        scores, extras = {}, {}
+        if settings.split.test or settings.split.fold is not None:
+            baseline.run(work)
+            evaluate.run(work)
+            scores = scores_from_json(read_json(work.metrics / "scores.json"))
+            extras = {REPORT: work.data / "report.html", METRICS: work.metrics / "test.json"}
+        write_model(read_model(work.model, device), out, extras)
+    return scores
+
+
+def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[str, Any]) -> Classifier:
+    """Hold out validation documents, but no test set: the caller scores the model."""
+    settings = resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})
+    # Arrow cannot hold half an emoji.
+    texts = [text.encode(errors="replace").decode() for text in checked_texts(texts)]
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if len(texts) != len(labels):
+        raise UserError(
+            f"there are {len(texts):,} texts but {len(labels):,} labels; give a label, or None, for each"
+        )
+    kinds = {type(label).__name__ for label in labels if not is_missing(label)}
+    if any(isinstance(label, list | tuple | set | dict | np.ndarray) for label in labels):
+        raise UserError("each text takes one label, a string or a number, not a collection")
+    columns = {
+        "id": pa.array(map(str, range(len(texts))), pa.string()),
+        "text": pa.array(texts, pa.large_string()),
+        "label": pa.array([None if is_missing(label) else str(label) for label in labels], pa.string()),
+    }
+    with _workspace(settings) as work:
+        download.store(work, [pa.table(columns)])
+        _fit(work)
+        model = read_model(work.model, choose_device())
+    kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "str"
+    if kind in ("int", "float", "bool"):
+        model.description.label_type = kind  # type: ignore[assignment]
+    return Classifier(model)
+
+
+@contextmanager
+def _workspace(settings: Settings) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="docstrata-") as folder:
+        work = Workspace(Path(folder), Path.cwd())
+        plan.run(work, settings, track_files=False)
+        yield work
+
+
+def _fit(work: Workspace) -> None:
+    for step in (split, tokenize, vocab, embed, parse, train):
+        step.run(work)

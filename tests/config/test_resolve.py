@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pytest
+
+from docstrata.config.presets import MODELS
+from docstrata.config.resolve import KEYS, read_assignments, read_params, resolve
+from docstrata.errors import UserError
+from docstrata.steps import plan
+from docstrata.workspace import Workspace
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_params_yaml_and_the_manual_list_every_setting():
+    assert sorted(read_params(ROOT / "params.yaml")) == sorted(KEYS)
+    manual = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    assert [key for key in KEYS if f"`{key}`" not in manual] == []
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_params_yaml_overrides_no_preset(name):
+    assert resolve(read_params(ROOT / "params.yaml") | {"model.name": name}) == resolve({"model.name": name})
+
+
+def test_a_setting_overrides_the_preset_and_null_does_not():
+    settings = resolve(
+        read_assignments(
+            ["model.name=discourse-full", "model.hidden=128", "model.cell=null", "train.lr=1e-5"]
+        )
+    )
+    assert (settings.model.hidden, settings.model.cell, settings.train.lr) == (128, "lstm", 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("model.hiden=null", "did you mean model.hidden"),
+        ("model.hidden=0", "model.hidden is 0, but should be greater than or equal to 1"),
+        ("model.hidden=true", "model.hidden is True"),
+        ("model.dropout=1", "model.dropout"),
+        ("train.lr=.nan", "train.lr"),
+        ("train.epochs=many", "train.epochs is 'many', but should be a valid integer, or be 'auto'"),
+        ("model.name=hann", "choose among han, "),
+        ("data.name=[1]", "unknown data.name"),
+        ("data.path=reviews.csv", "data.name=file"),
+        ("split.fold=10", "from 0 to 9"),
+        ("embed.source=file", "embed.path"),
+        ("model.units=sentences", "needs a tree"),
+        ("model.kmax=5", "hahnn-cnn"),
+        ("model.hidden", "no value"),
+    ],
+)
+def test_a_bad_setting_is_named(assignment, message):
+    with pytest.raises(UserError, match=message):
+        resolve(read_assignments([assignment]))
+
+
+def test_other_languages_need_a_model_without_trees():
+    assert resolve({"tokenize.language": "de"}).model.name == "han"
+    with pytest.raises(UserError, match="only English"):
+        resolve({"tokenize.language": "de", "model.name": "discourse-full"})
+
+
+def plans(folder, chosen):
+    work = Workspace(folder, folder)
+    plan.run(work, resolve(chosen))
+    return {step: work.planned(step) for step in plan.SECTIONS}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        ({}, {"model.hidden": 128, "model.freeze_vectors": False}, {"train"}),
+        ({"model.name": "han"}, {"model.name": "hahnn-tcn"}, {"train"}),
+        ({"model.name": "discourse-full"}, {"model.name": "discourse-root"}, {"train"}),
+        ({}, {"split.fold": 3}, {"split"}),
+    ],
+)
+def test_a_change_reaches_only_its_own_stages(tmp_path, before, after, changed):
+    first, second = plans(tmp_path, before), plans(tmp_path, after)
+    assert {step for step in first if first[step] != second[step]} == {*changed, "report"}
+
+
+def test_the_plan_notices_edited_and_missing_files(tmp_path):
+    chosen = {"data.name": "file", "data.path": "own.csv"}
+    with pytest.raises(UserError, match=r"data\.path: there is no file"):
+        plans(tmp_path, chosen)
+    (tmp_path / "own.csv").write_text("one")
+    first = plans(tmp_path, chosen)
+    (tmp_path / "own.csv").write_text("two")
+    assert plans(tmp_path, chosen)["download"] != first["download"]

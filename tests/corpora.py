@@ -1,0 +1,73 @@
+"""Small model-written corpora, and batches of any shape."""
+
+import csv
+import random
+
+import numpy as np
+
+from docstrata.discourse.relations import RELATIONS
+from docstrata.training.encoding import EncodedDocuments
+
+OPINIONS = {
+    "pos": ["good", "lovely", "superb", "friendly", "delicious"],
+    "neg": ["bad", "awful", "rude", "filthy", "dreadful"],
+}
+THINGS = ["room", "soup", "waiter", "garden", "breakfast", "lobby", "coffee", "terrace"]
+FILLERS = [
+    "We came on a {day} because the {thing} had just opened.",
+    "My sister, who lives nearby, asked about the {thing}.",
+    "Although it rained, we walked past the {thing} on {day}.",
+    "The {thing} is next to the station.",
+]
+QUICK = {
+    "embed.width": 16,
+    "embed.epochs": 5,
+    "embed.threads": 1,
+    "model.hidden": 12,
+    "train.lr": 0.01,
+    "train.epochs": 5,
+}
+
+
+def reviews(count, seed=0):
+    """Texts and labels. One sentence of each gives the opinion; the rest say nothing of it."""
+    generator = random.Random(seed)
+    texts, labels = [], [list(OPINIONS)[index % 2] for index in range(count)]
+    for label in labels:
+        sentences = [
+            generator.choice(FILLERS).format(
+                thing=generator.choice(THINGS), day=generator.choice(["Monday", "Friday"])
+            )
+            for _ in range(generator.randint(2, 4))
+        ]
+        opinion = f"The {generator.choice(THINGS)} was {generator.choice(OPINIONS[label])}."
+        sentences.insert(generator.randint(0, len(sentences)), opinion)
+        texts.append(" ".join(sentences))
+    return texts, labels
+
+
+def write_csv(path, header, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def random_documents(shapes, n_words=12, seed=0):
+    """`shapes` lists each document's unit lengths. Trees are random, with the root anywhere."""
+    generator = np.random.default_rng(seed)
+    heads = []
+    for shape in shapes:
+        order, own = generator.permutation(len(shape)), np.full(len(shape), -1)
+        for place in range(1, len(shape)):
+            own[order[place]] = order[generator.integers(place)]
+        heads += own.tolist()
+    lengths = np.array([length for shape in shapes for length in shape], dtype=np.int32)
+    return EncodedDocuments(
+        words=generator.integers(n_words, size=lengths.sum()).astype(np.int32),
+        word_tokens=np.zeros(lengths.sum(), dtype=np.int32),
+        unit_lengths=lengths,
+        unit_tokens=np.zeros_like(lengths),
+        heads=np.array(heads, dtype=np.int32),
+        relations=generator.integers(len(RELATIONS), size=len(lengths)).astype(np.int8),
+        document_lengths=np.array([len(shape) for shape in shapes]),
+    )

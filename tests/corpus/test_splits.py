@@ -1,0 +1,79 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from docstrata.config.sections import SplitSettings
+from docstrata.corpus.splits import Membership, assign_parts, codes, stratified_sample
+from docstrata.errors import UserError
+
+
+def split(labels, texts=None, groups=None, own_folds=None, parts=None, **settings):
+    nothing = [None] * len(labels)
+    documents = Membership(
+        codes(labels),
+        codes(range(len(labels)) if texts is None else texts),
+        codes(nothing if groups is None else groups),
+        np.array(own_folds or [-1] * len(labels)),
+        np.array(parts or nothing, dtype=object),
+    )
+    return assign_parts(documents, SplitSettings(**settings)).tolist()
+
+
+def test_a_split_is_stratified_and_seeded():
+    labels = ["a"] * 700 + ["b"] * 200 + ["c"] * 100
+    parts = split(labels)
+    assert Counter(zip(parts, labels, strict=True)) == {
+        (part, label): round(share * size)
+        for part, share in (("train", 0.7), ("validation", 0.1), ("test", 0.2))
+        for label, size in Counter(labels).items()
+    }
+    assert parts == split(labels) != split(labels, seed=1)
+
+
+@given(st.integers(0, 1000))
+def test_copies_and_groups_stay_together(seed):
+    random = np.random.default_rng(seed)
+    texts, groups = random.integers(2000, size=300).tolist(), random.integers(100, size=300).tolist()
+    parts = split(random.integers(3, size=300).tolist(), texts, groups, seed=seed)
+    for keys in (texts, groups):
+        assert len(set(zip(keys, parts, strict=True))) == len(set(keys))
+
+
+def test_folds_test_each_document_once_and_validate_elsewhere():
+    runs = [split(["a", "b"] * 50, fold=fold, folds=5) for fold in range(5)]
+    assert all(column.count("test") == 1 for column in zip(*runs, strict=True))
+    assert all(Counter(run) == {"test": 20, "validation": 10, "train": 70} for run in runs)
+
+
+def test_the_sources_own_parts_and_folds_are_kept():
+    labels = ["a", "b"] * 20
+    parts = split(labels, parts=["train"] * 20 + ["test"] * 20)
+    assert parts[20:] == ["test"] * 20 and Counter(parts[:20]) == {"train": 18, "validation": 2}
+    assert [part == "test" for part in split(labels, own_folds=[0] * 30 + [1] * 10, fold=1, folds=2)] == [
+        False
+    ] * 30 + [True] * 10
+
+
+def test_an_unlabelled_copy_of_a_test_text_is_withheld():
+    parts = split(
+        ["a", "b"] * 10 + [None] * 2, [*range(20), 19, 99], parts=["train"] * 18 + ["test"] * 2 + [None] * 2
+    )
+    assert parts[20:] == ["withheld", "unlabelled"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_class_with_one_example_is_trained_on(seed):
+    assert split(["rare"] + ["a", "b"] * 15, seed=seed)[0] == "train"
+
+
+def test_too_few_groups_is_an_error():
+    with pytest.raises(UserError, match="group"):
+        split(["a", "b"] * 10, groups=[0] * 10 + [1] * 10)
+
+
+def test_a_sample_keeps_the_class_shares():
+    strata = np.array([0] * 90 + [1] * 10)
+    assert np.bincount(strata[stratified_sample(strata, 20, seed=0)]).tolist() == [18, 2]

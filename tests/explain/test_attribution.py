@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+import torch
+
+import docstrata
+from docstrata.config.resolve import resolve
+from docstrata.explain.attribution import integrated_gradients
+from docstrata.models.network import Network
+from docstrata.ragged.cpu.path import CpuPath
+from tests.corpora import random_documents
+
+
+@pytest.mark.parametrize("name", ["han", "discourse-full"])
+def test_contributions_add_up_to_the_change_in_log_odds(name):
+    torch.manual_seed(0)
+    network = Network(resolve({"model.name": name, "model.hidden": 5}).model, torch.randn(12, 4), 3).eval()
+    batch, classes = random_documents([[4, 2], [1, 3, 5]]).batch(np.arange(2)), torch.tensor([2, 0])
+    shares = integrated_gradients(network, CpuPath(), batch, classes)
+    real, blank = (
+        network(batch, CpuPath(), vectors).logits.softmax(1)[[0, 1], classes].logit()
+        for vectors in (None, torch.zeros(15, 4))
+    )
+    torch.testing.assert_close(torch.stack([part.sum() for part in shares.split([6, 9])]), real - blank)
+
+
+def test_an_explanation_points_into_the_original_text(model_folder):
+    text = "😀 Although it rained,<br />we walked past the garden.\r\n\r\n  The soup was AWFUL, said Zed."
+    explanation = docstrata.load(model_folder).explain(text)
+    assert all(text[word.start : word.end] == word.text for word in explanation.words)
+    assert "".join(word.text for word in explanation.words) == "".join(text.replace("<br />", "").split())
+    assert (explanation.label, max(explanation.words, key=lambda word: word.contribution).text) == (
+        "neg",
+        "AWFUL",
+    )
+    assert [word.text for word in explanation.words if not word.known] == ["😀", "said", "Zed"]
+    assert [unit.head for unit in explanation.units].count(-1) == 1 < len(explanation.units)
+    for unit in explanation.units:
+        assert (unit.start, unit.end) == (unit.words[0].start, unit.words[-1].end)
+        assert sum(word.weight for word in unit.words) == pytest.approx(1, abs=1e-4)

@@ -1,0 +1,134 @@
+"""The papers' equations, word by word and one document at a time. It shares no code with the library."""
+
+import torch
+
+
+def gru(rnn, suffix, xs):
+    (w_r, w_z, w_n), (u_r, u_z, u_n), (b_r, b_z, b_n), (c_r, c_z, c_n) = _gates(rnn, suffix, 3)
+    h, states = torch.zeros_like(b_r), []
+    for x in xs:
+        r = torch.sigmoid(w_r @ x + b_r + u_r @ h + c_r)
+        z = torch.sigmoid(w_z @ x + b_z + u_z @ h + c_z)
+        h = (1 - z) * torch.tanh(w_n @ x + b_n + r * (u_n @ h + c_n)) + z * h
+        states.append(h)
+    return states
+
+
+def lstm(rnn, suffix, xs):
+    ws, us, bs, cs = _gates(rnn, suffix, 4)
+    h, cell, states = torch.zeros_like(bs[0]), torch.zeros_like(bs[0]), []
+    for x in xs:
+        i, f, g, o = (w @ x + u @ h + b + c for w, u, b, c in zip(ws, us, bs, cs, strict=True))
+        cell = torch.sigmoid(f) * cell + torch.sigmoid(i) * torch.tanh(g)
+        h = torch.sigmoid(o) * torch.tanh(cell)
+        states.append(h)
+    return states
+
+
+def _gates(rnn, suffix, count):
+    return [
+        getattr(rnn, f"{name}_l0{suffix}").chunk(count)
+        for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    ]
+
+
+def encode(encoder, xs, cell, pooling):
+    if not xs:
+        return torch.zeros(2 * encoder.rnn.hidden_size, dtype=torch.float64)
+    run = {"gru": gru, "lstm": lstm}[cell]
+    forward, backward = run(encoder.rnn, "", xs), run(encoder.rnn, "_reverse", xs[::-1])[::-1]
+    hs = [torch.cat(pair) for pair in zip(forward, backward, strict=True)]
+    if pooling == "last":
+        return torch.cat([forward[-1], backward[0]])
+    if pooling == "mean":
+        return sum(hs) / len(hs)
+    if pooling == "max":
+        return torch.stack(hs).amax(0)
+    scores = [
+        torch.exp(torch.tanh(encoder.projection.weight @ h + encoder.projection.bias) @ encoder.context)
+        for h in hs
+    ]
+    return sum(score / sum(scores) * h for score, h in zip(scores, hs, strict=True))
+
+
+def window(layer, xs, t, places):
+    """Tap k reads word t + places[k], where there is one."""
+    inside = [(k, t + place) for k, place in enumerate(places) if 0 <= t + place < len(xs)]
+    return layer.bias + sum(layer.weight[:, :, k] @ xs[index] for k, index in inside)
+
+
+def cnn(front, xs, k):
+    places = ([-1, 0, 1], [-1, 0, 1, 2], [-2, -1, 0, 1, 2])
+    ys = [
+        torch.cat(
+            [torch.relu(window(layer, xs, t, own)) for layer, own in zip(front.branches, places, strict=True)]
+        )
+        for t in range(len(xs))
+    ]
+    if not k:
+        return ys
+    pooled, norm = [], front.norm
+    for t, y in enumerate(ys):
+        ahead = sum(((other > y) | ((other == y) & (s < t))).int() for s, other in enumerate(ys))
+        pooled.append(
+            (y * (ahead < k) - norm.running_mean) / (norm.running_var + 1e-5).sqrt() * norm.weight + norm.bias
+        )
+    return pooled
+
+
+def tcn(front, xs):
+    for block, d in zip(front.blocks, [1, 2, 4, 8, 16, 32] * 2, strict=True):
+        ys = xs
+        for layer in (block.first, block.second):
+            ys = [torch.relu(window(layer, ys, t, [-d * i for i in (4, 3, 2, 1, 0)])) for t in range(len(ys))]
+        skips = xs if block.shortcut is None else [window(block.shortcut, xs, t, [0]) for t in range(len(xs))]
+        xs = [torch.relu(y + skip) for y, skip in zip(ys, skips, strict=True)]
+    return xs
+
+
+def subtree(composer, i, es, heads, relations, labelled, softmax):
+    children = [j for j, head in enumerate(heads) if head == i]
+    vs = [subtree(composer, j, es, heads, relations, labelled, softmax) for j in children]
+    scores = [es[i] @ composer.attention @ v for v in vs]
+    alphas = [torch.exp(s) / sum(map(torch.exp, scores)) if softmax else torch.sigmoid(s) for s in scores]
+    if labelled:
+        vs = [composer.relations[relations[j]] @ v for j, v in zip(children, vs, strict=True)]
+    return torch.tanh(es[i] + sum(alpha * v for alpha, v in zip(alphas, vs, strict=True)))
+
+
+# What each paper says its model is, apart from the library's presets: front, cell, pooling, composer.
+PAPERS = {
+    "han": (None, "gru", "attention", "sequence"),
+    "han-avg": (None, "gru", "mean", "sequence"),
+    "han-max": (None, "gru", "max", "sequence"),
+    "hahnn-cnn": ("cnn", "gru", "attention", "sequence"),
+    "hahnn-tcn": ("tcn", "gru", "attention", "sequence"),
+    "discourse-full": (None, "lstm", "last", "full"),
+    "discourse-unlabeled": (None, "lstm", "last", "unlabeled"),
+    "discourse-root": (None, "lstm", "last", "root"),
+    "discourse-additive": (None, "lstm", "last", "additive"),
+    "discourse-han": (None, "gru", "attention", "unlabeled"),
+}
+
+
+def logits(network, units, heads, relations):
+    settings = network.settings
+    front, cell, pooling, composer = PAPERS[settings.name]
+    es = []
+    for words in units:
+        xs = [network.vectors[word] for word in words]
+        if front:
+            xs = cnn(network.front, xs, settings.kmax) if front == "cnn" else tcn(network.front, xs)
+        es.append(encode(network.encoder, xs, cell, pooling))
+    if not es:
+        return network.output.bias
+    if composer == "sequence":
+        v = encode(network.composer.encoder, es, cell, pooling)
+    elif composer == "additive":
+        v = sum(es) / len(es)
+    elif composer == "root":
+        v = es[heads.index(-1)]
+    else:
+        softmax = settings.tree_attention == "softmax"
+        v = subtree(network.composer, heads.index(-1), es, heads, relations, composer == "full", softmax)
+    return network.output.weight @ v + network.output.bias

@@ -1,0 +1,127 @@
+import json
+import logging
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+import docstrata
+from docstrata.config.presets import MODELS
+from tests.corpora import QUICK, reviews
+
+TEXTS, LABELS = reviews(120)
+UNSEEN, UNSEEN_LABELS = reviews(30, seed=1)
+FORMAT_1 = Path(__file__).with_name("format_1")
+BRIEF = QUICK | {"train.epochs": 1, "embed.source": "random", "model.filters": 4}
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [{"model.name": name} for name in MODELS]
+    + [{"model.name": "hahnn-cnn", "model.kmax": 5}, {"parse.trees": "chain"}],
+    ids=lambda variant: "-".join(map(str, variant.values())),
+)
+def test_train_save_move_and_load_gives_the_same_output(variant, tmp_path, monkeypatch):
+    model, texts = docstrata.train(TEXTS[:30], LABELS[:30], settings=BRIEF | variant), [*UNSEEN[:3], "", "?!"]
+    model.save(tmp_path / "first")
+    folder = (tmp_path / "first").rename(tmp_path / "moved")
+    assert {path.suffix for path in folder.iterdir()} == {".json", ".parquet", ".safetensors"}
+    np.testing.assert_array_equal(docstrata.load(folder).predict_proba(texts), model.predict_proba(texts))
+    monkeypatch.setenv("DOCSTRATA_PATH", "reference")
+    loaded = docstrata.load(folder)
+    np.testing.assert_allclose(loaded.predict_proba(texts), model.predict_proba(texts), atol=1e-4)
+    assert [each.label for each in loaded.explain_all(texts)] == loaded.predict(texts)
+    assert loaded.explain("").units == []
+
+
+def test_a_small_table_learns_with_no_settings_and_keeps_its_labels_type():
+    model = docstrata.train(np.array(TEXTS), np.array([10 if label == "pos" else 2 for label in LABELS]))
+    assert model.labels == [2, 10]
+    assert model.predict(UNSEEN) == [10 if label == "pos" else 2 for label in UNSEEN_LABELS]
+    assert model.predict([]) == [] and model.predict_proba([]).shape == (0, 2)
+
+
+def test_another_language_takes_one_setting(model_folder, caplog):
+    texts = [f"第{row}天。房间很{'干净' if row % 2 else '脏'}。" for row in range(60)]
+    model = docstrata.train(texts, [bool(row % 2) for row in range(60)], language="zh", settings=QUICK)
+    assert model.predict(["房间很干净。", "房间很脏。"]) == [True, False]
+    assert len(model.explain("房间很干净。服务太慢了。").units) == 2
+    with caplog.at_level(logging.WARNING):
+        docstrata.load(model_folder).predict(texts[:1])
+    assert "--language zh" in caplog.text
+
+
+def test_a_text_scores_the_same_alone_and_beside_extreme_ones(model_folder):
+    model = docstrata.load(model_folder)
+    together = model.predict_proba(
+        ["Nice room.", "soup " * 50_000, "!" * 20_000, "a" * 100_000, None, "\ud83d"]
+    )
+    assert np.isfinite(together).all()
+    np.testing.assert_allclose(together[:1], model.predict_proba(["Nice room."]), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"), [("one text", "list"), ([3], r"texts\[0\]"), (["a" * 2_000_001], "limit")]
+)
+def test_bad_texts_are_refused(model_folder, texts, message):
+    with pytest.raises(docstrata.UserError, match=message):
+        docstrata.load(model_folder).predict(texts)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(["a"] * 30, "two classes"), (["a", "b"], "30 texts but 2 labels")]
+)
+def test_bad_labels_are_refused(labels, message):
+    with pytest.raises(docstrata.UserError, match=message):
+        docstrata.train(TEXTS[:30], labels)
+
+
+@pytest.mark.parametrize(
+    "file", ["model.json", "weights.safetensors", "vocabulary.parquet", "parser.safetensors"]
+)
+def test_a_damaged_file_is_named(model_folder, tmp_path, file):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    (folder / file).write_bytes((folder / file).read_bytes()[:-9])
+    with pytest.raises(docstrata.UserError, match=f"{file} is missing or damaged"):
+        docstrata.load(folder)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "model.json").write_text('{"docstrata_format": 99}')
+    with pytest.raises(docstrata.UserError, match=r"version 99.*upgrade"):
+        docstrata.load(tmp_path)
+
+
+def test_saving_over_a_model_keeps_the_users_own_files(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    (folder / "notes.txt").write_text("mine")
+    docstrata.train(TEXTS[:30], LABELS[:30], "han", settings=BRIEF).save(folder)
+    assert {path.name for path in folder.iterdir()} == {
+        "model.json",
+        "weights.safetensors",
+        "vocabulary.parquet",
+        "notes.txt",
+    }
+
+
+@pytest.mark.parametrize("name", ["hahnn-cnn", "discourse-full"])
+def test_format_1_folders_open_and_predict_as_they_did(name):
+    """These folders are a promise to users: never regenerate them."""
+    recorded = json.loads((FORMAT_1 / "recorded.json").read_bytes())
+    np.testing.assert_allclose(
+        docstrata.load(FORMAT_1 / name, "cpu").predict_proba(recorded["texts"]), recorded[name], atol=1e-4
+    )
+
+
+def test_the_estimator_works_in_scikit_learn():
+    estimator = docstrata.DocstrataClassifier(
+        "han", random_state=0, settings=QUICK | {"model.standardise_vectors": True}
+    )
+    assert cross_val_score(estimator, TEXTS, LABELS, cv=2, scoring="roc_auc").min() > 0.9
+    brief = {key: value for key, value in BRIEF.items() if key != "model.hidden"}
+    search = GridSearchCV(estimator.set_params(settings=brief), {"hidden": [3, 5]}, cv=2, error_score="raise")
+    best = search.fit(TEXTS[:40], [row % 2 * 7 for row in range(40)]).best_estimator_
+    assert best.classifier_.description.model.hidden == search.best_params_["hidden"]
+    assert best.classes_.tolist() == [0, 7] and set(best.predict(UNSEEN)) <= {0, 7}

@@ -1,0 +1,58 @@
+import gzip
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from docstrata.config.sections import EmbedSettings, VocabSettings
+from docstrata.errors import UserError
+from docstrata.text.vectors import read_vectors, train_fasttext
+from docstrata.text.vocabulary import Vocabulary
+
+
+def vocabulary_of(documents):
+    tokens = pa.table({"words": documents})
+    return tokens, Vocabulary.build([tokens], VocabSettings(min_count=1))
+
+
+@pytest.mark.parametrize("algorithm", ["skipgram", "cbow"])
+def test_fasttext_is_repeatable_and_groups_words_by_their_company(algorithm):
+    random = np.random.default_rng(0)
+    topics = [[f"{letter}{index}" for index in range(150)] for letter in "ab"]
+    tokens, vocabulary = vocabulary_of([random.choice(topics[row % 2], 100).tolist() for row in range(600)])
+    settings = EmbedSettings(width=8, epochs=5, threads=1, subwords=False, algorithm=algorithm)
+    vectors = train_fasttext([tokens], vocabulary, settings)
+    np.testing.assert_array_equal(vectors, train_fasttext([tokens], vocabulary, settings))
+    first, second = (vectors[[vocabulary.index(word) for word in topic]] for topic in topics)
+    direction = first[:75].mean(0) - second[:75].mean(0)
+    assert (first[75:] @ direction).min() > (second[75:] @ direction).max()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("glove.txt", b"Cat 9 9\ncat 1 2\n. . . 7 7\nDog 3 4\n"),
+        ("fasttext.vec", b"2 2\r\ncat 1 2 \r\ndog 3 4 \r\n\r\n"),
+        ("glove.txt.gz", gzip.compress(b"\xef\xbb\xbfcat 1 2\ndog 3 4", mtime=0)),
+    ],
+)
+def test_vectors_from_a_file(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    vectors = read_vectors(tmp_path / name, vocabulary_of([["cat", "dog", "emu"]])[1], EmbedSettings())
+    assert vectors[1:3].tolist() == [[1, 2], [3, 4]]
+    assert vectors.shape == (4, 2) and len(np.unique(vectors, axis=0)) == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"cat 1 2\ndog 3\n", "line 2"),
+        (b"cat 1 nan\n", "line 1"),
+        (b"\xff\xfe\x00", "UTF-8"),
+        (b"emu 1 2\n", "none of"),
+    ],
+)
+def test_a_bad_file_of_vectors_is_named(tmp_path, content, message):
+    (tmp_path / "vectors.txt").write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        read_vectors(tmp_path / "vectors.txt", vocabulary_of([["cat", "dog"]])[1], EmbedSettings())

@@ -1,0 +1,97 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from docstrata.config.sections import ModelSettings, TrainSettings
+from docstrata.errors import UserError
+from docstrata.models.network import Network
+from docstrata.ragged.cpu.path import CpuPath
+from docstrata.ragged.reference import ReferencePath
+from docstrata.training.loop import fit
+from docstrata.training.scoring import predict_logits
+from tests.corpora import random_documents
+
+CORPUS = random_documents([[3, 2]] * 80)
+LABELS = (np.arange(80) % 4 == 0).astype(np.int64)
+TRAIN, VALIDATION = np.arange(65), np.arange(65, 80)
+
+
+def network(**settings):
+    torch.manual_seed(0)
+    return Network(ModelSettings(hidden=4, **settings), torch.randn(12, 5), 2)
+
+
+def trained(model=None, **settings):
+    model = model or network()
+    return model, fit(model, CORPUS, LABELS, TRAIN, VALIDATION, TrainSettings(**settings))
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize("token_budget", [40, 10_000])
+def test_an_epoch_equals_a_textbook_loop(optimizer, token_budget):
+    """65 documents at batch size 64, with class weights, clipping, and batches run in parts."""
+    expected = network()
+    settings = {"lr": 0.05, "clip": 0.1, "class_weights": "balanced", "token_budget": token_budget}
+    actual, _ = trained(optimizer=optimizer, batch_size=64, epochs=1, **settings)
+    weights = expected.parameters()
+    update = (
+        torch.optim.Adam(weights, 0.05)
+        if optimizer == "adam"
+        else torch.optim.SGD(weights, 0.05, momentum=0.9)
+    )
+    for documents in np.split(np.random.default_rng(0).permutation(TRAIN), [64]):
+        update.zero_grad()
+        logits = expected(CORPUS.batch(documents), ReferencePath()).logits
+        balanced = torch.tensor([65 / (2 * 48), 65 / (2 * 17)])
+        functional.cross_entropy(
+            logits, torch.tensor(LABELS[documents]), balanced, reduction="none"
+        ).mean().backward()
+        torch.nn.utils.clip_grad_norm_(expected.parameters(), 0.1)
+        update.step()
+    torch.testing.assert_close(actual.state_dict(), expected.state_dict(), atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize("average_epochs", [0, 1])
+def test_training_stops_early_and_returns_to_its_best_epoch(average_epochs):
+    model, result = trained(epochs=60, patience=3, lr=0.05, batch_size=16, average_epochs=average_epochs)
+    assert len(result.epochs) == result.best.epoch + 3 < 60
+    assert result.best.validation_accuracy == max(epoch.validation_accuracy for epoch in result.epochs)
+    np.testing.assert_array_equal(
+        predict_logits(model, CpuPath(), CORPUS, VALIDATION), result.validation_logits
+    )
+
+
+def test_averaging_gives_the_mean_of_the_steps_and_leaves_training_alone():
+    settings = {"batch_size": 65, "lr": 0.05, "patience": 9}
+    steps, model = [], network()
+    plain = fit(
+        model,
+        CORPUS,
+        LABELS,
+        TRAIN,
+        VALIDATION,
+        TrainSettings(epochs=3, **settings),
+        lambda _: steps.append(copy.deepcopy(model.state_dict())),
+    )
+    _, averaged = trained(epochs=3, average_epochs=5, **settings)
+    assert [epoch.train_loss for epoch in averaged.epochs] == [epoch.train_loss for epoch in plain.epochs]
+    model.load_state_dict({name: sum(step[name] for step in steps) / 3 for name in steps[0]})
+    logits = torch.tensor(predict_logits(model, CpuPath(), CORPUS, VALIDATION))
+    assert averaged.epochs[2].validation_loss == pytest.approx(
+        functional.cross_entropy(logits, torch.tensor(LABELS[VALIDATION])).item(), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_frozen_vectors_do_not_move(frozen):
+    assert (
+        torch.equal(trained(network(freeze_vectors=frozen), epochs=1)[0].vectors, network().vectors) == frozen
+    )
+
+
+def test_a_loss_that_is_not_finite_stops_the_run():
+    with pytest.raises(UserError, match=r"not finite.*train\.lr"):
+        trained(optimizer="sgd", lr=3e38, epochs=3)
