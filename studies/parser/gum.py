@@ -51,7 +51,8 @@ def read_split(files: dict[str, str], split: str) -> list[Document]:
 
 def _read_document(name: str, files: dict[str, str]) -> Document:
     text = ""
-    words, starts, tags, sentence_starts, paragraph_starts = [], [], [], [], []
+    starts: list[int] = []
+    words, tags, sentence_starts, paragraph_starts = [], [], [], []
     for block in files[f"dep/{name}.conllu"].strip().split("\n\n"):
         sentence_starts.append(len(starts))
         if not starts or "# newpar\n" in block:

@@ -9,7 +9,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from docstrata.discourse.decoding import split_top_down
-from docstrata.discourse.features import DOCUMENT_BREAK, PARAGRAPH_BREAK, UNKNOWN_WORD, WORD, featurize
+from docstrata.discourse.features import (
+    DOCUMENT_BREAK,
+    LONG_SUFFIX,
+    N_FUNCTION_WORDS,
+    PARAGRAPH_BREAK,
+    SENTENCE_BREAK,
+    SHORT_SUFFIX,
+    UNKNOWN_WORD,
+    WORD,
+    featurize,
+)
 from docstrata.discourse.layers import offsets_of, ranges
 from docstrata.discourse.network import OPENS_EDU, OPENS_SENTENCE, Edus, Spans
 from docstrata.discourse.parser import Parser
@@ -44,7 +54,7 @@ class Objective(nn.Module):
         breaks[firsts] = DOCUMENT_BREAK
         words = pa.array([word for document in documents for word in document.words])
         features = featurize(words, breaks, self.parser.vocabulary)
-        features[self.random.random(len(features)) < self.settings.word_dropout, WORD] = UNKNOWN_WORD
+        self._hide_words(features)
         tokens = self.network.read_tokens(features)
 
         edu_starts = across_batch([document.tree.edu_starts for document in documents])
@@ -52,13 +62,28 @@ class Objective(nn.Module):
         wanted = torch.zeros_like(boundaries)
         wanted[edu_starts, OPENS_EDU] = 1
         wanted[across_batch([document.sentence_starts for document in documents]), OPENS_SENTENCE] = 1
-        boundary_loss = 2 * functional.binary_cross_entropy_with_logits(boundaries, wanted)
+        boundary_loss = functional.binary_cross_entropy_with_logits(boundaries, wanted)
 
         return (
             self.settings.boundary_weight * boundary_loss
             + self.settings.syntax_weight * self._syntax_loss(tokens, documents)
             + self._tree_loss(self.network.read_edus(features, tokens, boundaries, edu_starts), documents)
         )
+
+    def _hide_words(self, features: np.ndarray) -> None:
+        """Hide a few words of any kind, and many content words with their suffixes, which would name them."""
+        words = features[:, WORD]
+        is_content = (words == UNKNOWN_WORD) | (words > N_FUNCTION_WORDS)
+        words[self.random.random(len(words)) < self.settings.word_dropout] = UNKNOWN_WORD
+        hidden = is_content & (self.random.random(len(words)) < self.settings.content_dropout)
+        features[np.ix_(hidden, [WORD, SHORT_SUFFIX, LONG_SUFFIX])] = UNKNOWN_WORD
+
+    def _edge_weights(self, edus: Edus) -> Tensor:
+        """Dropout of EDUs at the edges of sentences, or the trees above sentences are learnt by heart."""
+        is_edge = edus.breaks >= SENTENCE_BREAK
+        opens, closes = is_edge[:-1], is_edge[1:]
+        chance = self.settings.edge_dropout * np.column_stack([opens, closes, opens, closes])
+        return torch.as_tensor((self.random.random(chance.shape) >= chance) / (1 - chance)).float()
 
     def _syntax_loss(self, tokens: Tensor, documents: Sequence[Document]) -> Tensor:
         columns = np.concatenate([document.tags for document in documents]).T
@@ -91,7 +116,8 @@ class Objective(nn.Module):
     def _split_loss(self, edus: Edus, start: np.ndarray, end: np.ndarray, height: np.ndarray) -> Tensor:
         counts = end - start - 1
         candidates = Spans(np.repeat(start, counts), ranges(start + 1, counts), np.repeat(end, counts))
-        scores = self.network.split_scores(self.network.split_encoder.table(edus), edus, candidates)
+        table = self.network.split_encoder.table(edus, self._edge_weights(edus))
+        scores = self.network.split_scores(table, edus, candidates)
         is_candidate = torch.as_tensor(np.arange(counts.max()) < counts[:, None])  # [spans, most candidates]
 
         def padded(values: Tensor) -> Tensor:

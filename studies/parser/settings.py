@@ -27,7 +27,7 @@ class Settings(BaseModel):
     seed: NonNegativeInt
     genres: list[str] = Field(min_length=1)
     document_fraction: float = Field(gt=0, le=1)
-    min_word_count: PositiveInt
+    min_word_documents: PositiveInt
     sizes: Sizes
     epochs: PositiveInt
     batch_tokens: PositiveInt
@@ -36,6 +36,8 @@ class Settings(BaseModel):
     averaged_epochs: PositiveFloat
     dropout: Chance
     word_dropout: Chance
+    content_dropout: Chance
+    edge_dropout: float = Field(ge=0, lt=1)
     syntax_weight: NonNegativeFloat
     boundary_weight: NonNegativeFloat
     tree_noise: NonNegativeFloat

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -41,7 +42,8 @@ def choose_documents(documents: Sequence[Document], settings: Settings) -> list[
 
 def new_parser(documents: Sequence[Document], settings: Settings) -> Parser:
     counts = Counter(normalize(word) for document in documents for word in document.words)
-    words = [word for word, count in counts.most_common() if count >= settings.min_word_count]
+    n_documents = Counter(word for document in documents for word in set(map(normalize, document.words)))
+    words = [word for word, _ in counts.most_common() if n_documents[word] >= settings.min_word_documents]
     labels = sorted(
         {(node.nuclearity, node.relation) for document in documents for node in document.tree.nodes}
     )
@@ -92,7 +94,7 @@ def train(documents: Sequence[Document], dev: Sequence[Document], settings: Sett
     steps_per_epoch = sum(len(document.words) for document in documents) / settings.batch_tokens
     decay = math.exp(-1 / (settings.averaged_epochs * steps_per_epoch))
     average = AveragedModel(parser.network, multi_avg_fn=get_ema_multi_avg_fn(decay)).eval()
-    averaged = Parser(average.module, list(parser.vocabulary), parser.labels)
+    averaged = Parser(cast(Network, average.module), list(parser.vocabulary), parser.labels)
     versions = [(document, document.retokenized()) for document in documents]
 
     for epoch in range(settings.epochs):

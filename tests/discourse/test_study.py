@@ -39,7 +39,7 @@ def small_document(name="GUM_news_lunch"):
 
 
 def small_settings(**changes):
-    small = {"sizes": Sizes(8, 8, 8, 8), "min_word_count": 1, "genres": ["news"], "averaged_epochs": 0.01}
+    small = {"sizes": Sizes(8, 8, 8, 8), "min_word_documents": 1, "genres": ["news"], "averaged_epochs": 0.01}
     return Settings.read().model_copy(update=small | changes)
 
 
@@ -82,7 +82,7 @@ def test_gradients_reach_every_parameter():
 
 def test_training_learns_a_document_by_heart():
     document = small_document()
-    settings = small_settings(epochs=50, learning_rate=0.04, dropout=0.0, word_dropout=0.0)
+    settings = small_settings(epochs=50, learning_rate=0.04, dropout=0.0, content_dropout=0.0)
     assert (
         score_given_tokens(train([document], [document], settings), [document])["end_to_end"]["full"] == 100
     )

@@ -20,7 +20,7 @@ N_SHAPES = 7
 _BUCKET_EDGES = np.array([1, 2, 3, 4, 6, 9, 14, 24, 48, 96, 192])
 N_BUCKETS = len(_BUCKET_EDGES) + 1
 # The vocabulary is sorted by frequency. Repeating one of its first words says nothing about the topic.
-_N_FUNCTION_WORDS = 150
+N_FUNCTION_WORDS = 150
 _LONGEST_LINK = 80
 
 _PLAIN_FORMS = str.maketrans("‘’`´“”–—123456789", "''''\"\"--000000000")
@@ -47,7 +47,7 @@ def featurize(words: pa.Array, breaks: np.ndarray, vocabulary: Mapping[str, int]
     for word in encoded.dictionary.to_pylist():
         form = normalize(word)
         index = vocabulary.get(form, UNKNOWN_WORD)
-        is_topical = form.isalpha() and not UNKNOWN_WORD < index <= _N_FUNCTION_WORDS
+        is_topical = form.isalpha() and not UNKNOWN_WORD < index <= N_FUNCTION_WORDS
         topic = forms.setdefault(form.removesuffix("s"), len(forms)) if is_topical else -1
         rows.append((index, _hash(form[-2:]), _hash(form[-3:]), _shape(word), topic))
     columns = np.array(rows, dtype=np.int64)[encoded.indices.to_numpy()]

@@ -30,6 +30,7 @@ _EDU_WINDOW = 24
 _CONTEXT = 8  # tokens or EDUs that a window also reads on each side
 _SUFFIX_WIDTH = 16
 _FLAG_WIDTH = 4
+_BOUNDARY_WIDTH = 64
 _N_COUNTS = 4  # none, one, two, or more breaks inside a span
 _N_LAYOUT_FEATURES = 6
 _N_LAYOUT_VALUES = N_BREAKS * _N_COUNTS**2
@@ -82,8 +83,12 @@ class SpanPairEncoder(nn.Module):
         self.edges = nn.Linear(input_width, 4 * width)
         self.layout = nn.Parameter(0.1 * torch.randn(_N_LAYOUT_FEATURES * _N_LAYOUT_VALUES, width))
 
-    def table(self, edus: Edus) -> Tensor:
-        return torch.cat([self.layout, self.edges(edus.states).view(-1, self.layout.shape[1])])
+    def table(self, edus: Edus, weights: Tensor | None = None) -> Tensor:
+        """Training passes `weights`, [EDUs, 4], to drop an EDU from some of its roles."""
+        edges = self.edges(edus.states).unflatten(1, (4, -1))
+        if weights is not None:
+            edges = edges * weights[:, :, None]
+        return torch.cat([self.layout, edges.flatten(0, 1)])
 
     def forward(self, table: Tensor, edus: Edus, spans: Spans) -> Tensor:
         edges = (spans.start, spans.middle - 1, spans.middle, spans.end - 1)
@@ -130,8 +135,8 @@ class Network(nn.Module):
             ]
         )
         self.token_lstm = WindowedLSTM(self.token_embedding.width, sizes.token_width, TOKEN_WINDOW, _CONTEXT)
-        self.boundary_sides = nn.Linear(token_state, 2 * sizes.edu_width)
-        self.boundary_output = nn.Linear(sizes.edu_width, 2)
+        self.boundary_sides = nn.Linear(token_state, 2 * _BOUNDARY_WIDTH)
+        self.boundary_output = nn.Linear(_BOUNDARY_WIDTH, 2)
 
         self.edu_embedding = FeatureEmbedding([breaks, breaks, count, count])
         self.edu_input = nn.Linear(3 * token_state + self.edu_embedding.width, edu_state)
