@@ -41,7 +41,7 @@ vocab:
   punctuation: null
 
 embed:
-  source: null # fasttext, file or random
+  source: null # fasttext, file, random or labels
   path: null # GloVe or .vec text
   width: null
   algorithm: null # skipgram or cbow
@@ -49,7 +49,7 @@ embed:
   window: null
   subwords: null
   threads: all # only 1 is repeatable
-  seed: 0 # of random vectors
+  seed: 0 # of vectors that do not come from fastText
 
 baseline:
   ngrams: 2
@@ -67,7 +67,7 @@ model:
   kmax: null # 0: off
   cell: null # gru or lstm
   pooling: null # attention, mean, max or last
-  composer: null # sequence, tree, root or mean
+  composer: null # sequence, tree, tree-sequence, root or mean
   relations: null
   tree_attention: null # sigmoid or softmax
   standardise_vectors: null

@@ -21,8 +21,6 @@ FILLERS = [
 ]
 QUICK = {
     "embed.width": 16,
-    "embed.epochs": 5,
-    "embed.threads": 1,
     "model.hidden": 12,
     "train.lr": 0.01,
     "train.epochs": 5,

@@ -116,9 +116,7 @@ def test_format_1_folders_open_and_predict_as_they_did(name):
 
 
 def test_the_estimator_works_in_scikit_learn():
-    estimator = docstrata.DocstrataClassifier(
-        "han", random_state=0, settings=QUICK | {"model.standardise_vectors": True}
-    )
+    estimator = docstrata.DocstrataClassifier("han", random_state=0, settings=QUICK)
     assert cross_val_score(estimator, TEXTS, LABELS, cv=2, scoring="roc_auc").min() > 0.9
     brief = {key: value for key, value in BRIEF.items() if key != "model.hidden"}
     search = GridSearchCV(estimator.set_params(settings=brief), {"hidden": [3, 5]}, cv=2, error_score="raise")

@@ -12,7 +12,7 @@ from docstrata.workflow import train_on_texts
 
 
 class DocstrataClassifier(ClassifierMixin, BaseEstimator):
-    """None means "as the preset says". `settings` takes any key of params.yaml, as in {"vocab.min_count": 2}."""
+    """None means "as the preset says". `settings` takes any key of params.yaml."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class DocstrataClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
-        """Columns follow `classes_`. Of spellings that docstrata takes for one class, the first stands for it."""
+        """Columns follow `classes_`. Where several spellings are one class, the first stands for it."""
         check_is_fitted(self)
         own = self.classifier_.predict_proba(X)
         keys = [label_key(str(label)) for label in self.classes_.tolist()]

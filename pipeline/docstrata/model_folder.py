@@ -41,6 +41,7 @@ class Description(BaseModel):
     trees: Literal["parsed", "chain", "flat", "none"]
     vocab: VocabSettings
     model: ModelSettings
+    parser_credit: str | None
 
 
 @dataclass

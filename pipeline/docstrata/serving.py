@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
+import pandas as pd
 
 
 class ServedClassifier(mlflow.pyfunc.PythonModel):
@@ -15,10 +16,8 @@ class ServedClassifier(mlflow.pyfunc.PythonModel):
 
         self.classifier = Classifier.load(Path(context.artifacts["model"]))
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return self.classifier.predict_table(model_input["text"]).to_pandas()
 
 
-# MLflow would read the annotations as the schema of the input; the logged signature is that.
-ServedClassifier.predict.__annotations__.clear()
 mlflow.models.set_model(ServedClassifier())

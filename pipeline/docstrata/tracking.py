@@ -1,9 +1,10 @@
-"""MLflow. `train` logs live; `report` finds that run by the model's hash, or rebuilds it, and completes it."""
+"""MLflow. `train` logs live; `report` finds that run by its model's hash, or else rebuilds it."""
 
 import logging
 import os
 import re
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -143,7 +144,9 @@ def _log_model(run: str, folder: Path) -> None:
     library = Path(__file__).parent
     probabilities = [ColSpec("double", f"p_{label}") for label in read_json(folder / "model.json")["labels"]]
     outputs = Schema([ColSpec("string", "label"), ColSpec("double", "confidence"), *probabilities])
-    with mlflow.start_run(run):
+    with mlflow.start_run(run), warnings.catch_warnings():
+        # Given an example, MLflow would load and run the model to check it, at several seconds a run.
+        warnings.filterwarnings("ignore", ".*input example was not provided")
         mlflow.pyfunc.log_model(
             name="model",
             python_model=str(library / "serving.py"),

@@ -49,7 +49,7 @@ class Workspace:
         return SHIPPED_WEIGHTS if settings.weights is None else self.locate(settings.weights)
 
     def settings(self, step: str, kind: type[SectionType]) -> SectionType:
-        """One section from a step's own plan, so that a step cannot read a setting that DVC does not track."""
+        """A section of the step's own plan, so that it cannot read a setting that DVC does not track."""
         return kind.model_validate(self.planned(step)[kind.__name__.removesuffix("Settings").lower()])
 
     def planned(self, step: str) -> dict[str, Any]:

@@ -164,13 +164,15 @@ def test_the_explanations_are_faithful(cli, model_folder, tmp_path):
         ([], [1, 2, 3, 4]),
         (["--rows", "4,1-2"], [1, 2, 4]),
         (["--limit", 1], [1]),
-        (["--mistakes"], [3]),
+        (["--mistakes", "--rows", "1-3"], [3]),
         (["--mistakes", "--rows", 1], []),
     ],
 )
 def test_explain_chooses_documents(cli, model_folder, tmp_path, flags, expected):
     path = write_csv(
-        tmp_path / "new.csv", ["review", "sentiment"], [(GOOD, "pos"), (BAD, "neg"), (GOOD, "neg"), ("", "")]
+        tmp_path / "new.csv",
+        ["review", "sentiment"],
+        [(GOOD, "pos"), (BAD, "neg"), (GOOD, "neg"), ("", "pos")],
     )
     assert cli("explain", model_folder, path, "--out", tmp_path / "why.json", *flags).status == 0
     assert [each["row"] for each in json.loads((tmp_path / "why.json").read_bytes())] == expected

@@ -17,7 +17,8 @@ CONTRAST = """() => {
   const pen = document.createElement("canvas").getContext("2d", {willReadFrequently: true});
   const luminance = (...layers) => {
     for (const colour of layers) { pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1); }
-    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map(value => ((value / 255 + 0.055) / 1.055) ** 2.4);
+    const pixel = [...pen.getImageData(0, 0, 1, 1).data];
+    const [r, g, b] = pixel.map(value => ((value / 255 + 0.055) / 1.055) ** 2.4);
     return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
   };
   const card = getComputedStyle(document.querySelector("article")).backgroundColor;
@@ -70,7 +71,8 @@ def test_200_documents_are_whole_and_readable(visit, explained, width, scheme):
     path, explanations = explained
     with visit(path, width, scheme) as page:
         shown = page.evaluate(
-            "[...document.querySelectorAll('article')].map(a => [...a.querySelectorAll('.text')].map(t => t.textContent).join(''))"
+            "[...document.querySelectorAll('article')]"
+            ".map(each => [...each.querySelectorAll('.text')].map(text => text.textContent).join(''))"
         )
         assert shown == [each.text for each in explanations]
         assert page.locator("script, img, .text b").count() == 0

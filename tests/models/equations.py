@@ -107,7 +107,7 @@ PAPERS = {
     "discourse-unlabeled": (None, "lstm", "last", "unlabeled"),
     "discourse-root": (None, "lstm", "last", "root"),
     "discourse-additive": (None, "lstm", "last", "additive"),
-    "discourse-han": (None, "gru", "attention", "unlabeled"),
+    "discourse-han": (None, "gru", "attention", "subtrees"),
 }
 
 
@@ -128,6 +128,9 @@ def logits(network, units, heads, relations):
         v = sum(es) / len(es)
     elif composer == "root":
         v = es[heads.index(-1)]
+    elif composer == "subtrees":
+        vs = [subtree(network.composer, i, es, heads, relations, False, False) for i in range(len(es))]
+        v = encode(network.composer.readout.encoder, vs, cell, pooling)
     else:
         softmax = settings.tree_attention == "softmax"
         v = subtree(network.composer, heads.index(-1), es, heads, relations, composer == "full", softmax)

@@ -19,6 +19,7 @@ import docstrata
 from tests.corpora import QUICK, reviews, write_csv
 
 ROOT = Path(__file__).parents[2]
+FASTTEXT = {"embed.source": "fasttext", "embed.epochs": 20, "embed.threads": 1, "train.epochs": 12}
 DATA_STAGES = {"download", "split", "tokenize", "vocab", "embed", "parse", "baseline"}
 
 
@@ -97,7 +98,7 @@ def project(tmp_path_factory):
         zip(texts, ["C++" if label == "pos" else "$5" for label in labels], strict=True),
     )
     params = YAML().load(project / "params.yaml")
-    for key, value in (QUICK | {"data.name": "file", "data.path": "own.csv"}).items():
+    for key, value in (QUICK | {"data.name": "file", "data.path": "own.csv"} | FASTTEXT).items():
         params[key.split(".")[0]][key.split(".")[1]] = value
     YAML().dump(params, project / "params.yaml")
     (project / "first.log").write_text(run(project, "dvc", "repro"))

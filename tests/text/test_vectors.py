@@ -6,7 +6,7 @@ import pytest
 
 from docstrata.config.sections import EmbedSettings, VocabSettings
 from docstrata.errors import UserError
-from docstrata.text.vectors import read_vectors, train_fasttext
+from docstrata.text.vectors import read_vectors, train_fasttext, vectors_from_labels
 from docstrata.text.vocabulary import Vocabulary
 
 
@@ -56,3 +56,10 @@ def test_a_bad_file_of_vectors_is_named(tmp_path, content, message):
     (tmp_path / "vectors.txt").write_bytes(content)
     with pytest.raises(UserError, match=message):
         read_vectors(tmp_path / "vectors.txt", vocabulary_of([["cat", "dog"]])[1], EmbedSettings())
+
+
+def test_vectors_from_labels_put_a_classs_words_together():
+    tokens, vocabulary = vocabulary_of([["the", "good", "fine"], ["the", "bad"]] * 20)
+    vectors = vectors_from_labels([tokens[:5], tokens[5:]], np.arange(40) % 2, vocabulary, EmbedSettings())
+    similarity = np.corrcoef(vectors[[vocabulary.index(word) for word in ("good", "fine", "bad")]])[0]
+    assert similarity[1] > 0.9 and similarity[2] < -0.9

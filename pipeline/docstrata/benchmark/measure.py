@@ -51,7 +51,9 @@ class Result:
     ms: float
     baseline_ms: float
     matmul_floor_ms: float
-    dependent_steps: float  # the longest unit, plus the longest document or the deepest tree
+    dependent_steps: (
+        float  # the longest unit, plus the deepest tree and the longest document where they are walked
+    )
     peak_mb: float
     baseline_peak_mb: float
 
@@ -171,7 +173,6 @@ def _measure(
 
 def _dependent_steps(corpus: EncodedDocuments, documents: np.ndarray, settings: Settings) -> int:
     batch = corpus.batch(documents)
-    above = {"sequence": batch.documents.lengths, "tree": batch.forest.depths + 1}.get(
-        settings.model.composer
-    )
-    return int(batch.units.lengths.max()) + (0 if above is None else int(above.max()))
+    chains = {"tree": batch.forest.depths + 1, "sequence": batch.documents.lengths}
+    walked = [chain for name, chain in chains.items() if name in settings.model.composer]
+    return sum(int(chain.max()) for chain in (batch.units.lengths, *walked))

@@ -25,7 +25,7 @@ class PaddedPath(ReferencePath):
         shifts = tap_shifts(convolution, causal)
 
         def layer(block: Tensor) -> Tensor:
-            # Taps that would read only padding are left out. Channels stay last, which oneDNN and cuDNN prefer.
+            # Taps that would read only padding are left out. oneDNN and cuDNN prefer channels last.
             taps = [tap for tap, shift in enumerate(shifts) if abs(shift) < block.shape[1]]
             block = functional.pad(block, (0, 0, -shifts[taps[0]], shifts[taps[-1]])).mT[:, :, None]
             weight = convolution.weight[:, :, None, taps[0] : taps[-1] + 1]

@@ -79,5 +79,6 @@ def evaluate(
     if falls:
         print(
             f"\nDeleting a tenth of the words of {falls['documents']} documents lowers the predicted class's "
-            f"probability by {falls['top_fall']:.3f} if they are the top-ranked, and {falls['random_fall']:.3f} if random."
+            f"probability by {falls['top_fall']:.3f} if they are the top-ranked, "
+            f"and by {falls['random_fall']:.3f} if they are random."
         )

@@ -14,7 +14,10 @@ from docstrata.errors import UserError
 
 # pyproject.toml puts these in the wheel, from their one copy at the repository's root.
 PACKAGED = "project_files"
-PROJECT_FILES = "dvc.yaml params.yaml stages .dvc/config .dvc/.gitignore .dvcignore .gitattributes .gitignore data/.gitignore"
+PROJECT_FILES = (
+    *("dvc.yaml", "params.yaml", "stages"),
+    *(".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore", "data/.gitignore"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,7 @@ def init(
     source = library / PACKAGED if (library / PACKAGED).is_dir() else library.parent.parent
     skipped = shutil.ignore_patterns("__pycache__", PACKAGED)
     shutil.copytree(library, folder / "pipeline" / "docstrata", ignore=skipped)
-    for name in PROJECT_FILES.split():
+    for name in PROJECT_FILES:
         (folder / name).parent.mkdir(exist_ok=True)
         if (source / name).is_dir():
             shutil.copytree(source / name, folder / name, ignore=skipped)

@@ -14,12 +14,15 @@ _JI_AND_SMITH: Overrides = {
     "model.pooling": "last",
     "model.composer": "tree",
     # Frozen vectors stand in for GloVe's, whose spread is close to the standardised one.
-    "model.standardise_vectors": True,
+    "model.standardise_vectors": "auto",
     "model.freeze_vectors": True,
     "model.vector_dropout": 0.3,
     "model.dropout": 0.3,
     "train.clip": 5.0,
 }
+
+# A sixth of the time of skip-gram with subwords.
+_QUICK_VECTORS: Overrides = {"embed.algorithm": "cbow", "embed.subwords": False, "embed.window": 12}
 
 MODELS: dict[str, Overrides] = {
     "han": {},
@@ -31,18 +34,21 @@ MODELS: dict[str, Overrides] = {
     "discourse-unlabeled": _JI_AND_SMITH,
     "discourse-root": _JI_AND_SMITH | {"model.composer": "root"},
     "discourse-additive": _JI_AND_SMITH | {"model.composer": "mean"},
-    "discourse-han": {
+    "discourse-han": _QUICK_VECTORS
+    | {
         "model.units": "edus",
-        "model.composer": "tree",
-        "model.standardise_vectors": True,
-        "model.freeze_vectors": True,
+        "model.composer": "tree-sequence",
+        "model.standardise_vectors": "auto",
+        "model.freeze_vectors": "auto",
         "model.dropout": 0.3,
+        "train.lr": 0.003,
         "train.clip": 5.0,
+        "train.average_epochs": 0.5,
     },
 }
 
 DATA_SETS: dict[str, Overrides] = {
-    "imdb-sample": {"data.sample": 8000, "split.test": 0.275},
+    "imdb-sample": _QUICK_VECTORS | {"data.sample": 8000, "split.test": 0.275},
     "imdb": {"data.unlabelled": False},
     "movies": {"split.fold": 0, "tokenize.sentence_per_line": True},
     "debates": {"tokenize.sentence_per_line": True},

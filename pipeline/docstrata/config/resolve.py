@@ -124,7 +124,7 @@ def _check_together(settings: Settings) -> None:
             split.validation + split.test >= 1
         ),
         f"model.composer={model.composer} needs a tree; set model.units=edus": (
-            model.composer in ("tree", "root") and not reads_trees
+            model.follows_tree and not reads_trees
         ),
         "model.kmax pools a convolution; set model.name=hahnn-cnn or model.front=cnn": (
             model.kmax > 0 and model.front != "cnn"

@@ -73,7 +73,7 @@ class VocabSettings(Section):
 
 
 class EmbedSettings(Section):
-    source: Literal["fasttext", "file", "random"] = "fasttext"
+    source: Literal["fasttext", "file", "random", "labels"] | Auto = "auto"
     path: str | None = None
     width: Width = 200
     algorithm: Literal["skipgram", "cbow"] = "skipgram"
@@ -99,14 +99,18 @@ class ModelSettings(Section):
     kmax: Annotated[int, Field(ge=0)] = 0
     cell: Literal["gru", "lstm"] = "gru"
     pooling: Literal["attention", "mean", "max", "last"] = "attention"
-    composer: Literal["sequence", "tree", "root", "mean"] = "sequence"
+    composer: Literal["sequence", "tree", "tree-sequence", "root", "mean"] = "sequence"
     relations: bool = False
     tree_attention: Literal["sigmoid", "softmax"] = "sigmoid"
-    standardise_vectors: bool = False
-    freeze_vectors: bool = False
+    standardise_vectors: bool | Auto = False
+    freeze_vectors: bool | Auto = False
     vector_dropout: Share = 0.0
     front_dropout: Share = 0.0
     dropout: Share = 0.0
+
+    @property
+    def follows_tree(self) -> bool:
+        return self.composer in ("tree", "tree-sequence", "root")
 
 
 class TrainSettings(Section):

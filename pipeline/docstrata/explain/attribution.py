@@ -1,7 +1,8 @@
 """Attention weights and signed contributions, aligned to the source text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,9 @@ from docstrata.training.encoding import EncodedDocuments
 
 INTEGRATION_POINTS = 12
 TOKEN_BUDGET = 15_000
+
+Spans = list[tuple[int, int]]  # each token's characters
+Values = Iterator[dict[str, Any]]  # a batch's rows, which its documents take in turn
 
 
 def integrated_gradients(network: Network, path: ReferencePath, batch: Batch, classes: Tensor) -> Tensor:
@@ -45,57 +49,61 @@ def explain_documents(
     model: TrainedModel, path: ReferencePath, texts: Sequence[str], tokens: pa.Table, corpus: EncodedDocuments
 ) -> Iterator[Explanation]:
     """One explanation per text. `tokens` and `corpus` hold the same documents."""
-    network, labels, temperature = (
-        model.network.eval(),
-        model.description.labels,
-        model.description.temperature,
-    )
-    has_tree = network.settings.composer in ("tree", "root")
+    network, description = model.network.eval(), model.description
     for part in corpus.within_budget(np.arange(len(corpus)), TOKEN_BUDGET):
         batch = corpus.batch(part).to(network.vectors.device)
         with torch.no_grad():
             output = network(batch, path)
-        chances = probabilities(output.logits.cpu().numpy(), temperature)
-        shares = integrated_gradients(network, path, batch, output.logits.argmax(1)) / temperature
-        word_values = zip(
-            _rounded(output.word_weights, len(shares)), _rounded(shares, len(shares)), strict=True
-        )
-        unit_weights = iter(_rounded(output.unit_weights, len(batch.units)))
-
+        shares = integrated_gradients(network, path, batch, output.logits.argmax(1)) / description.temperature
+        word_values = _by_row(len(batch.words), weight=output.word_weights, contribution=shares)
+        unit_values = _by_row(len(batch.units), weight=output.unit_weights, link_weight=output.link_weights)
+        chances = probabilities(output.logits.cpu().numpy(), description.temperature).tolist()
         for document, row in zip(part.tolist(), chances, strict=True):
-            text, starts, ends = (
+            text, spans = (
                 texts[document],
-                tokens["starts"][document].as_py(),
-                tokens["ends"][document].as_py(),
+                list(zip(*(tokens[name][document].as_py() for name in ("starts", "ends")), strict=True)),
             )
-            span = slice(*corpus.word_offsets[document : document + 2])
-            words = (
-                Word(starts[token], ends[token], text[starts[token] : ends[token]], *next(word_values), known)  # type: ignore[arg-type]
-                for token, known in zip(
-                    corpus.word_tokens[span].tolist(),
-                    (corpus.words[span] != UNKNOWN_INDEX).tolist(),
-                    strict=True,
-                )
-            )
-            units, indices = [], range(*corpus.unit_offsets[document : document + 2])
-            edges = pairwise([*corpus.unit_tokens[indices].tolist(), len(starts)])
-            for index, (first, after) in zip(indices, edges, strict=True):
-                own = [next(words) for _ in range(corpus.unit_lengths[index])]
-                link = (
-                    (int(corpus.heads[index]), RELATIONS[corpus.relations[index]])
-                    if has_tree
-                    else (None, None)
-                )
-                total = round(sum(word.contribution for word in own), 6)
-                units.append(Unit(starts[first], ends[after - 1], next(unit_weights), total, *link, own))
-            yield Explanation(
-                text,
-                labels[row.argmax()],
-                float(row.max()),
-                dict(zip(labels, row.tolist(), strict=True)),
-                units,
-            )
+            words = _words(text, spans, corpus, document, word_values)
+            units = list(_units(spans, words, corpus, document, unit_values, network.settings.follows_tree))
+            by_label = dict(zip(description.labels, row, strict=True))
+            yield Explanation(text, max(by_label, key=by_label.__getitem__), max(row), by_label, units)
 
 
-def _rounded(values: Tensor | None, length: int) -> list[float | None]:
-    return [None] * length if values is None else values.double().round(decimals=6).tolist()
+def _by_row(n_rows: int, **columns: Tensor | None) -> Values:
+    lists = [
+        [None] * n_rows if each is None else each.double().round(decimals=6).tolist()
+        for each in columns.values()
+    ]
+    return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
+
+
+def _words(
+    text: str, spans: Spans, corpus: EncodedDocuments, document: int, values: Values
+) -> Iterator[Word]:
+    own = slice(*corpus.word_offsets[document : document + 2])
+    for token, word in zip(corpus.word_tokens[own].tolist(), corpus.words[own].tolist(), strict=True):
+        start, end = spans[token]
+        yield Word(start, end, text[start:end], known=word != UNKNOWN_INDEX, **next(values))
+
+
+def _units(
+    spans: Spans,
+    words: Iterator[Word],
+    corpus: EncodedDocuments,
+    document: int,
+    values: Values,
+    has_tree: bool,
+) -> Iterator[Unit]:
+    indices = range(*corpus.unit_offsets[document : document + 2])
+    edges = pairwise([*corpus.unit_tokens[indices].tolist(), len(spans)])
+    for index, (first, after) in zip(indices, edges, strict=True):
+        own = list(islice(words, corpus.unit_lengths[index]))
+        yield Unit(
+            start=spans[first][0],
+            end=spans[after - 1][1],
+            contribution=round(sum(word.contribution for word in own), 6),
+            head=int(corpus.heads[index]) if has_tree else None,
+            relation=RELATIONS[corpus.relations[index]] if has_tree else None,
+            words=own,
+            **next(values),
+        )

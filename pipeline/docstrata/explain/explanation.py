@@ -20,10 +20,11 @@ class Unit:
 
     start: int
     end: int
-    weight: float | None  # attention within the document or, in a tree, on the link to its head
+    weight: float | None  # attention within the document; None if the model has none
     contribution: float  # the sum of its words'
     head: int | None  # an index among the units; -1 for the root; None without a tree
     relation: str | None
+    link_weight: float | None  # the tree's attention on the link to its head; 1 at the root
     words: list[Word]
 
 

@@ -44,10 +44,9 @@ class Layout:
 
 def lay_out(explanation: Explanation) -> Layout:
     units, words = explanation.units, explanation.words
-    has_tree = any(unit.head is not None for unit in units)
-    # Tree weights are gates from 0 to 1. Sentence weights share a total of 1, so the largest fills the bar.
-    heaviest = 1 if has_tree else max((unit.weight or 0 for unit in units), default=0) or 1
-    bars = [None if unit.weight is None else unit.weight / heaviest for unit in units]
+    # A document's attention adds up to 1, so its largest fills the bar. A link's runs from 0 to 1.
+    heaviest = max((unit.weight or 0 for unit in units), default=0) or 1
+    bars = [unit.link_weight if unit.weight is None else unit.weight / heaviest for unit in units]
     # As in HAN's figures, a word's shade is its weight times the square root of its unit's.
     scales = [1 if bar is None else bar**0.5 for bar in bars]
     looks = [
@@ -83,7 +82,7 @@ def lay_out(explanation: Explanation) -> Layout:
 
 
 def _excess(word: Word, unit: Unit) -> float:
-    """Attention above an even share, so that the words of a very short unit do not stand out for that alone."""
+    """Attention above an even share, so that words do not stand out merely because their unit is short."""
     return 0 if word.weight is None else max(word.weight - 1 / len(unit.words), 0)
 
 

@@ -1,5 +1,7 @@
 """From unit vectors to a document vector, with each unit's attention weight where there is one."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +11,11 @@ from docstrata.ragged.batch import Batch, Rows
 from docstrata.ragged.pooling import segment_mean, segment_sum
 from docstrata.ragged.reference import ReferencePath
 
-Composed = tuple[Tensor, Tensor | None]  # [documents, width], [units]
+
+class Composed(NamedTuple):
+    documents: Tensor  # [documents, width]
+    unit_weights: Tensor | None = None  # [units]: attention within the document
+    link_weights: Tensor | None = None  # [units]: attention on the link to each unit's head
 
 
 class SequenceComposer(nn.Module):
@@ -20,15 +26,16 @@ class SequenceComposer(nn.Module):
         self.encoder = SequenceEncoder(2 * hidden_width, hidden_width, cell, pooling)
 
     def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
-        return self.encoder(Rows(units), batch.documents, path)
+        return Composed(*self.encoder(Rows(units), batch.documents, path))
 
 
 class TreeComposer(nn.Module):
     """Ji and Smith's FULL and UNLABELED models. As in their equations, leaves pass through tanh too."""
 
-    def __init__(self, width: int, relations: bool, softmax: bool) -> None:
+    def __init__(self, width: int, relations: bool, softmax: bool, readout: SequenceComposer | None) -> None:
+        """With a `readout`, the document is pooled from every subtree's vector, not the root's alone."""
         super().__init__()
-        self.softmax = softmax
+        self.softmax, self.readout = softmax, readout
         self.attention = nn.Parameter(torch.randn(width, width) / width)
         # Identities make FULL start as UNLABELED, so that deep units are heard from the first step.
         self.relations = nn.Parameter(torch.eye(width).repeat(len(RELATIONS), 1, 1)) if relations else None
@@ -37,19 +44,21 @@ class TreeComposer(nn.Module):
         vectors, weights = path.compose(
             units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
         )
-        return _at_roots(vectors, batch), weights
+        if self.readout is None:
+            return Composed(_at_roots(vectors, batch), link_weights=weights)
+        return self.readout(vectors, batch, path)._replace(link_weights=weights)
 
 
 class RootComposer(nn.Module):
     def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
-        return _at_roots(units, batch), (batch.forest.heads < 0).to(units.dtype)
+        return Composed(_at_roots(units, batch), (batch.forest.heads < 0).to(units.dtype))
 
 
 class MeanComposer(nn.Module):
     """Ji and Smith's ADDITIVE model."""
 
     def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
-        return segment_mean(units, batch.documents), None
+        return Composed(segment_mean(units, batch.documents))
 
 
 def _at_roots(units: Tensor, batch: Batch) -> Tensor:

@@ -18,6 +18,7 @@ class Output(NamedTuple):
     logits: Tensor  # [documents, labels]
     word_weights: Tensor | None  # [tokens]; None where the model has no such attention
     unit_weights: Tensor | None  # [units]
+    link_weights: Tensor | None  # [units]
 
 
 class Network(nn.Module):
@@ -39,8 +40,8 @@ class Network(nn.Module):
         if self.front is not None:
             rows = Rows(self.front(rows, batch.units, path))
         units, word_weights = self.encoder(rows, batch.units, path)
-        documents, unit_weights = self.composer(self._drop(units, path), batch, path)
-        return Output(self.output(self._drop(documents, path)), word_weights, unit_weights)
+        documents, *weights = self.composer(self._drop(units, path), batch, path)
+        return Output(self.output(self._drop(documents, path)), word_weights, *weights)
 
     def _drop(self, rows: Tensor, path: ReferencePath) -> Tensor:
         return path.dropout(rows, self.settings.dropout) if self.training and self.settings.dropout else rows
@@ -59,8 +60,13 @@ def _build_front(settings: ModelSettings, width: int) -> Cnn | Tcn | None:
 
 
 def _build_composer(settings: ModelSettings) -> nn.Module:
-    if settings.composer == "sequence":
-        return SequenceComposer(settings.hidden, settings.cell, settings.pooling)
-    if settings.composer == "tree":
-        return TreeComposer(2 * settings.hidden, settings.relations, settings.tree_attention == "softmax")
-    return RootComposer() if settings.composer == "root" else MeanComposer()
+    if settings.composer in ("root", "mean"):
+        return RootComposer() if settings.composer == "root" else MeanComposer()
+    sequence = None
+    if settings.composer != "tree":
+        sequence = SequenceComposer(settings.hidden, settings.cell, settings.pooling)
+        if settings.composer == "sequence":
+            return sequence
+    return TreeComposer(
+        2 * settings.hidden, settings.relations, settings.tree_attention == "softmax", sequence
+    )

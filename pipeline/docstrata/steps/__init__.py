@@ -1,1 +1,1 @@
-"""The pipeline's steps. Each reads and writes files in a Workspace; DVC and `docstrata train` both run them."""
+"""The pipeline's steps. Each works on a Workspace's files; DVC and `docstrata train` both run them."""

@@ -16,6 +16,7 @@ from docstrata.config.sections import (
     TrainSettings,
     VocabSettings,
 )
+from docstrata.discourse.weights import CREDIT
 from docstrata.errors import UserError
 from docstrata.evaluation.calibration import fit_temperature
 from docstrata.model_folder import Description, TrainedModel, write_model
@@ -28,6 +29,9 @@ from docstrata.storage import read_json, write_json
 from docstrata.text.vocabulary import Vocabulary
 from docstrata.training.loop import Epoch, fit
 from docstrata.workspace import Workspace
+
+# From this much text on, `auto` trusts fastText's vectors enough to freeze them.
+TOKENS_TO_FREEZE = 3_000_000
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +54,9 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
     if unreadable := int(np.sum(is_train & ~readable)):
         log.warning("training documents skipped for holding only unknown words: %d", unreadable)
 
-    flat = pc.list_flatten(pq.read_table(work.table("vectors"))["vector"]).to_numpy()
-    vectors = torch.tensor(flat).view(len(vocabulary), -1)
+    table = pq.read_table(work.table("vectors"))
+    vectors = torch.tensor(pc.list_flatten(table["vector"]).to_numpy()).view(len(vocabulary), -1)
+    model = _settle_vectors(model, table.schema.metadata[b"source"].decode(), vocabulary.n_tokens)
     device = choose_device()
     with torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
         torch.manual_seed(settings.seed)
@@ -68,6 +73,7 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
         trees=parse.trees,
         vocab=vocabulary.settings,
         model=model,
+        parser_credit=CREDIT if parse.trees != "none" and parse.weights is None else None,
     )
     parser = None if parse.trees == "none" else work.parser_weights(parse).read_bytes()
     write_model(TrainedModel(description, network, vocabulary, parser), work.model)
@@ -77,3 +83,14 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
         "unreadable": unreadable,
     }
     write_json(work.data / "history.json", history)
+
+
+def _settle_vectors(model: ModelSettings, source: str, n_tokens: int) -> ModelSettings:
+    """Resolve `auto`. Vectors that were not learned from text are only a start."""
+    auto = {
+        "standardise_vectors": source in ("fasttext", "file"),
+        "freeze_vectors": source == "file" or (source == "fasttext" and n_tokens >= TOKENS_TO_FREEZE),
+    }
+    return model.model_copy(
+        update={key: value for key, value in auto.items() if getattr(model, key) == "auto"}
+    )

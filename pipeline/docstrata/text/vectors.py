@@ -1,4 +1,4 @@
-"""A vector for each vocabulary word: from fastText, from a text file, or at random."""
+"""A vector for each vocabulary word: from fastText, a text file, the labels, or chance."""
 
 import gzip
 import logging
@@ -14,13 +14,15 @@ import pyarrow.compute as pc
 from docstrata.config.sections import EmbedSettings
 from docstrata.errors import UserError
 from docstrata.runtime import worker_count
-from docstrata.text.vocabulary import REMOVED, Vocabulary, normalise
+from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary, normalise
 
 RANDOM_DEVIATION = 0.1
+# Vectors from labels: documents added to every count, and the spreads of the evidence and of the noise.
+SMOOTHING, EVIDENCE_DEVIATION, NOISE_DEVIATION = 3, 0.2, 0.02
 # fastText's default of two million takes 1.5 GB at 200 dimensions.
 MOST_BUCKETS, BUCKETS_PER_WORD = 200_000, 10
 # `auto` epochs: enough to read this many tokens, within these bounds.
-TOKENS_TO_READ, FEWEST_EPOCHS, MOST_EPOCHS = 5_000_000, 5, 50
+TOKENS_TO_READ, FEWEST_EPOCHS, MOST_EPOCHS = 20_000_000, 4, 20
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +32,34 @@ def random_vectors(n_words: int, settings: EmbedSettings) -> np.ndarray:
     return RANDOM_DEVIATION * noise
 
 
+def vectors_from_labels(
+    tokens: Iterable[pa.Table], labels: np.ndarray, vocabulary: Vocabulary, settings: EmbedSettings
+) -> np.ndarray:
+    """A start for text too short for fastText: each word's naive Bayes evidence for each class.
+
+    Every class gets a random direction, so words that favour the same class begin close together.
+    """
+    counts, n_seen = np.full((len(vocabulary), labels.max() + 1), SMOOTHING, dtype=np.float32), 0
+    for table in tokens:
+        documents = pc.list_parent_indices(table["words"].combine_chunks()).to_numpy()
+        documents, words = np.unique([documents, vocabulary.encode(table)], axis=1)
+        np.add.at(counts, (words[words != REMOVED], labels[n_seen + documents[words != REMOVED]]), 1)
+        n_seen += len(table)
+    evidence = np.log(counts / counts.sum(0))
+    evidence -= evidence.mean(1, keepdims=True)
+    evidence[UNKNOWN_INDEX] = 0
+    noise = np.random.default_rng(settings.seed).standard_normal(
+        (sum(counts.shape), settings.width), np.float32
+    )
+    directions = noise[len(vocabulary) :] * EVIDENCE_DEVIATION / counts.shape[1] ** 0.5
+    return evidence @ directions + NOISE_DEVIATION * noise[: len(vocabulary)]
+
+
 def train_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings: EmbedSettings) -> np.ndarray:
     """fastText reads the text as the network will: normalised, with rare words as the unknown token."""
     import fasttext
 
-    n_tokens = pc.sum(vocabulary.table["count"]).as_py()
-    epochs = settings.epochs
+    n_tokens, epochs = vocabulary.n_tokens, settings.epochs
     if epochs == "auto":
         epochs = min(max(round(TOKENS_TO_READ / n_tokens), FEWEST_EPOCHS), MOST_EPOCHS)
     log.info("fastText: %d epochs over %s tokens", epochs, f"{n_tokens:,}")

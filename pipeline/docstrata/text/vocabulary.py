@@ -19,7 +19,7 @@ UNKNOWN, NUMBER = "<unk>", "<num>"
 UNKNOWN_INDEX = 0
 REMOVED = -1  # the index of a token that normalisation removes
 HAN_MIN_COUNT = 6
-# Below this many tokens HAN's threshold would hide much of the text, so `auto` keeps words seen twice.
+# Below this many tokens HAN's threshold would hide much of the text, and fastText learns little.
 SMALL_CORPUS_TOKENS = 500_000
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d+(?:[.,:/-]\d+)*")
@@ -65,6 +65,11 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    @property
+    def n_tokens(self) -> int:
+        """In the text that it was built from."""
+        return pc.sum(self.table["count"]).as_py()
 
     @cached_property
     def _indices(self) -> dict[str | None, int]:

@@ -3,3 +3,8 @@
 from pathlib import Path
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("parser.safetensors")
+# Travels in every model folder that holds a copy.
+CREDIT = (
+    "parser.safetensors is docstrata's RST parser, trained on GUM 11.1 (Amir Zeldes and the Georgetown "
+    "annotators, https://gucorpling.org/gum/), under CC BY-SA 4.0. Keep this credit and licence with it."
+)
