@@ -106,7 +106,7 @@ def test_saving_over_a_model_keeps_the_users_own_files(model_folder, tmp_path):
     }
 
 
-@pytest.mark.parametrize("name", ["hahnn-cnn", "discourse-full"])
+@pytest.mark.parametrize("name", ["hahnn-cnn", "discourse-han"])
 def test_format_1_folders_open_and_predict_as_they_did(name):
     """These folders are a promise to users: never regenerate them."""
     recorded = json.loads((FORMAT_1 / "recorded.json").read_bytes())

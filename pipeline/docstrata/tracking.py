@@ -33,6 +33,7 @@ class Tracker:
     def __init__(self, home: Path) -> None:
         """The database and the artifacts stay at `home`, since DVC deletes an experiment's own folder."""
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
         import mlflow
 

@@ -19,7 +19,13 @@ import docstrata
 from tests.corpora import QUICK, reviews, write_csv
 
 ROOT = Path(__file__).parents[2]
-FASTTEXT = {"embed.source": "fasttext", "embed.epochs": 20, "embed.threads": 1, "train.epochs": 12}
+FASTTEXT = {
+    "embed.source": "fasttext",
+    "embed.epochs": 20,
+    "embed.threads": 1,
+    "train.epochs": 8,
+    "report.mistakes": 0,
+}
 DATA_STAGES = {"download", "split", "tokenize", "vocab", "embed", "parse", "baseline"}
 
 

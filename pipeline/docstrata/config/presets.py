@@ -21,7 +21,7 @@ _JI_AND_SMITH: Overrides = {
     "train.clip": 5.0,
 }
 
-# A sixth of the time of skip-gram with subwords.
+# Several times quicker than skip-gram with subwords. The wide window is what carries sentiment.
 _QUICK_VECTORS: Overrides = {"embed.algorithm": "cbow", "embed.subwords": False, "embed.window": 12}
 
 MODELS: dict[str, Overrides] = {
@@ -48,9 +48,12 @@ MODELS: dict[str, Overrides] = {
 }
 
 DATA_SETS: dict[str, Overrides] = {
-    "imdb-sample": _QUICK_VECTORS | {"data.sample": 8000, "split.test": 0.275},
+    "imdb-sample": _QUICK_VECTORS | {"data.sample": 8000, "split.test": 0.275, "embed.epochs": 3},
     "imdb": {"data.unlabelled": False},
     "movies": {"split.fold": 0, "tokenize.sentence_per_line": True},
     "debates": {"tokenize.sentence_per_line": True},
     "file": {},
 }
+
+# By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.
+PAIRS: dict[tuple[str, str], Overrides] = {("imdb-sample", "discourse-han"): {"train.epochs": 4}}

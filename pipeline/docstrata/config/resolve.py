@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from docstrata.config.presets import DATA_SETS, MODELS, Overrides
+from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, Overrides
 from docstrata.config.sections import DataSettings, ModelSettings, Settings
 from docstrata.errors import UserError
 
@@ -64,7 +64,7 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
         implied["vocab.rule"] = "min-count"
     elif "vocab.unk_share" in chosen:
         implied["vocab.rule"] = "unk-share"
-    values = MODELS[model] | DATA_SETS[data] | implied | chosen
+    values = MODELS[model] | DATA_SETS[data] | PAIRS.get((data, model), {}) | implied | chosen
     settings = _validate(values)
     _check_together(settings)
     if settings.model.units != "edus":

@@ -21,6 +21,7 @@ class WordUses:
     """An entry per word of the documents."""
 
     words: np.ndarray
+    documents: np.ndarray
     classes: np.ndarray  # the document's true label, as an index; -1 if the model lacks it
     weights: np.ndarray | None
 
@@ -67,11 +68,13 @@ def word_map(model: TrainedModel, uses: WordUses) -> bytes | None:
 def _most_telling(model: TrainedModel, uses: WordUses) -> list[int]:
     """Vocabulary indices, by falling chi-squared against the true class."""
     size, n_labels = len(model.vocabulary), len(model.description.labels)
-    labelled = uses.classes >= 0
-    counts = np.bincount(uses.words[labelled], minlength=size)
+    # Once a document, or a name that one review repeats would outrank everything.
+    _, first = np.unique(uses.documents * size + uses.words, return_index=True)
+    indices, classes = uses.words[first], uses.classes[first]
+    counts = np.bincount(indices[classes >= 0], minlength=size)
     statistic = np.zeros(size)
     for label in range(n_labels):
-        own = uses.words[uses.classes == label]
+        own = indices[classes == label]
         expected = counts * len(own) / max(counts.sum(), 1)
         statistic += (np.bincount(own, minlength=size) - expected) ** 2 / expected.clip(min=1)
     ranked = np.argsort(-statistic, kind="stable")

@@ -66,9 +66,8 @@ def run(work: Workspace) -> None:
         (work.plots / f"{title}.png").write_bytes(image)
 
     weights = [each.word_weights.cpu().numpy() for each in outputs if each.word_weights is not None]
-    uses = WordUses(
-        corpus.words, np.repeat(classes, corpus.word_counts), np.concatenate(weights) if weights else None
-    )
+    owners = np.repeat(np.arange(len(corpus)), corpus.word_counts)
+    uses = WordUses(corpus.words, owners, classes[owners], np.concatenate(weights) if weights else None)
     wrong = np.flatnonzero(~correct)
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[: settings.mistakes]]
     page = report_page(
