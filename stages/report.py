@@ -7,4 +7,4 @@ if __name__ == "__main__":
     with stage() as work:
         run = complete_run(work)
         print(f"\n{format_scores(scores_from_json(read_json(work.metrics / 'scores.json')))}\n")
-        print(f"The report is data/report.html. `docstrata ui` shows this as MLflow run {run[:8]}.")
+        print(f"The report is data/report.html. `docstrata ui` shows this as MLflow run {run}.")

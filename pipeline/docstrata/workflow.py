@@ -1,5 +1,6 @@
 """The pipeline's steps in one process, with no git or DVC."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -28,6 +29,10 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
 
     device = choose_device()
     require_replaceable(out)
+    # Find out now, not after training, whether the model can be written there.
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise UserError(f"cannot write {out}, since {nearest} is not a writable folder; choose another")
     with _workspace(settings) as work:
         download.run(work)
         _fit(work)
@@ -43,10 +48,11 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
 
 def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[str, Any]) -> Classifier:
     """Hold out validation documents, but no test set: the caller scores the model."""
+    chosen = {key: _plain(value) for key, value in chosen.items()}
     settings = resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})
     # Arrow cannot hold half an emoji.
     texts = [text.encode(errors="replace").decode() for text in checked_texts(texts)]
-    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    labels = list(map(_plain, labels))
     if len(texts) != len(labels):
         raise UserError(
             f"there are {len(texts):,} texts but {len(labels):,} labels; give a label, or None, for each"
@@ -67,6 +73,11 @@ def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[
     if kind in ("int", "float", "bool"):
         model.description.label_type = kind  # type: ignore[assignment]
     return Classifier(model)
+
+
+def _plain(value: Any) -> Any:
+    """numpy's scalars and paths, as the types that YAML would give."""
+    return value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
 
 
 @contextmanager

@@ -189,6 +189,7 @@ def test_explain_chooses_documents(cli, model_folder, tmp_path, flags, expected)
         ("predict nowhere FILE", "not a model folder"),
         ("train FILE --out m --language qq", "unknown tokenize.language"),
         ("train missing.csv --out m", "missing.csv"),
+        ("train FILE --out /dev/null/model", "not a writable folder"),
         ("init MODEL", "not empty"),
         ("ui", "no runs"),
     ],
