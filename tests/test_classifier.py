@@ -119,7 +119,9 @@ def test_the_estimator_works_in_scikit_learn():
     estimator = docstrata.DocstrataClassifier("han", random_state=0, settings=QUICK)
     assert cross_val_score(estimator, TEXTS, LABELS, cv=2, scoring="roc_auc").min() > 0.9
     brief = {key: value for key, value in BRIEF.items() if key != "model.hidden"}
-    search = GridSearchCV(estimator.set_params(settings=brief), {"hidden": np.array([3, 5])}, cv=2, error_score="raise")
+    search = GridSearchCV(
+        estimator.set_params(settings=brief), {"hidden": np.array([3, 5])}, cv=2, error_score="raise"
+    )
     best = search.fit(TEXTS[:40], [row % 2 * 7 for row in range(40)]).best_estimator_
     assert best.classifier_.description.model.hidden == search.best_params_["hidden"]
     assert best.classes_.tolist() == [0, 7] and set(best.predict(UNSEEN)) <= {0, 7}

@@ -51,7 +51,7 @@ def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
     if settings.fold is not None:
         folds = documents.folds
         if folds.max() + 1 != settings.folds:
-            folds = stratified_chunks(np.arange(1, settings.folds) * size / settings.folds)
+            folds = stratified_chunks([size * fold / settings.folds for fold in range(1, settings.folds)])
         parts[labelled & (folds == settings.fold)] = TEST
     elif settings.test and TEST not in parts:
         parts[stratified_chunks([settings.test * size]) == 0] = TEST

@@ -76,10 +76,11 @@ class _Convolution(torch.autograd.Function):
 
 def convolve(convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
     inputs, shifts = distinct(inputs), tap_shifts(convolution, causal)
-    if inputs.index is not None:
-        taps = _Taps(inputs, segments, shifts)
-    elif (taps := segments.derived.get((_Taps, *shifts))) is None:
-        taps = segments.derived[_Taps, *shifts] = _Taps(inputs, segments, shifts)
+    # A TCN uses each set of shifts four times. Taps over a table of words serve that table alone.
+    known = segments.derived if inputs.index is None else {}
+    if (key := (_Taps, *shifts)) not in known:
+        known[key] = _Taps(inputs, segments, shifts)
+    taps = known[key]
     return _Convolution.apply(
         inputs.table, convolution.weight.permute(2, 0, 1).contiguous(), convolution.bias, taps
     )
