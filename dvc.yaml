@@ -57,7 +57,7 @@ stages:
       - ${lib}/text/vocabulary.py
     outs:
       - data/vocabulary.parquet
-    metrics:
+      # Not under `metrics`, where it would crowd the scores out of `dvc exp show`.
       - metrics/data.json: { cache: false }
 
   embed:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import docstrata
@@ -37,7 +38,7 @@ def test_train_save_move_and_load_gives_the_same_output(variant, tmp_path, monke
 
 
 def test_a_small_table_learns_with_no_settings_and_keeps_its_labels_type():
-    model = docstrata.train(np.array(TEXTS), np.array([10 if label == "pos" else 2 for label in LABELS]))
+    model = docstrata.train(np.array(TEXTS), torch.tensor([10 if label == "pos" else 2 for label in LABELS]))
     assert model.labels == [2, 10]
     assert model.predict(UNSEEN) == [10 if label == "pos" else 2 for label in UNSEEN_LABELS]
     assert model.predict([]) == [] and model.predict_proba([]).shape == (0, 2)
@@ -97,6 +98,8 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
 def test_saving_over_a_model_keeps_the_users_own_files(model_folder, tmp_path):
     folder = shutil.copytree(model_folder, tmp_path / "model")
     (folder / "notes.txt").write_text("mine")
+    docstrata.load(folder).save(folder)
+    assert (folder / "report.html").exists()
     docstrata.train(TEXTS[:30], LABELS[:30], "han", settings=BRIEF).save(folder)
     assert {path.name for path in folder.iterdir()} == {
         "model.json",
@@ -122,6 +125,6 @@ def test_the_estimator_works_in_scikit_learn():
     search = GridSearchCV(
         estimator.set_params(settings=brief), {"hidden": np.array([3, 5])}, cv=2, error_score="raise"
     )
-    best = search.fit(TEXTS[:40], [row % 2 * 7 for row in range(40)]).best_estimator_
+    best = search.fit(TEXTS[:40], [None, np.nan, *(row % 2 * 7 for row in range(38))]).best_estimator_
     assert best.classifier_.description.model.hidden == search.best_params_["hidden"]
     assert best.classes_.tolist() == [0, 7] and set(best.predict(UNSEEN)) <= {0, 7}

@@ -67,12 +67,12 @@ class Classifier:
         """[texts, labels], calibrated on the validation data."""
         return self._predict(texts)[0]
 
-    def predict_table(self, texts: Iterable[str], with_note: bool = False) -> pa.Table:
-        """`label`, `confidence` and `p_CLASS`. The note flags a text that gave the model nothing to read."""
+    def predict_table(self, texts: Iterable[str]) -> pa.Table:
+        """`label`, `confidence`, `p_CLASS`, and a `note` on a text that gave the model nothing to read."""
         (chances, notes), labels = self._predict(texts), self.description.labels
         columns = {"label": pa.array(labels).take(chances.argmax(1)), "confidence": chances.max(1)}
         columns |= {f"p_{label}": column for label, column in zip(labels, chances.T, strict=True)}
-        return pa.table(columns | ({"note": pa.array(notes, pa.string())} if with_note else {}))
+        return pa.table(columns | {"note": pa.array(notes, pa.string())})
 
     def explain(self, text: str) -> Explanation:
         if not isinstance(text, str):
@@ -114,7 +114,7 @@ class Classifier:
 def checked_texts(texts: Iterable[Any]) -> Iterator[str]:
     """Strings within the size limit. A missing value is an empty text."""
     if isinstance(texts, str | bytes) or hasattr(texts, "columns"):
-        raise UserError(f"texts must be a list or one column of strings, not a {type(texts).__name__}")
+        raise UserError(f"texts must be a list or a series of strings, not a {type(texts).__name__}")
     for index, text in enumerate(texts):
         if is_missing(text):
             text = ""

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from docstrata.corpus.labels import label_key
-from docstrata.workflow import train_on_texts
+from docstrata.workflow import checked_labels, train_on_texts
 
 
 class DocstrataClassifier(ClassifierMixin, BaseEstimator):
@@ -44,8 +44,8 @@ class DocstrataClassifier(ClassifierMixin, BaseEstimator):
             # fastText repeats itself only on one thread.
             "embed.threads": None if self.random_state is None else 1,
         }
-        labels = np.asarray(list(y))
-        self.classes_ = np.unique(labels)
+        labels = checked_labels(y)
+        self.classes_ = np.unique([label for label in labels if label is not None])
         self.classifier_ = train_on_texts(X, labels, chosen | dict(self.settings or {}))
         return self
 

@@ -69,10 +69,12 @@ def write_model(model: TrainedModel, folder: Path, extras: Mapping[str, Path] | 
         )
         for extra, source in (extras or {}).items():
             (scratch / extra).write_bytes(source.read_bytes())
+        # A report is stale beside another model, but not beside the one that it describes.
+        same = (folder / MANIFEST).exists() and read_json(folder / MANIFEST).get("sha256") == checksums
         for file in (MANIFEST, WEIGHTS, VOCABULARY, PARSER, REPORT, METRICS):
             if (scratch / file).exists():
                 (scratch / file).replace(folder / file)
-            else:
+            elif not same:
                 (folder / file).unlink(missing_ok=True)
 
 

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,3 +47,18 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 1 << 28)
         libc.mallopt(trim_threshold, 1 << 30)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """As the loss falls, gradients underflow, and a CPU computes with such numbers many times slower.
+
+    torch's worker threads take the mode from this one when they start, so enter it before any tensor work.
+    """
+    import torch
+
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -1,4 +1,4 @@
-"""The MLflow model: raw text in; label, confidence and each class's probability out.
+"""The MLflow model: raw text in; the columns of `docstrata predict` out.
 
 MLflow copies this file and runs it, so it is not imported by the library.
 """

@@ -144,7 +144,14 @@ def _log_model(run: str, folder: Path) -> None:
 
     library = Path(__file__).parent
     probabilities = [ColSpec("double", f"p_{label}") for label in read_json(folder / "model.json")["labels"]]
-    outputs = Schema([ColSpec("string", "label"), ColSpec("double", "confidence"), *probabilities])
+    outputs = Schema(
+        [
+            ColSpec("string", "label"),
+            ColSpec("double", "confidence"),
+            *probabilities,
+            ColSpec("string", "note"),
+        ]
+    )
     with mlflow.start_run(run), warnings.catch_warnings():
         # Given an example, MLflow would load and run the model to check it, at several seconds a run.
         warnings.filterwarnings("ignore", ".*input example was not provided")

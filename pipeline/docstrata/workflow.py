@@ -11,14 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.classifier import Classifier, checked_texts, is_missing
-from docstrata.config.resolve import resolve
+from docstrata.config.resolve import FILE_KEYS, resolve
 from docstrata.config.sections import Settings
 from docstrata.errors import UserError
 from docstrata.evaluation.scores import Scores
 from docstrata.evaluation.summary import scores_from_json
 from docstrata.model_folder import METRICS, REPORT, read_model, require_replaceable, write_model
 from docstrata.runtime import choose_device
+from docstrata.schemas import TEST
 from docstrata.steps import download, embed, parse, plan, split, tokenize, train, vocab
+from docstrata.steps.parts import Parts
 from docstrata.storage import read_json
 from docstrata.workspace import Workspace
 
@@ -29,6 +31,10 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
 
     device = choose_device()
     require_replaceable(out)
+    if settings.data.path and out.resolve().is_relative_to(Path(settings.data.path).resolve()):
+        raise UserError(
+            f"{out} is inside the documents' folder, where it would pass for a class; choose another"
+        )
     # Find out now, not after training, whether the model can be written there.
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -37,7 +43,7 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
         download.run(work)
         _fit(work)
         scores, extras = {}, {}
-        if settings.split.test or settings.split.fold is not None:
+        if Parts(work).rows(TEST).any():
             baseline.run(work)
             evaluate.run(work)
             scores = scores_from_json(read_json(work.metrics / "scores.json"))
@@ -49,21 +55,23 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
 def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[str, Any]) -> Classifier:
     """Hold out validation documents, but no test set: the caller scores the model."""
     chosen = {key: _plain(value) for key, value in chosen.items()}
+    if for_files := [key for key in chosen if key in ("data.name", *FILE_KEYS)]:
+        raise UserError(
+            f"{for_files[0]} is for reading a file, which `docstrata train` does; leave it out here"
+        )
     settings = resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})
     # Arrow cannot hold half an emoji.
     texts = [text.encode(errors="replace").decode() for text in checked_texts(texts)]
-    labels = list(map(_plain, labels))
+    labels = checked_labels(labels)
     if len(texts) != len(labels):
         raise UserError(
             f"there are {len(texts):,} texts but {len(labels):,} labels; give a label, or None, for each"
         )
-    kinds = {type(label).__name__ for label in labels if not is_missing(label)}
-    if any(isinstance(label, list | tuple | set | dict | np.ndarray) for label in labels):
-        raise UserError("each text takes one label, a string or a number, not a collection")
+    kinds = {type(label).__name__ for label in labels if label is not None}
     columns = {
         "id": pa.array(map(str, range(len(texts))), pa.string()),
         "text": pa.array(texts, pa.large_string()),
-        "label": pa.array([None if is_missing(label) else str(label) for label in labels], pa.string()),
+        "label": pa.array([None if label is None else str(label) for label in labels], pa.string()),
     }
     with _workspace(settings) as work:
         download.store(work, [pa.table(columns)])
@@ -73,6 +81,16 @@ def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[
     if kind in ("int", "float", "bool"):
         model.description.label_type = kind  # type: ignore[assignment]
     return Classifier(model)
+
+
+def checked_labels(labels: Iterable[Any]) -> list[Any]:
+    """Plain Python values, with None for a missing one."""
+    values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    if hasattr(labels, "columns") or any(
+        isinstance(each, list | tuple | set | dict | np.ndarray) for each in values
+    ):
+        raise UserError("labels must be a list or a series, with one string or number for each text")
+    return [None if is_missing(value) else _plain(value) for value in values]
 
 
 def _plain(value: Any) -> Any:

@@ -190,6 +190,8 @@ def test_explain_chooses_documents(cli, model_folder, tmp_path, flags, expected)
         ("train FILE --out m --language qq", "unknown tokenize.language"),
         ("train missing.csv --out m", "missing.csv"),
         ("train FILE --out /dev/null/model", "not a writable folder"),
+        ("train FILE --out m --model han -S model.name=han-max", "give one"),
+        ("train . --out inside", "pass for a class"),
         ("init MODEL", "not empty"),
         ("ui", "no runs"),
     ],

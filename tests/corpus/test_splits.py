@@ -77,3 +77,14 @@ def test_too_few_groups_is_an_error():
 def test_a_sample_keeps_the_class_shares():
     strata = np.array([0] * 90 + [1] * 10)
     assert np.bincount(strata[stratified_sample(strata, 20, seed=0)]).tolist() == [18, 2]
+
+
+def test_groups_that_the_sources_split_divides_are_counted(caplog):
+    split(
+        ["a", "b"] * 20,
+        groups=[*range(30), *range(27, 37)],
+        parts=["train"] * 30 + ["test"] * 10,
+        validation=0.01,
+        seed=1,
+    )
+    assert "in both train and test: 3" in caplog.text

@@ -63,3 +63,8 @@ def test_another_language():
     assert sentences("房间很干净。服务太慢了。", language="zh") == ["房 间 很 干 净 。", "服 务 太 慢 了 。"]
     with pytest.raises(UserError, match="'qq'"):
         tokenize(["text"], "qq")
+
+
+def test_sentences_joined_without_a_space_come_apart():
+    expected = ["So fun !", "Fresh ! ! !", "See http://example.com/a?b"]
+    assert sentences("So fun!Fresh!!!See http://example.com/a?b") == expected

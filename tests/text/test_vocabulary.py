@@ -33,3 +33,9 @@ def test_ji_and_smith_map_five_percent_of_tokens_to_unknown():
 
 def test_case_can_be_kept():
     assert build("It it It", {"vocab.lowercase": False, "vocab.min_count": 1}).words == ["<unk>", "It", "it"]
+
+
+@pytest.mark.parametrize(("share", "kept"), [(None, ["the", "refund"]), (0.05, ["the"])])
+def test_a_small_corpus_keeps_its_repeated_words_unless_told(share, kept):
+    chosen = {"model.name": "discourse-full", "vocab.unk_share": share}
+    assert build("the " * 500 + "refund " * 15 + "rare", chosen).words[1:] == kept

@@ -77,6 +77,8 @@ def explain(
     if len(chosen) > limit:
         log.info("showing the first %d documents; --limit allows more", limit)
     chosen, explanations = chosen[:limit], []
+    if unseen := {each.label for each in chosen if each.label} - set(model.description.labels):
+        log.warning("labels that the model never saw show as mistakes: %s", ", ".join(sorted(unseen)[:10]))
     if not chosen:
         log.warning("there are no %s to show", "mistakes" if mistakes else "documents")
     with progress("explaining", len(chosen)) as advance:

@@ -53,9 +53,7 @@ def predict(
     ):
         # The empty table at the end gives a file with no rows its header.
         for batch in chain(source.batches(), [source.schema.empty_table()]):
-            result = model.predict_table(batch["text"].to_pylist(), with_note=True).add_column(
-                0, "row", batch["row"]
-            )
+            result = model.predict_table(batch["text"].to_pylist()).add_column(0, "row", batch["row"])
             if file.is_dir():
                 result = result.append_column("file", batch["id"])
             for name, column in zip(copied, batch["kept"].flatten() if copied else (), strict=True):

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from docstrata.cli import options
+from docstrata.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,13 @@ def train(
         "model.name": model,
     }
     chosen = {key: value for key, value in flags.items() if value is not None}
-    settings = resolve(read_assignments(assignments or []) | chosen)
+    assigned = read_assignments(assignments or [])
+    for key in chosen.keys() & assigned.keys():
+        if assigned[key] != chosen[key]:
+            raise UserError(
+                f"the arguments make {key} {chosen[key]!r}, but -S makes it {assigned[key]!r}; give one"
+            )
+    settings = resolve(assigned | chosen)
     if device:
         os.environ["DOCSTRATA_DEVICE"] = device
 

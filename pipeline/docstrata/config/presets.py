@@ -14,8 +14,8 @@ _JI_AND_SMITH: Overrides = {
     "model.pooling": "last",
     "model.composer": "tree",
     # Frozen vectors stand in for GloVe's, whose spread is close to the standardised one.
-    "model.standardise_vectors": "auto",
-    "model.freeze_vectors": True,
+    "model.standardise_vectors": "pretrained",
+    "model.freeze_vectors": "pretrained",
     "model.vector_dropout": 0.3,
     "model.dropout": 0.3,
     "train.clip": 5.0,
@@ -38,7 +38,7 @@ MODELS: dict[str, Overrides] = {
     | {
         "model.units": "edus",
         "model.composer": "tree-sequence",
-        "model.standardise_vectors": "auto",
+        "model.standardise_vectors": "pretrained",
         "model.freeze_vectors": "auto",
         "model.dropout": 0.3,
         "train.lr": 0.003,

@@ -18,7 +18,7 @@ KEYS = [
     for section, field in Settings.model_fields.items()
     for key in field.annotation.model_fields  # type: ignore[union-attr]
 ]
-_FILE_KEYS = ("path", "text", "label", "id", "split", "group", "sheet", "encoding")
+FILE_KEYS = [f"data.{key}" for key in ("path", "text", "label", "id", "split", "group", "sheet", "encoding")]
 
 log = logging.getLogger(__name__)
 
@@ -108,11 +108,9 @@ def _validate(values: Overrides) -> Settings:
 def _check_together(settings: Settings) -> None:
     data, split, embed, model = settings.data, settings.split, settings.embed, settings.model
     reads_trees = model.units == "edus"
-    for_files = [key for key in _FILE_KEYS if getattr(data, key)]
+    for_files = [key for key in FILE_KEYS if getattr(data, key.removeprefix("data."))]
     if data.name != "file" and for_files:
-        raise UserError(
-            f"data.{for_files[0]} is for your own file; set data.name=file too, or set it to null"
-        )
+        raise UserError(f"{for_files[0]} is for your own file; set data.name=file too, or set it to null")
     conflicts = {
         "embed.source=file and embed.path go together; set both or neither": (
             (embed.source == "file") != (embed.path is not None)

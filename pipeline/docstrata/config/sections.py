@@ -54,7 +54,7 @@ class SplitSettings(Section):
 
 
 class TokenizeSettings(Section):
-    language: Annotated[str, Field(pattern="^[a-z]{2,3}$")] = "en"
+    language: str = "en"
     sentence_per_line: bool = False
 
 
@@ -66,7 +66,7 @@ class ParseSettings(Section):
 class VocabSettings(Section):
     rule: Literal["min-count", "unk-share"] = "min-count"
     min_count: Count | Auto = "auto"
-    unk_share: Share = 0.05
+    unk_share: Share | Auto = "auto"
     lowercase: bool = True
     number_token: bool = False
     punctuation: bool = True
@@ -102,8 +102,8 @@ class ModelSettings(Section):
     composer: Literal["sequence", "tree", "tree-sequence", "root", "mean"] = "sequence"
     relations: bool = False
     tree_attention: Literal["sigmoid", "softmax"] = "sigmoid"
-    standardise_vectors: bool | Auto = False
-    freeze_vectors: bool | Auto = False
+    standardise_vectors: bool | Literal["pretrained"] = False
+    freeze_vectors: bool | Literal["pretrained", "auto"] = False
     vector_dropout: Share = 0.0
     front_dropout: Share = 0.0
     dropout: Share = 0.0

@@ -62,6 +62,9 @@ def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
         (parts == VALIDATION) | (parts == TEST) | (~labelled & np.isin(documents.parts, [VALIDATION, TEST]))
     )
     parts[~labelled & np.isin(documents.texts, documents.texts[held_out])] = WITHHELD
+    trained, tested = (documents.groups[(parts == part) & (documents.groups >= 0)] for part in (TRAIN, TEST))
+    if shared := len(np.intersect1d(trained, tested)):
+        log.warning("groups that the source's own split puts in both train and test: %d", shared)
     _check(parts, documents.labels, needs_test=settings.test > 0 or settings.fold is not None)
     return parts
 

@@ -109,9 +109,13 @@ def attention_by_class(word: str, weights: Mapping[str, np.ndarray]) -> Figure:
     figure = Figure((5, max(3.2, 0.8 + 0.72 * len(weights))))
     rows = figure.subplots(len(weights), sharex=True, sharey=True, squeeze=False)[:, 0]
     for axes, (label, values) in zip(rows, weights.items(), strict=True):
-        axes.hist(values, np.linspace(0, 1, 21), weights=np.full(len(values), 1 / len(values)), color=BLUE)
-        axes.axvline(values.mean(), color=ORANGE, linestyle="--")
-        caption = f"{_short(label)}: {len(values):,} uses, mean {values.mean():.2f}"
+        caption = f"{_short(label)}: n = {len(values):,}"
+        if len(values):
+            axes.hist(
+                values, np.linspace(0, 1, 21), weights=np.full(len(values), 1 / len(values)), color=BLUE
+            )
+            axes.axvline(values.mean(), color=ORANGE, linestyle="--")
+            caption += f", mean {values.mean():.2f}"
         axes.set_title(caption, loc="right", size=9, pad=2)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     rows[-1].set(xlabel="attention weight within its unit", xlim=(0, 1))

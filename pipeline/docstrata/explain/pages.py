@@ -19,7 +19,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "percent": "{:.1%}".format,
     "thousands": "{:,}".format,
-    "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
+    "signed": lambda value: f"{value:+z.2f}".replace("-", "−"),
     "png": lambda image: "data:image/png;base64," + base64.b64encode(image).decode(),
 }
 

@@ -39,14 +39,14 @@ def attention_figures(model: TrainedModel, uses: WordUses, chosen: Sequence[str]
             HAN_WORDS if common else [vocabulary.words[index] for index in _most_telling(model, uses)[:2]]
         )
     figures = {}
+    sizes = np.bincount(uses.classes[uses.classes >= 0], minlength=len(labels))
+    drawn = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
     for word in chosen:
         used = (uses.words == vocabulary.index(word)) & (uses.classes >= 0)
         if vocabulary.index(word) == UNKNOWN_INDEX or not used.any():
             log.warning("report.words: %r is not in the vocabulary or not in the test documents", word)
             continue
         classes, weights = uses.classes[used], uses.weights[used]
-        present, sizes = np.unique(classes, return_counts=True)
-        drawn = np.sort(present[np.argsort(-sizes, kind="stable")[:MOST_CLASSES]])
         figures[word] = plots.attention_by_class(
             word, {labels[index]: weights[classes == index] for index in drawn}
         )

@@ -12,20 +12,21 @@ from docstrata.text.vectors import random_vectors, read_vectors, train_fasttext,
 from docstrata.text.vocabulary import SMALL_CORPUS_TOKENS, Vocabulary
 from docstrata.workspace import Workspace
 
+# A start from the labels helps with very few documents. With more, the network trusts it too much.
+FEW_DOCUMENTS = 400
+# On less text, fastText's vectors nearly coincide.
+FEWEST_FASTTEXT_TOKENS = 100_000
+
 log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
     settings, parts, tokens = work.settings("embed", EmbedSettings), Parts(work), work.table("tokens")
     vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("embed", VocabSettings))
-    source = settings.source
+    source: str = settings.source
     if source == "auto":
-        source = "fasttext" if vocabulary.n_tokens >= SMALL_CORPUS_TOKENS else "labels"
-        if source == "labels":
-            log.info(
-                "%s tokens are too few for fastText, so vectors start from the training labels",
-                f"{vocabulary.n_tokens:,}",
-            )
+        source = _choose_source(vocabulary.n_tokens, int(parts.rows(TRAIN).sum()))
+        log.info("word vectors for %s tokens of text: %s", f"{vocabulary.n_tokens:,}", source)
     if settings.path is not None:
         vectors = read_vectors(work.locate(settings.path), vocabulary, settings)
     elif source == "fasttext":
@@ -40,3 +41,9 @@ def run(work: Workspace) -> None:
     rows = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     schema = VECTORS.with_metadata({"source": source})
     write_table(work.table("vectors"), pa.table([vocabulary.table["word"], rows], schema=schema))
+
+
+def _choose_source(n_tokens: int, n_documents: int) -> str:
+    if n_documents < FEW_DOCUMENTS and n_tokens < SMALL_CORPUS_TOKENS:
+        return "labels"
+    return "fasttext" if n_tokens >= FEWEST_FASTTEXT_TOKENS else "random"

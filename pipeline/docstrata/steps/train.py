@@ -21,7 +21,7 @@ from docstrata.errors import UserError
 from docstrata.evaluation.calibration import fit_temperature
 from docstrata.model_folder import Description, TrainedModel, write_model
 from docstrata.models.network import Network, standardise
-from docstrata.runtime import choose_device
+from docstrata.runtime import choose_device, flushing_denormals
 from docstrata.schemas import TRAIN, VALIDATION
 from docstrata.steps.encoded import read_encoded
 from docstrata.steps.parts import Parts
@@ -36,6 +36,7 @@ TOKENS_TO_FREEZE = 3_000_000
 log = logging.getLogger(__name__)
 
 
+@flushing_denormals()
 def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> None:
     model, settings = work.settings("train", ModelSettings), work.settings("train", TrainSettings)
     vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("train", VocabSettings))
@@ -86,11 +87,11 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
 
 
 def _settle_vectors(model: ModelSettings, source: str, n_tokens: int) -> ModelSettings:
-    """Resolve `auto`. Vectors that were not learned from text are only a start."""
-    auto = {
-        "standardise_vectors": source in ("fasttext", "file"),
-        "freeze_vectors": source == "file" or (source == "fasttext" and n_tokens >= TOKENS_TO_FREEZE),
+    """Resolve `pretrained` and `auto`. Vectors that were not learned from text are only a start."""
+    pretrained = source in ("fasttext", "file")
+    meanings = {
+        "pretrained": pretrained,
+        "auto": pretrained and (source == "file" or n_tokens >= TOKENS_TO_FREEZE),
     }
-    return model.model_copy(
-        update={key: value for key, value in auto.items() if getattr(model, key) == "auto"}
-    )
+    chosen = model.model_dump(include={"standardise_vectors", "freeze_vectors"})
+    return model.model_copy(update={key: meanings.get(value, value) for key, value in chosen.items()})

@@ -14,6 +14,8 @@ from docstrata.text.cleaning import blank_markup, piece_starts
 
 # A tokenizer's string store grows with every new word, so a long stream starts afresh now and then.
 _MOST_STORED_STRINGS = 500_000
+# spaCy leaves "fun!The" as one word, and text whose line breaks were stripped is full of those.
+_JOINING_MARK = r"(?<=[\w!?])[!?](?=[!?]*[^\W\d_])"
 
 
 @cache
@@ -27,6 +29,9 @@ def load_spacy(language: str) -> tuple[Any, Any]:
     except ImportError as error:
         reason = " ".join(str(error).split())
         raise UserError(f"spaCy cannot tokenize the language {language!r}: {reason}") from None
+    if getattr(pipeline.tokenizer, "infix_finditer", None):
+        infixes = spacy.util.compile_infix_regex([*pipeline.Defaults.infixes, _JOINING_MARK])
+        pipeline.tokenizer.infix_finditer = infixes.finditer
     # For speed: cache every spelling, not the first 10,000, and compute no attribute that goes unread.
     pipeline.tokenizer.max_cache_size = _MOST_STORED_STRINGS
     getters, needed = (

@@ -19,7 +19,8 @@ UNKNOWN, NUMBER = "<unk>", "<num>"
 UNKNOWN_INDEX = 0
 REMOVED = -1  # the index of a token that normalisation removes
 HAN_MIN_COUNT = 6
-# Below this many tokens HAN's threshold would hide much of the text, and fastText learns little.
+JI_AND_SMITH_SHARE = 0.05
+# Below this many tokens HAN's threshold would hide much of the text.
 SMALL_CORPUS_TOKENS = 500_000
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d+(?:[.,:/-]\d+)*")
@@ -87,11 +88,16 @@ class Vocabulary:
 
 def _words_to_keep(frequencies: np.ndarray, settings: VocabSettings) -> int:
     total = frequencies.sum()
+    small = total < SMALL_CORPUS_TOKENS
     if settings.rule == "unk-share":
+        share = JI_AND_SMITH_SHARE if settings.unk_share == "auto" else settings.unk_share
         # The fewest words that leave no more than that share of tokens unknown.
         unknown = total - np.r_[0, frequencies.cumsum()]
-        return int(np.argmax(unknown <= settings.unk_share * total))
+        kept = int(np.argmax(unknown <= share * total))
+        # In a small, repetitive corpus the rarest 5% can be the very words that tell the classes apart.
+        protected = small and settings.unk_share == "auto"
+        return max(kept, int((frequencies >= HAN_MIN_COUNT).sum())) if protected else kept
     min_count = settings.min_count
     if min_count == "auto":
-        min_count = HAN_MIN_COUNT if total >= SMALL_CORPUS_TOKENS else 2
+        min_count = 2 if small else HAN_MIN_COUNT
     return int((frequencies >= min_count).sum())
