@@ -14,7 +14,7 @@ test: setup
 	ruff check .
 	ruff format --check .
 	mypy
-	pytest -n auto --maxprocesses 4 --dist loadfile
+	pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 setup: $(VENV)/installed
 

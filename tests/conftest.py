@@ -16,6 +16,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    # The longest file starts first, so that the other workers are not left waiting for it.
+    items.sort(key=lambda item: item.path.parent.name != "pipeline")
+
+
 @dataclass
 class Outcome:
     status: int

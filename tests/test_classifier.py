@@ -125,6 +125,7 @@ def test_the_estimator_works_in_scikit_learn():
     search = GridSearchCV(
         estimator.set_params(settings=brief), {"hidden": np.array([3, 5])}, cv=2, error_score="raise"
     )
-    best = search.fit(TEXTS[:40], [None, np.nan, *(row % 2 * 7 for row in range(38))]).best_estimator_
+    best = search.fit(TEXTS[:40], [row % 2 * 7 for row in range(40)]).best_estimator_
     assert best.classifier_.description.model.hidden == search.best_params_["hidden"]
     assert best.classes_.tolist() == [0, 7] and set(best.predict(UNSEEN)) <= {0, 7}
+    assert best.fit(TEXTS[:40], [None, np.nan, *LABELS[2:40]]).classes_.tolist() == ["neg", "pos"]
