@@ -20,7 +20,18 @@ from docstrata.workspace import Workspace
 
 EXPERIMENT = "docstrata"
 MODEL_TAG, RESULTS_TAG = "docstrata.model_sha256", "docstrata.results_sha256"
-_SERVING_NEEDS = "joblib mlflow numpy polars pyarrow pydantic rich safetensors scipy spacy torch".split()  # noqa: SIM905
+_SERVING_NEEDS = (
+    "charset-normalizer",
+    "mlflow",
+    "numpy",
+    "polars",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "spacy",
+    "torch",
+)
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +15,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from docstrata.errors import UserError
+from docstrata.storage import replacing
 
 log = logging.getLogger(__name__)
 
@@ -48,18 +48,12 @@ def open_writer(path: Path | None) -> Iterator[Writer]:
     open_format = _FORMATS.get(path.suffix.lower())
     if open_format is None or path.is_dir():
         raise UserError(f"Cannot write a table to {path}; name a file that ends in {', '.join(_FORMATS)}.")
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = unfinished.open("wb")
-    except OSError as error:
-        raise UserError(f"Cannot write {path} ({error.strerror}); choose another folder.") from None
-    try:
-        with file, open_format(file) as write:
-            yield Writer(write)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+        except OSError as error:
+            raise UserError(f"Cannot write {path} ({error.strerror}); choose another folder.") from None
+        yield Writer(stack.enter_context(open_format(file)))
 
 
 def _rows(table: pa.Table) -> Iterable[tuple[Any, ...]]:
