@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-C_GRID = (0.003, 0.03, 0.3)
+C_GRID = (0.0003, 0.001, 0.003, 0.01, 0.1)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
