@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from docstrata.classifier import Classifier
+from docstrata.cli.options import protect_input
 from docstrata.corpus.labels import label_key
 from docstrata.corpus.tables import DocumentSource, LabelUse, TableOptions, open_documents
-from docstrata.errors import UserError
 from docstrata.runtime import reuse_freed_memory
 
 
@@ -23,8 +23,7 @@ def open_model_and_file(
     labels: LabelUse,
     out: Path | None = None,
 ) -> Iterator[tuple[Classifier, DocumentSource]]:
-    if out is not None and out.resolve() == file.resolve():
-        raise UserError(f"--out would overwrite the input, {file}; name another path")
+    protect_input(file, out)
     reuse_freed_memory()
     classifier = Classifier.load(folder, device)
     known = classifier.description

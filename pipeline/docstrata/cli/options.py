@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from docstrata.errors import UserError
+
 File = Annotated[Path, Argument(help="A table, or a folder with a subfolder per label.", show_default=False)]
 FileOrText = Annotated[
     Path, Argument(help="A table, a folder, a text file, or - for standard input.", show_default=False)
@@ -29,3 +31,8 @@ Device = Annotated[
     str | None,
     Option("--device", metavar="NAME", help="cpu, cuda or cuda:N. By default, a GPU if there is one."),
 ]
+
+
+def protect_input(file: Path, out: Path | None) -> None:
+    if out is not None and out.resolve() == file.resolve():
+        raise UserError(f"--out would overwrite the input, {file}; name another path")

@@ -48,8 +48,7 @@ def parse(
     from docstrata.discourse.weights import SHIPPED_WEIGHTS
     from docstrata.runtime import choose_device
 
-    if out is not None and out.resolve() == file.resolve():
-        raise UserError(f"--out would overwrite the input, {file}; name another path")
+    options.protect_input(file, out)
     table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
     with open_documents(file, table_options, labels="ignored") as documents:
         parser = Parser.load(weights or SHIPPED_WEIGHTS, choose_device(device))
