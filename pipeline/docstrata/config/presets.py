@@ -1,8 +1,9 @@
-"""What each model and each data set changes from the defaults in `sections`."""
+"""What each model changes from the defaults in `sections`."""
 
-from typing import Any
+from docstrata.config.data_sets import DATA_SETS
+from docstrata.config.sections import QUICK_VECTORS, Overrides
 
-Overrides = dict[str, Any]  # "section.key" -> value
+__all__ = ["DATA_SETS", "MODELS", "PAIRS", "Overrides"]
 
 _JI_AND_SMITH: Overrides = {
     "vocab.rule": "unk-share",
@@ -21,9 +22,6 @@ _JI_AND_SMITH: Overrides = {
     "train.clip": 5.0,
 }
 
-# Several times quicker than skip-gram with subwords. The wide window is what carries sentiment.
-_QUICK_VECTORS: Overrides = {"embed.algorithm": "cbow", "embed.subwords": False, "embed.window": 12}
-
 MODELS: dict[str, Overrides] = {
     "han": {},
     "han-avg": {"model.pooling": "mean"},
@@ -34,7 +32,7 @@ MODELS: dict[str, Overrides] = {
     "discourse-unlabeled": _JI_AND_SMITH,
     "discourse-root": _JI_AND_SMITH | {"model.composer": "root"},
     "discourse-additive": _JI_AND_SMITH | {"model.composer": "mean"},
-    "discourse-han": _QUICK_VECTORS
+    "discourse-han": QUICK_VECTORS
     | {
         "model.units": "edus",
         "model.composer": "tree-sequence",
@@ -45,14 +43,6 @@ MODELS: dict[str, Overrides] = {
         "train.clip": 5.0,
         "train.average_epochs": 0.5,
     },
-}
-
-DATA_SETS: dict[str, Overrides] = {
-    "imdb-sample": _QUICK_VECTORS | {"data.sample": 8000, "split.test": 0.275, "embed.epochs": 3},
-    "imdb": {"data.unlabelled": False},
-    "movies": {"split.fold": 0, "tokenize.sentence_per_line": True},
-    "debates": {"tokenize.sentence_per_line": True},
-    "file": {},
 }
 
 # By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.

@@ -23,6 +23,10 @@ Positive = Annotated[float, Field(gt=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 # Resolved by the stage, which knows the size of the corpus.
 Auto = Literal["auto"]
+Overrides = dict[str, Any]  # "section.key" -> value
+
+# Several times quicker than skip-gram with subwords. The wide window is what carries sentiment.
+QUICK_VECTORS: Overrides = {"embed.algorithm": "cbow", "embed.subwords": False, "embed.window": 12}
 
 
 class Section(BaseModel):
