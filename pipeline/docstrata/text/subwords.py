@@ -1,0 +1,74 @@
+"""A vector for a word outside the vocabulary, from fastText's character n-grams but without fastText."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+SHORTEST_NGRAM, LONGEST_NGRAM = 3, 6
+# A longer word is read up to here, so that a pasted blob costs no more than a word.
+MOST_CHARACTERS = 100
+FNV_OFFSET, FNV_PRIME = 2166136261, 16777619
+
+
+@dataclass(eq=False)
+class Subwords:
+    buckets: np.ndarray  # [trained buckets], rising
+    table: np.ndarray  # [trained buckets, width], float16
+    n_buckets: int  # the hash's modulus
+
+    @classmethod
+    def from_fasttext(cls, model: Any) -> "Subwords":
+        """Only the buckets that some word reaches: the others still hold their initial noise."""
+        arguments, words = model.f.getArgs(), model.get_words()
+        if arguments.maxn and (arguments.minn, arguments.maxn) != (SHORTEST_NGRAM, LONGEST_NGRAM):
+            raise ValueError(f"the model's n-grams must be {SHORTEST_NGRAM} to {LONGEST_NGRAM} characters")
+        # fastText's matrix has a row for each word, then one for each bucket.
+        trained = np.zeros(len(words) + arguments.bucket, dtype=bool)
+        for word in words:
+            trained[model.get_subwords(word)[1]] = True
+        buckets = np.flatnonzero(trained[len(words) :])
+        table = model.get_input_matrix()[len(words) + buckets]
+        return cls(buckets.astype(np.int32), table.astype(np.float16), arguments.bucket)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Subwords":
+        arrays = safetensors.numpy.load(data)
+        return cls(arrays["buckets"], arrays["table"], arrays["n_buckets"].item())
+
+    def to_bytes(self) -> bytes:
+        arrays = {"buckets": self.buckets, "table": self.table, "n_buckets": np.array([self.n_buckets])}
+        return safetensors.numpy.save(arrays)
+
+    def rescaled(self, shift: np.ndarray, scale: np.ndarray) -> "Subwords":
+        """Every word's vector becomes (vector - shift) * scale, since a mean commutes with that."""
+        table = (self.table.astype(np.float32) - shift) * scale
+        return Subwords(self.buckets, table.astype(np.float16), self.n_buckets)
+
+    def vectors(self, words: Sequence[str]) -> np.ndarray:
+        """[words, width]: the mean of each word's trained n-grams; NaN for a word that has none."""
+        vectors = np.full((len(words), self.table.shape[1]), np.nan, dtype=np.float32)
+        if not len(self.buckets):
+            return vectors
+        for index, word in enumerate(words):
+            wanted = np.array([code % self.n_buckets for code in _ngram_hashes(word)], self.buckets.dtype)
+            rows = self.buckets.searchsorted(wanted).clip(max=len(self.buckets) - 1)
+            rows = rows[self.buckets[rows] == wanted]
+            if len(rows):
+                vectors[index] = self.table[rows].mean(0, dtype=np.float32)
+        return vectors
+
+
+def _ngram_hashes(word: str) -> Iterator[int]:
+    """32-bit FNV-1a over the UTF-8 bytes of each run of characters in <word>."""
+    characters = [character.encode(errors="replace") for character in f"<{word[:MOST_CHARACTERS]}>"]
+    for start in range(len(characters)):
+        code = FNV_OFFSET
+        for length, character in enumerate(characters[start : start + LONGEST_NGRAM], 1):
+            for byte in character:
+                # fastText reads a byte as a signed char, so one past 127 is widened with ones.
+                code = (code ^ (byte - 256 if byte > 127 else byte)) * FNV_PRIME & 0xFFFFFFFF
+            if length >= SHORTEST_NGRAM:
+                yield code
