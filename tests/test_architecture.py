@@ -15,13 +15,14 @@ LIBRARY = ROOT / "pipeline" / "docstrata"
 PLUMBING = {"config", "console", "errors", "parallel", "runtime", "schemas", "storage", "workspace"}
 # A part may import only from parts on earlier lines.
 LAYERS = [
-    {"ragged", "text"},
+    {"ragged", "text", "stage_graph", "hardware"},
     {"corpus", "discourse", "baselines", "evaluation"},
     {"models"},
     {"training", "model_folder"},
     {"explain"},
-    {"steps", "classifier", "tracking"},
-    {"workflow", "benchmark", "serving"},
+    {"steps", "classifier", "tracking", "step_cache"},
+    {"runner"},
+    {"workflow", "repetition", "benchmark", "serving"},
     {"estimator", "cli"},
 ]
 

@@ -1,7 +1,8 @@
 """The pipeline's steps in one process, with no git or DVC."""
 
+import logging
 import os
-import tempfile
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from filelock import FileLock, Timeout
 
 from docstrata.classifier import Classifier, checked_texts, is_missing
 from docstrata.config.resolve import FILE_KEYS, resolve
@@ -17,35 +19,28 @@ from docstrata.errors import UserError
 from docstrata.evaluation.scores import Scores
 from docstrata.evaluation.summary import scores_from_json
 from docstrata.model_folder import METRICS, REPORT, read_model, require_replaceable, write_model
+from docstrata.runner import open_runner, reads_a_stream, require_writable
 from docstrata.runtime import choose_device
 from docstrata.schemas import TEST
-from docstrata.steps import download, embed, parse, plan, split, tokenize, train, vocab
+from docstrata.step_cache import StepCache
+from docstrata.steps import download
 from docstrata.steps.parts import Parts
 from docstrata.storage import read_json
-from docstrata.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
     """Write a model folder with its report, and return the test scores of the model and the baselines."""
-    from docstrata.steps import baseline, evaluate  # these bring matplotlib and scikit-learn
-
     device = choose_device()
     require_replaceable(out)
-    if settings.data.path and out.resolve().is_relative_to(Path(settings.data.path).resolve()):
-        raise UserError(
-            f"{out} is inside the documents' folder, where it would pass for a class; choose another"
-        )
-    # Find out now, not after training, whether the model can be written there.
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise UserError(f"cannot write {out}, since {nearest} is not a writable folder; choose another")
-    with _workspace(settings) as work:
-        download.run(work)
-        _fit(work)
+    require_writable(out, settings)
+    with _state_beside(out, settings) as cache, open_runner(settings, cache) as runner:
+        work = runner.work
+        runner.run("train")
         scores, extras = {}, {}
         if Parts(work).rows(TEST).any():
-            baseline.run(work)
-            evaluate.run(work)
+            runner.run("evaluate")
             scores = scores_from_json(read_json(work.metrics / "scores.json"))
             extras = {REPORT: work.data / "report.html", METRICS: work.metrics / "test.json"}
         write_model(read_model(work.model, device), out, extras)
@@ -73,10 +68,11 @@ def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[
         "text": pa.array(texts, pa.large_string()),
         "label": pa.array([None if label is None else str(label) for label in labels], pa.string()),
     }
-    with _workspace(settings) as work:
-        download.store(work, [pa.table(columns)])
-        _fit(work)
-        model = read_model(work.model, choose_device())
+    with open_runner(settings) as runner:
+        download.store(runner.work, [pa.table(columns)])
+        runner.finished.add("download")
+        runner.run("train")
+        model = read_model(runner.work.model, choose_device())
     kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "str"
     if kind in ("int", "float", "bool"):
         model.description.label_type = kind  # type: ignore[assignment]
@@ -99,13 +95,25 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def _workspace(settings: Settings) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="docstrata-") as folder:
-        work = Workspace(Path(folder), Path.cwd())
-        plan.run(work, settings, track_files=False)
-        yield work
-
-
-def _fit(work: Workspace) -> None:
-    for step in (split, tokenize, vocab, embed, parse, train):
-        step.run(work)
+def _state_beside(out: Path, settings: Settings) -> Iterator[StepCache | None]:
+    """The finished steps of a run that stops stay here, until a run to the same `out` succeeds."""
+    folder = out.resolve().parent / f".{out.resolve().name}.docstrata-state"
+    if reads_a_stream(settings) or (folder.parent.exists() and not os.access(folder.parent, os.W_OK)):
+        yield None
+        return
+    cache, succeeded = StepCache(folder), False
+    try:
+        held = FileLock(folder / "train.lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(
+            f"another run is training into {out}; wait for it, or choose another folder"
+        ) from None
+    try:
+        with held:
+            yield cache
+        succeeded = True
+    finally:
+        if succeeded or cache.is_empty():
+            shutil.rmtree(folder, ignore_errors=True)
+        else:
+            log.info("The finished steps are kept in %s for the next try. You can delete it.", folder)

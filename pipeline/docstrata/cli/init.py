@@ -12,8 +12,7 @@ from typer import Argument
 
 from docstrata.errors import UserError
 
-# pyproject.toml puts these in the wheel, from their one copy at the repository's root.
-PACKAGED = "project_files"
+# pyproject.toml puts these in the wheel.
 PROJECT_FILES = (
     *("dvc.yaml", "params.yaml", "stages"),
     *(".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore", "data/.gitignore"),
@@ -28,10 +27,11 @@ def init(
     """Make a DVC project that is ready for `dvc repro` and `dvc exp run`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not empty, so it is left alone; choose a new folder")
-    library = Path(__file__).resolve().parent.parent
-    source = library / PACKAGED if (library / PACKAGED).is_dir() else library.parent.parent
+    from docstrata.stage_graph import LIBRARY, PACKAGED, project_files
+
+    source = project_files()
     skipped = shutil.ignore_patterns("__pycache__", PACKAGED)
-    shutil.copytree(library, folder / "pipeline" / "docstrata", ignore=skipped)
+    shutil.copytree(LIBRARY, folder / "pipeline" / "docstrata", ignore=skipped)
     for name in PROJECT_FILES:
         (folder / name).parent.mkdir(exist_ok=True)
         if (source / name).is_dir():
