@@ -2,7 +2,7 @@
 
 import typer
 
-from docstrata.cli import bench, evaluate, explain, init, inspect, parse, predict, train, ui
+from docstrata.cli import bench, compare, evaluate, explain, init, inspect, parse, predict, repeat, train, ui
 from docstrata.console import command_line
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     explain.explain,
+    repeat.repeat,
+    compare.compare,
     parse.parse,
     init.init,
     ui.ui,

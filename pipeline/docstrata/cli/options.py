@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -26,6 +26,11 @@ Group = Annotated[
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="The file's text encoding.")]
 Lines = Annotated[bool, Option("--lines", help="Read plain text as one document per line.")]
+Language = Annotated[str | None, Option("--language", metavar="CODE", help="A spaCy language code.")]
+Model = Annotated[str | None, Option("--model", metavar="NAME", help="A preset, such as han.")]
+Assignments = Annotated[
+    list[str] | None, Option("-S", "--set", metavar="KEY=VALUE", help="A setting, such as model.hidden=128.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[
     str | None,
@@ -36,3 +41,42 @@ Device = Annotated[
 def protect_input(file: Path, out: Path | None) -> None:
     if out is not None and out.resolve() == file.resolve():
         raise UserError(f"--out would overwrite the input, {file}; name another path")
+
+
+def chosen_settings(
+    assignments: list[str] | None,
+    file: Path | None,
+    model: str | None,
+    text: list[str] | None,
+    label: str | None,
+    identifier: str | None,
+    split: str | None,
+    group: str | None,
+    sheet: str | None,
+    encoding: str | None,
+    language: str | None,
+) -> dict[str, Any]:
+    """The settings that a training command's flags and -S pairs make together."""
+    from docstrata.config.resolve import read_assignments
+
+    flags = {
+        "data.name": file and "file",
+        "data.path": file and str(file),
+        "data.text": text or None,
+        "data.label": label,
+        "data.id": identifier,
+        "data.split": split,
+        "data.group": group,
+        "data.sheet": sheet,
+        "data.encoding": encoding,
+        "tokenize.language": language,
+        "model.name": model,
+    }
+    chosen = {key: value for key, value in flags.items() if value is not None}
+    assigned = read_assignments(assignments or [])
+    for key in chosen.keys() & assigned.keys():
+        if assigned[key] != chosen[key]:
+            raise UserError(
+                f"the arguments make {key} {chosen[key]!r}, but -S makes it {assigned[key]!r}; give one"
+            )
+    return assigned | chosen

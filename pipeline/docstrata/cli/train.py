@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Option
 
 from docstrata.cli import options
-from docstrata.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -18,11 +17,8 @@ def train(
     out: Annotated[
         Path, Option("--out", metavar="DIR", help="The model folder to write.", show_default=False)
     ],
-    model: Annotated[str | None, Option("--model", metavar="NAME", help="A preset, such as han.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("-S", "--set", metavar="KEY=VALUE", help="A setting, such as model.hidden=128."),
-    ] = None,
+    model: options.Model = None,
+    assignments: options.Assignments = None,
     text: options.Text = None,
     label: options.Label = None,
     identifier: options.Id = None,
@@ -30,35 +26,17 @@ def train(
     group: options.Group = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
-    language: Annotated[
-        str | None, Option("--language", metavar="CODE", help="A spaCy language code.")
-    ] = None,
+    language: options.Language = None,
     device: options.Device = None,
 ) -> None:
     """Train a model on labelled documents, and score it on a test set that it holds out."""
-    from docstrata.config.resolve import read_assignments, resolve
+    from docstrata.config.resolve import resolve
 
-    flags = {
-        "data.name": "file",
-        "data.path": str(file),
-        "data.text": text or None,
-        "data.label": label,
-        "data.id": identifier,
-        "data.split": split,
-        "data.group": group,
-        "data.sheet": sheet,
-        "data.encoding": encoding,
-        "tokenize.language": language,
-        "model.name": model,
-    }
-    chosen = {key: value for key, value in flags.items() if value is not None}
-    assigned = read_assignments(assignments or [])
-    for key in chosen.keys() & assigned.keys():
-        if assigned[key] != chosen[key]:
-            raise UserError(
-                f"the arguments make {key} {chosen[key]!r}, but -S makes it {assigned[key]!r}; give one"
-            )
-    settings = resolve(assigned | chosen)
+    settings = resolve(
+        options.chosen_settings(
+            assignments, file, model, text, label, identifier, split, group, sheet, encoding, language
+        )
+    )
     if device:
         os.environ["DOCSTRATA_DEVICE"] = device
 

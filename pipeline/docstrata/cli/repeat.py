@@ -1,0 +1,87 @@
+"""docstrata repeat: cross-validation and repeated seeds."""
+
+import json
+import logging
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from docstrata.cli import options
+from docstrata.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+def repeat(
+    out: Annotated[
+        Path, Option("--out", metavar="DIR", help="For the predictions and the summary.", show_default=False)
+    ],
+    file: Annotated[
+        Path | None,
+        Argument(help="A table, or a folder with a subfolder per label. Or give -S data.name=NAME."),
+    ] = None,
+    model: options.Model = None,
+    folds: Annotated[
+        int | None,
+        Option("--folds", metavar="K", min=2, help="By default, the data set's own folds, or one split."),
+    ] = None,
+    seeds: Annotated[int, Option("--seeds", metavar="N", min=1, help="Train each fold N times.")] = 1,
+    validation: Annotated[
+        bool, Option("--validation", help="Score on validation documents only, to choose settings.")
+    ] = False,
+    assignments: options.Assignments = None,
+    cache: Annotated[
+        Path | None,
+        Option("--cache", metavar="DIR", help="For finished steps: DOCSTRATA_CACHE, or .docstrata-cache."),
+    ] = None,
+    as_json: options.Json = False,
+    text: options.Text = None,
+    label: options.Label = None,
+    identifier: options.Id = None,
+    split: options.Split = None,
+    group: options.Group = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    language: options.Language = None,
+    device: options.Device = None,
+) -> None:
+    """Cross-validate a model, or train it with several seeds. A stopped run goes on where it was."""
+    chosen = options.chosen_settings(
+        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language
+    )
+    if not chosen.get("data.name"):
+        raise UserError("there are no documents to train on; give a FILE, or -S data.name=NAME")
+    if device:
+        os.environ["DOCSTRATA_DEVICE"] = device
+
+    from docstrata import repetition
+
+    cache = cache or repetition.default_cache()
+    summary = repetition.repeat(repetition.plan_runs(chosen, folds, seeds), out, cache, validation)
+    print(json.dumps(summary, indent=2) if as_json else _describe(summary))
+    log.info("The results are in %s.", out)
+    log.info("%s holds the documents and every trained model, for later runs. You can delete it.", cache)
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    from docstrata.evaluation.significance import Comparison
+    from docstrata.evaluation.summary import MAJORITY, NBSVM, format_table
+
+    rows = [[summary["model"], f"{summary['accuracy']:.1%}"]]
+    for name, key in (("network alone", "network"), (NBSVM, "baseline"), (MAJORITY, "majority")):
+        if f"{key}_accuracy" in summary:
+            rows.append([name, f"{summary[f'{key}_accuracy']:.1%}"])
+    header = [f"folds: {summary['folds']}, seeds: {summary['seeds']}", f"{summary['part']} accuracy"]
+    lines = [format_table(header, rows), ""]
+    if summary["part"] == "validation":
+        return "\n".join([*lines, f"Validation loss: {summary['loss']:.4f}"])
+    lines += [
+        f"95% interval over {summary['documents']:,} documents: "
+        f"{summary['ci_low']:.1%} to {summary['ci_high']:.1%}",
+        f"Points against {NBSVM}: {Comparison(**summary['against_baseline'])}",
+    ]
+    if summary["seeds"] > 1:
+        lines.append(f"By seed: {', '.join(f'{each:.1%}' for each in summary['seed_accuracies'])}")
+    return "\n".join(lines)
