@@ -3,7 +3,7 @@ VENV ?= .venv
 # DVC runs each stage with the first python on PATH.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: repro test setup
+.PHONY: repro test study results setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -15,6 +15,14 @@ test: setup
 	ruff format --check .
 	mypy
 	pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+# A cell whose data must be fetched by hand fails alone, and the tables are still written.
+study: setup
+	@test -f "studies/$(STUDY)/dvc.yaml" || { echo "error: name a study, as in make study STUDY=han" >&2; exit 2; }
+	dvc repro --keep-going studies/$(STUDY)/dvc.yaml; status=$$?; python -m studies.summary && exit $$status
+
+results: setup
+	python -m studies.summary
 
 setup: $(VENV)/installed
 

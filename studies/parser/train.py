@@ -1,4 +1,4 @@
-"""Train a parser on GUM: python -m studies.parser.train WEIGHTS"""
+"""Train a parser on GUM: python -m studies.parser.train WEIGHTS [DOCUMENT_FRACTION]"""
 
 import math
 import sys
@@ -117,10 +117,12 @@ def train(documents: Sequence[Document], dev: Sequence[Document], settings: Sett
     return averaged
 
 
-def main(weights: Path) -> None:
+def main(weights: Path, document_fraction: str | None = None) -> None:
     # One seed gives one file only at one thread count, and the steps are too small to gain from more.
     torch.set_num_threads(1)
     settings = Settings.read()
+    if document_fraction is not None:
+        settings = Settings.model_validate(dict(settings) | {"document_fraction": document_fraction})
     files = gum.read_files()
     documents = choose_documents(gum.read_split(files, "train"), settings)
     n_edus = sum(len(document.tree.edu_starts) for document in documents)
@@ -131,4 +133,4 @@ def main(weights: Path) -> None:
 
 if __name__ == "__main__":
     with command_line():
-        main(Path(sys.argv[1]))
+        main(Path(sys.argv[1]), *sys.argv[2:3])

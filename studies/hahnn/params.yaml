@@ -1,0 +1,20 @@
+# The table of Abreu et al. (2019). Its published figures are validation accuracy.
+# docs/studies.md describes a cell's fields.
+cells:
+  # IMDb's official split, which the paper does not report.
+  imdb-han: { dataset: imdb, model: han, table: [hahnn, imdb, vectors] }
+  imdb-hahnn-cnn: { dataset: imdb, model: hahnn-cnn, against: imdb-han, table: [hahnn, imdb] }
+  imdb-hahnn-tcn: { dataset: imdb, model: hahnn-tcn, against: imdb-han, table: [hahnn, imdb] }
+  imdb-han-frozen: { dataset: imdb, model: han, variant: frozen standardised vectors, settings: { model.standardise_vectors: true, model.freeze_vectors: true }, against: imdb-han }
+  imdb-hahnn-cnn-frozen: { dataset: imdb, model: hahnn-cnn, variant: frozen standardised vectors, settings: { model.standardise_vectors: true, model.freeze_vectors: true }, against: imdb-hahnn-cnn }
+  imdb-hahnn-tcn-frozen: { dataset: imdb, model: hahnn-tcn, variant: frozen standardised vectors, settings: { model.standardise_vectors: true, model.freeze_vectors: true }, against: imdb-hahnn-tcn }
+
+  # The paper holds out a tenth of all 50,000 reviews, and reports its best epoch on that tenth.
+  # Here the tenth keeps films together, and the epoch is chosen on a further 5%.
+  imdb-han-90-10: { dataset: imdb, model: han, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05 }, published: 89.02 }
+  imdb-hahnn-cnn-90-10: { dataset: imdb, model: hahnn-cnn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05 }, published: 92.26, against: imdb-han-90-10 }
+  imdb-hahnn-tcn-90-10: { dataset: imdb, model: hahnn-tcn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05 }, published: 95.17, against: imdb-han-90-10 }
+
+  yelp-2018-han: { dataset: yelp-2018, model: han, published: 72.73 }
+  yelp-2018-hahnn-cnn: { dataset: yelp-2018, model: hahnn-cnn, published: 73.28, against: yelp-2018-han }
+  yelp-2018-hahnn-tcn: { dataset: yelp-2018, model: hahnn-tcn, published: 72.63, against: yelp-2018-han }

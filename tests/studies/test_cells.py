@@ -1,0 +1,121 @@
+import csv
+import json
+import os
+import shlex
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from docstrata.errors import UserError
+from docstrata.steps import embed
+from docstrata.storage import read_json
+from studies import cell, summary
+from studies.declaration import read_cells, vectors_file
+from studies.tables import fill
+from tests.corpora import QUICK, reviews, write_csv
+
+BASE = {"dataset": "file", "model": "han"}
+SETTINGS = QUICK | {"train.epochs": 1, "data.path": "$CORPORA/reviews.csv", "model.freeze_vectors": False}
+PAGE = (
+    "Before.\n<!-- table: mine -->\nstale\n<!-- end -->\nBetween.\n<!-- grid: mine --><!-- end -->\nAfter.\n"
+)
+
+
+def declare(**cells):
+    listed = {name: BASE | {"settings": SETTINGS} | fields for name, fields in cells.items()}
+    Path("studies/mine/params.yaml").write_text(json.dumps({"cells": listed}))
+
+
+def summarise():
+    summary.main()
+    return list(csv.DictReader(summary.TABLE.read_text().splitlines())), summary.PAGE.read_text()
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CORPORA", str(tmp_path))
+    monkeypatch.delenv("DOCSTRATA_CACHE", raising=False)
+    write_csv(tmp_path / "reviews.csv", ["text", "label"], zip(*reviews(60), strict=True))
+    for folder in ("studies/mine", "docs"):
+        Path(folder).mkdir(parents=True)
+    summary.PAGE.write_text(PAGE)
+    return tmp_path
+
+
+def test_cells_become_rows_and_tables(project, cli):
+    cells = {
+        "a": {"published": 88.5},
+        "b": {"variant": "two seeds", "seeds": 2, "against": "a"},
+        "later": {"model": "not-written-yet"},
+        "choice": {"validation": True, "table": "levers"},
+    }
+    declare(**cells)
+    for name in ("a", "b", "choice"):
+        cell.main("mine", name)
+    (a, b), page = summarise()
+    assert list(a)[:7] == ["dataset", "model", "variant", "accuracy", "ci_low", "ci_high", "published"]
+    assert (a["published"], b["published"], b["runs"]) == ("88.5", "", "2")
+    stored = Path("studies/mine/results/b.json").read_text()
+    assert str(project) not in stored + page + summary.TABLE.read_text()
+    assert all(text in page for text in ("Before.\n", "\nBetween.\n", "\nAfter.\n", "[88.5]"))
+    assert page.count("not run") == 2 and "stale" not in page and summarise()[1] == page
+
+    again = json.loads(cli(*shlex.split(os.path.expandvars(b["command"]))[1:], "--json").out)
+    assert again.items() <= json.loads(stored).items()
+    assert float(b["accuracy"]) == pytest.approx(100 * again["accuracy"], abs=0.005)
+    compared = cli("compare", "studies/output/mine/b", "studies/output/mine/a").out
+    assert f"| `han` | {compared.split('points: ')[1].rsplit(' (', 1)[0]} |" in page
+
+    declare(**cells | {"a": {"settings": SETTINGS | {"model.hidden": 8}}, "b": cells["b"] | {"published": 1}})
+    assert [row["variant"] for row in summarise()[0]] == ["two seeds"]
+
+
+def test_a_cell_takes_the_vectors_of_another_without_training_it(project, monkeypatch):
+    def read_vectors(path, vocabulary, settings):
+        read.append(path)
+        return embed.random_vectors(len(vocabulary), settings)
+
+    read = []
+    monkeypatch.setattr(embed, "read_vectors", read_vectors)
+    declare(source={"variant": "source"}, taker={"vectors_from": "source"})
+    cell.main("mine", "taker")
+    assert read == [project / vectors_file("mine/source")] and len(pq.read_table(read[0])) > 20
+    assert len(list(project.glob(".docstrata-cache/train-*/record.json"))) == 1
+    assert read_json(Path("studies/mine/results/taker.json"))["command"].startswith("python -m studies.cell")
+    assert len(summarise()[0]) == 1
+    declare(
+        source={"variant": "x", "settings": SETTINGS | {"embed.seed": 1}}, taker={"vectors_from": "source"}
+    )
+    assert summarise()[0] == []
+
+
+@pytest.mark.parametrize(
+    ("cells", "page", "message"),
+    [
+        ({"a": {"against": "b"}}, PAGE, "not declared"),
+        ({"a": {"sedes": 2}}, PAGE, "sedes"),
+        ({"a": {"vectors_from": "a"}}, PAGE, "borrowed"),
+        ({"a": {}, "b": {}}, PAGE, "same row"),
+        ({"a": {}}, "<!-- table: mine -->\nProse.\n" + PAGE, "never closed"),
+        ({"a": {"table": "other"}}, PAGE, "no cell belongs"),
+    ],
+)
+def test_a_mistake_is_named_and_spares_the_page(project, cells, page, message):
+    declare(**cells)
+    summary.PAGE.write_text(page)
+    with pytest.raises(UserError, match=message):
+        summary.main()
+    assert summary.PAGE.read_text() == page
+
+
+def test_the_declared_studies_are_consistent(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    cells = read_cells()
+    rows = [(each.dataset, each.model, each.variant) for each in cells.values() if not each.validation]
+    assert len(set(rows)) == len(rows)
+    pairs = [(each, cells[each.against]) for each in cells.values() if each.against]
+    assert pairs and all((a.dataset, a.folds) == (b.dataset, b.folds) for a, b in pairs)
+    page = fill("<!-- grid: han --><!-- end -->", cells, dict.fromkeys(cells))
+    assert "| `han` | not run [68.2] | not run [70.5] | not run [71.0] | not run [49.4] |" in page
