@@ -20,6 +20,7 @@ from docstrata.workspace import Workspace
 
 EXPERIMENT = "docstrata"
 MODEL_TAG, RESULTS_TAG = "docstrata.model_sha256", "docstrata.results_sha256"
+SWEEP_TAG = "docstrata.sweep"
 _SERVING_NEEDS = (
     "charset-normalizer",
     "mlflow",
@@ -51,7 +52,8 @@ class Tracker:
         uri = tracking_uri(home)
         mlflow.set_tracking_uri(uri)
         # Two processes that create the database together crash one of them.
-        with FileLock(home / "mlflow.db.lock"):
+        self._lock = FileLock(home / "mlflow.db.lock")
+        with self._lock:
             self.client = mlflow.MlflowClient(uri)
             name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
             if (experiment := self.client.get_experiment_by_name(name)) is None:
@@ -64,9 +66,21 @@ class Tracker:
 
     def start(self, params: Mapping[str, str]) -> str:
         name = os.environ.get("DVC_EXP_NAME") or params["model.name"]
-        run = self.client.create_run(self.experiment, run_name=name).info.run_id
+        # DVC names a sweep's experiments NAME-1, NAME-2 and so on.
+        numbered = re.fullmatch(r"([\w.-]+)-\d+", os.environ.get("DVC_EXP_NAME", ""))
+        tags = {"mlflow.parentRunId": self._sweep(numbered[1])} if numbered else {}
+        run = self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
         self.log_params(run, params)
         return run
+
+    def _sweep(self, name: str) -> str:
+        """The id of the empty run under which MLflow nests a sweep's runs."""
+        with self._lock:
+            for found in self.client.search_runs([self.experiment], f"tags.`{SWEEP_TAG}` = '{name}'"):
+                return found.info.run_id
+            run = self.client.create_run(self.experiment, tags={SWEEP_TAG: name}, run_name=name).info.run_id
+            self.client.set_terminated(run)
+            return run
 
     def log_params(self, run: str, params: Mapping[str, str]) -> None:
         from mlflow.entities import Param
