@@ -3,7 +3,7 @@ VENV ?= .venv
 # DVC runs each stage with the first python on PATH.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: repro test study results setup
+.PHONY: repro test study results check-metrics setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -23,6 +23,14 @@ study: setup
 
 results: setup
 	python -m studies.summary
+
+# Run every stage anew, and fail if the scores are not close to the committed ones.
+check-metrics: setup
+	rm -f metrics-diff.md
+	dvc repro --force
+	dvc metrics diff --all --md > metrics-diff.md
+	cat metrics-diff.md
+	dvc metrics diff --all --json | python -m studies.tolerance
 
 setup: $(VENV)/installed
 
