@@ -3,7 +3,7 @@ VENV ?= .venv
 # DVC runs each stage with the first python on PATH.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: repro test setup
+.PHONY: repro test study results check-metrics setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -15,6 +15,22 @@ test: setup
 	ruff format --check .
 	mypy
 	pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+# A cell whose data must be fetched by hand fails alone, and the tables are still written.
+study: setup
+	@test -f "studies/$(STUDY)/dvc.yaml" || { echo "error: name a study, as in make study STUDY=han" >&2; exit 2; }
+	dvc repro --keep-going studies/$(STUDY)/dvc.yaml; status=$$?; python -m studies.summary && exit $$status
+
+results: setup
+	python -m studies.summary
+
+# Run every stage anew, and fail if the scores are not close to the committed ones.
+check-metrics: setup
+	rm -f metrics-diff.md
+	dvc repro --force
+	dvc metrics diff --all --md > metrics-diff.md
+	cat metrics-diff.md
+	dvc metrics diff --all --json | python -m studies.tolerance
 
 setup: $(VENV)/installed
 
