@@ -10,6 +10,7 @@ import requests
 from filelock import FileLock
 
 from docstrata.console import progress
+from docstrata.corpus.archives import is_whole
 from docstrata.errors import UserError
 
 ATTEMPTS = 3
@@ -24,6 +25,7 @@ class Archive:
     filename: str
     url: str
     sha256: str | None  # None where the publisher states none; the reader checks the content
+    md5: str | None = None  # where that is all that is known
 
 
 def fetch(archive: Archive) -> Path:
@@ -50,13 +52,21 @@ def fetch(archive: Archive) -> Path:
                     raise UserError(f"cannot download {archive.url} ({cause}); {by_hand}") from None
         if not _matches(partial, archive):
             partial.unlink()
-            raise UserError(f"the download of {archive.url} has the wrong checksum; try again, or {by_hand}")
+            raise UserError(
+                f"the download of {archive.url} is cut short or has the wrong checksum; "
+                f"try again, or {by_hand}"
+            )
         partial.replace(target)
     return target
 
 
 def _matches(path: Path, archive: Archive) -> bool:
-    return archive.sha256 is None or pooch.file_hash(str(path)) == archive.sha256
+    if archive.sha256:
+        return pooch.file_hash(str(path)) == archive.sha256
+    if archive.md5:
+        return pooch.file_hash(str(path), "md5") == archive.md5
+    # A server that states no length can break off unnoticed, but gzip has a checksum of its own.
+    return is_whole(path)
 
 
 def _continue_download(archive: Archive, partial: Path) -> None:
