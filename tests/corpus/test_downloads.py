@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import threading
 from dataclasses import replace
@@ -5,8 +6,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from docstrata.corpus.datasets import STREAMS, zhang
+from docstrata.corpus.datasets.copies import find_copy
 from docstrata.corpus.downloads import CHUNK_BYTES, Archive, fetch
 from docstrata.errors import UserError
+from tests.corpus.packing import packed
 
 CONTENT = bytes(range(256)) * 2048
 
@@ -17,10 +21,11 @@ class Publisher(BaseHTTPRequestHandler):
         self.server.requests.append(wanted)
         start = wanted if self.server.resumes else 0
         self.send_response(206 if start else 200)
-        self.send_header("Content-Length", str(len(CONTENT) - start))
+        if self.server.states_length:
+            self.send_header("Content-Length", str(len(self.server.content) - start))
         self.end_headers()
         breaks = len(self.server.requests) <= self.server.failures
-        self.wfile.write(CONTENT[start : start + CHUNK_BYTES if breaks else None])
+        self.wfile.write(self.server.content[start : start + CHUNK_BYTES if breaks else None])
 
     def log_message(self, *_):
         pass
@@ -33,6 +38,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Publisher) as server:
         server.requests, server.failures, server.resumes = [], 0, True
+        server.content, server.states_length = CONTENT, True
         url = f"http://127.0.0.1:{server.server_port}/set.tgz"
         server.archive = Archive("set.tgz", url, hashlib.sha256(CONTENT).hexdigest())
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -70,3 +76,24 @@ def test_without_a_network_the_error_says_what_to_do_and_that_works(server, tmp_
     (tmp_path / "set.tgz").write_bytes(b"by hand")
     monkeypatch.setenv("DOCSTRATA_DATA", str(tmp_path))
     assert fetch(server.archive).read_bytes() == b"by hand"
+
+
+def test_without_a_checksum_or_a_length_a_cut_download_is_still_noticed(server, tmp_path):
+    server.content, server.states_length, server.failures = gzip.compress(CONTENT, 0), False, 1
+    archive = replace(server.archive, sha256=None)
+    with pytest.raises(UserError, match="cut short"):
+        fetch(archive)
+    assert {path.suffix for path in (tmp_path / "cache").iterdir()} <= {".lock"}
+    fetch(archive).write_bytes(server.content[:-1])
+    assert fetch(archive).read_bytes() == server.content
+
+
+def test_a_data_set_with_no_local_copy_is_downloaded_and_checked(server, monkeypatch):
+    server.content = packed({"amazon_review_full_csv/train.csv": b'"4","Fine","It works."\n'})
+    monkeypatch.setattr(zhang, "HOST", f"http://127.0.0.1:{server.server_port}")
+    with pytest.raises(UserError, match="checksum"):
+        list(STREAMS["amazon"](find_copy("amazon")))
+    release = replace(zhang.RELEASES["amazon"], md5=hashlib.md5(server.content).hexdigest())
+    monkeypatch.setitem(zhang.RELEASES, "amazon", release)
+    [table] = STREAMS["amazon"](find_copy("amazon"))
+    assert table["text"].to_pylist() == ["Fine\n\nIt works."]

@@ -2,10 +2,31 @@
 
 from docstrata.config.sections import QUICK_VECTORS, Overrides
 
+# Their files hold a sentence per line once read. The share stands in for a test file that a copy lacks.
+_TANG: Overrides = {"tokenize.sentence_per_line": True, "split.test": 0.1}
+
 DATA_SETS: dict[str, Overrides] = {
     "imdb-sample": QUICK_VECTORS | {"data.sample": 8000, "split.test": 0.275, "embed.epochs": 3},
     "imdb": {"data.unlabelled": False},
     "movies": {"split.fold": 0, "tokenize.sentence_per_line": True},
     "debates": {"tokenize.sentence_per_line": True},
+    # The defaults are already the papers' protocol: a tenth of the training part validates.
+    "yelp-full": {},
+    "yahoo": {},
+    "amazon": {},
+    "yelp-2013": _TANG,
+    "yelp-2014": _TANG,
+    "yelp-2015": _TANG,
+    "imdb-10": _TANG,
+    "yelp-2018": {"data.sample": 500_000, "data.unlabelled": False, "split.test": 0.1},
+    "mfc": {"split.fold": 0},
+    "bills": {},
     "file": {},
+}
+
+# By (data.name, model.name). Past 10,000 training documents, Ji and Smith train vectors from a random start.
+PAPER_PAIRS: dict[tuple[str, str], Overrides] = {
+    (data, f"discourse-{model}"): {"embed.source": "random"}
+    for data in ("yelp-full", "bills")
+    for model in ("full", "unlabeled", "root", "additive")
 }

@@ -1,7 +1,7 @@
 """Seeded, stratified splits that never divide copies of a text, or a group."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +26,7 @@ class Membership:
     parts: np.ndarray  # the source's own part, or None
 
 
-def codes(values: Sequence[object]) -> np.ndarray:
+def codes(values: Iterable[object]) -> np.ndarray:
     seen: dict[object, int] = {None: -1}
     return np.array([seen.setdefault(value, len(seen) - 1) for value in values], dtype=np.int64)
 

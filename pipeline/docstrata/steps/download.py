@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.sections import DataSettings, TokenizeSettings
-from docstrata.corpus.datasets import READERS, read_imdb
+from docstrata.corpus.datasets import READERS, STREAMS, read_imdb
+from docstrata.corpus.datasets.bills import SPLIT_COLUMN, checked_bills
+from docstrata.corpus.datasets.copies import WHOLE, find_copy
 from docstrata.corpus.screening import has_words, screen
 from docstrata.corpus.splits import codes, stratified_sample
 from docstrata.corpus.tables import TableOptions, open_documents
@@ -24,14 +26,21 @@ log = logging.getLogger(__name__)
 
 def run(work: Workspace) -> None:
     data = work.settings("download", DataSettings)
-    if data.path is None:
+    path = None if data.path is None else work.locate(data.path)
+    if data.name in READERS:
         store(work, [READERS[data.name]()])
-        return
-    options = TableOptions(
-        tuple(data.text), data.label, data.id, data.split, data.group, data.sheet, data.encoding
-    )
-    with open_documents(work.locate(data.path), options, labels="required") as source:
-        store(work, source.batches(), source.text_columns, source.label_column)
+    elif data.name in STREAMS:
+        store(work, STREAMS[data.name](find_copy(data.name, path)))
+    else:
+        is_bills = data.name == "bills"
+        split = data.split or (SPLIT_COLUMN if is_bills else None)
+        options = TableOptions(
+            tuple(data.text), data.label, data.id, split, data.group, data.sheet, data.encoding
+        )
+        path = path or find_copy(data.name)[WHOLE]
+        with open_documents(path, options, labels="required") as source:
+            tables = checked_bills(source.batches(), path) if is_bills else source.batches()
+            store(work, tables, source.text_columns, source.label_column)
 
 
 def store(
@@ -78,7 +87,9 @@ def _chosen(path: Path, data: DataSettings) -> Iterator[pa.Table]:
     labelled = pc.is_valid(table["label"]).to_numpy()
     sampled = labelled.copy()
     if data.sample != "all":
-        strata = codes(list(zip(table["label"].to_pylist(), table["part"].to_pylist(), strict=True)))
+        # A shard at a time, since millions of labels take much memory as Python objects.
+        shards = (shard.to_pydict() for shard in table.to_batches())
+        strata = codes(pair for shard in shards for pair in zip(shard["label"], shard["part"], strict=True))
         sampled[labelled] = stratified_sample(strata[labelled], data.sample, data.seed)
     held_out = pc.is_in(table["part"], pa.array([VALIDATION, TEST])).to_numpy()
     kept = sampled | (data.unlabelled & ~held_out)

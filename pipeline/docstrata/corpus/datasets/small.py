@@ -1,10 +1,6 @@
-"""The named data sets, each read from its publisher's layout into rows of DOCUMENTS."""
+"""IMDb, Movies and Debates, which are small enough to be read whole."""
 
-import re
-import tarfile
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 
@@ -12,6 +8,7 @@ import polars as pl
 import pooch
 import pyarrow as pa
 
+from docstrata.corpus.archives import member_texts
 from docstrata.corpus.downloads import Archive, fetch
 from docstrata.errors import UserError
 from docstrata.schemas import DOCUMENTS, TEST, TRAIN, VALIDATION
@@ -48,7 +45,7 @@ def read_imdb_sample() -> pa.Table:
 
 def read_imdb() -> pa.Table:
     path, rows, films = fetch(IMDB), {}, {}
-    for match, text in _members(
+    for match, text in member_texts(
         path, r"aclImdb/(train|test)/(?:(pos|neg|unsup)/(\d+)_\d+|urls_(pos|neg))\.txt"
     ):
         part, folder, number, listed = match.groups()
@@ -71,7 +68,7 @@ def read_movies() -> pa.Table:
     path = fetch(MOVIES)
     rows = [
         {"id": f"{match[1]}/{match[2]}", "text": text, "label": _SENTIMENTS[match[1]], "fold": int(match[3])}
-        for match, text in _members(path, r"txt_sentoken/(pos|neg)/(cv(\d)\d\d_\d+)\.txt")
+        for match, text in member_texts(path, r"txt_sentoken/(pos|neg)/(cv(\d)\d\d_\d+)\.txt")
     ]
     _check_counts(path, Counter(row["fold"] for row in rows), dict.fromkeys(range(10), 200))
     return _table(sorted(rows, key=lambda row: str(row["id"])))
@@ -82,7 +79,7 @@ def read_debates() -> pa.Table:
     path, speeches = fetch(DEBATES), defaultdict(list)
     parts = {"training": TRAIN, "development": VALIDATION, "test": TEST}
     pattern = r"data_stage_three/(training|development|test)_set/(\d+)_(\d+)_\d+_\w\w([YN])\.txt"
-    for match, text in _members(path, pattern):
+    for match, text in member_texts(path, pattern):
         speeches[match.groups()].append((match[0], text.strip()))
     rows = [
         {
@@ -96,28 +93,6 @@ def read_debates() -> pa.Table:
     ]
     _check_counts(path, Counter(row["part"] for row in rows), {TRAIN: 1175, VALIDATION: 113, TEST: 411})
     return _table(rows)
-
-
-READERS: dict[str, Callable[[], pa.Table]] = {
-    "imdb-sample": read_imdb_sample,
-    "imdb": read_imdb,
-    "movies": read_movies,
-    "debates": read_debates,
-}
-
-
-def _members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], str]]:
-    """The matching files' text, read straight from the archive: nothing is unpacked to disk."""
-    wanted = re.compile(pattern + "$")
-    try:
-        with tarfile.open(path, "r:gz") as archive:
-            for member in archive:
-                if member.isfile() and (match := wanted.search(member.name)):
-                    content = archive.extractfile(member)
-                    assert content is not None
-                    yield match, content.read().decode("utf-8", errors="replace")
-    except (tarfile.TarError, EOFError, OSError, zlib.error) as error:
-        raise UserError(f"{path} is damaged ({error}); delete it and fetch it again") from None
 
 
 def _check_counts(path: Path, found: Counter, expected: dict) -> None:
