@@ -1,0 +1,140 @@
+"""rs3 and rsd files as dependencies, with their own text and their own names for relations."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from docstrata.errors import UserError
+
+# rs4 is rs3 with signals and secondary edges, which are no part of the tree.
+SUFFIXES = (".rs3", ".rs4", ".rsd")
+
+
+class Unit(NamedTuple):
+    """An EDU, and how it depends on another."""
+
+    text: str
+    head: int = -1
+    relation: str = ""
+    is_nucleus: bool = True
+
+
+def read_tree_file(path: Path) -> list[list[Unit]]:
+    """The EDUs of each document in the file. They have no cycle, but may have several roots."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"cannot open {path} ({error.strerror}); check the file") from None
+    if path.suffix.lower() == ".rsd":
+        return _read_rsd(content, path)
+    return [_read_rs3(_parse_xml(content, path), path)]
+
+
+def _read_rsd(content: bytes, path: Path) -> list[list[Unit]]:
+    try:
+        lines = enumerate(content.decode("utf-8-sig").split("\n"), 1)
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    rows = ((number, line) for number, line in lines if not line.startswith("#"))
+    blocks = groupby(rows, lambda row: bool(row[1].strip()))
+    # An empty file is the tree of a text without words.
+    return [_read_rsd_document(block, path) for is_filled, block in blocks if is_filled] or [[]]
+
+
+def _read_rsd_document(lines: Iterable[tuple[int, str]], path: Path) -> list[Unit]:
+    rows = []
+    for number, line in lines:
+        fields = [field.strip() for field in line.split("\t")]
+        if len(fields) < 8:
+            raise UserError(
+                f"{path}, line {number} has too few columns; give an EDU's id, text, head and relation "
+                "in columns 1, 2, 7 and 8, between tabs"
+            )
+        rows.append((fields[0], fields[1], fields[6], fields[7]))
+    _children_first([(name, None if head == "0" else head) for name, _, head, _ in rows], path)
+    places = {row[0]: place for place, row in enumerate(rows)} | {"0": -1}
+    return [
+        Unit(text, places[head], relation.removesuffix("_m").removesuffix("_r"), relation.endswith("_m"))
+        for _, text, head, relation in rows
+    ]
+
+
+def _parse_xml(content: bytes, path: Path) -> Element:
+    def refuse(*_: object) -> None:
+        raise UserError(f"{path} has a DOCTYPE, which could define entities; remove it")
+
+    # Unlike ElementTree's parser, expat's own stops as soon as a handler raises.
+    parser, builder = expat.ParserCreate(), TreeBuilder()
+    parser.StartDoctypeDeclHandler = refuse
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
+    try:
+        parser.Parse(content, True)
+    except UserError:
+        raise
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise UserError(f"{path} is damaged XML ({error}); correct it, or export it again") from None
+    return builder.close()
+
+
+def _read_rs3(document: Element, path: Path) -> list[Unit]:
+    """Li et al. (2014), as in `to_dependencies`: a span's head is that of its leftmost nucleus."""
+    if (body := document.find("body")) is None:
+        raise UserError(f"{path} has no <body> of segments; export it again as rs3")
+    listed = [element for element in body if element.tag in ("segment", "group")]
+    links = [(element.get("id", ""), element.get("parent") or None) for element in listed]
+    elements = {name: element for (name, _), element in zip(links, listed, strict=True)}
+    kinds: defaultdict[str, set[str]] = defaultdict(set)
+    for relation in document.iter("rel"):
+        kinds[relation.get("name", "").lower()].add(relation.get("type", "rst"))
+
+    segments = [name for name, element in elements.items() if element.tag == "segment"]
+    units = [Unit("".join(elements[name].itertext())) for name in segments]
+    heads = {name: place for place, name in enumerate(segments)}
+    children: defaultdict[str | None, list[Unit]] = defaultdict(list)  # each child's head, and its role
+    for name in _children_first(links, path):
+        element, below = elements[name], children.pop(name, [])
+        if name not in heads:
+            if not below:  # editors leave empty groups behind
+                continue
+            if not (nuclei := [child.head for child in below if child.is_nucleus]):
+                raise UserError(f"{path}: the group {name!r} has no nucleus; give it one")
+            heads[name] = min(nuclei)
+        for child in below:
+            if child.head != heads[name]:
+                units[child.head] = child._replace(text=units[child.head].text, head=heads[name])
+        if parent := element.get("parent"):
+            label = element.get("relname", "")
+            children[parent].append(Unit("", heads[name], label, _is_nucleus(label, elements[parent], kinds)))
+    return units
+
+
+def _is_nucleus(relation: str, parent: Element, kinds: Mapping[str, set[str]]) -> bool:
+    if relation.lower() == "span":
+        return True
+    # A multinuclear group can have satellites too, and only the header tells them from its members.
+    return parent.get("type") == "multinuc" and "multinuc" in kinds.get(relation.lower(), {"multinuc"})
+
+
+def _children_first(links: list[tuple[str, str | None]], path: Path) -> list[str]:
+    """From pairs of an id and its parent's, the ids with every child before its parent."""
+    children: dict[str, list[str]] = {}
+    for name, _ in links:
+        if name in children:
+            raise UserError(f"{path}: the id {name!r} is used twice; give each unit its own")
+        children[name] = []
+    for name, parent in links:
+        if parent is not None:
+            if parent not in children:
+                raise UserError(f"{path}: {name!r} hangs from {parent!r}, which is missing; correct its head")
+            children[parent].append(name)
+    try:
+        return list(TopologicalSorter(children).static_order())
+    except CycleError as error:
+        cycle = ", ".join(map(repr, error.args[1][1:6]))
+        raise UserError(f"{path}: a cycle runs through {cycle}; attach one of them elsewhere") from None
