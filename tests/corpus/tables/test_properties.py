@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from docstrata.errors import UserError
+from tests.damage import damaged_copies
 
 PIECES = [
     "word",
@@ -74,14 +75,17 @@ def test_a_damaged_file_gives_documents_or_a_one_line_error(read, workbook, suff
         "xlsx": workbook(Sheet=[("text", "label"), *rows]).read_bytes(),
     }[suffix]
 
+    copies = list(damaged_copies(sound, 40))
     for _ in range(80):
         content = bytearray(sound)
         for _ in range(generator.randint(1, 3)):
             start = generator.randrange(len(content) + 1)
             piece = generator.choice([*DAMAGE, generator.randbytes(2)])
             content[start : start + generator.choice([0, len(piece), len(piece), 9, 9999])] = piece
+        copies.append(bytes(content))
+    for content in copies:
         try:
-            documents = read(bytes(content), f"a.{suffix}", labels=generator.choice(["required", "optional"]))
+            documents = read(content, f"a.{suffix}", labels=generator.choice(["required", "optional"]))
         except UserError as error:
             assert "\n" not in str(error)
         else:
