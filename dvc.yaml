@@ -29,7 +29,10 @@ stages:
       - data/plan/split.json
       - data/documents.parquet
       - ${lib}/steps/split.py
-      - ${lib}/corpus
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/screening.py
+      - ${lib}/corpus/splits.py
+      - ${lib}/corpus/tables
       - ${lib}/text/cleaning.py
     outs:
       - data/split.parquet
@@ -70,10 +73,29 @@ stages:
       - ${lib}/steps/embed.py
       - ${lib}/steps/parts.py
       - ${lib}/corpus/labels.py
+      - ${lib}/text/subwords.py
+      - ${lib}/text/vector_files.py
       - ${lib}/text/vectors.py
       - ${lib}/text/vocabulary.py
     outs:
       - data/vectors.parquet
+      - data/subwords.safetensors
+
+  paragraphs:
+    cmd: python -m stages.paragraphs
+    deps:
+      - data/plan/paragraphs.json
+      - data/split.parquet
+      - data/tokens.parquet
+      - data/vocabulary.parquet
+      - ${lib}/steps/paragraphs.py
+      - ${lib}/steps/parts.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/text/paragraphs.py
+      - ${lib}/text/vocabulary.py
+    outs:
+      - data/paragraphs.parquet
+      - data/paragraphs.safetensors
 
   parse:
     cmd: python -m stages.parse
@@ -82,9 +104,51 @@ stages:
       - data/documents.parquet
       - data/tokens.parquet
       - ${lib}/steps/parse.py
+      - ${lib}/steps/selection.py
       - ${lib}/discourse
+      - ${lib}/text/cleaning.py
     outs:
       - data/trees.parquet
+
+  transform:
+    cmd: python -m stages.transform
+    deps:
+      - data/plan/transform.json
+      - data/documents.parquet
+      - data/tokens.parquet
+      - data/trees.parquet
+      - ${lib}/steps/transform.py
+      - ${lib}/steps/selection.py
+      - ${lib}/discourse/relations.py
+      - ${lib}/models/extras.py
+      - ${lib}/models/pieces.py
+      - ${lib}/models/pretrained.py
+      - ${lib}/models/transformer.py
+      - ${lib}/ragged/batch.py
+      - ${lib}/text/subwords.py
+      - ${lib}/text/vocabulary.py
+      - ${lib}/training/encoding.py
+      - ${lib}/training/extras.py
+    outs:
+      - data/transformed.parquet
+      - data/transformer.safetensors
+
+  ngrams:
+    cmd: python -m stages.ngrams
+    deps:
+      - data/plan/ngrams.json
+      - data/split.parquet
+      - data/tokens.parquet
+      - ${lib}/steps/ngrams.py
+      - ${lib}/steps/blocks.py
+      - ${lib}/steps/parts.py
+      - ${lib}/baselines/nbsvm.py
+      - ${lib}/baselines/ngrams.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/evaluation/calibration.py
+      - ${lib}/fusion
+    outs:
+      - data/ngrams.safetensors
 
   baseline:
     cmd: python -m stages.baseline
@@ -93,8 +157,10 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/baseline.py
+      - ${lib}/steps/blocks.py
       - ${lib}/steps/parts.py
-      - ${lib}/baselines
+      - ${lib}/baselines/nbsvm.py
+      - ${lib}/baselines/ngrams.py
       - ${lib}/corpus/labels.py
     outs:
       - data/baselines.parquet
@@ -109,16 +175,29 @@ stages:
       - data/trees.parquet
       - data/vocabulary.parquet
       - data/vectors.parquet
+      - data/subwords.safetensors
+      - data/paragraphs.parquet
+      - data/paragraphs.safetensors
+      - data/transformed.parquet
+      - data/transformer.safetensors
+      - data/ngrams.safetensors
       - ${lib}/steps/train.py
       - ${lib}/steps/encoded.py
       - ${lib}/steps/parts.py
+      - ${lib}/steps/untrained.py
+      - ${lib}/baselines/ngrams.py
       - ${lib}/corpus/labels.py
       - ${lib}/discourse/relations.py
       - ${lib}/discourse/weights
       - ${lib}/evaluation/calibration.py
+      - ${lib}/fusion/mixture.py
+      - ${lib}/fusion/ngram_model.py
+      - ${lib}/inference.py
       - ${lib}/model_folder.py
       - ${lib}/models
       - ${lib}/ragged
+      - ${lib}/text/paragraphs.py
+      - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
       - ${lib}/training
     outs:
@@ -134,19 +213,32 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - data/trees.parquet
+      - data/paragraphs.parquet
+      - data/transformed.parquet
       - data/baselines.parquet
       - data/model
       - data/history.json
       - ${lib}/steps/evaluate.py
       - ${lib}/steps/encoded.py
       - ${lib}/steps/parts.py
+      - ${lib}/steps/report_page.py
+      - ${lib}/baselines/ngrams.py
       - ${lib}/corpus/labels.py
       - ${lib}/discourse/relations.py
-      - ${lib}/evaluation
+      - ${lib}/evaluation/calibration.py
+      - ${lib}/evaluation/plots.py
+      - ${lib}/evaluation/scores.py
+      - ${lib}/evaluation/significance.py
+      - ${lib}/evaluation/summary.py
       - ${lib}/explain
+      - ${lib}/fusion/mixture.py
+      - ${lib}/fusion/ngram_model.py
+      - ${lib}/inference.py
       - ${lib}/model_folder.py
       - ${lib}/models
       - ${lib}/ragged
+      - ${lib}/text/paragraphs.py
+      - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
       - ${lib}/training
     outs:

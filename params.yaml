@@ -2,7 +2,7 @@
 # null means "as the model's preset or the data set says".
 
 data:
-  name: imdb-sample # imdb-sample, imdb, movies, debates or file
+  name: imdb-sample # file, or a data set of docs/datasets.md
   sample: null # how many documents keep their label, or all
   seed: 0 # of that sample
   unlabelled: null # whether the vocabulary and fastText read the source's unlabelled text
@@ -31,6 +31,8 @@ tokenize:
 parse:
   trees: parsed # parsed, or as a control chain or flat
   weights: null # null: the shipped parser
+  path: null # your own rs3 or rsd trees
+  unlabelled: null # whether unlabelled text gets trees too
 
 vocab:
   rule: null # min-count or unk-share
@@ -56,9 +58,9 @@ baseline:
   c: auto
 
 model:
-  # han, han-avg, han-max, hahnn-cnn, hahnn-tcn, discourse-full, discourse-unlabeled,
+  # strata, han, han-avg, han-max, hahnn-cnn, hahnn-tcn, discourse-full, discourse-unlabeled,
   # discourse-root, discourse-additive or discourse-han
-  name: discourse-han
+  name: strata
   hidden: null # each way
   units: null # sentences or edus
   max_unit_tokens: null
@@ -67,7 +69,8 @@ model:
   kmax: null # 0: off
   cell: null # gru or lstm
   pooling: null # attention, mean, max or last
-  composer: null # sequence, tree, tree-sequence, root or mean
+  context: null # what the word-level RNN runs over: unit or sentence
+  composer: null # sequence, tree, tree-sequence, guided, root or mean
   relations: null
   tree_attention: null # sigmoid or softmax
   standardise_vectors: null
@@ -75,17 +78,30 @@ model:
   vector_dropout: null
   front_dropout: null
   dropout: null
+  word_dropout: null
+  subword_vectors: null # whether an unknown word gets a vector from its characters
+  paragraph_vector: null # its width; 0: off
+  transformer: null # a Hugging Face name or a folder
+  tune_transformer: null
+  members: null # networks in the ensemble
+  fusion: null # with the n-gram model
 
 train:
   seed: 0
   optimizer: null # adam or sgd
   lr: null
+  pretrained_lr: null # for tuned word vectors or a tuned transformer
+  schedule: null # constant or linear
   momentum: null
   clip: null # 0: off
   batch_size: null
   epochs: null
   patience: null
   average_epochs: null # how far back the weights are averaged; 0: off
+  choose_by: null # the best epoch: accuracy or loss
+  adversarial: null # the noise's norm in a document; 0: off
+  self_training: null # epochs that add the unlabelled documents; 0: off
+  ordinal: null # whether the labels are ratings
   class_weights: none # none or balanced
   token_budget: null
 

@@ -17,8 +17,9 @@ PLUMBING = {"config", "console", "errors", "parallel", "runtime", "schemas", "st
 LAYERS = [
     {"ragged", "text", "stage_graph", "hardware"},
     {"corpus", "discourse", "baselines", "evaluation"},
-    {"models"},
+    {"models", "fusion"},
     {"training", "model_folder"},
+    {"inference"},
     {"explain"},
     {"steps", "classifier", "tracking", "step_cache"},
     {"runner"},

@@ -15,17 +15,16 @@ import pyarrow as pa
 from docstrata.corpus.screening import has_words, language_warning
 from docstrata.corpus.tables import limits
 from docstrata.discourse.parser import Parser
-from docstrata.discourse.trivial import trivial_trees
+from docstrata.discourse.trivial import reshaped
 from docstrata.errors import UserError
-from docstrata.evaluation.calibration import probabilities
 from docstrata.explain.attribution import explain_documents
 from docstrata.explain.explanation import Explanation
+from docstrata.inference import fused_probabilities, network_logits, with_extras
 from docstrata.model_folder import PARSER, TrainedModel, read_model, write_model
 from docstrata.ragged.paths import choose_path
 from docstrata.runtime import choose_device
 from docstrata.text.tokenize import tokenize
 from docstrata.training.encoding import EncodedDocuments, encode
-from docstrata.training.scoring import predict_logits
 
 CHUNK_DOCUMENTS, CHUNK_CHARACTERS = 1000, 2_000_000
 _LABEL_TYPES: dict[str, Callable[[str], Any]] = {
@@ -84,24 +83,25 @@ class Classifier:
             yield from explain_documents(self.model, self._path, chunk, *self._read(chunk))
 
     def _predict(self, texts: Iterable[str]) -> tuple[np.ndarray, list[str]]:
-        logits, notes = [np.empty((0, len(self.description.labels)))], []
+        chances, notes = [np.empty((0, len(self.description.labels)))], []
         for chunk in _chunks(texts):
-            _, corpus = self._read(chunk)
-            logits.append(predict_logits(self.model.network, self._path, corpus, np.arange(len(corpus))))
-            for text, known in zip(chunk, corpus.known_word_counts(), strict=True):
+            tokens, corpus = self._read(chunk)
+            chances.append(
+                fused_probabilities(self.model, network_logits(self.model, self._path, corpus), tokens)
+            )
+            for text, known in zip(chunk, corpus.readable(), strict=True):
                 notes.append("empty" if not has_words(text) else "" if known else "no known words")
-        return probabilities(np.concatenate(logits), self.description.temperature), notes
+        return np.concatenate(chances), notes
 
     def _read(self, texts: list[str]) -> tuple[pa.Table, EncodedDocuments]:
         settings, shape = self.description.tokenize, self.description.trees
         if not self._warned_of_language and (warning := language_warning(texts, settings.language)):
             self._warned_of_language = True
             log.warning("%s", warning)
-        tokens, trees = tokenize(texts, settings.language, settings.sentence_per_line), None
-        if shape != "none":
-            trees = self._parser.parse(tokens)
-            trees = trees if shape == "parsed" else trivial_trees(trees, shape)
-        return tokens, encode(tokens, trees, self.model.vocabulary, self.description.model)
+        tokens = tokenize(texts, settings.language, settings.sentence_per_line)
+        trees = None if shape == "none" else reshaped(self._parser.parse(tokens), shape)
+        corpus = encode(tokens, trees, self.model.vocabulary, self.description.model)
+        return tokens, with_extras(self.model, tokens, corpus)
 
     @cached_property
     def _parser(self) -> Parser:

@@ -2,8 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -13,17 +13,26 @@ from pydantic import BaseModel, ValidationError
 
 from docstrata.config.sections import ModelSettings, TokenizeSettings, VocabSettings
 from docstrata.errors import UserError
+from docstrata.fusion.mixture import Mixture
+from docstrata.fusion.ngram_model import NgramModel
+from docstrata.models.members import load_members, member_weights
 from docstrata.models.network import Network
+from docstrata.models.transformer import CONFIG_FILE, TOKENIZER_FILE
 from docstrata.storage import content_hash, read_json, write_json
+from docstrata.text.paragraphs import ParagraphVectors
+from docstrata.text.subwords import Subwords
 from docstrata.text.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2  # it only adds to format 1, so the same code reads both
 MANIFEST, WEIGHTS, VOCABULARY, PARSER = (
     "model.json",
     "weights.safetensors",
     "vocabulary.parquet",
     "parser.safetensors",
 )
+NGRAMS, SUBWORDS, PARAGRAPHS = "ngrams.safetensors", "subwords.safetensors", "paragraphs.safetensors"
+_TRANSFORMER_FILES = (CONFIG_FILE, TOKENIZER_FILE)
+_OPTIONAL_FILES = (PARSER, NGRAMS, SUBWORDS, PARAGRAPHS, *_TRANSFORMER_FILES)
 # Written beside a model by `docstrata train`. Prediction needs neither.
 REPORT, METRICS = "report.html", "metrics.json"
 _VERSION_KEY = "docstrata_format"
@@ -42,6 +51,7 @@ class Description(BaseModel):
     vocab: VocabSettings
     model: ModelSettings
     parser_credit: str | None
+    fusion: Mixture | None = None  # of the networks' mean logits, then the n-gram model's
 
 
 @dataclass
@@ -50,6 +60,14 @@ class TrainedModel:
     network: Network
     vocabulary: Vocabulary
     parser_weights: bytes | None
+    other_networks: list[Network] = field(default_factory=list)
+    ngrams: NgramModel | None = None
+    subwords: Subwords | None = None
+    paragraphs: ParagraphVectors | None = None
+
+    @property
+    def networks(self) -> list[Network]:
+        return [self.network, *self.other_networks]
 
 
 def write_model(model: TrainedModel, folder: Path, extras: Mapping[str, Path] | None = None) -> None:
@@ -58,11 +76,9 @@ def write_model(model: TrainedModel, folder: Path, extras: Mapping[str, Path] | 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         scratch = Path(name)
-        state = {key: tensor.cpu().clone().contiguous() for key, tensor in model.network.state_dict().items()}
-        (scratch / WEIGHTS).write_bytes(safetensors.torch.save(state))
         model.vocabulary.save(scratch / VOCABULARY)
-        if model.parser_weights is not None:
-            (scratch / PARSER).write_bytes(model.parser_weights)
+        for filename, content in _contents(model):
+            (scratch / filename).write_bytes(content)
         checksums = {file.name: content_hash(file) for file in sorted(scratch.iterdir())}
         write_json(
             scratch / MANIFEST, {_VERSION_KEY: FORMAT, **model.description.model_dump(), "sha256": checksums}
@@ -71,11 +87,22 @@ def write_model(model: TrainedModel, folder: Path, extras: Mapping[str, Path] | 
             (scratch / extra).write_bytes(source.read_bytes())
         # A report is stale beside another model, but not beside the one that it describes.
         same = (folder / MANIFEST).exists() and read_json(folder / MANIFEST).get("sha256") == checksums
-        for file in (MANIFEST, WEIGHTS, VOCABULARY, PARSER, REPORT, METRICS):
+        for file in (MANIFEST, WEIGHTS, VOCABULARY, *_OPTIONAL_FILES, REPORT, METRICS):
             if (scratch / file).exists():
                 (scratch / file).replace(folder / file)
             elif not same:
                 (folder / file).unlink(missing_ok=True)
+
+
+def _contents(model: TrainedModel) -> Iterator[tuple[str, bytes]]:
+    yield WEIGHTS, safetensors.torch.save(member_weights(model.networks))
+    if model.parser_weights is not None:
+        yield PARSER, model.parser_weights
+    for name, part in ((NGRAMS, model.ngrams), (SUBWORDS, model.subwords), (PARAGRAPHS, model.paragraphs)):
+        if part is not None:
+            yield name, part.to_bytes()
+    if model.network.transformer is not None:
+        yield from model.network.transformer.files().items()
 
 
 def require_replaceable(folder: Path) -> None:
@@ -107,17 +134,29 @@ def read_model(folder: Path, device: torch.device) -> TrainedModel:
         description, checksums = Description.model_validate(manifest), dict(manifest["sha256"])
     except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError):
         raise damaged(MANIFEST) from None
-    has_parser = description.trees != "none"
-    for file in (WEIGHTS, VOCABULARY, *[PARSER] * has_parser):
+
+    def checked(file: str) -> Path:
         if not (folder / file).is_file() or content_hash(folder / file) != checksums.get(file):
             raise damaged(file)
-    state = safetensors.torch.load((folder / WEIGHTS).read_bytes())
-    with torch.random.fork_rng(devices=[]):  # building draws weights; the caller's seed is not ours to spend
-        network = Network(description.model, state["vectors"], len(description.labels))
+        return folder / file
+
+    def read(file: str) -> bytes:
+        return checked(file).read_bytes()
+
+    settings, weights = description.model, safetensors.torch.load(read(WEIGHTS))
+    vocabulary = Vocabulary.load(checked(VOCABULARY), description.vocab)
+    files = {file: read(file) for file in _TRANSFORMER_FILES} if settings.transformer else None
     try:
-        network.load_state_dict(state)
-    except RuntimeError:
+        network, *others = load_members(weights, settings, len(description.labels), files, device)
+    except (RuntimeError, KeyError):
         raise damaged(MANIFEST) from None
-    vocabulary = Vocabulary.load(folder / VOCABULARY, description.vocab)
-    parser_weights = (folder / PARSER).read_bytes() if has_parser else None
-    return TrainedModel(description, network.to(device).eval(), vocabulary, parser_weights)
+    return TrainedModel(
+        description,
+        network,
+        vocabulary,
+        None if description.trees == "none" else read(PARSER),
+        others,
+        NgramModel.from_bytes(read(NGRAMS)) if description.fusion else None,
+        Subwords.from_bytes(read(SUBWORDS)) if settings.subword_vectors else None,
+        ParagraphVectors.from_bytes(read(PARAGRAPHS), vocabulary) if settings.paragraph_vector else None,
+    )

@@ -45,6 +45,9 @@ VOCABULARY = pa.schema({"word": pa.string(), "count": pa.int64()})
 
 VECTORS = pa.schema({"word": pa.string(), "vector": pa.large_list(pa.float32())})
 
+# A document's one vector, or those of its units end to end.
+DOCUMENT_VECTORS = pa.schema({"vectors": pa.large_list(pa.float32())})
+
 # A row for each test document.
 BASELINES = pa.schema({"nbsvm": pa.string(), "majority": pa.string()})
 PREDICTIONS = pa.schema(

@@ -74,6 +74,12 @@ def write_json(path: Path, value: Any) -> None:
         )
 
 
+def write_bytes(path: Path, content: bytes | None) -> None:
+    """None stands for a safetensors file with no arrays, from a step that the model does not need."""
+    with replacing(path) as scratch:
+        scratch.write_bytes((2).to_bytes(8, "little") + b"{}" if content is None else content)
+
+
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 

@@ -39,6 +39,9 @@ class Workspace:
     def table(self, name: str) -> Path:
         return self.data / f"{name}.parquet"
 
+    def arrays(self, name: str) -> Path:
+        return self.data / f"{name}.safetensors"
+
     def plan(self, step: str) -> Path:
         return self.data / "plan" / f"{step}.json"
 

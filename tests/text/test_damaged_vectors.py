@@ -1,5 +1,4 @@
 import gzip
-import zlib
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +12,9 @@ from tests.damage import surviving_results
 WORDS = ["cat", "dog", "emu", "café", "yak", "owl"]
 GLOVE = "".join(f"{word} 0.{n}25 -1.{n}5 {n}e-2\n" for n, word in enumerate(WORDS)).encode()
 FILES = {"glove.txt": GLOVE, "fasttext.vec": b"6 3\n" + GLOVE, "glove.txt.gz": gzip.compress(GLOVE, mtime=0)}
-ESCAPES = pytest.mark.xfail(raises=zlib.error, strict=True, reason="read_vectors does not catch zlib.error")
 
 
-@pytest.mark.parametrize("name", ["glove.txt", "fasttext.vec", pytest.param("glove.txt.gz", marks=ESCAPES)])
+@pytest.mark.parametrize("name", ["glove.txt", "fasttext.vec", "glove.txt.gz"])
 def test_a_damaged_file_gives_finite_vectors_or_a_one_line_error(tmp_path, name):
     vocabulary = Vocabulary.build([pa.table({"words": [WORDS]})], VocabSettings(min_count=1))
     path = tmp_path / name

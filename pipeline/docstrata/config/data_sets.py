@@ -24,6 +24,9 @@ DATA_SETS: dict[str, Overrides] = {
     "file": {},
 }
 
+# Those of which a user may hold a copy of their own, which data.path can name.
+OWN_COPIES = DATA_SETS.keys() - {"imdb-sample", "imdb", "movies", "debates", "file"}
+
 # By (data.name, model.name). Past 10,000 training documents, Ji and Smith train vectors from a random start.
 PAPER_PAIRS: dict[tuple[str, str], Overrides] = {
     (data, f"discourse-{model}"): {"embed.source": "random"}

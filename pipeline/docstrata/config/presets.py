@@ -1,6 +1,6 @@
 """What each model changes from the defaults in `sections`."""
 
-from docstrata.config.data_sets import DATA_SETS
+from docstrata.config.data_sets import DATA_SETS, PAPER_PAIRS
 from docstrata.config.sections import QUICK_VECTORS, Overrides
 
 __all__ = ["DATA_SETS", "MODELS", "PAIRS", "Overrides"]
@@ -22,6 +22,17 @@ _JI_AND_SMITH: Overrides = {
     "train.clip": 5.0,
 }
 
+_DISCOURSE_HAN: Overrides = QUICK_VECTORS | {
+    "model.units": "edus",
+    "model.composer": "tree-sequence",
+    "model.standardise_vectors": "pretrained",
+    "model.freeze_vectors": "auto",
+    "model.dropout": 0.3,
+    "train.lr": 0.003,
+    "train.clip": 5.0,
+    "train.average_epochs": 0.5,
+}
+
 MODELS: dict[str, Overrides] = {
     "han": {},
     "han-avg": {"model.pooling": "mean"},
@@ -32,18 +43,19 @@ MODELS: dict[str, Overrides] = {
     "discourse-unlabeled": _JI_AND_SMITH,
     "discourse-root": _JI_AND_SMITH | {"model.composer": "root"},
     "discourse-additive": _JI_AND_SMITH | {"model.composer": "mean"},
-    "discourse-han": QUICK_VECTORS
+    "discourse-han": _DISCOURSE_HAN,
+    "strata": _DISCOURSE_HAN
     | {
-        "model.units": "edus",
-        "model.composer": "tree-sequence",
-        "model.standardise_vectors": "pretrained",
-        "model.freeze_vectors": "auto",
-        "model.dropout": 0.3,
-        "train.lr": 0.003,
-        "train.clip": 5.0,
-        "train.average_epochs": 0.5,
+        "model.composer": "guided",
+        "model.context": "sentence",
+        "model.fusion": True,
+        "train.adversarial": 2.5,
+        "train.choose_by": "loss",
     },
 }
 
 # By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.
-PAIRS: dict[tuple[str, str], Overrides] = {("imdb-sample", "discourse-han"): {"train.epochs": 4}}
+PAIRS: dict[tuple[str, str], Overrides] = PAPER_PAIRS | {
+    ("imdb-sample", "discourse-han"): {"train.epochs": 4},
+    ("imdb", "strata"): {"data.unlabelled": True},
+}

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, Overrides
 from docstrata.config.sections import DataSettings, ModelSettings, Settings
 from docstrata.errors import UserError
@@ -19,6 +20,8 @@ KEYS = [
     for key in field.annotation.model_fields  # type: ignore[union-attr]
 ]
 FILE_KEYS = [f"data.{key}" for key in ("path", "text", "label", "id", "split", "group", "sheet", "encoding")]
+
+TRANSFORMER_LR = 2e-5
 
 log = logging.getLogger(__name__)
 
@@ -53,24 +56,42 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
         _require_known("setting", key, KEYS)
     chosen = {key: value for key, value in chosen.items() if value is not None}
     data = chosen.get("data.name", DataSettings().name)
-    if "model.name" not in chosen and chosen.get("tokenize.language", "en") != "en":
-        log.info("the discourse parser knows only English, so the model is han, which reads sentences")
-        chosen["model.name"] = "han"
     model = chosen.get("model.name", ModelSettings().name)
     _require_known("data.name", data, list(DATA_SETS))
     _require_known("model.name", model, list(MODELS))
-    implied: Overrides = {"embed.source": "file"} if "embed.path" in chosen else {}
-    if "vocab.min_count" in chosen:
-        implied["vocab.rule"] = "min-count"
-    elif "vocab.unk_share" in chosen:
-        implied["vocab.rule"] = "unk-share"
-    values = MODELS[model] | DATA_SETS[data] | PAIRS.get((data, model), {}) | implied | chosen
+    presets = MODELS[model] | DATA_SETS[data] | PAIRS.get((data, model), {})
+    values = presets | _implied(model, chosen, presets) | chosen
     settings = _validate(values)
     _check_together(settings)
     if settings.model.units != "edus":
         # Such a model shares one empty parse, whatever the parser's settings are.
-        settings = _validate(values | {"parse.trees": "none", "parse.weights": None})
+        settings = _validate(values | {"parse.trees": "none", "parse.weights": None, "parse.path": None})
     return settings
+
+
+def _implied(model: str, chosen: Mapping[str, Any], presets: Overrides) -> Overrides:
+    """What the user's settings ask of others."""
+    implied: Overrides = {}
+    if model == "strata" and chosen.get("tokenize.language", "en") != "en":
+        log.info("the discourse parser knows only English, so strata reads sentences")
+        implied["model.units"] = "sentences"
+    if model == "strata" and (implied | chosen).get("model.units") == "sentences":
+        implied["model.composer"] = "sequence"
+    if "vocab.min_count" in chosen:
+        implied["vocab.rule"] = "min-count"
+    elif "vocab.unk_share" in chosen:
+        implied["vocab.rule"] = "unk-share"
+    if "model.transformer" in chosen:  # it reads no word vectors
+        implied |= {"embed.source": "random", "embed.width": 1, "model.front": "none"}
+    if chosen.get("model.tune_transformer"):
+        implied["train.pretrained_lr"] = TRANSFORMER_LR
+    if chosen.get("model.subword_vectors"):
+        implied["embed.subwords"] = True
+    if "embed.path" in chosen:
+        implied["embed.source"] = "file"
+    if (presets | chosen).get("train.self_training"):
+        implied["parse.unlabelled"] = True
+    return implied
 
 
 def _load_yaml(text: str, source: str) -> Any:
@@ -109,7 +130,8 @@ def _check_together(settings: Settings) -> None:
     data, split, embed, model = settings.data, settings.split, settings.embed, settings.model
     reads_trees = model.units == "edus"
     for_files = [key for key in FILE_KEYS if getattr(data, key.removeprefix("data."))]
-    if data.name != "file" and for_files:
+    for_files = [key for key in for_files if key != "data.path" or data.name not in OWN_COPIES]
+    if data.name not in ("file", "bills") and for_files:
         raise UserError(f"{for_files[0]} is for your own file; set data.name=file too, or set it to null")
     conflicts = {
         "embed.source=file and embed.path go together; set both or neither": (
@@ -127,10 +149,22 @@ def _check_together(settings: Settings) -> None:
         "model.kmax pools a convolution; set model.name=hahnn-cnn or model.front=cnn": (
             model.kmax > 0 and model.front != "cnn"
         ),
+        "model.subword_vectors come from fastText's subwords; leave embed.source and embed.subwords null": (
+            model.subword_vectors and not (embed.subwords and embed.source in ("auto", "fasttext"))
+        ),
+        "model.tune_transformer needs a transformer; set model.transformer to its name or folder": (
+            model.tune_transformer and model.transformer is None
+        ),
+        "train.self_training reads unlabelled documents as it reads the others; set parse.unlabelled=true": (
+            settings.train.self_training > 0 and not settings.parse.unlabelled
+        ),
+        f"parse.path gives trees, but {model.name} reads none; set model.name=strata": (
+            settings.parse.path is not None and not reads_trees
+        ),
         f"parse.trees is none, but {model.name} reads trees; set it to parsed, chain or flat": (
             reads_trees and settings.parse.trees == "none"
         ),
-        f"{model.name} reads trees, and the parser knows only English; set model.name=han": (
+        f"{model.name} reads trees, and the parser knows only English; set model.name=strata or han": (
             reads_trees and settings.tokenize.language != "en"
         ),
     }

@@ -65,6 +65,8 @@ class TokenizeSettings(Section):
 class ParseSettings(Section):
     trees: Literal["parsed", "chain", "flat", "none"] = "parsed"
     weights: str | None = None
+    path: str | None = None
+    unlabelled: bool = False
 
 
 class VocabSettings(Section):
@@ -94,7 +96,7 @@ class BaselineSettings(Section):
 
 
 class ModelSettings(Section):
-    name: str = "discourse-han"
+    name: str = "strata"
     hidden: Width = 50
     units: Literal["sentences", "edus"] = "sentences"
     max_unit_tokens: Count = 128
@@ -103,7 +105,8 @@ class ModelSettings(Section):
     kmax: Annotated[int, Field(ge=0)] = 0
     cell: Literal["gru", "lstm"] = "gru"
     pooling: Literal["attention", "mean", "max", "last"] = "attention"
-    composer: Literal["sequence", "tree", "tree-sequence", "root", "mean"] = "sequence"
+    context: Literal["unit", "sentence"] = "unit"
+    composer: Literal["sequence", "tree", "tree-sequence", "guided", "root", "mean"] = "sequence"
     relations: bool = False
     tree_attention: Literal["sigmoid", "softmax"] = "sigmoid"
     standardise_vectors: bool | Literal["pretrained"] = False
@@ -111,22 +114,35 @@ class ModelSettings(Section):
     vector_dropout: Share = 0.0
     front_dropout: Share = 0.0
     dropout: Share = 0.0
+    word_dropout: Share = 0.0
+    paragraph_vector: Annotated[int, Field(ge=0, le=4096)] = 0
+    subword_vectors: bool = False
+    transformer: str | None = None
+    tune_transformer: bool = False
+    members: Annotated[int, Field(ge=1, le=100)] = 1
+    fusion: bool = False
 
     @property
     def follows_tree(self) -> bool:
-        return self.composer in ("tree", "tree-sequence", "root")
+        return self.composer in ("tree", "tree-sequence", "guided", "root")
 
 
 class TrainSettings(Section):
     seed: Seed = 0
     optimizer: Literal["adam", "sgd"] = "adam"
     lr: Positive = 0.001
+    pretrained_lr: Positive | None = None
+    schedule: Literal["constant", "linear"] = "constant"
     momentum: Share = 0.9
     clip: Annotated[float, Field(ge=0)] = 0.0
     batch_size: Count | Auto = "auto"
     epochs: Count | Auto = "auto"
     patience: Count | Auto = "auto"
     average_epochs: Annotated[float, Field(ge=0)] = 0.0
+    choose_by: Literal["accuracy", "loss"] = "accuracy"
+    adversarial: Annotated[float, Field(ge=0)] = 0.0
+    self_training: Annotated[int, Field(ge=0)] = 0
+    ordinal: bool = False
     class_weights: Literal["none", "balanced"] = "none"
     token_budget: Count = 40_000
 

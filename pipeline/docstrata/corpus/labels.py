@@ -4,7 +4,8 @@ import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,18 @@ def merge_labels(counts: Mapping[str, int]) -> dict[str, str]:
 def sort_labels(labels: Iterable[str]) -> list[str]:
     """Numerically when all are numbers, otherwise alphabetically."""
     ordered = sorted(labels, key=lambda label: (label.casefold(), label))
-    if all(_NUMBER.fullmatch(label.strip()) for label in ordered):
-        ordered.sort(key=float)
-    return ordered
+    return ordered if as_numbers(ordered) is None else sorted(ordered, key=float)
+
+
+def as_numbers(labels: Sequence[str]) -> list[float] | None:
+    """None unless every label is a number."""
+    return list(map(float, labels)) if all(_NUMBER.fullmatch(label.strip()) for label in labels) else None
+
+
+def mean_absolute_error(
+    truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str]
+) -> float | None:
+    """For ratings, which are three labels or more, all of them numbers. Otherwise None."""
+    if len(labels) < 3 or as_numbers([*labels, *set(truth)]) is None:
+        return None
+    return fmean(abs(float(true) - float(guess)) for true, guess in zip(truth, predicted, strict=True))

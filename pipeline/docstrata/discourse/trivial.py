@@ -24,3 +24,8 @@ def trivial_trees(trees: pa.Table, shape: Literal["chain", "flat"]) -> pa.Table:
         first_and_rest(NUCLEUS, SATELLITE),
     ]
     return pa.table(columns, schema=TREES)
+
+
+def reshaped(trees: pa.Table, shape: str) -> pa.Table:
+    """The trees as `parse.trees` asks for them."""
+    return trees if shape == "parsed" else trivial_trees(trees, shape)  # type: ignore[arg-type]

@@ -10,11 +10,18 @@ TEMPERATURE_RANGE = (0.05, 20.0)
 BINS = 10
 
 
+def softened_targets(labels: np.ndarray, n_labels: int) -> np.ndarray:
+    """Platt's, which keep a small, error-free validation set from asking for certainty."""
+    doubt = 1 / (len(labels) + 2)
+    return np.where(np.eye(n_labels, dtype=bool)[labels], 1 - doubt, doubt / (n_labels - 1))
+
+
+def log_loss(logits: np.ndarray, labels: np.ndarray) -> float:
+    return -float(log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels].mean())
+
+
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
-    """Platt's softened targets keep a small, error-free validation set from asking for certainty."""
-    n_documents, n_labels = logits.shape
-    doubt = 1 / (n_documents + 2)
-    targets = np.where(np.eye(n_labels, dtype=bool)[labels], 1 - doubt, doubt / (n_labels - 1))
+    targets = softened_targets(labels, logits.shape[1])
 
     def loss(log_temperature: float) -> float:
         return -float((targets * log_softmax(logits.astype(float) / np.exp(log_temperature), axis=1)).sum())

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from docstrata.evaluation.scores import ClassScores, Scores
 
-NBSVM, MAJORITY = "NB-SVM", "majority"
+NBSVM, MAJORITY, NETWORK_ALONE = "NB-SVM", "majority", "its network alone"
 
 
 def scores_to_json(scores: Mapping[str, Scores]) -> dict[str, Any]:

@@ -6,67 +6,107 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from docstrata.discourse.relations import RELATIONS
 from docstrata.evaluation.calibration import probabilities
 from docstrata.explain.explanation import Explanation, Unit, Word
+from docstrata.explain.gradients import integrate, integrated_gradients, log_odds
 from docstrata.model_folder import TrainedModel
-from docstrata.models.network import Network
-from docstrata.ragged.batch import Batch
+from docstrata.models.extras import PIECES
+from docstrata.models.network import Output
 from docstrata.ragged.reference import ReferencePath
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 from docstrata.training.encoding import EncodedDocuments
 
-INTEGRATION_POINTS = 12
-TOKEN_BUDGET = 15_000
+__all__ = ["explain_documents", "integrated_gradients"]
+
+TOKEN_BUDGET, TRANSFORMER_TOKEN_BUDGET = 15_000, 1000
 
 Spans = list[tuple[int, int]]  # each token's characters
 Values = Iterator[dict[str, Any]]  # a batch's rows, which its documents take in turn
-
-
-def integrated_gradients(network: Network, path: ReferencePath, batch: Batch, classes: Tensor) -> Tensor:
-    """[tokens]: shares of each document's log-odds for its class, over that of all-zero word vectors."""
-    network.eval()
-    for module in network.modules():
-        if isinstance(module, nn.RNNBase):
-            module.train()  # cuDNN has no backward pass otherwise; these layers have no dropout
-    vectors = network.vectors.detach()[batch.words]
-    shares = vectors.new_zeros(len(vectors))
-    nodes, weights = np.polynomial.legendre.leggauss(INTEGRATION_POINTS)
-    for node, weight in zip(nodes.tolist(), weights.tolist(), strict=True) if len(vectors) else ():
-        with torch.enable_grad():
-            scaled = (vectors * (node + 1) / 2).requires_grad_()
-            logits = network(batch, path, scaled).logits
-            others = logits.scatter(1, classes[:, None], -torch.inf).logsumexp(1)
-            (gradient,) = torch.autograd.grad(logits.gather(1, classes[:, None]).sum() - others.sum(), scaled)
-        shares += weight / 2 * (gradient * vectors).sum(1)
-    return shares
 
 
 def explain_documents(
     model: TrainedModel, path: ReferencePath, texts: Sequence[str], tokens: pa.Table, corpus: EncodedDocuments
 ) -> Iterator[Explanation]:
     """One explanation per text. `tokens` and `corpus` hold the same documents."""
-    network, description = model.network.eval(), model.description
-    for part in corpus.within_budget(np.arange(len(corpus)), TOKEN_BUDGET):
-        batch = corpus.batch(part).to(network.vectors.device)
-        with torch.no_grad():
-            output = network(batch, path)
-        shares = integrated_gradients(network, path, batch, output.logits.argmax(1)) / description.temperature
-        word_values = _by_row(len(batch.words), weight=output.word_weights, contribution=shares)
-        unit_values = _by_row(len(batch.units), weight=output.unit_weights, link_weight=output.link_weights)
-        chances = probabilities(output.logits.cpu().numpy(), description.temperature).tolist()
-        for document, row in zip(part.tolist(), chances, strict=True):
+    description = model.description
+    budget = TOKEN_BUDGET if model.network.transformer is None else TRANSFORMER_TOKEN_BUDGET
+    for part in corpus.within_budget(np.arange(len(corpus)), budget // len(model.networks)):
+        word_values, unit_values, chances, sources = _attribute(model, path, tokens.take(part), corpus, part)
+        for document, row, source in zip(part.tolist(), chances, sources, strict=True):
             text, spans = (
                 texts[document],
                 list(zip(*(tokens[name][document].as_py() for name in ("starts", "ends")), strict=True)),
             )
             words = _words(text, spans, corpus, document, word_values)
-            units = list(_units(spans, words, corpus, document, unit_values, network.settings.follows_tree))
+            units = list(_units(spans, words, corpus, document, unit_values, description.model.follows_tree))
             by_label = dict(zip(description.labels, row, strict=True))
-            yield Explanation(text, max(by_label, key=by_label.__getitem__), max(row), by_label, units)
+            yield Explanation(
+                text, max(by_label, key=by_label.__getitem__), max(row), by_label, units, sources=source
+            )
+
+
+def _attribute(
+    model: TrainedModel, path: ReferencePath, tokens: pa.Table, corpus: EncodedDocuments, part: np.ndarray
+) -> tuple[Values, Values, list[list[float]], Values]:
+    """The words' values, the units', and each document's probabilities and sources. `tokens` holds `part`."""
+    device, mixture = model.network.vectors.device, model.description.fusion
+    batch = corpus.batch(part).to(device)
+    with torch.no_grad():
+        outputs = [network.eval()(batch, path) for network in model.networks]
+    output = Output(
+        *(None if each[0] is None else torch.stack(each).mean(0) for each in zip(*outputs, strict=True))
+    )  # type: ignore[arg-type]
+
+    scale, added, fixed = (
+        1 / model.description.temperature,
+        *torch.zeros(2, *output.logits.shape, device=device),
+    )
+    if model.ngrams is not None and mixture is not None:
+        scale, ngram_scale = mixture.scales
+        added += output.logits.new_tensor(ngram_scale * (model.ngrams.scores([tokens]) - model.ngrams.biases))
+        fixed += output.logits.new_tensor(ngram_scale * model.ngrams.biases + mixture.biases)
+    logits = scale * output.logits + added + fixed
+    classes = logits.argmax(1)
+    shares = integrate(model.networks, path, batch, classes, scale, added, fixed)
+
+    owners = batch.documents.owners[batch.units.owners]
+    sources = {"network": logits.new_zeros(len(part)).index_add(0, owners, shares.words)}
+    from_ngrams = torch.zeros_like(shares.words)
+    if model.ngrams is not None:
+        sources["ngrams"] = (shares.slopes * added).sum(1)
+        by_token = model.ngrams.token_scores(tokens, ngram_scale * shares.slopes.cpu().numpy())
+        from_ngrams += logits.new_tensor(_by_word(by_token, tokens, corpus, part))
+    if model.paragraphs is not None:
+        sources["paragraph_vector"] = shares.paragraphs
+    sources["prior"] = log_odds(logits, classes) - sum(sources.values())
+    return (
+        _by_row(
+            len(batch.words),
+            weight=output.word_weights,
+            contribution=shares.words + from_ngrams,
+            ngram_contribution=from_ngrams,
+        ),
+        _by_row(len(batch.units), weight=output.unit_weights, link_weight=output.link_weights),
+        probabilities(logits.cpu().numpy(), 1).tolist(),
+        _by_row(len(part), **sources),
+    )
+
+
+def _by_word(
+    by_token: np.ndarray, tokens: pa.Table, corpus: EncodedDocuments, part: np.ndarray
+) -> np.ndarray:
+    """A token that the network does not read, such as removed punctuation, counts with the word before it."""
+    documents = np.split(by_token, pc.list_value_length(tokens["words"]).to_numpy().cumsum()[:-1])
+    shares = [np.empty(0)]
+    for own, document in zip(documents, part, strict=True):
+        if len(places := corpus.word_tokens[slice(*corpus.word_offsets[document : document + 2])]):
+            shares.append(np.add.reduceat(own, np.r_[0, places[1:]]))
+    return np.concatenate(shares)
 
 
 def _by_row(n_rows: int, **columns: Tensor | None) -> Values:
@@ -83,7 +123,8 @@ def _words(
     own = slice(*corpus.word_offsets[document : document + 2])
     for token, word in zip(corpus.word_tokens[own].tolist(), corpus.words[own].tolist(), strict=True):
         start, end = spans[token]
-        yield Word(start, end, text[start:end], known=word != UNKNOWN_INDEX, **next(values))
+        known = word != UNKNOWN_INDEX or PIECES in corpus.extras
+        yield Word(start, end, text[start:end], known=known, **next(values))
 
 
 def _units(

@@ -1,6 +1,6 @@
 """A prediction with its reasons. Offsets count characters of `text`, as Python slices do."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
@@ -12,6 +12,7 @@ class Word:
     weight: float | None  # attention within its unit; None if the model has no word attention
     contribution: float  # to the log-odds of the predicted class
     known: bool  # false if the model read it as the unknown token
+    ngram_contribution: float = 0.0  # the part of `contribution` that the fused n-gram model gave
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Explanation:
     row: int | None = None
     id: str | None = None
     true_label: str | None = None
+    # The log-odds of `label`, by where they came from: network, ngrams, paragraph_vector and prior.
+    sources: dict[str, float] = field(default_factory=dict)
 
     @property
     def words(self) -> list[Word]:

@@ -57,7 +57,7 @@ def word_map(model: TrainedModel, uses: WordUses) -> bytes | None:
     from sklearn.manifold import TSNE
 
     indices = _most_telling(model, uses)[:MAPPED_WORDS]
-    if len(indices) < 10:
+    if len(indices) < 10 or model.network.transformer is not None:
         return None
     vectors = model.network.vectors.detach()[indices].cpu().numpy()
     perplexity = min(15, len(indices) // 3)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from docstrata.discourse.relations import RELATIONS
 from docstrata.models.encoders import SequenceEncoder
@@ -47,6 +48,23 @@ class TreeComposer(nn.Module):
         if self.readout is None:
             return Composed(_at_roots(vectors, batch), link_weights=weights)
         return self.readout(vectors, batch, path)._replace(link_weights=weights)
+
+
+class GuidedComposer(TreeComposer):
+    """The units in text order, each told its relation and what its subtree says."""
+
+    def __init__(self, width: int, relations: bool, softmax: bool, readout: SequenceComposer) -> None:
+        super().__init__(width, relations, softmax, readout)
+        self.roles = nn.Parameter(torch.zeros(len(RELATIONS), width))
+        self.gate = nn.Parameter(torch.full((width,), 0.25))
+
+    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+        assert self.readout is not None
+        units = units + functional.embedding(batch.forest.relations, self.roles)
+        subtrees, weights = path.compose(
+            units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
+        )
+        return self.readout(units + self.gate * subtrees, batch, path)._replace(link_weights=weights)
 
 
 class RootComposer(nn.Module):

@@ -20,9 +20,14 @@ class SequenceEncoder(nn.Module):
             self.projection = nn.Linear(width, width)
             self.context = nn.Parameter(torch.randn(width) / width**0.5)
 
-    def forward(self, inputs: Rows, segments: Segments, path: ReferencePath) -> tuple[Tensor, Tensor | None]:
-        """[segments, 2 * hidden], and each row's attention weight where there is attention."""
-        states = path.recur(self.rnn, inputs, segments)
+    def forward(
+        self, inputs: Rows, segments: Segments, path: ReferencePath, context: Segments | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """[segments, 2 * hidden], and each row's attention weight where there is attention.
+
+        The RNN runs over `context`, if that is given: longer runs of the same rows.
+        """
+        states = path.recur(self.rnn, inputs, segments if context is None else context)
         if self.pooling == "attention":
             return path.attend(states, self.projection, self.context, segments)
         return _FIXED_POOLERS[self.pooling](states, segments), None

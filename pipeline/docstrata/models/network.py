@@ -1,15 +1,26 @@
 """The one network behind every preset: word vectors, a front, a unit encoder and a composer."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from docstrata.config.sections import ModelSettings
-from docstrata.models.composers import MeanComposer, RootComposer, SequenceComposer, TreeComposer
+from docstrata.models.composers import (
+    GuidedComposer,
+    MeanComposer,
+    RootComposer,
+    SequenceComposer,
+    TreeComposer,
+)
 from docstrata.models.encoders import SequenceEncoder
+from docstrata.models.extras import PARAGRAPHS, PIECE_COUNTS, PIECES, SPELT, TRANSFORMED, piece_units
 from docstrata.models.fronts import Cnn, Tcn
+from docstrata.models.transformer import Transformer
 from docstrata.ragged.batch import Batch, Rows
 from docstrata.ragged.reference import ReferencePath
+from docstrata.text.vocabulary import UNKNOWN_INDEX
 
 STANDARD_DEVIATION = 0.5
 
@@ -22,26 +33,83 @@ class Output(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, settings: ModelSettings, vectors: Tensor, n_labels: int) -> None:
+    def __init__(
+        self, settings: ModelSettings, vectors: Tensor, n_labels: int, transformer: Transformer | None = None
+    ) -> None:
+        """A transformer takes the place of the word vectors, the front and the unit encoder."""
         super().__init__()
-        self.settings = settings
-        self.vectors = nn.Parameter(vectors, requires_grad=not settings.freeze_vectors)
-        self.front = _build_front(settings, vectors.shape[1])
-        width = vectors.shape[1] if self.front is None else self.front.output_width
-        self.encoder = SequenceEncoder(width, settings.hidden, settings.cell, settings.pooling)
+        self.settings, width = settings, 2 * settings.hidden
+        self.vectors = nn.Parameter(
+            vectors, requires_grad=not settings.freeze_vectors and transformer is None
+        )
+        self.transformer = transformer
+        if transformer is None:
+            self.front = _build_front(settings, vectors.shape[1])
+            input_width = vectors.shape[1] if self.front is None else self.front.output_width
+            self.encoder = SequenceEncoder(input_width, settings.hidden, settings.cell, settings.pooling)
+        else:
+            transformer.requires_grad_(settings.tune_transformer)
+            self.projection = nn.Linear(transformer.width, width)
         self.composer = _build_composer(settings)
-        self.output = nn.Linear(2 * settings.hidden, n_labels)
+        self.output = nn.Linear(width + settings.paragraph_vector, n_labels)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.transformer is not None and not self.settings.tune_transformer:
+            self.transformer.eval()  # so that it gives what was stored
+        return self
 
     def forward(self, batch: Batch, path: ReferencePath, vectors: Tensor | None = None) -> Output:
-        """`vectors`, [tokens, width], replaces the words' own, for attribution."""
-        rows = Rows(self.vectors, batch.words) if vectors is None else Rows(vectors)
+        """`vectors` replaces what `read` gives, for attribution and adversarial training."""
+        rows = self.read(batch) if vectors is None else Rows(vectors)
         if self.training and self.settings.vector_dropout:
             rows = Rows(path.dropout(rows.gather(), self.settings.vector_dropout))
+        units, word_weights = self._encode(rows, batch, path)
+        documents, *weights = self.composer(self._drop(units, path), batch, path)
+        if self.settings.paragraph_vector:
+            documents = torch.cat([documents, STANDARD_DEVIATION * batch.extras[PARAGRAPHS]], 1)
+        return Output(self.output(self._drop(documents, path)), word_weights, *weights)
+
+    def read(self, batch: Batch) -> Rows:
+        """A vector for each word; with a transformer, for each word piece or each unit that it has stored."""
+        if self.transformer is not None:
+            stored = batch.extras.get(TRANSFORMED)
+            return Rows(self.transformer.embed(batch.extras[PIECES]) if stored is None else stored)
+        words = batch.words
+        if self.training and self.settings.word_dropout:
+            kept = torch.rand(words.shape, device=words.device) >= self.settings.word_dropout
+            words = torch.where(kept, words, UNKNOWN_INDEX)
+        if SPELT not in batch.extras:
+            return Rows(self.vectors, words)
+        vectors, unknown = Rows(self.vectors, words).gather(), batch.words == UNKNOWN_INDEX
+        spelt = batch.extras[SPELT].to(vectors.dtype)
+        return Rows(vectors.index_put((unknown,), torch.where(spelt.isnan(), vectors[unknown], spelt)))
+
+    def row_words(self, batch: Batch) -> Tensor:
+        """The word of each row that `read` gives, for a batch with no stored units."""
+        if self.transformer is None:
+            return torch.arange(len(batch.words), device=batch.words.device)
+        return torch.repeat_interleave(batch.extras[PIECE_COUNTS].long())
+
+    def row_documents(self, batch: Batch) -> Tensor:
+        if TRANSFORMED in batch.extras:
+            return batch.documents.owners
+        return batch.documents.owners[batch.units.owners[self.row_words(batch)]]
+
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        return [self.vectors] if self.transformer is None else list(self.transformer.parameters())
+
+    def _encode(self, rows: Rows, batch: Batch, path: ReferencePath) -> tuple[Tensor, Tensor | None]:
+        if self.transformer is not None:
+            stored = TRANSFORMED in batch.extras
+            units = rows.table if stored else self.transformer(rows.table, piece_units(batch))
+            # Transformers differ widely in the scale of their states.
+            units = STANDARD_DEVIATION * functional.layer_norm(units, units.shape[1:])
+            return self.projection(units).tanh(), None
         if self.front is not None:
             rows = Rows(self.front(rows, batch.units, path))
-        units, word_weights = self.encoder(rows, batch.units, path)
-        documents, *weights = self.composer(self._drop(units, path), batch, path)
-        return Output(self.output(self._drop(documents, path)), word_weights, *weights)
+        context = batch.sentences if self.settings.context == "sentence" else None
+        return self.encoder(rows, batch.units, path, context)
 
     def _drop(self, rows: Tensor, path: ReferencePath) -> Tensor:
         return path.dropout(rows, self.settings.dropout) if self.training and self.settings.dropout else rows
@@ -49,8 +117,13 @@ class Network(nn.Module):
 
 def standardise(vectors: Tensor) -> Tensor:
     """Centre each dimension and give it one spread. fastText's own is too small to drive an RNN."""
-    centred = vectors - vectors.mean(0)
-    return centred * (STANDARD_DEVIATION / centred.std(0, correction=0).clamp(min=1e-8))
+    shift, scale = standardising_terms(vectors)
+    return (vectors - shift) * scale
+
+
+def standardising_terms(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    shift = vectors.mean(0)
+    return shift, STANDARD_DEVIATION / (vectors - shift).std(0, correction=0).clamp(min=1e-8)
 
 
 def _build_front(settings: ModelSettings, width: int) -> Cnn | Tcn | None:
@@ -67,6 +140,6 @@ def _build_composer(settings: ModelSettings) -> nn.Module:
         sequence = SequenceComposer(settings.hidden, settings.cell, settings.pooling)
         if settings.composer == "sequence":
             return sequence
-    return TreeComposer(
+    return (GuidedComposer if settings.composer == "guided" else TreeComposer)(
         2 * settings.hidden, settings.relations, settings.tree_attention == "softmax", sequence
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -37,6 +38,22 @@ class Transformer(nn.Module):
     def from_files(cls, files: Mapping[str, bytes]) -> "Transformer":
         """Offline. The weights are arbitrary until load_state_dict sets them."""
         return cls(build_empty(files[CONFIG_FILE].decode()), Pieces(files[TOKENIZER_FILE].decode())).eval()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Transformer":
+        arrays = safetensors.torch.load(data)
+        files = {name: arrays.pop(name).numpy().tobytes() for name in (CONFIG_FILE, TOKENIZER_FILE)}
+        with torch.random.fork_rng(devices=[]):
+            transformer = cls.from_files(files)
+        transformer.load_state_dict(arrays)
+        return transformer
+
+    def to_bytes(self) -> bytes:
+        """One safetensors file, with the weights and, as arrays of bytes, the files."""
+        files = {name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in self.files().items()}
+        return safetensors.torch.save(
+            files | {key: each.contiguous() for key, each in self.state_dict().items()}
+        )
 
     def files(self) -> dict[str, bytes]:
         return {CONFIG_FILE: describe(self.model).encode(), TOKENIZER_FILE: self.pieces.description.encode()}

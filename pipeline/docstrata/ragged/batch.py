@@ -88,10 +88,18 @@ class Batch:
     units: Segments  # of tokens
     documents: Segments  # of units
     forest: Forest
+    sentences: Segments | None = None  # of tokens, for a model whose RNN reads past a unit's edge
+    extras: dict[str, Tensor] = field(default_factory=dict)  # by the names in models.extras
 
     def to(self, device: torch.device) -> "Batch":
-        words = self.words.to(device, non_blocking=True)
-        return Batch(words, self.units.to(device), self.documents.to(device), self.forest.to(device))
+        return Batch(
+            self.words.to(device, non_blocking=True),
+            self.units.to(device),
+            self.documents.to(device),
+            self.forest.to(device),
+            None if self.sentences is None else self.sentences.to(device),
+            {name: rows.to(device, non_blocking=True) for name, rows in self.extras.items()},
+        )
 
 
 @dataclass(frozen=True)

@@ -4,34 +4,55 @@ import logging
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
-from docstrata.baselines.nbsvm import C_GRID, NbSvm, Ngrams
+from docstrata.baselines.nbsvm import C_GRID, NbSvm
+from docstrata.baselines.ngrams import Ngrams
 from docstrata.config.sections import BaselineSettings
 from docstrata.schemas import BASELINES, TEST, TRAIN, VALIDATION
+from docstrata.steps.blocks import training_blocks
 from docstrata.steps.parts import Parts
 from docstrata.storage import read_selected, write_table
 from docstrata.workspace import Workspace
+
+MOST_WEIGHTS = 100_000_000  # features times labels
 
 log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
+    """On several blocks, the first chooses the features and C, and the blocks' weights are averaged."""
     settings, parts = work.settings("baseline", BaselineSettings), Parts(work)
+    blocks = training_blocks(work, parts)
+    tokens, labels = next(blocks)
+    seen = Ngrams(tokens, settings.ngrams)
+    features = seen.commonest(1, MOST_WEIGHTS // len(parts.classes()))
+    train = seen.matrix(features)
+    del tokens, seen
 
-    def ngrams(part: str) -> Ngrams:
-        return Ngrams(read_selected(work.table("tokens"), parts.rows(part), ["words"]), settings.ngrams)
+    def matrices(part: str) -> list[sparse.csr_matrix]:
+        shards = read_selected(work.table("tokens"), parts.rows(part), ["words"])
+        return [Ngrams([shard], settings.ngrams).matrix(features).astype(bool) for shard in shards]
 
-    seen = ngrams(TRAIN)
-    features = seen.distinct()
-    train, validation = seen.matrix(features), ngrams(VALIDATION).matrix(features)
-    labels, truth = parts.class_indices(TRAIN), parts.class_indices(VALIDATION)
-    models = {c: NbSvm(train, labels, c) for c in (C_GRID if settings.c == "auto" else [settings.c])}
-    accuracies = {c: np.mean(model.predict(validation) == truth) for c, model in models.items()}
-    best = max(models, key=accuracies.__getitem__)
-    log.info("NB-SVM: C = %g, validation accuracy %.1f%%", best, 100 * accuracies[best])
+    def predict(model: NbSvm, shards: list[sparse.csr_matrix]) -> np.ndarray:
+        return np.concatenate(list(map(model.predict, shards)))
 
-    classes, predicted = pa.array(parts.classes()), models[best].predict(ngrams(TEST).matrix(features))
-    majority = np.full(len(predicted), np.bincount(labels).argmax())
+    validation, truth = matrices(VALIDATION), parts.class_indices(VALIDATION)
+    models = ((c, NbSvm(train, labels, c)) for c in (C_GRID if settings.c == "auto" else [settings.c]))
+    scored = ((np.mean(predict(model, validation) == truth), c, model) for c, model in models)
+    accuracy, c, model = max(scored, key=lambda each: each[0])
+    log.info("NB-SVM: C = %g, validation accuracy %.1f%%", c, 100 * accuracy)
+    del train, validation
+
+    for n_fits, (tokens, labels) in enumerate(blocks, 2):
+        model.absorb(NbSvm(Ngrams(tokens, settings.ngrams).matrix(features), labels, c), n_fits)
+
+    shards = read_selected(work.table("tokens"), parts.rows(TEST), ["words"])
+    predicted = np.concatenate(
+        [model.predict(Ngrams([shard], settings.ngrams).matrix(features)) for shard in shards]
+    )
+    classes = pa.array(parts.classes())
+    majority = np.full(len(predicted), np.bincount(parts.class_indices(TRAIN)).argmax())
     write_table(
         work.table("baselines"), pa.table([classes.take(predicted), classes.take(majority)], schema=BASELINES)
     )

@@ -4,11 +4,13 @@ import logging
 
 import pyarrow as pa
 
-from docstrata.config.sections import EmbedSettings, VocabSettings
+from docstrata.config.sections import EmbedSettings, ModelSettings, VocabSettings
 from docstrata.schemas import TRAIN, UNLABELLED, VECTORS
 from docstrata.steps.parts import Parts
-from docstrata.storage import read_selected, write_table
-from docstrata.text.vectors import random_vectors, read_vectors, train_fasttext, vectors_from_labels
+from docstrata.storage import read_selected, write_bytes, write_table
+from docstrata.text.subwords import Subwords
+from docstrata.text.vector_files import read_vectors
+from docstrata.text.vectors import fasttext_vectors, fit_fasttext, random_vectors, vectors_from_labels
 from docstrata.text.vocabulary import SMALL_CORPUS_TOKENS, Vocabulary
 from docstrata.workspace import Workspace
 
@@ -24,20 +26,23 @@ def run(work: Workspace) -> None:
     settings, parts, tokens = work.settings("embed", EmbedSettings), Parts(work), work.table("tokens")
     vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("embed", VocabSettings))
     source: str = settings.source
+    spells, subwords = work.settings("embed", ModelSettings).subword_vectors, None
     if source == "auto":
-        source = _choose_source(vocabulary.n_tokens, int(parts.rows(TRAIN).sum()))
+        source = "fasttext" if spells else _choose_source(vocabulary.n_tokens, int(parts.rows(TRAIN).sum()))
         log.info("word vectors for %s tokens of text: %s", f"{vocabulary.n_tokens:,}", source)
     if settings.path is not None:
         vectors = read_vectors(work.locate(settings.path), vocabulary, settings)
     elif source == "fasttext":
-        vectors = train_fasttext(
-            read_selected(tokens, parts.rows(TRAIN, UNLABELLED), ["words"]), vocabulary, settings
-        )
+        text = read_selected(tokens, parts.rows(TRAIN, UNLABELLED), ["words"])
+        model = fit_fasttext(text, vocabulary, settings)
+        vectors = fasttext_vectors(model, vocabulary)
+        subwords = Subwords.from_fasttext(model).to_bytes() if spells else None
     elif source == "labels":
         text = read_selected(tokens, parts.rows(TRAIN), ["words"])
         vectors = vectors_from_labels(text, parts.class_indices(TRAIN), vocabulary, settings)
     else:
         vectors = random_vectors(len(vocabulary), settings)
+    write_bytes(work.arrays("subwords"), subwords)
     rows = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     schema = VECTORS.with_metadata({"source": source})
     write_table(work.table("vectors"), pa.table([vocabulary.table["word"], rows], schema=schema))

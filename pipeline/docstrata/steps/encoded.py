@@ -1,20 +1,49 @@
 """A workspace's documents as a network reads them."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from docstrata.config.sections import ModelSettings
+from docstrata.inference import with_extras
+from docstrata.model_folder import TrainedModel
+from docstrata.models.extras import PARAGRAPHS, TRANSFORMED
 from docstrata.storage import read_selected
 from docstrata.text.vocabulary import Vocabulary
-from docstrata.training.encoding import EncodedDocuments, encode
+from docstrata.training.encoding import EncodedDocuments, Runs, encode
 from docstrata.workspace import Workspace
 
 
 def read_encoded(
     work: Workspace, rows: np.ndarray, vocabulary: Vocabulary, model: ModelSettings
 ) -> EncodedDocuments:
-    """The documents for which `rows` is true."""
-    tokens = read_selected(work.table("tokens"), rows, ["words", "sentence_starts"])
+    """The words, units and trees of the documents for which `rows` is true."""
+    return EncodedDocuments.concatenate(corpus for _, corpus in _encoded(work, rows, vocabulary, model))
+
+
+def model_inputs(
+    work: Workspace, rows: np.ndarray, model: TrainedModel
+) -> Iterator[tuple[pa.Table, EncodedDocuments]]:
+    """Each shard's tokens, and all that the model's networks read of it, with what stages have stored."""
+    settings, transformer = model.description.model, model.network.transformer
+    widths = {PARAGRAPHS: settings.paragraph_vector} if settings.paragraph_vector else {}
+    if transformer is not None and not settings.tune_transformer:
+        widths[TRANSFORMED] = transformer.width
+    stored = {name: read_selected(work.table(name), rows) for name in widths}
+    for tokens, corpus in _encoded(work, rows, model.vocabulary, settings):
+        for name, width in widths.items():
+            lists = next(stored[name])["vectors"]
+            vectors = pc.list_flatten(lists).to_numpy().reshape(-1, width)
+            corpus.extras[name] = Runs(vectors, pc.list_value_length(lists).to_numpy() // width)
+        if len(corpus):
+            yield tokens, with_extras(model, tokens, corpus)
+
+
+def _encoded(
+    work: Workspace, rows: np.ndarray, vocabulary: Vocabulary, model: ModelSettings
+) -> Iterator[tuple[pa.Table, EncodedDocuments]]:
     trees = read_selected(work.table("trees"), rows)  # yields nothing where the model needs no trees
-    return EncodedDocuments.concatenate(
-        encode(shard, next(trees, None), vocabulary, model) for shard in tokens
-    )
+    for tokens in read_selected(work.table("tokens"), rows, ["words", "sentence_starts"]):
+        yield tokens, encode(tokens, next(trees, None), vocabulary, model)

@@ -1,19 +1,23 @@
-"""A discourse tree for each labelled document. It ignores the split, so folds share it."""
+"""A discourse tree for each document that a network will read. It ignores the split, so folds share it."""
 
+import logging
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from docstrata.config.sections import ParseSettings
+from docstrata.errors import UserError
 from docstrata.parallel import map_shards
 from docstrata.runtime import choose_device, reuse_freed_memory
 from docstrata.schemas import TREES
+from docstrata.steps.selection import rows_to_read
 from docstrata.storage import SHARD_ROWS, read_selected, table_writer
 from docstrata.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
@@ -21,22 +25,52 @@ def run(work: Workspace) -> None:
     with table_writer(work.table("trees"), TREES) as write:
         if settings.trees == "none":
             return
-        labelled = pc.is_valid(pq.read_table(work.table("documents"), columns=["label"])["label"]).to_numpy()
+        rows = rows_to_read(work, settings)
         device = choose_device()
         function = partial(parse_shard, work.parser_weights(settings), settings.trees, str(device))
-        shards = read_selected(work.table("tokens"), labelled)
-        parsed = map_shards(function, shards, int(labelled.sum()), "parse", in_process=device.type != "cpu")
-        # Unlabelled text is not parsed, but keeps its row.
+        shards = read_selected(work.table("tokens"), rows)
+        parsed = map_shards(function, shards, int(rows.sum()), "parse", in_process=device.type != "cpu")
+        if settings.path is not None:
+            parsed = _with_given(work, settings, rows, parsed)
+        # A document that is not parsed keeps its row.
         no_tree = pa.table([[[]]] * len(TREES), schema=TREES)
-        for trees, start in zip(parsed, range(0, len(labelled), SHARD_ROWS), strict=True):
-            present = labelled[start : start + SHARD_ROWS]
+        for trees, start in zip(parsed, range(0, len(rows), SHARD_ROWS), strict=True):
+            present = rows[start : start + SHARD_ROWS]
             write(pa.concat_tables([no_tree, trees]).take(np.cumsum(present) * present))
+
+
+def _with_given(
+    work: Workspace, settings: ParseSettings, rows: np.ndarray, parsed: Iterable[pa.Table]
+) -> Iterator[pa.Table]:
+    """The user's tree for each document that has one, in place of the parser's."""
+    from docstrata.discourse.reading import read_trees
+    from docstrata.discourse.trivial import reshaped
+
+    assert settings.path is not None
+    documents = read_selected(work.table("documents"), rows, ["id"])
+    given = read_trees(
+        work.locate(settings.path), documents, read_selected(work.table("tokens"), rows, ["words"])
+    )
+    n_given = 0
+    for own, trees in zip(given, parsed, strict=True):
+        n_given += len(own) - own.count(None)
+        chosen = [tree or fallback for tree, fallback in zip(own, trees.to_pylist(), strict=True)]
+        yield reshaped(pa.Table.from_pylist(chosen, TREES), settings.trees)
+    if not n_given:
+        raise UserError(
+            f"parse.path: no tree in {settings.path} has a document's id or text; check the folder"
+        )
+    log.info(
+        "%s trees are from %s, and %s from the parser",
+        f"{n_given:,}",
+        settings.path,
+        f"{rows.sum() - n_given:,}",
+    )
 
 
 def parse_shard(weights: Path, shape: str, device: str, tokens: pa.Table) -> pa.Table:
     from docstrata.discourse.parser import Parser
-    from docstrata.discourse.trivial import trivial_trees
+    from docstrata.discourse.trivial import reshaped
 
     reuse_freed_memory()
-    trees = Parser.load(weights, device).parse(tokens)
-    return trees if shape == "parsed" else trivial_trees(trees, shape)  # type: ignore[arg-type]
+    return reshaped(Parser.load(weights, device).parse(tokens), shape)

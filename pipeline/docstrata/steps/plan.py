@@ -2,19 +2,29 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+from docstrata.config.data_sets import OWN_COPIES
+from docstrata.config.resolve import flatten
 from docstrata.config.sections import Settings
 from docstrata.errors import UserError
 from docstrata.storage import content_hash, write_json
 from docstrata.workspace import Workspace
 
+# Whole sections, or single keys.
 SECTIONS = {
     "download": ("data", "tokenize"),
     "split": ("split",),
     "tokenize": ("tokenize",),
     "parse": ("parse",),
     "vocab": ("vocab",),
-    "embed": ("vocab", "embed"),
+    "embed": ("vocab", "embed", "model.subword_vectors"),
+    "paragraphs": ("vocab", "embed.threads", "embed.seed", "model.paragraph_vector"),
+    "transform": (
+        *("vocab.punctuation", "parse.unlabelled", "model.units", "model.max_unit_tokens"),
+        *("model.transformer", "model.tune_transformer"),
+    ),
+    "ngrams": ("model.fusion",),
     "baseline": ("baseline",),
     "train": ("tokenize", "parse", "vocab", "model", "train"),
     "evaluate": ("report",),
@@ -32,8 +42,11 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
         "data.path": settings.data.path,
         "data.extra_text": None if extra_text == "imdb" else extra_text,
         "parse.weights": settings.parse.weights,
+        "parse.path": settings.parse.path,
         "embed.path": settings.embed.path,
     }
+    if (transformer := settings.model.transformer) and work.locate(transformer).is_dir():
+        paths["model.transformer"] = transformer
     hashes = {}
     for key, path in paths.items():
         if path is None or (path == "-" and not track_files):
@@ -42,11 +55,18 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
             raise UserError(f"{key}: there is no file or folder {work.locate(path)}; check the path")
         if track_files:
             hashes[key] = content_hash(work.locate(path))
-    for step, sections in SECTIONS.items():
-        own = {key: digest for key, digest in hashes.items() if key.split(".")[0] in sections}
-        write_json(
-            work.plan(step), settings.model_dump(include=set(sections)) | ({"sha256": own} if own else {})
-        )
+    if settings.data.name in OWN_COPIES and settings.data.path is None:
+        from docstrata.corpus.datasets.copies import find_copy
+
+        hashes |= {f"data.{role}": content_hash(file) for role, file in find_copy(settings.data.name).items()}
+    values = flatten(settings.model_dump())
+    for step, wanted in SECTIONS.items():
+        planned: dict[str, dict[str, Any]] = {}
+        for key, value in values.items():
+            if key in wanted or key.split(".")[0] in wanted:
+                planned.setdefault(key.split(".")[0], {})[key.split(".")[1]] = value
+        own = {key: digest for key, digest in hashes.items() if key in wanted or key.split(".")[0] in wanted}
+        write_json(work.plan(step), planned | ({"sha256": own} if own else {}))
 
 
 def _require_language(language: str) -> None:

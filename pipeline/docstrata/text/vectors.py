@@ -1,20 +1,29 @@
 """A vector for each vocabulary word: from fastText, a text file, the labels, or chance."""
 
-import gzip
 import logging
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.sections import EmbedSettings
-from docstrata.errors import UserError
 from docstrata.runtime import worker_count
-from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary, normalise
+from docstrata.text.vector_files import read_vectors
+from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
+
+__all__ = [
+    "fasttext_vectors",
+    "fit_fasttext",
+    "random_vectors",
+    "read_vectors",
+    "train_fasttext",
+    "vectors_from_labels",
+]
 
 RANDOM_DEVIATION = 0.1
 # Vectors from labels: documents added to every count, and the spreads of the evidence and of the noise.
@@ -56,6 +65,14 @@ def vectors_from_labels(
 
 
 def train_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings: EmbedSettings) -> np.ndarray:
+    return fasttext_vectors(fit_fasttext(tokens, vocabulary, settings), vocabulary)
+
+
+def fasttext_vectors(model: Any, vocabulary: Vocabulary) -> np.ndarray:
+    return np.stack([model.get_word_vector(word) for word in vocabulary.words])
+
+
+def fit_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings: EmbedSettings) -> Any:
     """fastText reads the text as the network will: normalised, with rare words as the unknown token."""
     import fasttext
 
@@ -68,7 +85,7 @@ def train_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings:
         with text.open("w", encoding="utf-8", newline="\n") as file:
             for table in tokens:
                 file.writelines(line + "\n" for line in _as_lines(table, vocabulary))
-        model = fasttext.train_unsupervised(
+        return fasttext.train_unsupervised(
             str(text),
             model=settings.algorithm,
             dim=settings.width,
@@ -82,7 +99,6 @@ def train_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings:
             label="\x01",  # cleaning removes this character, so no word is taken for a label
             verbose=2 if sys.stderr.isatty() and log.isEnabledFor(logging.INFO) else 0,
         )
-    return np.stack([model.get_word_vector(word) for word in vocabulary.words])
 
 
 def _as_lines(tokens: pa.Table, vocabulary: Vocabulary) -> list[str]:
@@ -91,43 +107,3 @@ def _as_lines(tokens: pa.Table, vocabulary: Vocabulary) -> list[str]:
     offsets = np.searchsorted(kept, np.r_[0, pc.list_value_length(tokens["words"]).to_numpy().cumsum()])
     words = vocabulary.table["word"].take(indices[kept]).combine_chunks()
     return pc.binary_join(pa.ListArray.from_arrays(offsets.astype(np.int32), words), " ").to_pylist()
-
-
-def read_vectors(path: Path, vocabulary: Vocabulary, settings: EmbedSettings) -> np.ndarray:
-    """GloVe or .vec text, gzipped or not. A word that the file lacks gets noise of the same spread."""
-    wanted = {word: index for index, word in enumerate(vocabulary.words)}
-    exact: dict[int, np.ndarray] = {}
-    normalised: dict[int, np.ndarray] = {}
-    width, number = 0, 0
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
-                fields = line.rstrip().replace("\t", " ").split(" ")
-                if not line.strip() or (
-                    number == 1 and len(fields) == 2 and line.replace(" ", "").strip().isdecimal()
-                ):
-                    continue
-                width = width or len(fields) - 1
-                if not 0 < width < len(fields):
-                    raise ValueError(f"it has {len(fields) - 1} numbers, not {width or 'one or more'}")
-                # A few of GloVe's words hold spaces.
-                word = " ".join(fields[:-width])
-                found, form = (
-                    (exact, word) if word in wanted else (normalised, normalise(word, vocabulary.settings))
-                )
-                if form in wanted and wanted[form] not in found:
-                    found[wanted[form]] = np.asarray_chkfinite(fields[-width:], dtype=np.float32)
-    except (ValueError, EOFError, gzip.BadGzipFile) as error:
-        raise UserError(
-            f"embed.path: line {max(number, 1)} of {path} is not a word and its numbers ({error}); "
-            "give GloVe or .vec text in UTF-8"
-        ) from None
-    found = normalised | exact
-    if not found:
-        raise UserError(f"embed.path: {path} has none of the vocabulary's words; check its language")
-    log.info("%s covers %s of %s vocabulary words", path.name, f"{len(found):,}", f"{len(vocabulary):,}")
-    known = np.stack(list(found.values()))
-    noise = np.random.default_rng(settings.seed).standard_normal((len(vocabulary), width), dtype=np.float32)
-    vectors = known.mean(0) + known.std(0) * noise
-    vectors[list(found)] = known
-    return vectors

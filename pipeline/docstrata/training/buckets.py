@@ -34,10 +34,12 @@ class Bucket:
     def pack(self, batch: Batch, targets: np.ndarray, shares: np.ndarray, pinned: bool) -> Tensor:
         """On the host. torch reuses pinned memory, but not before the copy from it has run."""
         buffer = torch.empty(sum(self._spans()), dtype=torch.int64, pin_memory=pinned)
+        sentences = batch.units if batch.sentences is None else batch.sentences
         contents: list[tuple[np.ndarray, np.ndarray | int]] = [
             # Repeating the batch's words spreads the dummies over many rows of the vectors' gradient.
             (words := batch.words.numpy(), np.resize(words, self.n_tokens - len(words))),
             (batch.units.offsets.numpy(), _dummies(batch.units, self.n_tokens, self.n_units)),
+            (sentences.offsets.numpy(), _dummies(sentences, self.n_tokens, self.n_units)),
             (batch.documents.offsets.numpy(), _dummies(batch.documents, self.n_units, self.n_documents)),
             (batch.forest.heads.numpy(), -1),
             (batch.forest.relations.numpy(), 0),
@@ -50,13 +52,19 @@ class Bucket:
 
     def unpack(self, buffer: Tensor) -> tuple[Batch, Tensor, Tensor]:
         """The batch, its targets and its shares: views of the buffer, in objects that have cached nothing."""
-        words, unit_offsets, document_offsets, heads, relations, targets, shares = self._split(buffer)
-        units, documents = Segments(unit_offsets, self.n_tokens), Segments(document_offsets, self.n_units)
-        return Batch(words, units, documents, Forest(heads, relations)), targets, shares
+        words, units, sentences, documents, heads, relations, targets, shares = self._split(buffer)
+        batch = Batch(
+            words,
+            Segments(units, self.n_tokens),
+            Segments(documents, self.n_units),
+            Forest(heads, relations),
+            Segments(sentences, self.n_tokens),
+        )
+        return batch, targets, shares
 
     def _lengths(self) -> list[int]:
         units, documents = self.n_units, self.n_documents
-        return [self.n_tokens, units + 1, documents + 1, units, units, documents, documents]
+        return [self.n_tokens, units + 1, units + 1, documents + 1, units, units, documents, documents]
 
     def _spans(self) -> list[int]:
         # Triton compiles a kernel again for a pointer that is not a multiple of 16 bytes.

@@ -1,7 +1,7 @@
 """From the token and tree tables to flat arrays, and from those to batches, with no loop over tokens."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,28 @@ import torch
 
 from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
+from docstrata.models.extras import PIECES, SPELT, TRANSFORMED
 from docstrata.ragged.batch import Batch, Forest, Segments
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
+
+
+@dataclass(eq=False)
+class Runs:
+    """A run of rows for each document."""
+
+    rows: np.ndarray
+    lengths: np.ndarray  # [documents]
+
+    @classmethod
+    def concatenate(cls, parts: list["Runs"]) -> "Runs":
+        return cls(*map(np.concatenate, zip(*((part.rows, part.lengths) for part in parts), strict=True)))
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return _offsets(self.lengths)
+
+    def take(self, documents: np.ndarray) -> np.ndarray:
+        return self.rows[_ranges(self.offsets[documents], self.lengths[documents])]
 
 
 @dataclass(eq=False)
@@ -24,11 +44,21 @@ class EncodedDocuments:
     heads: np.ndarray  # [units]: an index among the document's units; -1 for a root or a sentence
     relations: np.ndarray  # [units]
     document_lengths: np.ndarray  # [documents], in units
+    sentence_lengths: Runs | None = None  # in words
+    extras: dict[str, Runs] = field(default_factory=dict)
 
     @classmethod
     def concatenate(cls, parts: Iterable["EncodedDocuments"]) -> "EncodedDocuments":
         parts = list(parts)
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        arrays = [each.name for each in fields(cls) if each.type is np.ndarray]
+        sentences = [part.sentence_lengths for part in parts if part.sentence_lengths is not None]
+        return cls(
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays},
+            sentence_lengths=Runs.concatenate(sentences) if sentences else None,
+            extras={
+                name: Runs.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras
+            },
+        )
 
     def __len__(self) -> int:
         return len(self.document_lengths)
@@ -51,6 +81,15 @@ class EncodedDocuments:
         unknown = np.searchsorted(np.flatnonzero(self.words == UNKNOWN_INDEX), self.word_offsets)
         return self.word_counts - np.diff(unknown)
 
+    def readable(self) -> np.ndarray:
+        """[documents]: whether the network has anything of it to read."""
+        reads_any_word = self.extras.keys() & {SPELT, PIECES, TRANSFORMED}
+        return (self.word_counts if reads_any_word else self.known_word_counts()) > 0
+
+    def token_indices(self, tokens: pa.Table) -> np.ndarray:
+        """[words]: each one's place among all the tokens of the table that was encoded."""
+        return self.word_tokens + np.repeat(_offsets(_lengths(tokens["words"]))[:-1], self.word_counts)
+
     def batch(self, documents: np.ndarray) -> Batch:
         """These documents, in this order, on the CPU."""
         lengths = self.document_lengths[documents]
@@ -58,11 +97,14 @@ class EncodedDocuments:
         words = self.words[_ranges(self.word_offsets[documents], self.word_counts[documents])]
         heads = self.heads[units]
         heads = np.where(heads < 0, -1, heads + np.repeat(_offsets(lengths)[:-1], lengths))
+        sentences = self.sentence_lengths
         return Batch(
             torch.from_numpy(words).long(),
             Segments.of_lengths(self.unit_lengths[units]),
             Segments.of_lengths(lengths),
             Forest(torch.from_numpy(heads), torch.from_numpy(self.relations[units]).long()),
+            None if sentences is None else Segments.of_lengths(sentences.take(documents)),
+            {name: torch.from_numpy(runs.take(documents)) for name, runs in self.extras.items()},
         )
 
     def within_budget(self, documents: np.ndarray, token_budget: int) -> Iterator[np.ndarray]:
@@ -105,6 +147,19 @@ def encode(
     kept = np.flatnonzero(indices != REMOVED)
     word_starts = np.searchsorted(kept, starts + token_offsets[owners[unit]])
     word_counts = np.diff(np.searchsorted(kept, token_offsets))
+    sentence_lengths = None
+    if settings.context == "sentence":
+        counts = _lengths(tokens["sentence_starts"])
+        openings = _flat(tokens["sentence_starts"]) + np.repeat(token_offsets[:-1], counts)
+        # A run of units ends where a sentence does, or where it would pass the longest that a unit may be.
+        firsts = starts + token_offsets[owners[unit]]
+        sentence = np.searchsorted(openings, firsts, side="right") - 1
+        stretch = (firsts - openings[sentence]) // settings.max_unit_tokens
+        opens = (np.diff(sentence, prepend=-1) != 0) | (np.diff(stretch, prepend=-1) != 0)
+        sentence_lengths = Runs(
+            np.diff(word_starts[opens], append=len(kept)).astype(np.int32),
+            np.bincount(owners[unit][opens], minlength=len(counts)),
+        )
     return EncodedDocuments(
         words=indices[kept],
         word_tokens=(kept - np.repeat(token_offsets[:-1], word_counts)).astype(np.int32),
@@ -113,6 +168,7 @@ def encode(
         heads=np.where(continues | (heads[unit] >= 0), head_pieces, -1).astype(np.int32),
         relations=np.where(continues, RELATIONS.index("same-unit"), relations[unit]).astype(np.int8),
         document_lengths=np.diff(first_pieces[unit_offsets]),
+        sentence_lengths=sentence_lengths,
     )
 
 

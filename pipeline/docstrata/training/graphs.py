@@ -88,9 +88,10 @@ class GraphStepper(Stepper):
 
     def _record(self, step: Step) -> Step:
         # Fused Adam computes the same either way. Capture needs the flag, and an eager step warns of it.
-        (group,) = self.optimizer.param_groups
-        group["capturable"] = True
+        for group in self.optimizer.param_groups:
+            group["capturable"] = True
         try:
             return self.recorder.record(step)
         finally:
-            group["capturable"] = False
+            for group in self.optimizer.param_groups:
+                group["capturable"] = False

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from docstrata.config.sections import TrainSettings
 from docstrata.console import progress
 from docstrata.errors import UserError
+from docstrata.evaluation.calibration import fit_temperature, log_loss
 from docstrata.models.network import Network
 from docstrata.ragged.paths import choose_path
 from docstrata.runtime import reuse_freed_memory
@@ -69,18 +69,24 @@ def fit(
     validation: np.ndarray,
     settings: TrainSettings,
     on_epoch: Callable[[Epoch], None] | None = None,
+    trust: np.ndarray | None = None,
+    epochs_before: int = 0,
 ) -> Fit:
-    """Train on the documents `train`, and leave the network as it was at its best epoch on `validation`."""
+    """Train on the documents `train`, and leave the network as it was at its best epoch on `validation`.
+
+    `trust`, [documents], scales each one's loss. Epochs are numbered on from `epochs_before`.
+    """
     reuse_freed_memory()
     device = network.vectors.device
     path, schedule = choose_path(device), Schedule.of(settings, len(train))
     log.info("training on %s by the %s path, in batches of %d", device, path.name, schedule.batch_size)
     stepper = make_stepper(network, path, settings)
-    weights = _document_weights(labels, train, settings)
+    weights = _document_weights(labels, train, settings) * (1 if trust is None else trust)
     average = WeightAverage(network, settings.average_epochs * len(train) / schedule.batch_size)
     shuffler = np.random.default_rng(settings.seed)
     epochs: list[Epoch] = []
-    for number in range(1, schedule.epochs + 1):
+    merits: list[tuple[float, float]] = []
+    for number in range(epochs_before + 1, epochs_before + schedule.epochs + 1):
         started = time.perf_counter()
         batches = np.split(
             shuffler.permutation(train), range(schedule.batch_size, len(train), schedule.batch_size)
@@ -90,6 +96,7 @@ def fit(
             for loss in stepper.run(corpus, labels, weights, batches):
                 losses.append(loss)
                 average.update()
+                stepper.pace((len(epochs) + len(losses) / len(batches)) / schedule.epochs)
                 if len(losses) % STEPS_BETWEEN_CHECKS[device.type] == 0:
                     _require_finite(float(loss), number)
                 advance(1)
@@ -101,7 +108,7 @@ def fit(
         with average.applied():
             logits, targets = predict_logits(network, path, corpus, validation), labels[validation]
             state = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-        validation_loss = float(functional.cross_entropy(torch.from_numpy(logits), torch.from_numpy(targets)))
+        validation_loss = log_loss(logits, targets)
         _require_finite(train_loss + validation_loss, number)
         epoch = Epoch(number, train_loss, validation_loss, float(np.mean(logits.argmax(1) == targets)))
         epochs.append(epoch)
@@ -111,7 +118,8 @@ def fit(
         )
         if on_epoch:
             on_epoch(epoch)
-        best = max(epochs, key=lambda epoch: (epoch.validation_accuracy, -epoch.validation_loss))
+        merits.append(_merit(epoch, logits, targets, settings.choose_by))
+        best = epochs[merits.index(max(merits))]
         if best is epoch:
             best_logits, best_state = logits, state
         elif number - best.epoch >= schedule.patience:
@@ -119,6 +127,13 @@ def fit(
     network.load_state_dict(best_state)
     log.info("keeping epoch %d", best.epoch)
     return Fit(epochs, best, best_logits)
+
+
+def _merit(epoch: Epoch, logits: np.ndarray, targets: np.ndarray, choose_by: str) -> tuple[float, float]:
+    if choose_by == "accuracy":
+        return epoch.validation_accuracy, -epoch.validation_loss
+    # After calibration, or an epoch would lose merely for being too sure or too shy.
+    return -log_loss(logits / fit_temperature(logits, targets), targets), epoch.validation_accuracy
 
 
 def _document_weights(labels: np.ndarray, train: np.ndarray, settings: TrainSettings) -> np.ndarray:

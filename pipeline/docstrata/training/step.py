@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.models.network import Network
@@ -15,6 +14,7 @@ from docstrata.ragged.gpu.limits import WIDEST_HIDDEN
 from docstrata.ragged.reference import ReferencePath
 from docstrata.training.capture import CudaRecorder
 from docstrata.training.encoding import EncodedDocuments
+from docstrata.training.objective import document_losses, worst_noise
 
 
 class Stepper:
@@ -24,11 +24,25 @@ class Stepper:
         self.network, self.path, self.settings = network, path, settings
         self.device = network.vectors.device
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        slow = {id(each) for each in network.pretrained_parameters()} if settings.pretrained_lr else set()
+        groups = [
+            {"params": parameters, "lr": rate, "peak": rate}
+            for is_slow, rate in ((False, settings.lr), (True, settings.pretrained_lr))
+            if (parameters := [each for each in self.parameters if (id(each) in slow) == is_slow])
+        ]
+        if settings.schedule != "constant":  # a CUDA graph would keep a float as it first saw it
+            groups = [group | {"lr": torch.tensor(group["lr"], device=self.device)} for group in groups]
         self.optimizer = (
-            torch.optim.Adam(self.parameters, settings.lr, fused=True)
+            torch.optim.Adam(groups, fused=True)
             if settings.optimizer == "adam"
-            else torch.optim.SGD(self.parameters, settings.lr, settings.momentum, fused=True)
+            else torch.optim.SGD(groups, momentum=settings.momentum, fused=True)
         )
+
+    def pace(self, done: float) -> None:
+        """Set the learning rate for the step at which this share of training is done."""
+        if self.settings.schedule == "linear":
+            for group in self.optimizer.param_groups:
+                group["lr"].fill_(group["peak"] * (1 - done))
 
     def run(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, batches: Iterable[np.ndarray]
@@ -55,13 +69,27 @@ class Stepper:
 
     def add_gradients(self, batch: Batch, targets: Tensor, shares: Tensor) -> Tensor:
         """Returns the loss, in which each document counts by its share."""
-        with _tensor_cores(self.device):
-            losses = functional.cross_entropy(
-                self.network(batch, self.path).logits, targets, reduction="none"
-            )
-            loss = (losses * shares).sum()
+
+        def descend(vectors: Tensor | None) -> Tensor:
+            logits = self.network(batch, self.path, vectors).logits
+            loss = (document_losses(logits, targets, self.settings.ordinal) * shares).sum()
             loss.backward()
-        return loss.detach()
+            return loss.detach()
+
+        with _tensor_cores(self.device):
+            if not self.settings.adversarial or not len(batch.words):
+                return descend(None)
+            vectors = self.network.read(batch).gather()
+            clean = vectors.detach().requires_grad_()
+            loss = descend(clean)
+            assert clean.grad is not None
+            owners = self.network.row_documents(batch)
+            noise = worst_noise(clean.grad, owners, len(batch.documents), self.settings.adversarial)
+            # Both passes add to the gradient of `clean`, which then goes to the table once.
+            descend(noise.add_(clean if vectors.requires_grad else vectors))
+            if vectors.requires_grad:
+                vectors.backward(clean.grad)
+        return loss
 
     def update(self) -> None:
         if self.settings.clip:
@@ -80,8 +108,9 @@ def make_stepper(network: Network, path: ReferencePath, settings: TrainSettings)
 
 
 def can_capture(model: ModelSettings) -> bool:
-    """Batch norm would count the padding, and cuDNN needs the lengths on the host."""
-    return not model.kmax and model.hidden <= WIDEST_HIDDEN
+    """Batch norm would count the padding, cuDNN needs lengths on the host, and a bucket has no extras."""
+    has_extras = model.transformer or model.paragraph_vector or model.subword_vectors
+    return not model.kmax and not has_extras and model.hidden <= WIDEST_HIDDEN
 
 
 @contextmanager

@@ -1,0 +1,84 @@
+"""The linear model that is fused with a network. It needs numpy and scipy only, and can explain itself."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import safetensors.numpy
+from scipy import sparse
+
+from docstrata.baselines.ngrams import Ngrams, look_up, occurrences
+
+LONGEST = 3
+
+
+@dataclass(eq=False)
+class View:
+    """A document as a row of unit length: TF-IDF where there is `idf`, else which features it holds."""
+
+    features: np.ndarray  # sorted hashes
+    weights: np.ndarray  # [features, labels]
+    idf: np.ndarray | None = None
+
+    def rows(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        values = (
+            np.ones(counts.nnz) if self.idf is None else (1 + np.log(counts.data)) * self.idf[counts.indices]
+        )
+        owners = np.repeat(np.arange(counts.shape[0], dtype=np.int32), np.diff(counts.indptr))
+        values /= np.sqrt(np.bincount(owners, np.square(values)))[owners]
+        return sparse.csr_matrix((values.astype(np.float32), counts.indices, counts.indptr), counts.shape)
+
+    def scores(self, ngrams: Ngrams) -> np.ndarray:
+        return self.rows(ngrams.counts(self.features)) @ self.weights
+
+
+@dataclass(eq=False)
+class NgramModel:
+    phrases: View  # up to three words, weighted by naive Bayes: strong on opinion
+    words: View  # TF-IDF: strong on topics
+    biases: np.ndarray  # [labels]
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "NgramModel":
+        arrays = safetensors.numpy.load(data)
+        phrases, words = (
+            View(arrays[f"{name}.features"], arrays[f"{name}.weights"], arrays.get(f"{name}.idf"))
+            for name in ("phrases", "words")
+        )
+        return cls(phrases, words, arrays["biases"])
+
+    def to_bytes(self) -> bytes:
+        arrays = {
+            f"{name}.{key}": np.ascontiguousarray(array)
+            for name, view in (("phrases", self.phrases), ("words", self.words))
+            for key, array in vars(view).items()
+            if array is not None
+        }
+        return safetensors.numpy.save(arrays | {"biases": self.biases})
+
+    def scores(self, tokens: Iterable[pa.Table]) -> np.ndarray:
+        """[documents, labels]"""
+        shards = (Ngrams([table], LONGEST) for table in tokens)
+        scores = [self.phrases.scores(shard) + self.words.scores(shard) for shard in shards]
+        return np.concatenate([np.empty((0, len(self.biases))), *scores]) + self.biases
+
+    def token_scores(self, tokens: pa.Table, directions: np.ndarray) -> np.ndarray:
+        """[all tokens]: each one's part of `directions`, [documents, labels], times its document's scores.
+
+        A feature's part is shared equally among its occurrences, and then among their words.
+        """
+        found, shares = occurrences(tokens, LONGEST), np.zeros(len(pc.list_flatten(tokens["words"])))
+        for view in (self.phrases, self.words):
+            known, columns = look_up(found.hashes, view.features)
+            if not len(known):
+                continue
+            documents, starts, lengths = found.documents[known], found.starts[known], found.lengths[known]
+            shape = len(tokens), len(view.features)
+            counts = sparse.csr_matrix((np.ones(len(known)), (documents, columns)), shape)
+            values = (view.rows(counts)[documents, columns] / counts[documents, columns]).A1 / lengths
+            values *= np.einsum("ij,ij->i", view.weights[columns], directions[documents])
+            for offset in range(LONGEST):
+                np.add.at(shares, starts[lengths > offset] + offset, values[lengths > offset])
+        return shares

@@ -1,0 +1,17 @@
+"""What a batch may carry beside its words. Each is a table with the stated rows, in text order."""
+
+from torch.nn import functional
+
+from docstrata.ragged.batch import Batch, Segments
+
+SPELT = "spelt"  # [unknown words, width]: vectors from their characters; NaN where there is none
+PARAGRAPHS = "paragraphs"  # [documents, width]
+PIECES = "pieces"  # [pieces]: a transformer's word pieces
+PIECE_COUNTS = "piece_counts"  # [words]
+TRANSFORMED = "transformed"  # [units, width]: a frozen transformer's output
+
+
+def piece_units(batch: Batch) -> Segments:
+    """The units, as runs of pieces."""
+    ends = functional.pad(batch.extras[PIECE_COUNTS].cumsum(0), (1, 0))
+    return Segments(ends[batch.units.offsets], len(batch.extras[PIECES]))

@@ -1,0 +1,40 @@
+"""The training documents in blocks that a linear model can hold, each a fair sample of them all."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docstrata.schemas import TOKENS, TRAIN
+from docstrata.steps.parts import Parts
+from docstrata.storage import read_selected, read_shards, table_writer
+from docstrata.workspace import Workspace
+
+BLOCK_TOKENS = 8_000_000
+
+
+def training_blocks(work: Workspace, parts: Parts) -> Iterator[tuple[list[pa.Table], np.ndarray]]:
+    """Each block's words and labels."""
+    tokens, rows, labels = work.table("tokens"), parts.rows(TRAIN), parts.class_indices(TRAIN)
+    n_tokens = sum(len(pc.list_flatten(shard["starts"])) for shard in read_selected(tokens, rows, ["starts"]))
+    if (n_blocks := -(-n_tokens // BLOCK_TOKENS)) <= 1:
+        yield list(read_selected(tokens, rows, ["words"])), labels
+        return
+    # Dealt like cards, class by class, since a file may be sorted by its labels.
+    blocks = np.argsort(np.argsort(labels, kind="stable")) % n_blocks
+    everywhere = np.bincount(labels)[labels] < n_blocks  # so that no block lacks a class
+    with tempfile.TemporaryDirectory(prefix=".blocks-", dir=work.data) as folder:
+        paths, start = [Path(folder) / f"{block}.parquet" for block in range(n_blocks)], 0
+        with ExitStack() as stack:
+            schema = pa.schema([TOKENS.field("words")])
+            writers = [stack.enter_context(table_writer(path, schema)) for path in paths]
+            for shard in read_selected(tokens, rows, ["words"]):
+                own = slice(start, start := start + len(shard))
+                for block, write in enumerate(writers):
+                    write(shard.filter((blocks[own] == block) | everywhere[own]))
+        for block, path in enumerate(paths):
+            yield list(read_shards(path)), labels[(blocks == block) | everywhere]

@@ -1,0 +1,38 @@
+"""A paragraph vector for each document, from a model of the training and unlabelled text."""
+
+from functools import partial
+
+import pyarrow as pa
+
+from docstrata.config.sections import EmbedSettings, ModelSettings, VocabSettings
+from docstrata.parallel import map_shards
+from docstrata.runtime import worker_count
+from docstrata.schemas import DOCUMENT_VECTORS, TRAIN, UNLABELLED
+from docstrata.steps.parts import Parts
+from docstrata.storage import count_rows, read_selected, read_shards, table_writer, write_bytes
+from docstrata.text.paragraphs import ParagraphVectors
+from docstrata.text.vocabulary import Vocabulary
+from docstrata.workspace import Workspace
+
+EPOCHS = 10
+
+
+def run(work: Workspace) -> None:
+    width, tokens = work.settings("paragraphs", ModelSettings).paragraph_vector, work.table("tokens")
+    with table_writer(work.table("paragraphs"), DOCUMENT_VECTORS) as write:
+        if not width:
+            write_bytes(work.arrays("paragraphs"), None)
+            return
+        embed = work.settings("paragraphs", EmbedSettings)
+        vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("paragraphs", VocabSettings))
+        text = partial(read_selected, tokens, Parts(work).rows(TRAIN, UNLABELLED), ["words"])
+        threads = worker_count() if embed.threads == "all" else embed.threads
+        model = ParagraphVectors.fit(text, vocabulary, width, EPOCHS, embed.seed, threads)
+        write_bytes(work.arrays("paragraphs"), model.to_bytes())
+        shards = read_shards(tokens, ["words"])
+        for vectors in map_shards(partial(_infer, model), shards, count_rows(tokens), "paragraphs", True):
+            write(vectors)
+
+
+def _infer(model: ParagraphVectors, tokens: pa.Table) -> pa.Table:
+    return pa.table([list(model.infer(tokens))], schema=DOCUMENT_VECTORS)

@@ -1,0 +1,114 @@
+"""Train a model's networks from several seeds, then again on what they all make of unlabelled text."""
+
+import copy
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from docstrata.config.sections import TrainSettings
+from docstrata.evaluation.calibration import fit_temperature, log_loss
+from docstrata.fusion.mixture import Mixture, fit_mixture
+from docstrata.models.network import Network
+from docstrata.ragged.paths import choose_path
+from docstrata.training.encoding import EncodedDocuments
+from docstrata.training.loop import Epoch, Fit, fit
+from docstrata.training.scoring import predict_logits
+
+# Before validation has its say, the network's share is half with this many training documents.
+DOCUMENTS_FOR_HALF = 2000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task:
+    corpus: EncodedDocuments
+    labels: np.ndarray  # [documents]; any value for an unlabelled one
+    train: np.ndarray  # indices into the corpus, as are the next two
+    validation: np.ndarray
+    unlabelled: np.ndarray
+    ngram_scores: np.ndarray | None  # [documents, labels]; those of training documents are never read
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    curve: Fit  # the first network's
+    network_logits: np.ndarray  # of the validation documents
+    mixture: Mixture | None
+    temperature: float
+
+    def logits(self, network_logits: np.ndarray, task: Task, documents: np.ndarray) -> np.ndarray:
+        if self.mixture is None or task.ngram_scores is None:
+            return network_logits / self.temperature
+        return self.mixture.logits(network_logits, task.ngram_scores[documents])
+
+    def validation_scores(self, task: Task) -> dict[str, float]:
+        truth, alone = task.labels[task.validation], self.network_logits
+        logits = self.logits(alone, task, task.validation)
+        return {
+            "accuracy": float(np.mean(logits.argmax(1) == truth)),
+            "loss": log_loss(logits, truth),
+            "documents": len(truth),
+            "network_accuracy": float(np.mean(alone.argmax(1) == truth)),
+            "network_loss": log_loss(alone / fit_temperature(alone, truth), truth),
+        }
+
+
+def fit_ensemble(
+    networks: Sequence[Network],
+    task: Task,
+    settings: TrainSettings,
+    on_epoch: Callable[[Epoch], None] | None = None,
+) -> Ensemble:
+    """Each network is left with its best weights."""
+
+    def fit_all(
+        labels: np.ndarray, train: np.ndarray, settings: TrainSettings, trust: np.ndarray | None, before: int
+    ) -> Ensemble:
+        fits = []
+        for index, network in enumerate(networks):
+            if len(networks) > 1:
+                log.info("network %d of %d", index + 1, len(networks))
+            own = settings.model_copy(update={"seed": settings.seed + index + before * len(networks)})
+            report = None if index else on_epoch
+            fits.append(fit(network, task.corpus, labels, train, task.validation, own, report, trust, before))
+        return _calibrate(fits, task)
+
+    first = fit_all(task.labels, task.train, settings, None, 0)
+    if not settings.self_training or not len(task.unlabelled):
+        return first
+
+    path = choose_path(networks[0].vectors.device)
+    alone = np.mean([predict_logits(each, path, task.corpus, task.unlabelled) for each in networks], 0)
+    chances = softmax(first.logits(alone, task, task.unlabelled), axis=1)
+    labels, trust = task.labels.copy(), np.ones(len(task.labels), dtype=np.float32)
+    # A guess counts by its lead over the next class, so a toss-up teaches nothing.
+    labels[task.unlabelled], trust[task.unlabelled] = (
+        chances.argmax(1),
+        np.ptp(np.sort(chances)[:, -2:], axis=1),
+    )
+    log.info("self-training, with %s unlabelled documents", f"{len(task.unlabelled):,}")
+    earlier = [copy.deepcopy(network.state_dict()) for network in networks]
+    again = settings.model_copy(update={"epochs": settings.self_training})
+    second = fit_all(labels, np.r_[task.train, task.unlabelled], again, trust, len(first.curve.epochs))
+    kept = min(first, second, key=lambda ensemble: ensemble.validation_scores(task)["loss"])
+    if kept is first:
+        log.info("self-training did not lower the validation loss, so the earlier weights are kept")
+        with torch.no_grad():
+            for network, state in zip(networks, earlier, strict=True):
+                network.load_state_dict(state)
+    return replace(kept, curve=replace(kept.curve, epochs=first.curve.epochs + second.curve.epochs))
+
+
+def _calibrate(fits: list[Fit], task: Task) -> Ensemble:
+    logits, truth = np.mean([each.validation_logits for each in fits], 0), task.labels[task.validation]
+    if task.ngram_scores is None:
+        return Ensemble(fits[0], logits, None, fit_temperature(logits, truth))
+    prior = min(len(task.train) / DOCUMENTS_FOR_HALF, 1), 1
+    mixture = fit_mixture([logits, task.ngram_scores[task.validation]], truth, prior)
+    log.info("the network's weight in the fusion is %.2f", mixture.shares[0])
+    return Ensemble(fits[0], logits, mixture, 1.0)

@@ -1,0 +1,6 @@
+from docstrata.steps import transform
+from stages.context import stage
+
+if __name__ == "__main__":
+    with stage() as work:
+        transform.run(work)
