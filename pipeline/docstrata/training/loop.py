@@ -18,6 +18,7 @@ from docstrata.ragged.paths import choose_path
 from docstrata.runtime import reuse_freed_memory
 from docstrata.training.averaging import WeightAverage
 from docstrata.training.encoding import EncodedDocuments
+from docstrata.training.sampling import importance_weights
 from docstrata.training.scoring import predict_logits
 from docstrata.training.step import make_stepper
 
@@ -88,12 +89,17 @@ def fit(
     merits: list[tuple[float, float]] = []
     for number in range(epochs_before + 1, epochs_before + schedule.epochs + 1):
         started = time.perf_counter()
+        drawn, own_weights = train, weights.copy()
+        if settings.skip_easy and number > 1:
+            importance = importance_weights(predict_logits(network, path, corpus, train), labels[train], shuffler)
+            own_weights[train] *= importance
+            drawn = train[importance > 0]
         batches = np.split(
-            shuffler.permutation(train), range(schedule.batch_size, len(train), schedule.batch_size)
+            shuffler.permutation(drawn), range(schedule.batch_size, len(drawn), schedule.batch_size)
         )
         losses = []
         with progress(f"epoch {number}", len(batches)) as advance:
-            for loss in stepper.run(corpus, labels, weights, batches):
+            for loss in stepper.run(corpus, labels, own_weights, batches):
                 losses.append(loss)
                 average.update()
                 stepper.pace((len(epochs) + len(losses) / len(batches)) / schedule.epochs)

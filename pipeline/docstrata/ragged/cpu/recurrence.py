@@ -37,6 +37,8 @@ class _Layout:
         return table.view(self.n_sources, -1).index_select(0, self.sources)
 
     def unread(self, *gradients: Tensor) -> list[Tensor]:
+        if self.sources is self.order:  # each entry was read once
+            return [self.to_rows(gradient) for gradient in gradients]
         index, offsets = invert(self.sources, self.n_sources)
         return [sum_rows(gradient, index, offsets).view(self.n_sources // 2, -1) for gradient in gradients]
 
