@@ -29,8 +29,13 @@ def test_a_vector_is_the_mean_of_the_trained_rows_that_fasttext_names(model, sub
     trained = {row for known in WORDS for row in model.get_subwords(known)[1][1:]}
     rows = [row for row in model.get_subwords(word)[1] if row in trained]
     expected = model.get_input_matrix()[rows].astype(np.float16).astype(np.float32).mean(0)
-    np.testing.assert_allclose(subwords.vectors([word])[0], expected, atol=1e-6)
+    np.testing.assert_allclose(subwords.vectors([word])[0], expected / np.linalg.norm(expected), atol=1e-6)
     assert subwords.table.shape == (len(trained), 8)
+
+
+def test_a_known_word_spelt_out_lands_by_fasttexts_own_vector(model, subwords):
+    own = model.get_word_vector("wonderful")
+    assert np.linalg.norm(subwords.vectors(["wonderful"])[0] - own) < 0.25 * np.linalg.norm(own)
 
 
 def test_a_word_with_no_trained_ngram_is_nan(subwords):

@@ -1,7 +1,7 @@
 """A vector for a word outside the vocabulary, from fastText's character n-grams but without fastText."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ class Subwords:
     buckets: np.ndarray  # [trained buckets], rising
     table: np.ndarray  # [trained buckets, width], float16
     n_buckets: int  # the hash's modulus
+    terms: np.ndarray | None = None  # [2, width]: the shift and the scale of `rescaled`
 
     @classmethod
     def from_fasttext(cls, model: Any) -> "Subwords":
@@ -36,19 +37,21 @@ class Subwords:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Subwords":
         arrays = safetensors.numpy.load(data)
-        return cls(arrays["buckets"], arrays["table"], arrays["n_buckets"].item())
+        return cls(arrays["buckets"], arrays["table"], arrays["n_buckets"].item(), arrays.get("terms"))
 
     def to_bytes(self) -> bytes:
         arrays = {"buckets": self.buckets, "table": self.table, "n_buckets": np.array([self.n_buckets])}
-        return safetensors.numpy.save(arrays)
+        return safetensors.numpy.save(arrays if self.terms is None else arrays | {"terms": self.terms})
 
     def rescaled(self, shift: np.ndarray, scale: np.ndarray) -> "Subwords":
-        """Every word's vector becomes (vector - shift) * scale, since a mean commutes with that."""
-        table = (self.table.astype(np.float32) - shift) * scale
-        return Subwords(self.buckets, table.astype(np.float16), self.n_buckets)
+        """Every word's vector becomes (vector - shift) * scale."""
+        return replace(self, terms=np.stack([shift, scale]).astype(np.float32))
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
-        """[words, width]: the mean of each word's trained n-grams; NaN for a word that has none."""
+        """[words, width]: the mean of each word's trained n-grams; NaN for a word that has none.
+
+        It is scaled to length 1, as fastText's `get_word_vector` scales the vocabulary's vectors.
+        """
         vectors = np.full((len(words), self.table.shape[1]), np.nan, dtype=np.float32)
         if not len(self.buckets):
             return vectors
@@ -58,7 +61,8 @@ class Subwords:
             rows = rows[self.buckets[rows] == wanted]
             if len(rows):
                 vectors[index] = self.table[rows].mean(0, dtype=np.float32)
-        return vectors
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+        return vectors if self.terms is None else (vectors - self.terms[0]) * self.terms[1]
 
 
 def _ngram_hashes(word: str) -> Iterator[int]:
