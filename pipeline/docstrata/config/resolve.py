@@ -81,12 +81,12 @@ def _implied(model: str, chosen: Mapping[str, Any], presets: Overrides) -> Overr
         implied["vocab.rule"] = "min-count"
     elif "vocab.unk_share" in chosen:
         implied["vocab.rule"] = "unk-share"
+    if chosen.get("model.subword_vectors"):
+        implied |= {"embed.source": "fasttext", "embed.subwords": True}
     if "model.transformer" in chosen:  # it reads no word vectors
         implied |= {"embed.source": "random", "embed.width": 1, "model.front": "none"}
     if chosen.get("model.tune_transformer"):
         implied["train.pretrained_lr"] = TRANSFORMER_LR
-    if chosen.get("model.subword_vectors"):
-        implied["embed.subwords"] = True
     if "embed.path" in chosen:
         implied["embed.source"] = "file"
     if (presets | chosen).get("train.self_training"):
