@@ -80,7 +80,8 @@ def test_bad_labels_are_refused(labels, message):
 
 
 @pytest.mark.parametrize(
-    "file", ["model.json", "weights.safetensors", "vocabulary.parquet", "parser.safetensors"]
+    "file",
+    ["model.json", "weights.safetensors", "vocabulary.parquet", "parser.safetensors", "ngrams.safetensors"],
 )
 def test_a_damaged_file_is_named(model_folder, tmp_path, file):
     folder = shutil.copytree(model_folder, tmp_path / "model")

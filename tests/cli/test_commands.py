@@ -26,9 +26,10 @@ def test_train_prints_scores_beside_the_baselines_and_repeats_itself(
 ):
     result = cli("train", reviews_csv, "--out", tmp_path / "again", *SETTINGS)
     assert result.status == 0
-    assert [line.split()[0] for line in result.out.splitlines()[:4]] == [
+    assert [line.split()[0] for line in result.out.splitlines()[:5]] == [
         "40",
-        "discourse-han",
+        "strata",
+        "its",
         "NB-SVM",
         "majority",
     ]

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from docstrata.config.data_sets import PAPER_PAIRS
 from docstrata.config.presets import MODELS
 from docstrata.config.resolve import KEYS, read_assignments, read_params, resolve
 from docstrata.errors import UserError
@@ -45,7 +46,7 @@ def test_a_setting_overrides_the_preset_and_null_does_not():
         ("data.path=reviews.csv", "data.name=file"),
         ("split.fold=10", "from 0 to 9"),
         ("embed.source=file", "embed.path"),
-        ("model.units=sentences", "needs a tree"),
+        ("model.tune_transformer=true", "needs a transformer"),
         ("model.kmax=5", "hahnn-cnn"),
         ("model.hidden", "no value"),
     ],
@@ -55,8 +56,34 @@ def test_a_bad_setting_is_named(assignment, message):
         resolve(read_assignments([assignment]))
 
 
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [
+        ({"model.name": "discourse-han", "model.units": "sentences"}, "needs a tree"),
+        ({"model.name": "han", "parse.path": "trees"}, "han reads none"),
+        ({"model.subword_vectors": True, "embed.source": "random"}, "fastText's subwords"),
+        ({"train.self_training": 1, "parse.unlabelled": False}, "parse.unlabelled=true"),
+    ],
+)
+def test_settings_that_conflict_are_named(chosen, message):
+    with pytest.raises(UserError, match=message):
+        resolve(chosen)
+
+
+def test_subword_vectors_override_a_papers_random_start():
+    for data, model in PAPER_PAIRS:
+        embed = resolve({"data.name": data, "model.name": model, "model.subword_vectors": True}).embed
+        assert (embed.source, embed.subwords) == ("fasttext", True)
+
+
 def test_other_languages_need_a_model_without_trees():
-    assert resolve({"tokenize.language": "de"}).model.name == "han"
+    settings = resolve({"tokenize.language": "de"})
+    assert (settings.model.name, settings.model.units, settings.parse.trees) == (
+        "strata",
+        "sentences",
+        "none",
+    )
+    assert settings.model == resolve({"model.units": "sentences"}).model
     with pytest.raises(UserError, match="only English"):
         resolve({"tokenize.language": "de", "model.name": "discourse-full"})
 
@@ -74,6 +101,8 @@ def plans(folder, chosen):
         ({"model.name": "han"}, {"model.name": "hahnn-tcn"}, {"train"}),
         ({"model.name": "discourse-full"}, {"model.name": "discourse-root"}, {"train"}),
         ({}, {"split.fold": 3}, {"split"}),
+        ({}, {"model.fusion": False}, {"ngrams", "train"}),
+        ({}, {"model.paragraph_vector": 8}, {"paragraphs", "train"}),
     ],
 )
 def test_a_change_reaches_only_its_own_stages(tmp_path, before, after, changed):

@@ -104,7 +104,8 @@ def test_the_report_shows_scores_and_every_figure(visit, model_folder):
     with visit(model_folder / "report.html") as page:
         assert page.locator("#scores tr th:first-child").all_inner_texts() == [
             "Model",
-            "discourse-han",
+            "strata",
+            "its network alone",
             "NB-SVM",
             "majority",
         ]

@@ -27,6 +27,7 @@ FASTTEXT = {
     "report.mistakes": 0,
 }
 DATA_STAGES = {"download", "split", "tokenize", "vocab", "embed", "parse", "baseline"}
+DATA_STAGES |= {"paragraphs", "transform", "ngrams"}
 
 
 def run(folder, *command, check=True, **environment):
@@ -116,7 +117,7 @@ def project(tmp_path_factory):
 def test_repro_runs_every_stage_and_keeps_texts_out_of_git(project):
     output = (project / "first.log").read_text()
     assert stages_run(output) == DATA_STAGES | {"plan", "train", "evaluate", "report"}
-    assert re.search(r"\ndiscourse-han .*%\nNB-SVM .*%\nmajority +50.0%", output)
+    assert re.search(r"\nstrata .*%\nits network alone .*%\nNB-SVM .*%\nmajority +50.0%", output)
     scores = json.loads((project / "metrics/test.json").read_bytes())
     assert scores["accuracy"] > 0.9 and scores["baseline_accuracy"] > 0.8 and scores["documents"] == 24
     assert run(project, "git", "status", "--porcelain").splitlines() == ["?? first.log", "?? own.csv"]
@@ -132,7 +133,7 @@ def test_repro_runs_every_stage_and_keeps_texts_out_of_git(project):
 
 def test_mlflow_has_the_whole_run(project):
     client, found = runs(project)
-    logged = found["discourse-han"]
+    logged = found["strata"]
     assert logged.info.status == "FINISHED"
     assert {
         "model.hidden": "12",
@@ -157,7 +158,7 @@ def test_the_logged_model_is_served_without_pickle(project, tmp_path):
     [folder] = [
         path.parent
         for path in (project / "mlartifacts").rglob("MLmodel")
-        if runs(project)[1]["discourse-han"].info.run_id in path.read_text()
+        if runs(project)[1]["strata"].info.run_id in path.read_text()
     ]
     assert not [path for path in folder.rglob("*") if path.suffix in (".pkl", ".pickle", ".pt")]
     texts = ["The soup was superb.", "The waiter was rude.", ""]
@@ -220,8 +221,8 @@ def test_a_second_repro_adds_nothing_and_a_lost_run_is_rebuilt(project):
 
     client, before = runs(project)
     assert stages_run(run(project, "dvc", "repro")) == {"plan", "report"}
-    old = before["discourse-han"]
-    assert runs(project)[1]["discourse-han"].info.run_id == old.info.run_id
+    old = before["strata"]
+    assert runs(project)[1]["strata"].info.run_id == old.info.run_id
     client.delete_run(old.info.run_id)
     rebuilt = client.get_run(complete_run(Workspace(project, project)))
     assert rebuilt.info.run_id != old.info.run_id

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+import safetensors.numpy
 
 from docstrata.errors import UserError
-from docstrata.steps import embed
 from docstrata.storage import read_json
 from studies import cell, summary
 from studies.declaration import read_cells, vectors_file
@@ -72,17 +72,18 @@ def test_cells_become_rows_and_tables(project, cli):
     assert [row["variant"] for row in summarise()[0]] == ["two seeds"]
 
 
-def test_a_cell_takes_the_vectors_of_another_without_training_it(project, monkeypatch):
-    def read_vectors(path, vocabulary, settings):
-        read.append(path)
-        return embed.random_vectors(len(vocabulary), settings)
-
-    read = []
-    monkeypatch.setattr(embed, "read_vectors", read_vectors)
-    declare(source={"variant": "source"}, taker={"vectors_from": "source"})
+def test_a_cell_takes_the_vectors_of_another_without_training_it(project):
+    declare(
+        source={"variant": "source", "settings": SETTINGS | {"embed.width": 7}},
+        taker={"vectors_from": "source"},
+    )
     cell.main("mine", "taker")
-    assert read == [project / vectors_file("mine/source")] and len(pq.read_table(read[0])) > 20
-    assert len(list(project.glob(".docstrata-cache/train-*/record.json"))) == 1
+    lent = pq.read_table(vectors_file("mine/source"))["vector"].to_pylist()
+    tables = map(pq.read_table, project.glob(".docstrata-cache/embed-*/data/vectors.parquet"))
+    (taken,) = [table for table in tables if table.schema.metadata[b"source"] == b"file"]
+    assert taken["vector"].to_pylist() == lent and len(lent) > 20
+    (weights,) = project.glob(".docstrata-cache/train-*/data/model/weights.safetensors")
+    assert safetensors.numpy.load_file(weights)["vectors"].shape == (len(lent), 7)
     assert read_json(Path("studies/mine/results/taker.json"))["command"].startswith("python -m studies.cell")
     assert len(summarise()[0]) == 1
     declare(

@@ -78,6 +78,9 @@ def test_batches_of_reviews_share_a_few_tight_buckets():
     [
         *((preset, {}) for preset in MODELS),
         ("han", {"train.optimizer": "sgd", "train.lr": 0.1, "train.clip": 0.1}),
+        ("strata", {"model.freeze_vectors": False, "train.schedule": "linear", "train.pretrained_lr": 0.01}),
+        ("han", {"model.context": "sentence", "train.adversarial": 1.0, "train.ordinal": True}),
+        ("han", {"train.optimizer": "sgd", "train.lr": 0.1, "train.schedule": "linear"}),
     ],
 )
 def test_losses_and_weights_equal_the_eager_steppers(preset, overrides):
@@ -156,6 +159,8 @@ def test_what_runs_eagerly():
     assert can_capture(network.settings.model_copy(update={"hidden": 256}))
     assert not can_capture(network.settings.model_copy(update={"hidden": 257}))
     assert not can_capture(network.settings.model_copy(update={"kmax": 3}))
+    for extra in ({"transformer": "any"}, {"paragraph_vector": 8}, {"subword_vectors": True}):
+        assert not can_capture(network.settings.model_copy(update=extra))
 
 
 @gpu_only

@@ -95,3 +95,21 @@ def test_frozen_vectors_do_not_move(frozen):
 def test_a_loss_that_is_not_finite_stops_the_run():
     with pytest.raises(UserError, match=r"not finite.*train\.lr"):
         trained(optimizer="sgd", lr=3e38, epochs=3)
+
+
+def test_choosing_by_loss_takes_the_epoch_that_is_best_once_calibrated():
+    labels = (CORPUS.words.reshape(80, 5).sum(1) > 27).astype(np.int64)
+    model, losses, truth = network(), [], labels[VALIDATION]
+    softened = torch.tensor(np.where(np.eye(2)[truth], 16 / 17, 1 / 17), dtype=torch.float32)
+
+    def calibrated_loss(_):
+        logits = torch.tensor(predict_logits(model, CpuPath(), CORPUS, VALIDATION))
+        scaled = logits / torch.logspace(np.log10(0.05), np.log10(20), 2000)[:, None, None]
+        best = scaled[(softened * scaled.log_softmax(2)).sum((1, 2)).argmax()]
+        losses.append(functional.cross_entropy(best, torch.tensor(truth)).item())
+
+    settings = TrainSettings(choose_by="loss", epochs=8, patience=8, lr=0.05, batch_size=16)
+    result = fit(model, CORPUS, labels, TRAIN, VALIDATION, settings, calibrated_loss)
+    assert result.best.epoch == np.argmin(losses) + 1
+    by_accuracy = max(result.epochs, key=lambda each: (each.validation_accuracy, -each.validation_loss))
+    assert result.best != by_accuracy

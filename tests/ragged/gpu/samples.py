@@ -8,7 +8,7 @@ import torch
 from docstrata.config.resolve import resolve
 from docstrata.discourse.relations import RELATIONS
 from docstrata.models.network import Network
-from docstrata.training.encoding import EncodedDocuments
+from docstrata.training.encoding import EncodedDocuments, Runs
 
 N_WORDS, N_LABELS = 30, 3
 NO_DROPOUT = {"model.dropout": 0.0, "model.vector_dropout": 0.0, "model.front_dropout": 0.0}
@@ -28,13 +28,17 @@ def make_network(preset, overrides=None, device="cpu"):
 
 
 def make_corpus(n_documents, most_units, most_words):
-    """Random trees. The first document has no units, and the second starts with a unit of no words."""
+    """Random trees. The first document has no units, and the second starts with a unit of no words.
+
+    A sentence is two units, or a document's last one.
+    """
     random = np.random.default_rng(0)
     document_lengths = random.integers(1, most_units + 1, n_documents)
     document_lengths[:2] = 0, most_units
     unit_lengths = random.integers(1, most_words + 1, document_lengths.sum())
     unit_lengths[0] = 0
     places = np.concatenate([np.arange(length) for length in document_lengths])
+    sentence_lengths = np.add.reduceat(unit_lengths, np.flatnonzero(places % 2 == 0))
     corpus = EncodedDocuments(
         words=random.integers(N_WORDS, size=unit_lengths.sum()),
         word_tokens=np.zeros(unit_lengths.sum(), np.int32),
@@ -43,6 +47,7 @@ def make_corpus(n_documents, most_units, most_words):
         heads=np.where(places > 0, random.integers(places.clip(min=1)), -1),
         relations=random.integers(len(RELATIONS), size=len(places)),
         document_lengths=document_lengths,
+        sentence_lengths=Runs(sentence_lengths, -(-document_lengths // 2)),
     )
     weights = random.uniform(0.5, 2, n_documents).astype(np.float32)
     return Labelled(corpus, random.integers(N_LABELS, size=n_documents), weights)
@@ -51,8 +56,11 @@ def make_corpus(n_documents, most_units, most_words):
 def train(stepper, data, batches):
     """The losses, and the change in the weights as one vector."""
     before = torch.nn.utils.parameters_to_vector(stepper.network.parameters()).detach()
-    losses = torch.stack(list(stepper.run(*data, [np.array(batch) for batch in batches])))
-    return losses.cpu(), (
+    losses = []
+    for loss in stepper.run(*data, [np.array(batch) for batch in batches]):
+        losses.append(loss)
+        stepper.pace(len(losses) / len(batches))
+    return torch.stack(losses).cpu(), (
         torch.nn.utils.parameters_to_vector(stepper.network.parameters()) - before
     ).detach().cpu()
 

@@ -84,6 +84,8 @@ def trace_steps(preset, overrides, path):
     [
         *((preset, {}) for preset in MODELS),
         ("discourse-full", {"model.tree_attention": "softmax", "train.optimizer": "sgd", "model.hidden": 70}),
+        ("strata", {"model.word_dropout": 0.1, "train.schedule": "linear", "train.ordinal": True}),
+        ("strata", {"model.freeze_vectors": False, "train.pretrained_lr": 0.01}),
     ],
 )
 def test_the_step_can_be_captured(preset, overrides):
