@@ -120,11 +120,14 @@ stages:
       - ${lib}/steps/transform.py
       - ${lib}/steps/selection.py
       - ${lib}/discourse/relations.py
+      - ${lib}/models/characters.py
       - ${lib}/models/extras.py
       - ${lib}/models/pieces.py
       - ${lib}/models/pretrained.py
       - ${lib}/models/transformer.py
       - ${lib}/ragged/batch.py
+      - ${lib}/ragged/pooling.py
+      - ${lib}/ragged/reference.py
       - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
       - ${lib}/training/encoding.py
@@ -182,10 +185,20 @@ stages:
       - data/transformer.safetensors
       - data/ngrams.safetensors
       - ${lib}/steps/train.py
+      - ${lib}/steps/baseline.py
+      - ${lib}/steps/blocks.py
       - ${lib}/steps/encoded.py
+      - ${lib}/steps/linear.py
       - ${lib}/steps/parts.py
       - ${lib}/steps/untrained.py
+      - ${lib}/baselines/choosing.py
+      - ${lib}/baselines/features.py
+      - ${lib}/baselines/fitting.py
+      - ${lib}/baselines/linear.py
+      - ${lib}/baselines/nbsvm.py
       - ${lib}/baselines/ngrams.py
+      - ${lib}/baselines/supervised.py
+      - ${lib}/baselines/task.py
       - ${lib}/corpus/labels.py
       - ${lib}/discourse/relations.py
       - ${lib}/discourse/weights
@@ -222,6 +235,8 @@ stages:
       - ${lib}/steps/encoded.py
       - ${lib}/steps/parts.py
       - ${lib}/steps/report_page.py
+      - ${lib}/baselines/features.py
+      - ${lib}/baselines/linear.py
       - ${lib}/baselines/ngrams.py
       - ${lib}/corpus/labels.py
       - ${lib}/discourse/relations.py

@@ -59,18 +59,19 @@ baseline:
 
 model:
   # strata, han, han-avg, han-max, hahnn-cnn, hahnn-tcn, discourse-full, discourse-unlabeled,
-  # discourse-root, discourse-additive or discourse-han
+  # discourse-root, discourse-additive, discourse-han, or a baseline of docs/baselines.md
   name: strata
   hidden: null # each way
-  units: null # sentences or edus
+  units: null # sentences, edus, document or characters
   max_unit_tokens: null
   front: null # none, cnn or tcn
   filters: null
+  widths: null # of the cnn front, such as [3, 4, 5]
   kmax: null # 0: off
-  cell: null # gru or lstm
+  cell: null # gru, lstm or none
   pooling: null # attention, mean, max or last
   context: null # what the word-level RNN runs over: unit or sentence
-  composer: null # sequence, tree, tree-sequence, guided, root or mean
+  composer: null # sequence, gated, tree, tree-sequence, guided, root or mean
   relations: null
   tree_attention: null # sigmoid or softmax
   standardise_vectors: null
@@ -85,6 +86,7 @@ model:
   tune_transformer: null
   members: null # networks in the ensemble
   fusion: null # with the n-gram model
+  c: null # of a linear baseline: the inverse of its regularisation
 
 train:
   seed: 0

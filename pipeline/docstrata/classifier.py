@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import torch
 
 from docstrata.corpus.screening import has_words, language_warning
 from docstrata.corpus.tables import limits
@@ -19,8 +20,8 @@ from docstrata.discourse.trivial import reshaped
 from docstrata.errors import UserError
 from docstrata.explain.attribution import explain_documents
 from docstrata.explain.explanation import Explanation
-from docstrata.inference import fused_probabilities, network_logits, with_extras
-from docstrata.model_folder import PARSER, TrainedModel, read_model, write_model
+from docstrata.inference import predict_probabilities, with_extras
+from docstrata.model_folder import PARSER, AnyModel, TrainedModel, read_model, write_model
 from docstrata.ragged.paths import choose_path
 from docstrata.runtime import choose_device
 from docstrata.text.tokenize import tokenize
@@ -40,9 +41,11 @@ log = logging.getLogger(__name__)
 class Classifier:
     """Get one from `docstrata.train` or `docstrata.load`."""
 
-    def __init__(self, model: TrainedModel) -> None:
+    def __init__(self, model: AnyModel) -> None:
         self.model, self.description = model, model.description
-        self._device = model.network.vectors.device
+        self._device = (
+            model.network.vectors.device if isinstance(model, TrainedModel) else torch.device("cpu")
+        )
         self._path = choose_path(self._device)
         self._warned_of_language = False
 
@@ -86,9 +89,7 @@ class Classifier:
         chances, notes = [np.empty((0, len(self.description.labels)))], []
         for chunk in _chunks(texts):
             tokens, corpus = self._read(chunk)
-            chances.append(
-                fused_probabilities(self.model, network_logits(self.model, self._path, corpus), tokens)
-            )
+            chances.append(predict_probabilities(self.model, self._path, tokens, corpus))
             for text, known in zip(chunk, corpus.readable(), strict=True):
                 notes.append("empty" if not has_words(text) else "" if known else "no known words")
         return np.concatenate(chances), notes
@@ -105,7 +106,7 @@ class Classifier:
 
     @cached_property
     def _parser(self) -> Parser:
-        assert self.model.parser_weights is not None
+        assert isinstance(self.model, TrainedModel) and self.model.parser_weights is not None
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / PARSER).write_bytes(self.model.parser_weights)
             return Parser.load(path, self._device)

@@ -1,19 +1,33 @@
-"""A whole model's prediction: its networks' mean, and the n-gram model where one is fused with them."""
+"""A whole model's prediction: a linear baseline's, or its networks' mean and any fused n-gram model."""
 
 import numpy as np
 import pyarrow as pa
 
 from docstrata.evaluation.calibration import probabilities
-from docstrata.model_folder import TrainedModel
+from docstrata.model_folder import AnyModel, TrainedLinear, TrainedModel
 from docstrata.models.extras import PARAGRAPHS, TRANSFORMED
 from docstrata.ragged.reference import ReferencePath
+from docstrata.schemas import DOCUMENT_VECTORS
 from docstrata.training.encoding import EncodedDocuments, Runs
 from docstrata.training.extras import spelt_words, word_pieces
 from docstrata.training.scoring import predict_logits
 
 
-def with_extras(model: TrainedModel, tokens: pa.Table, corpus: EncodedDocuments) -> EncodedDocuments:
+def predict_probabilities(
+    model: AnyModel, path: ReferencePath, tokens: pa.Table, corpus: EncodedDocuments
+) -> np.ndarray:
+    """[documents, labels], calibrated."""
+    if isinstance(model, TrainedModel):
+        return fused_probabilities(model, network_logits(model, path, corpus), tokens)
+    if model.paragraphs is not None:
+        tokens = pa.table([list(model.paragraphs.infer(tokens))], schema=DOCUMENT_VECTORS)
+    return probabilities(model.linear.scores(tokens, model.vocabulary), model.description.temperature)
+
+
+def with_extras(model: AnyModel, tokens: pa.Table, corpus: EncodedDocuments) -> EncodedDocuments:
     """Add to the corpus whatever else the model reads, and it does not yet hold."""
+    if isinstance(model, TrainedLinear):
+        return corpus
     extras, transformer = corpus.extras, model.network.transformer
     if model.subwords is not None:
         extras |= spelt_words(tokens, corpus, model.vocabulary, model.subwords)

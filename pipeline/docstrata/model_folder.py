@@ -11,6 +11,8 @@ import safetensors.torch
 import torch
 from pydantic import BaseModel, ValidationError
 
+from docstrata.baselines.linear import LinearModel
+from docstrata.config.baselines import RECIPES
 from docstrata.config.sections import ModelSettings, TokenizeSettings, VocabSettings
 from docstrata.errors import UserError
 from docstrata.fusion.mixture import Mixture
@@ -70,7 +72,20 @@ class TrainedModel:
         return [self.network, *self.other_networks]
 
 
-def write_model(model: TrainedModel, folder: Path, extras: Mapping[str, Path] | None = None) -> None:
+@dataclass
+class TrainedLinear:
+    """A baseline that is not a network."""
+
+    description: Description
+    linear: LinearModel
+    vocabulary: Vocabulary
+    paragraphs: ParagraphVectors | None = None
+
+
+AnyModel = TrainedModel | TrainedLinear
+
+
+def write_model(model: AnyModel, folder: Path, extras: Mapping[str, Path] | None = None) -> None:
     """An earlier model is replaced only once the new one is whole. Files that are not ours stay."""
     require_replaceable(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -94,11 +109,16 @@ def write_model(model: TrainedModel, folder: Path, extras: Mapping[str, Path] | 
                 (folder / file).unlink(missing_ok=True)
 
 
-def _contents(model: TrainedModel) -> Iterator[tuple[str, bytes]]:
+def _contents(model: AnyModel) -> Iterator[tuple[str, bytes]]:
+    if model.paragraphs is not None:
+        yield PARAGRAPHS, model.paragraphs.to_bytes()
+    if isinstance(model, TrainedLinear):
+        yield WEIGHTS, model.linear.to_bytes()
+        return
     yield WEIGHTS, safetensors.torch.save(member_weights(model.networks))
     if model.parser_weights is not None:
         yield PARSER, model.parser_weights
-    for name, part in ((NGRAMS, model.ngrams), (SUBWORDS, model.subwords), (PARAGRAPHS, model.paragraphs)):
+    for name, part in ((NGRAMS, model.ngrams), (SUBWORDS, model.subwords)):
         if part is not None:
             yield name, part.to_bytes()
     if model.network.transformer is not None:
@@ -120,7 +140,7 @@ def require_replaceable(folder: Path) -> None:
         )
 
 
-def read_model(folder: Path, device: torch.device) -> TrainedModel:
+def read_model(folder: Path, device: torch.device) -> AnyModel:
     if not (folder / MANIFEST).is_file():
         raise UserError(f"{folder} is not a model folder: it has no {MANIFEST}; give one that training wrote")
 
@@ -143,8 +163,16 @@ def read_model(folder: Path, device: torch.device) -> TrainedModel:
     def read(file: str) -> bytes:
         return checked(file).read_bytes()
 
-    settings, weights = description.model, safetensors.torch.load(read(WEIGHTS))
-    vocabulary = Vocabulary.load(checked(VOCABULARY), description.vocab)
+    settings, vocabulary = description.model, Vocabulary.load(checked(VOCABULARY), description.vocab)
+    paragraphs = (
+        ParagraphVectors.from_bytes(read(PARAGRAPHS), vocabulary) if settings.paragraph_vector else None
+    )
+    if settings.name in RECIPES:
+        try:
+            return TrainedLinear(description, LinearModel.from_bytes(read(WEIGHTS)), vocabulary, paragraphs)
+        except KeyError:
+            raise damaged(MANIFEST) from None
+    weights = safetensors.torch.load(read(WEIGHTS))
     files = {file: read(file) for file in _TRANSFORMER_FILES} if settings.transformer else None
     try:
         network, *others = load_members(weights, settings, len(description.labels), files, device)
@@ -158,5 +186,5 @@ def read_model(folder: Path, device: torch.device) -> TrainedModel:
         others,
         NgramModel.from_bytes(read(NGRAMS)) if description.fusion else None,
         Subwords.from_bytes(read(SUBWORDS)) if settings.subword_vectors else None,
-        ParagraphVectors.from_bytes(read(PARAGRAPHS), vocabulary) if settings.paragraph_vector else None,
+        paragraphs,
     )

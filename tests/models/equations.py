@@ -34,7 +34,9 @@ def _gates(rnn, suffix, count):
 
 def encode(encoder, xs, cell, pooling):
     if not xs:
-        return torch.zeros(2 * encoder.rnn.hidden_size, dtype=torch.float64)
+        return torch.zeros(encoder.output_width, dtype=torch.float64)
+    if cell is None:
+        return sum(xs) / len(xs) if pooling == "mean" else torch.stack(xs).amax(0)
     run = {"gru": gru, "lstm": lstm}[cell]
     forward, backward = run(encoder.rnn, "", xs), run(encoder.rnn, "_reverse", xs[::-1])[::-1]
     hs = [torch.cat(pair) for pair in zip(forward, backward, strict=True)]
@@ -57,8 +59,10 @@ def window(layer, xs, t, places):
     return layer.bias + sum(layer.weight[:, :, k] @ xs[index] for k, index in inside)
 
 
-def cnn(front, xs, k):
-    places = ([-1, 0, 1], [-1, 0, 1, 2], [-2, -1, 0, 1, 2])
+WINDOWS = {"cnn": ([-1, 0, 1], [-1, 0, 1, 2], [-2, -1, 0, 1, 2]), "short-cnn": ([0], [0, 1], [-1, 0, 1])}
+
+
+def cnn(front, xs, k, places):
     ys = [
         torch.cat(
             [torch.relu(window(layer, xs, t, own)) for layer, own in zip(front.branches, places, strict=True)]
@@ -86,6 +90,18 @@ def tcn(front, xs):
     return xs
 
 
+def characters(encoder, xs, width):
+    """Zhang et al.'s table of layers, with all of a layer's positions at once."""
+    *convolutions, first, second = (layer for layer in encoder.layers if hasattr(layer, "weight"))
+    ys = torch.stack(xs + [torch.zeros(width, dtype=torch.float64)] * (1014 - len(xs)))
+    for layer, size, pool in zip(convolutions, [7, 7, 3, 3, 3, 3], [3, 3, 1, 1, 1, 3], strict=True):
+        count = len(ys) - size + 1
+        ys = torch.relu(layer.bias + sum(ys[k : k + count] @ layer.weight[:, :, k].T for k in range(size)))
+        ys = ys.reshape(count // pool, pool, -1).amax(1)
+    hidden = torch.relu(first.weight @ ys.T.flatten() + first.bias)
+    return torch.relu(second.weight @ hidden + second.bias)
+
+
 def subtree(composer, i, es, heads, relations, labelled, softmax):
     children = [j for j, head in enumerate(heads) if head == i]
     vs = [subtree(composer, j, es, heads, relations, labelled, softmax) for j in children]
@@ -108,6 +124,12 @@ PAPERS = {
     "discourse-root": (None, "lstm", "last", "root"),
     "discourse-additive": (None, "lstm", "last", "additive"),
     "discourse-han": (None, "gru", "attention", "subtrees"),
+    "strata": (None, "gru", "attention", "guided"),
+    "lstm": (None, "lstm", "mean", "additive"),
+    "cnn-word": ("cnn", None, "max", "additive"),
+    "cnn-char": (None, "characters", None, "additive"),
+    "conv-grnn": ("short-cnn", None, "mean", "gated"),
+    "lstm-grnn": (None, "lstm", "last", "gated"),
 }
 
 
@@ -118,12 +140,26 @@ def logits(network, units, heads, relations):
     for words in units:
         xs = [network.vectors[word] for word in words]
         if front:
-            xs = cnn(network.front, xs, settings.kmax) if front == "cnn" else tcn(network.front, xs)
-        es.append(encode(network.encoder, xs, cell, pooling))
+            xs = (
+                tcn(network.front, xs)
+                if front == "tcn"
+                else cnn(network.front, xs, settings.kmax, WINDOWS[front])
+            )
+        if cell == "characters":
+            es.append(characters(network.encoder, xs, network.vectors.shape[1]))
+        else:
+            es.append(encode(network.encoder, xs, cell, pooling))
     if not es:
         return network.output.bias
     if composer == "sequence":
         v = encode(network.composer.encoder, es, cell, pooling)
+    elif composer == "gated":
+        v = encode(network.composer.encoder, es, "gru", "mean")
+    elif composer == "guided":
+        es = [e + network.composer.roles[relation] for e, relation in zip(es, relations, strict=True)]
+        vs = [subtree(network.composer, i, es, heads, relations, False, False) for i in range(len(es))]
+        guided = [e + network.composer.gate * v for e, v in zip(es, vs, strict=True)]
+        v = encode(network.composer.readout.encoder, guided, cell, pooling)
     elif composer == "additive":
         v = sum(es) / len(es)
     elif composer == "root":

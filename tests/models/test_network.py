@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from docstrata.config.presets import MODELS
-from docstrata.config.resolve import resolve
+from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.models.network import Network, standardise
 from docstrata.ragged.cpu.path import CpuPath
 from docstrata.ragged.reference import ReferencePath
 from tests.corpora import random_documents
 from tests.models import equations
 
-VARIANTS = [{"model.name": name} for name in MODELS] + [
+VARIANTS = [{"model.name": name} for name in NETWORKS] + [
     {"model.name": "hahnn-cnn", "model.kmax": 2},
     {"model.name": "discourse-full", "model.tree_attention": "softmax"},
     {"model.name": "discourse-unlabeled", "model.tree_attention": "softmax"},

@@ -17,7 +17,7 @@ import torch
 
 from docstrata.benchmark.costs import Ledger, best_flops_per_second, seconds
 from docstrata.benchmark.padded import PaddedPath
-from docstrata.config.resolve import resolve
+from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.config.sections import Settings
 from docstrata.errors import UserError
 from docstrata.models.network import Network
@@ -33,6 +33,8 @@ from docstrata.workspace import Workspace
 
 BATCH_SIZE, PASSES = 64, 5
 DEFAULT_BATCHES = {"cpu": 3, "cuda": 20}
+# The character CNN is plain PyTorch already, and the linear baselines have no layers.
+MEASURABLE = [name for name in NETWORKS if resolve({"model.name": name}).model.units != "characters"]
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,9 @@ class Result:
 def run_benchmark(
     models: Sequence[str], data: Path | None, n_batches: int | None, device: torch.device
 ) -> list[Result]:
+    for name in models:
+        if name not in MEASURABLE:
+            raise UserError(f"cannot benchmark the model {name!r}; choose among {', '.join(MEASURABLE)}")
     presets = [resolve({"model.name": name}) for name in models]
     n_documents = BATCH_SIZE * (n_batches or DEFAULT_BATCHES[device.type])
     reuse_freed_memory()
@@ -173,6 +178,7 @@ def _measure(
 
 def _dependent_steps(corpus: EncodedDocuments, documents: np.ndarray, settings: Settings) -> int:
     batch = corpus.batch(documents)
-    chains = {"tree": batch.forest.depths + 1, "sequence": batch.documents.lengths}
+    chains = {"tree": batch.forest.depths + 1} | dict.fromkeys(("sequence", "gated"), batch.documents.lengths)
     walked = [chain for name, chain in chains.items() if name in settings.model.composer]
-    return sum(int(chain.max()) for chain in (batch.units.lengths, *walked))
+    walked += [] if settings.model.cell == "none" else [batch.units.lengths]
+    return sum(int(chain.max()) for chain in walked)

@@ -18,7 +18,7 @@ def bench(
         Option(
             "--model",
             metavar="NAME",
-            help="A preset, or all; repeat for several. By default, one of each family.",
+            help="A network that reads words, or all; repeat for several. By default, one of each family.",
         ),
     ] = None,
     data: Annotated[
@@ -37,12 +37,11 @@ def bench(
     """Time training and prediction on real batches, beside the best of plain PyTorch."""
     from dataclasses import asdict
 
-    from docstrata.benchmark.measure import run_benchmark
-    from docstrata.config.presets import MODELS
+    from docstrata.benchmark.measure import MEASURABLE, run_benchmark
     from docstrata.evaluation.summary import format_table
     from docstrata.runtime import choose_device
 
-    names = list(MODELS) if models == ["all"] else models or FAMILIES
+    names = MEASURABLE if models == ["all"] else models or FAMILIES
     results = run_benchmark(names, data, batches, choose_device(device))
     if as_json:
         print(json.dumps(list(map(asdict, results)), indent=2))

@@ -1,5 +1,6 @@
 """What each model changes from the defaults in `sections`."""
 
+from docstrata.config.baselines import BASELINES
 from docstrata.config.data_sets import DATA_SETS, PAPER_PAIRS
 from docstrata.config.sections import QUICK_VECTORS, Overrides
 
@@ -52,7 +53,7 @@ MODELS: dict[str, Overrides] = {
         "train.adversarial": 2.5,
         "train.choose_by": "loss",
     },
-}
+} | BASELINES
 
 # By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.
 PAIRS: dict[tuple[str, str], Overrides] = PAPER_PAIRS | {

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, Overrides
 from docstrata.config.sections import DataSettings, ModelSettings, Settings
@@ -20,6 +21,8 @@ KEYS = [
     for key in field.annotation.model_fields  # type: ignore[union-attr]
 ]
 FILE_KEYS = [f"data.{key}" for key in ("path", "text", "label", "id", "split", "group", "sheet", "encoding")]
+
+NETWORKS = [name for name in MODELS if name not in RECIPES]
 
 TRANSFORMER_LR = 2e-5
 
@@ -62,6 +65,7 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     presets = MODELS[model] | DATA_SETS[data] | PAIRS.get((data, model), {})
     values = presets | _implied(model, chosen, presets) | chosen
     settings = _validate(values)
+    _check_linear(settings)
     _check_together(settings)
     if settings.model.units != "edus":
         # Such a model shares one empty parse, whatever the parser's settings are.
@@ -126,6 +130,34 @@ def _validate(values: Overrides) -> Settings:
         raise UserError("; ".join(lines)) from None
 
 
+def _check_linear(settings: Settings) -> None:
+    """Refuse what would cost a stage's work, or promise another model, and then go unused."""
+    model, train, recipe = settings.model, settings.train, RECIPES.get(settings.model.name)
+    regularised = recipe is not None and recipe.learner in ("svm", "logistic")
+    if model.c != "auto" and not regularised:
+        cure = "set baseline.c instead" if model.name == "nbsvm" else "set it to null"
+        raise UserError(f"model.c has no effect on {model.name}; {cure}")
+    if recipe is None:
+        return
+    if recipe.features == "paragraph" and not model.paragraph_vector:
+        raise UserError(f"{model.name} reads nothing but model.paragraph_vector; set it above 0")
+    unused = {
+        "model.units": model.units != "sentences",
+        "model.fusion": model.fusion,
+        "model.members": model.members > 1,
+        "model.transformer": model.transformer,
+        "model.subword_vectors": model.subword_vectors,
+        "model.paragraph_vector": model.paragraph_vector and recipe.features != "paragraph",
+        "train.adversarial": train.adversarial,
+        "train.self_training": train.self_training,
+        "train.ordinal": train.ordinal,
+        "train.class_weights": train.class_weights != "none" and not regularised,
+    }
+    for key, is_set in unused.items():
+        if is_set:
+            raise UserError(f"{key} has no effect on {model.name}; set it to null, or choose a network")
+
+
 def _check_together(settings: Settings) -> None:
     data, split, embed, model = settings.data, settings.split, settings.embed, settings.model
     reads_trees = model.units == "edus"
@@ -145,6 +177,12 @@ def _check_together(settings: Settings) -> None:
         ),
         f"model.composer={model.composer} needs a tree; set model.units=edus": (
             model.follows_tree and not reads_trees
+        ),
+        "model.cell=none needs model.composer=gated or mean, and a model.pooling other than last": (
+            model.cell == "none" and (model.composer not in ("gated", "mean") or model.pooling == "last")
+        ),
+        "model.units=characters reads no words; leave model.transformer and model.subword_vectors null": (
+            model.units == "characters" and (model.transformer is not None or model.subword_vectors)
         ),
         "model.kmax pools a convolution; set model.name=hahnn-cnn or model.front=cnn": (
             model.kmax > 0 and model.front != "cnn"

@@ -18,6 +18,7 @@ Name = Annotated[str, BeforeValidator(_number_as_text)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Count = Annotated[int, Field(ge=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
+Widths = Annotated[list[Annotated[int, Field(ge=1, le=16)]], Field(min_length=1), BeforeValidator(_as_list)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -98,15 +99,16 @@ class BaselineSettings(Section):
 class ModelSettings(Section):
     name: str = "strata"
     hidden: Width = 50
-    units: Literal["sentences", "edus"] = "sentences"
+    units: Literal["sentences", "edus", "document", "characters"] = "sentences"
     max_unit_tokens: Count = 128
     front: Literal["none", "cnn", "tcn"] = "none"
     filters: Width = 64
+    widths: Widths = Field(default_factory=lambda: [3, 4, 5])
     kmax: Annotated[int, Field(ge=0)] = 0
-    cell: Literal["gru", "lstm"] = "gru"
+    cell: Literal["gru", "lstm", "none"] = "gru"
     pooling: Literal["attention", "mean", "max", "last"] = "attention"
     context: Literal["unit", "sentence"] = "unit"
-    composer: Literal["sequence", "tree", "tree-sequence", "guided", "root", "mean"] = "sequence"
+    composer: Literal["sequence", "gated", "tree", "tree-sequence", "guided", "root", "mean"] = "sequence"
     relations: bool = False
     tree_attention: Literal["sigmoid", "softmax"] = "sigmoid"
     standardise_vectors: bool | Literal["pretrained"] = False
@@ -121,6 +123,7 @@ class ModelSettings(Section):
     tune_transformer: bool = False
     members: Annotated[int, Field(ge=1, le=100)] = 1
     fusion: bool = False
+    c: Positive | Auto = "auto"
 
     @property
     def follows_tree(self) -> bool:

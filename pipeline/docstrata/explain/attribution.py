@@ -10,18 +10,21 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from docstrata.baselines.features import WordNgrams
+from docstrata.config.baselines import RECIPES
 from docstrata.discourse.relations import RELATIONS
+from docstrata.errors import UserError
 from docstrata.evaluation.calibration import probabilities
 from docstrata.explain.explanation import Explanation, Unit, Word
 from docstrata.explain.gradients import integrate, integrated_gradients, log_odds
-from docstrata.model_folder import TrainedModel
+from docstrata.model_folder import AnyModel, TrainedLinear, TrainedModel
 from docstrata.models.extras import PIECES
 from docstrata.models.network import Output
 from docstrata.ragged.reference import ReferencePath
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 from docstrata.training.encoding import EncodedDocuments
 
-__all__ = ["explain_documents", "integrated_gradients"]
+__all__ = ["can_explain", "explain_documents", "integrated_gradients"]
 
 TOKEN_BUDGET, TRANSFORMER_TOKEN_BUDGET = 15_000, 1000
 
@@ -29,14 +32,34 @@ Spans = list[tuple[int, int]]  # each token's characters
 Values = Iterator[dict[str, Any]]  # a batch's rows, which its documents take in turn
 
 
+def can_explain(model: AnyModel) -> bool:
+    if isinstance(model, TrainedLinear):
+        return isinstance(model.linear.features, WordNgrams)
+    return model.description.model.units != "characters"
+
+
 def explain_documents(
-    model: TrainedModel, path: ReferencePath, texts: Sequence[str], tokens: pa.Table, corpus: EncodedDocuments
+    model: AnyModel, path: ReferencePath, texts: Sequence[str], tokens: pa.Table, corpus: EncodedDocuments
 ) -> Iterator[Explanation]:
     """One explanation per text. `tokens` and `corpus` hold the same documents."""
     description = model.description
-    budget = TOKEN_BUDGET if model.network.transformer is None else TRANSFORMER_TOKEN_BUDGET
-    for part in corpus.within_budget(np.arange(len(corpus)), budget // len(model.networks)):
-        word_values, unit_values, chances, sources = _attribute(model, path, tokens.take(part), corpus, part)
+    if not can_explain(model):
+        linear = ", ".join(name for name, recipe in RECIPES.items() if recipe.features == "ngrams")
+        raise UserError(
+            f"{description.model.name} cannot explain its predictions; "
+            f"train a network that reads words, such as strata, or one of {linear}"
+        )
+    budget = TOKEN_BUDGET
+    if isinstance(model, TrainedModel):
+        budget = (budget if model.network.transformer is None else TRANSFORMER_TOKEN_BUDGET) // len(
+            model.networks
+        )
+    for part in corpus.within_budget(np.arange(len(corpus)), budget):
+        word_values, unit_values, chances, sources = (
+            _attribute(model, path, tokens.take(part), corpus, part)
+            if isinstance(model, TrainedModel)
+            else _attribute_linear(model, tokens.take(part), corpus, part)
+        )
         for document, row, source in zip(part.tolist(), chances, sources, strict=True):
             text, spans = (
                 texts[document],
@@ -58,9 +81,9 @@ def _attribute(
     batch = corpus.batch(part).to(device)
     with torch.no_grad():
         outputs = [network.eval()(batch, path) for network in model.networks]
-    output = Output(
-        *(None if each[0] is None else torch.stack(each).mean(0) for each in zip(*outputs, strict=True))
-    )  # type: ignore[arg-type]
+    output = Output._make(
+        None if each[0] is None else torch.stack(each).mean(0) for each in zip(*outputs, strict=True)
+    )
 
     scale, added, fixed = (
         1 / model.description.temperature,
@@ -94,6 +117,26 @@ def _attribute(
         _by_row(len(batch.units), weight=output.unit_weights, link_weight=output.link_weights),
         probabilities(logits.cpu().numpy(), 1).tolist(),
         _by_row(len(part), **sources),
+    )
+
+
+def _attribute_linear(
+    model: TrainedLinear, tokens: pa.Table, corpus: EncodedDocuments, part: np.ndarray
+) -> tuple[Values, Values, list[list[float]], Values]:
+    """As `_attribute`. The rival classes count by their probabilities, so with two classes it is exact."""
+    linear, temperature = model.linear, model.description.temperature
+    assert isinstance(linear.features, WordNgrams)
+    logits = torch.from_numpy(linear.scores(tokens, model.vocabulary) / temperature)
+    chosen = torch.eye(logits.shape[1], dtype=torch.bool)[classes := logits.argmax(1)]
+    slopes = chosen.double() - logits.masked_fill(chosen, -torch.inf).softmax(1)
+    by_token = linear.features.token_scores(tokens, linear.weights, slopes.numpy() / temperature)
+    words = torch.from_numpy(_by_word(by_token, tokens, corpus, part))
+    from_ngrams = (slopes * (logits - torch.tensor(linear.biases) / temperature)).sum(1)
+    return (
+        _by_row(len(words), weight=None, contribution=words, ngram_contribution=words),
+        _by_row(int(corpus.document_lengths[part].sum()), weight=None, link_weight=None),
+        logits.softmax(1).tolist(),
+        _by_row(len(part), ngrams=from_ngrams, prior=log_odds(logits, classes) - from_ngrams),
     )
 
 

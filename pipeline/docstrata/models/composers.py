@@ -20,11 +20,11 @@ class Composed(NamedTuple):
 
 
 class SequenceComposer(nn.Module):
-    """HAN's sentence level."""
+    """HAN's sentence level, and Tang et al.'s gated RNN."""
 
-    def __init__(self, hidden_width: int, cell: str, pooling: str) -> None:
+    def __init__(self, input_width: int, hidden_width: int, cell: str, pooling: str) -> None:
         super().__init__()
-        self.encoder = SequenceEncoder(2 * hidden_width, hidden_width, cell, pooling)
+        self.encoder = SequenceEncoder(input_width, hidden_width, cell, pooling)
 
     def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
         return Composed(*self.encoder(Rows(units), batch.documents, path))

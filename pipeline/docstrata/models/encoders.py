@@ -1,4 +1,4 @@
-"""A bidirectional RNN and a pooler: words to a unit vector, or units to a document vector."""
+"""A bidirectional RNN, or none, and a pooler: words to a unit vector, or units to a document vector."""
 
 import torch
 from torch import Tensor, nn
@@ -7,6 +7,7 @@ from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.pooling import last_states, segment_max, segment_mean
 from docstrata.ragged.reference import ReferencePath
 
+_CELLS: dict[str, type[nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
 _FIXED_POOLERS = {"mean": segment_mean, "max": segment_max, "last": last_states}
 
 
@@ -14,20 +15,21 @@ class SequenceEncoder(nn.Module):
     def __init__(self, input_width: int, hidden_width: int, cell: str, pooling: str) -> None:
         super().__init__()
         self.pooling = pooling
-        self.rnn = (nn.GRU if cell == "gru" else nn.LSTM)(input_width, hidden_width, bidirectional=True)
+        self.rnn = None if cell == "none" else _CELLS[cell](input_width, hidden_width, bidirectional=True)
+        self.output_width = width = input_width if self.rnn is None else 2 * hidden_width
         if pooling == "attention":
-            width = 2 * hidden_width
             self.projection = nn.Linear(width, width)
             self.context = nn.Parameter(torch.randn(width) / width**0.5)
 
     def forward(
         self, inputs: Rows, segments: Segments, path: ReferencePath, context: Segments | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        """[segments, 2 * hidden], and each row's attention weight where there is attention.
+        """[segments, output width], and each row's attention weight where there is attention.
 
         The RNN runs over `context`, if that is given: longer runs of the same rows.
         """
-        states = path.recur(self.rnn, inputs, segments if context is None else context)
+        runs = segments if context is None else context
+        states = inputs.gather() if self.rnn is None else path.recur(self.rnn, inputs, runs)
         if self.pooling == "attention":
             return path.attend(states, self.projection, self.context, segments)
         return _FIXED_POOLERS[self.pooling](states, segments), None

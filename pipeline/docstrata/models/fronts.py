@@ -1,5 +1,7 @@
 """HAHNN's convolutions between the word vectors and the word-level RNN. Each keeps a row per word."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,7 +10,6 @@ from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.pooling import keep_largest
 from docstrata.ragged.reference import ReferencePath
 
-CNN_WIDTHS = (3, 4, 5)
 TCN_KERNEL = 5
 TCN_DILATIONS = (1, 2, 4, 8, 16, 32) * 2
 
@@ -16,10 +17,12 @@ TCN_DILATIONS = (1, 2, 4, 8, 16, 32) * 2
 class Cnn(nn.Module):
     """Departs from the authors' code: branches join on channels, and k-max pooling zeros in place."""
 
-    def __init__(self, input_width: int, filters: int, kmax: int, dropout: float) -> None:
+    def __init__(
+        self, input_width: int, filters: int, widths: Sequence[int], kmax: int, dropout: float
+    ) -> None:
         super().__init__()
-        self.output_width, self.kmax, self.dropout = filters * len(CNN_WIDTHS), kmax, dropout
-        self.branches = nn.ModuleList(nn.Conv1d(input_width, filters, width) for width in CNN_WIDTHS)
+        self.output_width, self.kmax, self.dropout = filters * len(widths), kmax, dropout
+        self.branches = nn.ModuleList(nn.Conv1d(input_width, filters, width) for width in widths)
         self.norm = nn.BatchNorm1d(self.output_width) if kmax else None
 
     def forward(self, vectors: Rows, units: Segments, path: ReferencePath) -> Tensor:

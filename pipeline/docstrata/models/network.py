@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from docstrata.config.sections import ModelSettings
+from docstrata.models.characters import CharacterEncoder
 from docstrata.models.composers import (
     GuidedComposer,
     MeanComposer,
@@ -46,11 +47,13 @@ class Network(nn.Module):
         if transformer is None:
             self.front = _build_front(settings, vectors.shape[1])
             input_width = vectors.shape[1] if self.front is None else self.front.output_width
-            self.encoder = SequenceEncoder(input_width, settings.hidden, settings.cell, settings.pooling)
+            self.encoder = _build_encoder(settings, input_width)
+            width = self.encoder.output_width
         else:
             transformer.requires_grad_(settings.tune_transformer)
             self.projection = nn.Linear(transformer.width, width)
-        self.composer = _build_composer(settings)
+        self.composer = _build_composer(settings, width)
+        width = 2 * settings.hidden if settings.composer == "gated" else width
         self.output = nn.Linear(width + settings.paragraph_vector, n_labels)
 
     def train(self, mode: bool = True) -> Self:
@@ -65,7 +68,9 @@ class Network(nn.Module):
         if self.training and self.settings.vector_dropout:
             rows = Rows(path.dropout(rows.gather(), self.settings.vector_dropout))
         units, word_weights = self._encode(rows, batch, path)
-        documents, *weights = self.composer(self._drop(units, path), batch, path)
+        if self.settings.units in ("sentences", "edus"):  # else the unit is the document, dropped below
+            units = self._drop(units, path)
+        documents, *weights = self.composer(units, batch, path)
         if self.settings.paragraph_vector:
             documents = torch.cat([documents, STANDARD_DEVIATION * batch.extras[PARAGRAPHS]], 1)
         return Output(self.output(self._drop(documents, path)), word_weights, *weights)
@@ -128,18 +133,26 @@ def standardising_terms(vectors: Tensor) -> tuple[Tensor, Tensor]:
 
 def _build_front(settings: ModelSettings, width: int) -> Cnn | Tcn | None:
     if settings.front == "cnn":
-        return Cnn(width, settings.filters, settings.kmax, settings.front_dropout)
+        return Cnn(width, settings.filters, settings.widths, settings.kmax, settings.front_dropout)
     return Tcn(width, settings.filters, settings.front_dropout) if settings.front == "tcn" else None
 
 
-def _build_composer(settings: ModelSettings) -> nn.Module:
+def _build_encoder(settings: ModelSettings, width: int) -> SequenceEncoder | CharacterEncoder:
+    if settings.units == "characters":
+        return CharacterEncoder(width, settings.filters, 2 * settings.hidden, settings.dropout)
+    return SequenceEncoder(width, settings.hidden, settings.cell, settings.pooling)
+
+
+def _build_composer(settings: ModelSettings, width: int) -> nn.Module:
+    if settings.composer == "gated":
+        return SequenceComposer(width, settings.hidden, "gru", "mean")
     if settings.composer in ("root", "mean"):
         return RootComposer() if settings.composer == "root" else MeanComposer()
     sequence = None
     if settings.composer != "tree":
-        sequence = SequenceComposer(settings.hidden, settings.cell, settings.pooling)
+        sequence = SequenceComposer(width, settings.hidden, settings.cell, settings.pooling)
         if settings.composer == "sequence":
             return sequence
     return (GuidedComposer if settings.composer == "guided" else TreeComposer)(
-        2 * settings.hidden, settings.relations, settings.tree_attention == "softmax", sequence
+        width, settings.relations, settings.tree_attention == "softmax", sequence
     )

@@ -21,8 +21,24 @@ log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
-    """On several blocks, the first chooses the features and C, and the blocks' weights are averaged."""
     settings, parts = work.settings("baseline", BaselineSettings), Parts(work)
+    features, model, _ = fit_nbsvm(work, parts, settings)
+    shards = read_selected(work.table("tokens"), parts.rows(TEST), ["words"])
+    predicted = np.concatenate(
+        [model.predict(Ngrams([shard], settings.ngrams).matrix(features)) for shard in shards]
+    )
+    classes = pa.array(parts.classes())
+    majority = np.full(len(predicted), np.bincount(parts.class_indices(TRAIN)).argmax())
+    write_table(
+        work.table("baselines"), pa.table([classes.take(predicted), classes.take(majority)], schema=BASELINES)
+    )
+
+
+def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tuple[np.ndarray, NbSvm, float]:
+    """Its features, the model and C.
+
+    On several blocks, the first chooses the features and C, and the blocks' weights are averaged.
+    """
     blocks = training_blocks(work, parts)
     tokens, labels = next(blocks)
     seen = Ngrams(tokens, settings.ngrams)
@@ -46,13 +62,4 @@ def run(work: Workspace) -> None:
 
     for n_fits, (tokens, labels) in enumerate(blocks, 2):
         model.absorb(NbSvm(Ngrams(tokens, settings.ngrams).matrix(features), labels, c), n_fits)
-
-    shards = read_selected(work.table("tokens"), parts.rows(TEST), ["words"])
-    predicted = np.concatenate(
-        [model.predict(Ngrams([shard], settings.ngrams).matrix(features)) for shard in shards]
-    )
-    classes = pa.array(parts.classes())
-    majority = np.full(len(predicted), np.bincount(parts.class_indices(TRAIN)).argmax())
-    write_table(
-        work.table("baselines"), pa.table([classes.take(predicted), classes.take(majority)], schema=BASELINES)
-    )
+    return features, model, c

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from docstrata.schemas import TOKENS, TRAIN
+from docstrata.schemas import TRAIN
 from docstrata.steps.parts import Parts
 from docstrata.storage import read_selected, read_shards, table_writer
 from docstrata.workspace import Workspace
@@ -17,12 +18,14 @@ from docstrata.workspace import Workspace
 BLOCK_TOKENS = 8_000_000
 
 
-def training_blocks(work: Workspace, parts: Parts) -> Iterator[tuple[list[pa.Table], np.ndarray]]:
-    """Each block's words and labels."""
+def training_blocks(
+    work: Workspace, parts: Parts, table: str = "tokens", column: str = "words"
+) -> Iterator[tuple[list[pa.Table], np.ndarray]]:
+    """Each block's words, or another column with a row for each document, and its labels."""
     tokens, rows, labels = work.table("tokens"), parts.rows(TRAIN), parts.class_indices(TRAIN)
     n_tokens = sum(len(pc.list_flatten(shard["starts"])) for shard in read_selected(tokens, rows, ["starts"]))
     if (n_blocks := -(-n_tokens // BLOCK_TOKENS)) <= 1:
-        yield list(read_selected(tokens, rows, ["words"])), labels
+        yield list(read_selected(work.table(table), rows, [column])), labels
         return
     # Dealt like cards, class by class, since a file may be sorted by its labels.
     blocks = np.argsort(np.argsort(labels, kind="stable")) % n_blocks
@@ -30,9 +33,9 @@ def training_blocks(work: Workspace, parts: Parts) -> Iterator[tuple[list[pa.Tab
     with tempfile.TemporaryDirectory(prefix=".blocks-", dir=work.data) as folder:
         paths, start = [Path(folder) / f"{block}.parquet" for block in range(n_blocks)], 0
         with ExitStack() as stack:
-            schema = pa.schema([TOKENS.field("words")])
+            schema = pa.schema([pq.read_schema(work.table(table)).field(column)])
             writers = [stack.enter_context(table_writer(path, schema)) for path in paths]
-            for shard in read_selected(tokens, rows, ["words"]):
+            for shard in read_selected(work.table(table), rows, [column]):
                 own = slice(start, start := start + len(shard))
                 for block, write in enumerate(writers):
                     write(shard.filter((blocks[own] == block) | everywhere[own]))

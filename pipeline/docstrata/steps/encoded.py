@@ -1,4 +1,4 @@
-"""A workspace's documents as a network reads them."""
+"""A workspace's documents as a model reads them."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from docstrata.config.sections import ModelSettings
 from docstrata.inference import with_extras
-from docstrata.model_folder import TrainedModel
+from docstrata.model_folder import TrainedLinear, TrainedModel
 from docstrata.models.extras import PARAGRAPHS, TRANSFORMED
 from docstrata.storage import read_selected
 from docstrata.text.vocabulary import Vocabulary
@@ -39,6 +39,22 @@ def model_inputs(
             corpus.extras[name] = Runs(vectors, pc.list_value_length(lists).to_numpy() // width)
         if len(corpus):
             yield tokens, with_extras(model, tokens, corpus)
+
+
+def linear_source(model: ModelSettings) -> tuple[str, str]:
+    """The table and the column that a linear baseline reads."""
+    return (PARAGRAPHS, "vectors") if model.paragraph_vector else ("tokens", "words")
+
+
+def linear_inputs(work: Workspace, rows: np.ndarray, model: ModelSettings) -> Iterator[pa.Table]:
+    table, column = linear_source(model)
+    return filter(len, read_selected(work.table(table), rows, [column]))
+
+
+def linear_scores(work: Workspace, rows: np.ndarray, model: TrainedLinear) -> np.ndarray:
+    """[documents, labels], not yet calibrated."""
+    shards = linear_inputs(work, rows, model.description.model)
+    return np.concatenate([model.linear.scores(shard, model.vocabulary) for shard in shards])
 
 
 def _encoded(

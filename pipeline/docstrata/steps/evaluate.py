@@ -9,16 +9,16 @@ import pyarrow.parquet as pq
 
 from docstrata.corpus.labels import mean_absolute_error
 from docstrata.errors import UserError
-from docstrata.evaluation.calibration import Reliability
+from docstrata.evaluation.calibration import Reliability, probabilities
 from docstrata.evaluation.scores import Scores, score, warn_of_unseen
 from docstrata.evaluation.significance import Correctness, paired_test
 from docstrata.evaluation.summary import MAJORITY, NBSVM, NETWORK_ALONE, scores_to_json
 from docstrata.inference import fused_probabilities, network_logits
-from docstrata.model_folder import read_model
+from docstrata.model_folder import TrainedLinear, read_model
 from docstrata.ragged.paths import choose_path
 from docstrata.runtime import choose_device, reuse_freed_memory
 from docstrata.schemas import PREDICTIONS, TEST
-from docstrata.steps.encoded import model_inputs
+from docstrata.steps.encoded import linear_scores, model_inputs
 from docstrata.steps.parts import Parts
 from docstrata.storage import read_json, read_selected, replacing, write_json, write_table
 from docstrata.workspace import Workspace
@@ -34,10 +34,13 @@ def run(work: Workspace, report: bool = True) -> None:
     model, path = read_model(work.model, device), choose_path(device)
     name, labels, mixture = model.description.model.name, model.description.labels, model.description.fusion
     shards, alone = [], []
-    for tokens, corpus in model_inputs(work, rows, model):
-        logits = network_logits(model, path, corpus)
-        shards.append(fused_probabilities(model, logits, tokens))
-        alone += [labels[index] for index in logits.argmax(1)]
+    if isinstance(model, TrainedLinear):
+        shards.append(probabilities(linear_scores(work, rows, model), model.description.temperature))
+    else:
+        for tokens, corpus in model_inputs(work, rows, model):
+            logits = network_logits(model, path, corpus)
+            shards.append(fused_probabilities(model, logits, tokens))
+            alone += [labels[index] for index in logits.argmax(1)]
     chances = np.concatenate(shards)
     predicted, confidence = [labels[index] for index in chances.argmax(1)], chances.max(1)
     ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.resolve import flatten
 from docstrata.config.sections import Settings
@@ -12,7 +13,7 @@ from docstrata.storage import content_hash, write_json
 from docstrata.workspace import Workspace
 
 # Whole sections, or single keys.
-SECTIONS = {
+SECTIONS: dict[str, tuple[str, ...]] = {
     "download": ("data", "tokenize"),
     "split": ("split",),
     "tokenize": ("tokenize",),
@@ -60,7 +61,10 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
 
         hashes |= {f"data.{role}": content_hash(file) for role, file in find_copy(settings.data.name).items()}
     values = flatten(settings.model_dump())
-    for step, wanted in SECTIONS.items():
+    sections = dict(SECTIONS)
+    if settings.model.name in RECIPES and RECIPES[settings.model.name].learner == "nbsvm":
+        sections["train"] += ("baseline",)  # no other model should be trained again when those change
+    for step, wanted in sections.items():
         planned: dict[str, dict[str, Any]] = {}
         for key, value in values.items():
             if key in wanted or key.split(".")[0] in wanted:

@@ -10,12 +10,12 @@ from docstrata.config.sections import ReportSettings
 from docstrata.evaluation import plots
 from docstrata.evaluation.calibration import Reliability
 from docstrata.evaluation.scores import Scores
-from docstrata.explain.attribution import explain_documents
+from docstrata.explain.attribution import can_explain, explain_documents
 from docstrata.explain.explanation import Explanation
 from docstrata.explain.pages import report_page
 from docstrata.explain.words import WordUses, attention_figures, word_map
 from docstrata.inference import with_extras
-from docstrata.model_folder import TrainedModel
+from docstrata.model_folder import AnyModel, TrainedLinear, TrainedModel
 from docstrata.ragged.reference import ReferencePath
 from docstrata.schemas import TEST
 from docstrata.steps.encoded import model_inputs, read_encoded
@@ -31,7 +31,7 @@ DRAWN_DOCUMENTS = 5000
 
 def write_report(
     work: Workspace,
-    model: TrainedModel,
+    model: AnyModel,
     path: ReferencePath,
     predictions: pa.Table,
     scores: dict[str, Scores],
@@ -51,6 +51,8 @@ def write_report(
     }
     for title, image in figures.items():
         write_bytes(work.plots / f"{title}.png", image)
+    if isinstance(model, TrainedLinear):
+        del figures["learning_curve"]  # dvc.yaml declares its file, but one point tells a reader nothing
 
     tested = parts.rows(TEST)
 
@@ -62,7 +64,10 @@ def write_report(
         np.argsort(-predictions["confidence"].to_numpy()[wrong], kind="stable")[: settings.mistakes]
     ]
     drawn = slice(None, None, -(-len(predictions) // DRAWN_DOCUMENTS))
-    uses = _word_uses(work, model, path, rows_of(drawn), parts.class_indices(TEST)[drawn])
+    attention, vector_map = {}, None
+    if isinstance(model, TrainedModel) and model.description.model.units != "characters":
+        uses = _word_uses(work, model, path, rows_of(drawn), parts.class_indices(TEST)[drawn])
+        attention, vector_map = attention_figures(model, uses, settings.words), word_map(model, uses)
     page = report_page(
         _explain(work, model, path, rows_of(worst)),
         name=name,
@@ -71,8 +76,9 @@ def write_report(
         figures=figures,
         parts=parts.counts(),
         notes=_notes(read_json(work.data / "source.json"), history),
-        attention=attention_figures(model, uses, settings.words),
-        word_map=word_map(model, uses),
+        attention=attention,
+        word_map=vector_map,
+        explains=can_explain(model),
     )
     write_bytes(work.data / "report.html", page.encode())
 
@@ -91,10 +97,8 @@ def _word_uses(
     return WordUses(corpus.words, owners, classes[owners], weights)
 
 
-def _explain(
-    work: Workspace, model: TrainedModel, path: ReferencePath, rows: np.ndarray
-) -> list[Explanation]:
-    if not rows.any():
+def _explain(work: Workspace, model: AnyModel, path: ReferencePath, rows: np.ndarray) -> list[Explanation]:
+    if not rows.any() or not can_explain(model):
         return []
     documents, tokens = (
         pa.concat_tables(read_selected(work.table(name), rows)) for name in ("documents", "tokens")

@@ -7,7 +7,8 @@ from dataclasses import asdict
 import numpy as np
 import torch
 
-from docstrata.config.sections import TrainSettings
+from docstrata.config.baselines import RECIPES
+from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.corpus.labels import as_numbers
 from docstrata.errors import UserError
 from docstrata.model_folder import TrainedModel, write_model
@@ -27,6 +28,11 @@ log = logging.getLogger(__name__)
 
 @flushing_denormals()
 def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> None:
+    if work.settings("train", ModelSettings).name in RECIPES:
+        from docstrata.steps.linear import train_linear  # scikit-learn takes a second to import
+
+        train_linear(work, on_epoch)
+        return
     settings, parts, device = work.settings("train", TrainSettings), Parts(work), choose_device()
     if settings.ordinal and as_numbers(parts.classes()) is None:
         raise UserError("train.ordinal needs labels that are numbers; number the ratings, or set it to false")
@@ -61,6 +67,8 @@ def _read_task(work: Workspace, parts: Parts, model: TrainedModel, settings: Tra
     corpus = EncodedDocuments.concatenate(shards)
     readable = corpus.readable()
     if not np.any(is_train & readable):
+        if model.description.model.units == "characters":
+            raise UserError("no training document holds a Latin letter; choose a model that reads words")
         raise UserError("no training document holds a word of the vocabulary; lower vocab.min_count")
     if unreadable := int(np.sum(is_train & ~readable)):
         log.warning("training documents skipped for holding only unknown words: %d", unreadable)

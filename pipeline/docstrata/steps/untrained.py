@@ -10,6 +10,7 @@ from docstrata.config.sections import ModelSettings, ParseSettings, TokenizeSett
 from docstrata.discourse.weights import CREDIT
 from docstrata.fusion.ngram_model import NgramModel
 from docstrata.model_folder import Description, TrainedModel
+from docstrata.models.characters import one_hot_vectors
 from docstrata.models.network import Network, standardise, standardising_terms
 from docstrata.models.transformer import Transformer
 from docstrata.storage import read_json
@@ -44,6 +45,8 @@ def untrained_model(work: Workspace, classes: list[str], device: torch.device) -
     vectors = torch.tensor(pc.list_flatten(table["vector"]).to_numpy()).view(len(vocabulary), -1)
     source = table.schema.metadata[b"source"].decode()
     settings = _settle_vectors(work.settings("train", ModelSettings), source, vocabulary.n_tokens)
+    if settings.units == "characters":
+        vectors = one_hot_vectors()
 
     def stored(name: str) -> bytes:
         return work.arrays(name).read_bytes()

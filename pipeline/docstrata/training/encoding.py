@@ -11,6 +11,7 @@ import torch
 
 from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
+from docstrata.models.characters import ALPHABET, N_CHARACTERS
 from docstrata.models.extras import PIECES, SPELT, TRANSFORMED
 from docstrata.ragged.batch import Batch, Forest, Segments
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
@@ -120,7 +121,10 @@ class EncodedDocuments:
 def encode(
     tokens: pa.Table, trees: pa.Table | None, vocabulary: Vocabulary, settings: ModelSettings
 ) -> EncodedDocuments:
-    """Units are the trees' EDUs if the model reads trees, else sentences."""
+    """Units are the trees' EDUs if the model reads trees, else sentences or whole documents."""
+    if settings.units == "characters":
+        return _encode_characters(tokens)
+    longest = settings.max_unit_tokens
     token_offsets = _offsets(_lengths(tokens["words"]))
     if settings.units == "edus":
         assert trees is not None
@@ -129,16 +133,19 @@ def encode(
         relations = pc.index_in(pc.list_flatten(trees["relations"]), pa.array(RELATIONS)).to_numpy()
     else:
         starts, counts = _flat(tokens["sentence_starts"]), _lengths(tokens["sentence_starts"])
+        if settings.units == "document":
+            counts, longest = counts.clip(max=1), max(1, int(token_offsets[-1]))
+            starts = np.zeros(counts.sum(), dtype=np.int64)
         heads, relations = np.full(len(starts), -1), np.full(len(starts), RELATIONS.index("root"))
     owners = np.repeat(np.arange(len(counts)), counts)
     sizes = np.diff(starts + token_offsets[owners], append=token_offsets[-1])
 
     # A long unit becomes several pieces. In a tree the later ones depend on the first, as same-unit.
-    n_pieces = -(-sizes // settings.max_unit_tokens)
+    n_pieces = -(-sizes // longest)
     first_pieces, unit_offsets = _offsets(n_pieces), _offsets(counts)
     unit = np.repeat(np.arange(len(sizes)), n_pieces)
     piece = np.arange(len(unit)) - first_pieces[unit]
-    starts = starts[unit] + piece * settings.max_unit_tokens
+    starts = starts[unit] + piece * longest
     first_unit = unit_offsets[owners[unit]]
     continues = (piece > 0) & (settings.units == "edus")
     head_pieces = first_pieces[np.where(continues, unit, first_unit + heads[unit])] - first_pieces[first_unit]
@@ -169,6 +176,25 @@ def encode(
         relations=np.where(continues, RELATIONS.index("same-unit"), relations[unit]).astype(np.int8),
         document_lengths=np.diff(first_pieces[unit_offsets]),
         sentence_lengths=sentence_lengths,
+    )
+
+
+def _encode_characters(tokens: pa.Table) -> EncodedDocuments:
+    """A document is one unit, whose "words" are its first characters, with a space between tokens."""
+    texts = pc.utf8_slice_codeunits(pc.utf8_lower(pc.binary_join(tokens["words"], " ")), 0, N_CHARACTERS)
+    lengths = pc.utf8_length(texts).to_numpy()
+    numbers = np.zeros(256, dtype=np.int8)
+    numbers[list(ALPHABET.encode())] = np.arange(1, len(ALPHABET) + 1)
+    points = np.frombuffer("".join(texts.to_pylist()).encode("utf-32-le"), "<u4")
+    n_units = np.count_nonzero(lengths)
+    return EncodedDocuments(
+        words=numbers[points.clip(max=len(numbers) - 1)],
+        word_tokens=np.zeros(len(points), dtype=np.int8),  # nothing is aligned to them
+        unit_lengths=lengths[lengths > 0],
+        unit_tokens=np.zeros(n_units, dtype=np.int32),
+        heads=np.full(n_units, -1, dtype=np.int32),
+        relations=np.full(n_units, RELATIONS.index("root"), dtype=np.int8),
+        document_lengths=(lengths > 0).astype(np.int64),
     )
 
 

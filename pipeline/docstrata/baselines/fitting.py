@@ -1,0 +1,93 @@
+"""Fit a recipe's weights. The first block chooses the features and C; the blocks' weights are averaged."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.utils.class_weight import compute_sample_weight
+
+from docstrata.baselines.choosing import choose_features, choose_ngrams
+from docstrata.baselines.features import Features, Matrix, NoFeatures, stacked_rows
+from docstrata.baselines.linear import LinearModel
+from docstrata.baselines.supervised import fasttext_models
+from docstrata.baselines.task import LinearTask
+from docstrata.config.baselines import Recipe
+
+# C times a row's mean squared length, so that one grid serves counts, unit rows and dense vectors.
+GRIDS = {"svm": (0.3, 1, 3, 10, 30), "logistic": (3, 10, 30, 100, 300)}
+TOLERANCE, MOST_PASSES = 0.03, 100
+
+log = logging.getLogger(__name__)
+
+
+def majority(labels: np.ndarray, n_labels: int) -> LinearModel:
+    counts = np.bincount(labels, minlength=n_labels)
+    return LinearModel(NoFeatures(), np.zeros((0, n_labels), np.float32), np.log1p(counts))
+
+
+def fit_linear(recipe: Recipe, task: LinearTask) -> tuple[LinearModel, dict[str, float]]:
+    """The model, and the setting that it was fitted with."""
+    block = next(task.blocks)
+    if recipe.learner == "fasttext":
+        ngrams = choose_ngrams(recipe, block[0], task.n_labels)
+        rate, model = _best(fasttext_models(task, ngrams, chain([block], task.blocks)), ngrams, task)
+        return model, {"lr": rate}
+    features = choose_features(recipe, task, block)
+    rows, labels = stacked_rows(features, block[0], task.vocabulary), block[1]
+    del block
+    # Dense columns are standardised for the fit.
+    length = np.square(rows.data).sum(dtype=float) / len(labels) if sparse.issparse(rows) else rows.shape[1]
+    grid = [task.c] if task.c else [each / (float(length) or 1) for each in GRIDS[recipe.learner]]
+    c, model = _best(((c, _fit(recipe, task, features, rows, labels, c)) for c in grid), features, task)
+    del rows
+    for n_fits, (tokens, labels) in enumerate(task.blocks, 2):
+        other = _fit(recipe, task, features, stacked_rows(features, tokens, task.vocabulary), labels, c)
+        model.weights += (other.weights - model.weights) / n_fits
+        model.biases += (other.biases - model.biases) / n_fits
+    return model, {"c": c}
+
+
+def _best(
+    candidates: Iterable[tuple[float, LinearModel]], features: Features, task: LinearTask
+) -> tuple[float, LinearModel]:
+    shards = [features.rows(shard, task.vocabulary) for shard in task.validation()]
+
+    def merit(candidate: tuple[float, LinearModel]) -> tuple[float, float]:
+        value, model = candidate
+        result = task.merit(np.vstack([rows @ model.weights for rows in shards]) + model.biases)
+        log.info("at %.3g, validation accuracy is %.1f%%", value, 100 * result[0])
+        return result
+
+    return max(candidates, key=merit)
+
+
+def _fit(
+    recipe: Recipe, task: LinearTask, features: Features, rows: Matrix, labels: np.ndarray, c: float
+) -> LinearModel:
+    """One class against the rest. The weights apply to the rows as they are given."""
+    classes, scaler = np.unique(labels), None if sparse.issparse(rows) else StandardScaler()
+    rows = rows if scaler is None else scaler.fit_transform(rows)
+    options = {"C": c, "dual": True, "tol": TOLERANCE, "max_iter": MOST_PASSES, "random_state": task.seed}
+    learner = (
+        LinearSVC(**options) if recipe.learner == "svm" else LogisticRegression(solver="liblinear", **options)
+    )
+    shares = compute_sample_weight("balanced", labels) if task.balanced else None
+    columns, intercepts = [], []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges the fit
+        for label in classes[1:] if len(classes) == 2 else classes:
+            learner.fit(rows, labels == label, shares)
+            columns.append(learner.coef_[0].astype(np.float32))
+            intercepts.append(learner.intercept_[0])
+    weights, biases = np.stack(columns, 1), np.array(intercepts)
+    if scaler is not None:
+        weights = weights / scaler.scale_[:, None]
+        biases -= scaler.mean_ @ weights
+    return LinearModel.of_classes(features, weights, biases, classes, task.n_labels)

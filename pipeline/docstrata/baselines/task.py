@@ -1,0 +1,25 @@
+"""What a linear baseline may learn from. It holds no test document."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from docstrata.text.vocabulary import Vocabulary
+
+Block = tuple[list[pa.Table], np.ndarray]  # training documents, and each one's label
+
+
+@dataclass(frozen=True)
+class LinearTask:
+    blocks: Iterator[Block]  # each holds every class that has a training document
+    validation: Callable[[], Iterator[pa.Table]]
+    merit: Callable[[np.ndarray], tuple[float, float]]  # of scores for the validation documents
+    n_labels: int
+    vocabulary: Vocabulary
+    vectors: np.ndarray  # [vocabulary, width]
+    paragraph_width: int
+    c: float | None  # None: choose it
+    balanced: bool
+    seed: int

@@ -1,0 +1,46 @@
+"""Zhang, Zhao and LeCun's character CNN (2015). Alone among the layers it pads and cuts, as theirs does."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from docstrata.ragged.batch import Rows, Segments
+from docstrata.ragged.reference import ReferencePath
+
+# Numbered from 1. Any other character, the space included, is 0 and has a vector of zeros.
+ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789-,;.!?:'\"/\\|_@#$%^&*~`+=<>()[]{}"
+N_CHARACTERS = 1014
+KERNELS, POOLED_LAYERS, POOL = (7, 7, 3, 3, 3, 3), (0, 1, 5), 3
+N_FRAMES = (N_CHARACTERS - 96) // 27  # left after the last pooling
+# A short text takes as much memory as a long one, so a budget of tokens does not bound it.
+UNITS_AT_ONCE = 128
+
+
+def one_hot_vectors() -> Tensor:
+    return functional.pad(torch.eye(len(ALPHABET)), (0, 0, 1, 0))
+
+
+class CharacterEncoder(nn.Module):
+    def __init__(self, input_width: int, filters: int, output_width: int, dropout: float) -> None:
+        super().__init__()
+        self.output_width = output_width
+        layers: list[nn.Module] = []
+        for index, widths in enumerate(pairwise([input_width] + [filters] * len(KERNELS))):
+            layers += [nn.Conv1d(*widths, KERNELS[index]), nn.ReLU()]
+            layers += [nn.MaxPool1d(POOL)] if index in POOLED_LAYERS else []
+        layers += [nn.Flatten(), nn.Linear(N_FRAMES * filters, output_width), nn.ReLU(), nn.Dropout(dropout)]
+        self.layers = nn.Sequential(*layers, nn.Linear(output_width, output_width), nn.ReLU())
+        for layer in self.layers:
+            if isinstance(layer, nn.Conv1d | nn.Linear):  # torch's own start fades over eight layers
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+    def forward(
+        self, inputs: Rows, segments: Segments, path: ReferencePath, context: Segments | None = None
+    ) -> tuple[Tensor, None]:
+        rows = functional.pad(inputs.gather(), (0, 0, 0, 1))
+        places = segments.offsets[:-1, None] + torch.arange(N_CHARACTERS, device=rows.device)
+        places = torch.where(places < segments.offsets[1:, None], places, segments.n_rows)
+        parts = (functional.embedding(part, rows).mT for part in places.split(UNITS_AT_ONCE))
+        return torch.cat([self.layers(part) for part in parts]), None
