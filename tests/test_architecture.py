@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from docstrata.stage_graph import stages
+
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"
 # These shape no output. Settings reach a stage through its plan file.
@@ -53,9 +55,7 @@ def test_imports_point_one_way():
     assert [(upper, lower) for upper, lower in pairs if upper != lower and level[upper] <= level[lower]] == []
 
 
-@pytest.mark.parametrize(
-    "stage", ["download", "split", "tokenize", "vocab", "embed", "parse", "baseline", "train", "evaluate"]
-)
+@pytest.mark.parametrize("stage", stages())
 def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
     deps = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"][stage]["deps"]
     listed = [Path(dep.replace("${lib}", str(LIBRARY))) for dep in deps]

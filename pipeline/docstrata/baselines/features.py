@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
 
 CHARACTER_LENGTHS, CHARACTER_COLUMNS = (3, 4), 2**18
 
-Matrix = sparse.csr_matrix | np.ndarray  # [documents, features]
+Matrix: TypeAlias = sparse.csr_matrix | np.ndarray  # [documents, features]
 
 
 class Features(Protocol):

@@ -19,9 +19,9 @@ from docstrata.baselines.features import WordNgrams, word_counts
 from docstrata.baselines.linear import LinearModel
 from docstrata.baselines.task import Block, LinearTask
 
-WIDTH, RATES, TUNING_RATE = 10, (0.2, 0.7), 0.2
+WIDTH, RATES, TUNING_RATE = 10, (0.4, 0.8), 0.2
 # Enough epochs for this many updates, within these bounds.
-UPDATES, FEWEST_EPOCHS, MOST_EPOCHS = 150_000, 5, 200
+UPDATES, FEWEST_EPOCHS, MOST_EPOCHS = 120_000, 5, 200
 _LABEL, _END_OF_LINE = "__label__", "</s>"
 
 

@@ -53,7 +53,8 @@ MODELS: dict[str, Overrides] = {
         "train.adversarial": 2.5,
         "train.choose_by": "loss",
     },
-} | BASELINES
+    **BASELINES,
+}
 
 # By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.
 PAIRS: dict[tuple[str, str], Overrides] = PAPER_PAIRS | {

@@ -73,7 +73,7 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def _implied(model: str, chosen: Mapping[str, Any], presets: Overrides) -> Overrides:
+def _implied(model: str, chosen: Overrides, presets: Overrides) -> Overrides:
     """What the user's settings ask of others."""
     implied: Overrides = {}
     if model == "strata" and chosen.get("tokenize.language", "en") != "en":

@@ -35,6 +35,9 @@ class CharacterEncoder(nn.Module):
         for layer in self.layers:
             if isinstance(layer, nn.Conv1d | nn.Linear):  # torch's own start fades over eight layers
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+                nn.init.zeros_(layer.get_parameter("bias"))
+        # Of a one-hot vector's inputs, only one is ever on.
+        nn.init.normal_(self.layers[0].get_parameter("weight"), std=(2 / KERNELS[0]) ** 0.5)
 
     def forward(
         self, inputs: Rows, segments: Segments, path: ReferencePath, context: Segments | None = None

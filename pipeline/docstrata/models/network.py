@@ -148,11 +148,10 @@ def _build_composer(settings: ModelSettings, width: int) -> nn.Module:
         return SequenceComposer(width, settings.hidden, "gru", "mean")
     if settings.composer in ("root", "mean"):
         return RootComposer() if settings.composer == "root" else MeanComposer()
-    sequence = None
-    if settings.composer != "tree":
-        sequence = SequenceComposer(width, settings.hidden, settings.cell, settings.pooling)
-        if settings.composer == "sequence":
-            return sequence
-    return (GuidedComposer if settings.composer == "guided" else TreeComposer)(
-        width, settings.relations, settings.tree_attention == "softmax", sequence
-    )
+    tree = width, settings.relations, settings.tree_attention == "softmax"
+    if settings.composer == "tree":
+        return TreeComposer(*tree, None)
+    sequence = SequenceComposer(width, settings.hidden, settings.cell, settings.pooling)
+    if settings.composer == "sequence":
+        return sequence
+    return (GuidedComposer if settings.composer == "guided" else TreeComposer)(*tree, sequence)
