@@ -91,7 +91,9 @@ def fit(
         started = time.perf_counter()
         drawn, own_weights = train, weights.copy()
         if settings.skip_easy and number > 1:
-            importance = importance_weights(predict_logits(network, path, corpus, train), labels[train], shuffler)
+            importance = importance_weights(
+                predict_logits(network, path, corpus, train), labels[train], shuffler
+            )
             own_weights[train] *= importance
             drawn = train[importance > 0]
         batches = np.split(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ class Stepper:
         self.device = network.vectors.device
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         slow = {id(each) for each in network.pretrained_parameters()} if settings.pretrained_lr else set()
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": parameters, "lr": rate, "peak": rate}
             for is_slow, rate in ((False, settings.lr), (True, settings.pretrained_lr))
             if (parameters := [each for each in self.parameters if (id(each) in slow) == is_slow])
@@ -110,7 +111,7 @@ def make_stepper(network: Network, path: ReferencePath, settings: TrainSettings)
 def can_capture(model: ModelSettings) -> bool:
     """Batch norm would count the padding, cuDNN needs lengths on the host, and a bucket has no extras."""
     has_extras = model.transformer or model.paragraph_vector or model.subword_vectors
-    return not model.kmax and not has_extras and model.hidden <= WIDEST_HIDDEN
+    return model.units != "characters" and not model.kmax and not has_extras and model.hidden <= WIDEST_HIDDEN
 
 
 @contextmanager
