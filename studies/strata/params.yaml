@@ -1,11 +1,10 @@
 # Our own model, beside the NB-SVM that every run fits.
 # docs/studies.md describes a cell's fields.
+
 cells:
-  imdb: { dataset: imdb, model: strata, settings: { data.unlabelled: true } }
+  imdb: { dataset: imdb, model: strata }
   imdb-sample: { dataset: imdb-sample, model: strata }
-  movies: { dataset: movies, model: strata, folds: 10, settings: { data.extra_text: imdb }, vectors_from: imdb }
+  # The folds share vectors from IMDb's text. Those cover rare words too, so every word is kept.
+  movies: { dataset: movies, model: strata, folds: 10, settings: { vocab.min_count: 1 }, vectors_from: imdb }
   debates: { dataset: debates, model: strata }
   yelp-restaurants: { dataset: yelp-restaurants, model: strata }
-
-  # Settings are chosen on validation documents.
-  imdb-sample-validation: { dataset: imdb-sample, model: strata, validation: true, table: levers }

@@ -50,11 +50,14 @@ MODELS: dict[str, Overrides] = {
         "model.composer": "guided",
         "model.context": "sentence",
         "model.fusion": True,
+        "model.hidden": 64,
         "model.dropout": 0.2,
         "embed.epochs": 8,
         "train.lr": 0.006,
         "train.schedule": "linear",
-        "train.average_epochs": 0.0,
+        "train.pretrained_lr": 0.002,
+        "train.average_epochs": 0.25,
+        "train.self_training": 3,
         "train.adversarial": 1.25,
         "train.skip_easy": True,
         "train.choose_by": "loss",
@@ -65,5 +68,6 @@ MODELS: dict[str, Overrides] = {
 # By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.
 PAIRS: dict[tuple[str, str], Overrides] = PAPER_PAIRS | {
     ("imdb-sample", "discourse-han"): {"train.epochs": 4},
+    ("imdb-sample", "strata"): {"train.epochs": 3, "train.batch_size": 32, "train.self_training": 0},
     ("imdb", "strata"): {"data.unlabelled": True},
 }

@@ -93,7 +93,9 @@ def _implied(model: str, chosen: Overrides, presets: Overrides) -> Overrides:
         implied["train.pretrained_lr"] = TRANSFORMER_LR
     if "embed.path" in chosen:
         implied["embed.source"] = "file"
-    if (presets | chosen).get("train.self_training"):
+    if "data.extra_text" in chosen:  # text from elsewhere need not belong to any of the classes
+        implied["train.self_training"] = 0
+    if (presets | implied | chosen).get("train.self_training"):
         implied["parse.unlabelled"] = True
     return implied
 

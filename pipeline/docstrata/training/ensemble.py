@@ -91,10 +91,12 @@ def fit_ensemble(
         chances.argmax(1),
         np.ptp(np.sort(chances)[:, -2:], axis=1),
     )
+    _log_validation(first, task)
     log.info("self-training, with %s unlabelled documents", f"{len(task.unlabelled):,}")
     earlier = [copy.deepcopy(network.state_dict()) for network in networks]
     again = settings.model_copy(update={"epochs": settings.self_training})
     second = fit_all(labels, np.r_[task.train, task.unlabelled], again, trust, len(first.curve.epochs))
+    _log_validation(second, task)
     kept = min(first, second, key=lambda ensemble: ensemble.validation_scores(task)["loss"])
     if kept is first:
         log.info("self-training did not lower the validation loss, so the earlier weights are kept")
@@ -102,6 +104,14 @@ def fit_ensemble(
             for network, state in zip(networks, earlier, strict=True):
                 network.load_state_dict(state)
     return replace(kept, curve=replace(kept.curve, epochs=first.curve.epochs + second.curve.epochs))
+
+
+def _log_validation(ensemble: Ensemble, task: Task) -> None:
+    scores = ensemble.validation_scores(task)
+    log.info(
+        "validation accuracy %.2f%%, loss %.4f; of the network alone %.2f%%, %.4f",
+        *(100 * scores["accuracy"], scores["loss"], 100 * scores["network_accuracy"], scores["network_loss"]),
+    )
 
 
 def _calibrate(fits: list[Fit], task: Task) -> Ensemble:

@@ -55,9 +55,12 @@ class Schedule:
         """Resolve `auto`: a small corpus gets smaller batches and more epochs, to have steps enough."""
         small = n_documents < 2000
         batch_size = min(max(n_documents // FEWEST_STEPS_PER_EPOCH, SMALLEST_BATCH_SIZE), PAPER_BATCH_SIZE)
+        epochs = 30 if small else 10
+        if settings.schedule == "linear":  # its last epochs are its best, so it must be able to reach them
+            epochs = min(max(round(200 / n_documents**0.5), 5), 15)
         return cls(
             batch_size if settings.batch_size == "auto" else settings.batch_size,
-            (30 if small else 10) if settings.epochs == "auto" else settings.epochs,
+            epochs if settings.epochs == "auto" else settings.epochs,
             (8 if small else 2) if settings.patience == "auto" else settings.patience,
         )
 
