@@ -47,11 +47,14 @@ def _row(cell: Cell, cells: Mapping[str, Cell], results: Results) -> dict[str, s
         "NB-SVM": shown("baseline_accuracy", 100, 1),
         "Against NB-SVM": str(Comparison(**baseline)) if baseline else "",
         "Network alone": shown("network_accuracy", 100, 1),
+        "Network's loss": shown("network_loss", 1, 3),
         "Network's weight": shown("network_weight", 1, 2),
         "Mean absolute error": shown("mean_absolute_error", 1, 3),
-        "Compared with": _title(cells[cell.against]) if cell.against and result else "",
+        "Compared with": _title(cells[cell.against])
+        if cell.against and result and not cell.validation
+        else "",
         "Difference": _difference(cell, result, results[cell.against]) if cell.against and result else "",
-        "Runs": shown("runs", 1, 0),
+        "Runs": shown("runs", 1, 0) if result.get("runs", 1) > 1 else "",
     }
 
 

@@ -9,7 +9,7 @@ import torch
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import docstrata
-from docstrata.config.presets import MODELS
+from docstrata.config.resolve import NETWORKS
 from tests.corpora import QUICK, reviews
 
 TEXTS, LABELS = reviews(120)
@@ -20,7 +20,7 @@ BRIEF = QUICK | {"train.epochs": 1, "embed.source": "random", "model.filters": 4
 
 @pytest.mark.parametrize(
     "variant",
-    [{"model.name": name} for name in MODELS]
+    [{"model.name": name} for name in NETWORKS if name != "cnn-char"]  # tests/baselines has that one
     + [{"model.name": "hahnn-cnn", "model.kmax": 5}, {"parse.trees": "chain"}],
     ids=lambda variant: "-".join(map(str, variant.values())),
 )

@@ -8,3 +8,40 @@ cells:
   movies: { dataset: movies, model: strata, folds: 10, settings: { vocab.min_count: 1 }, vectors_from: imdb }
   debates: { dataset: debates, model: strata }
   yelp-restaurants: { dataset: yelp-restaurants, model: strata }
+  movies-transformer: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2, against: movies,
+    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences } }
+  imdb-transformer: { dataset: imdb, model: strata, variant: frozen all-MiniLM-L6-v2, against: imdb,
+    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, data.unlabelled: false } }
+
+  # One change at a time, with 1,800 reviews to train on and 2,700 to validate on.
+  levers: { dataset: imdb-sample, model: strata, validation: true, table: levers, vectors_from: imdb,
+    settings: &small { data.sample: 4500, data.unlabelled: false, split.test: 0, split.validation: 0.6, train.epochs: 4, train.batch_size: 24 } }
+  no-adversarial: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: no adversarial training, against: levers, vectors_from: imdb,
+    settings: { <<: *small, train.adversarial: 0 } }
+  no-skipping: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: every document in every epoch, against: levers, vectors_from: imdb,
+    settings: { <<: *small, train.skip_easy: false } }
+  constant-rate: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: constant learning rate, against: levers, vectors_from: imdb,
+    settings: { <<: *small, train.schedule: constant } }
+  no-averaging: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: no weight averaging, against: levers, vectors_from: imdb,
+    settings: { <<: *small, train.average_epochs: 0 } }
+  raw-vectors: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: vectors not standardised, against: levers, vectors_from: imdb,
+    settings: { <<: *small, model.standardise_vectors: false } }
+  tuned-vectors: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: vectors slowly tuned, against: levers, vectors_from: imdb,
+    settings: { <<: *small, model.freeze_vectors: false } }
+  word-dropout: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: word dropout of 0.1, against: levers, vectors_from: imdb,
+    settings: { <<: *small, model.word_dropout: 0.1 } }
+  ensemble: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: two networks, against: levers, vectors_from: imdb,
+    settings: { <<: *small, model.members: 2 } }
+  paragraph-vector: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: paragraph vector, against: levers, vectors_from: imdb,
+    settings: { <<: *small, model.paragraph_vector: 100 } }
+  sentences: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: sentences and no tree, against: levers, vectors_from: imdb,
+    settings: { <<: *small, model.units: sentences } }
+  own-vectors: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: no unlabelled text, against: levers,
+    settings: { <<: *small, embed.epochs: 8 } }
+  subwords: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: no unlabelled text and subword vectors, against: own-vectors,
+    settings: { <<: *small, embed.epochs: 8, model.subword_vectors: true } }
+
+  ratings: { dataset: yelp-restaurants, model: strata, validation: true, table: levers, vectors_from: yelp-restaurants,
+    settings: &ratings { data.sample: 6000, data.unlabelled: false, split.test: 0, split.validation: 0.55, train.epochs: 4, train.batch_size: 24 } }
+  ordinal: { dataset: yelp-restaurants, model: strata, validation: true, table: levers, variant: ordinal loss, against: ratings, vectors_from: yelp-restaurants,
+    settings: { <<: *ratings, train.ordinal: true } }

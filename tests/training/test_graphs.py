@@ -6,7 +6,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from docstrata.config.presets import MODELS
 from docstrata.ragged.batch import Batch, Forest, Segments
 from docstrata.ragged.gpu.checked import CheckedPath
 from docstrata.ragged.paths import choose_path
@@ -15,7 +14,7 @@ from docstrata.training import buckets
 from docstrata.training.buckets import LONGEST_DUMMY, Bucket
 from docstrata.training.graphs import GraphStepper
 from docstrata.training.step import Stepper, can_capture, make_stepper
-from tests.ragged.gpu.samples import NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
+from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
 
 DATA = make_corpus(12, most_units=3, most_words=4)
 # With the budget below: a batch of no words, batches that share a bucket, and one past the budget.
@@ -76,7 +75,7 @@ def test_batches_of_reviews_share_a_few_tight_buckets():
 @pytest.mark.parametrize(
     ("preset", "overrides"),
     [
-        *((preset, {}) for preset in MODELS),
+        *((preset, {}) for preset in CAPTURED),
         ("han", {"train.optimizer": "sgd", "train.lr": 0.1, "train.clip": 0.1}),
         ("strata", {"model.freeze_vectors": False, "train.schedule": "linear", "train.pretrained_lr": 0.01}),
         ("han", {"model.context": "sentence", "train.adversarial": 1.0, "train.ordinal": True}),
@@ -164,7 +163,7 @@ def test_what_runs_eagerly():
 
 
 @gpu_only
-@pytest.mark.parametrize("preset", MODELS)
+@pytest.mark.parametrize("preset", CAPTURED)
 def test_real_graphs_equal_eager_steps_on_the_cpu(preset, caplog):
     data, batches = (
         make_corpus(400, most_units=12, most_words=30),
@@ -180,7 +179,7 @@ def test_real_graphs_equal_eager_steps_on_the_cpu(preset, caplog):
 
 
 @gpu_only
-@pytest.mark.parametrize("preset", MODELS)
+@pytest.mark.parametrize("preset", CAPTURED)
 def test_real_graphs_pass_their_check_with_dropout_and_adam(preset, caplog):
     network, train_settings = make_network(preset, {}, "cuda")
     stepper = make_stepper(network, choose_path(network.vectors.device), train_settings)

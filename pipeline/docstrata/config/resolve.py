@@ -192,13 +192,16 @@ def _check_together(settings: Settings) -> None:
         "model.subword_vectors come from fastText's subwords; leave embed.source and embed.subwords null": (
             model.subword_vectors and not (embed.subwords and embed.source in ("auto", "fasttext"))
         ),
+        "a transformer reads its own pieces; leave model.word_dropout and model.subword_vectors null": (
+            model.transformer is not None and (model.word_dropout > 0 or model.subword_vectors)
+        ),
         "model.tune_transformer needs a transformer; set model.transformer to its name or folder": (
             model.tune_transformer and model.transformer is None
         ),
         "train.self_training reads unlabelled documents as it reads the others; set parse.unlabelled=true": (
             settings.train.self_training > 0 and not settings.parse.unlabelled
         ),
-        f"parse.path gives trees, but {model.name} reads none; set model.name=strata": (
+        f"parse.path gives trees, but {model.name} reads none; set model.name=strata and model.units=edus": (
             settings.parse.path is not None and not reads_trees
         ),
         f"parse.trees is none, but {model.name} reads trees; set it to parsed, chain or flat": (

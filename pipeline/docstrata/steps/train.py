@@ -9,7 +9,7 @@ import torch
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.sections import ModelSettings, TrainSettings
-from docstrata.corpus.labels import as_numbers
+from docstrata.corpus.labels import as_numbers, mean_absolute_error
 from docstrata.errors import UserError
 from docstrata.model_folder import TrainedModel, write_model
 from docstrata.runtime import choose_device, flushing_denormals
@@ -43,10 +43,13 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
         result = fit_ensemble(model.networks, task, settings, on_epoch)
     model.description.temperature, model.description.fusion = result.temperature, result.mixture
     write_model(model, work.model)
+    validation, labels = result.validation_scores(task), np.array(model.description.labels)
+    guesses = result.logits(result.network_logits, task, task.validation).argmax(1)
+    error = mean_absolute_error(parts.labels(VALIDATION), labels[guesses].tolist(), labels.tolist())
     history = {
         "epochs": list(map(asdict, result.curve.epochs)),
         "best": asdict(result.curve.best),
-        "validation": result.validation_scores(task),
+        "validation": validation | {"mean_absolute_error": error},
         "unreadable": int(parts.rows(TRAIN).sum()) - len(task.train),
     }
     write_json(work.data / "history.json", history)

@@ -158,7 +158,7 @@ def encode(
     if settings.context == "sentence":
         counts = _lengths(tokens["sentence_starts"])
         openings = _flat(tokens["sentence_starts"]) + np.repeat(token_offsets[:-1], counts)
-        # A run of units ends where a sentence does, or where it would pass the longest that a unit may be.
+        # A run of units ends where a sentence does, or once it is as long as a unit may be.
         firsts = starts + token_offsets[owners[unit]]
         sentence = np.searchsorted(openings, firsts, side="right") - 1
         stretch = (firsts - openings[sentence]) // settings.max_unit_tokens

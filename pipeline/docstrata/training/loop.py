@@ -57,7 +57,7 @@ class Schedule:
         batch_size = min(max(n_documents // FEWEST_STEPS_PER_EPOCH, SMALLEST_BATCH_SIZE), PAPER_BATCH_SIZE)
         epochs = 30 if small else 10
         if settings.schedule == "linear":  # its last epochs are its best, so it must be able to reach them
-            epochs = min(max(round(200 / n_documents**0.5), 5), 15)
+            epochs = min(max(round(200 / n_documents**0.5), 5 if n_documents < 30_000 else 3), 15)
         return cls(
             batch_size if settings.batch_size == "auto" else settings.batch_size,
             epochs if settings.epochs == "auto" else settings.epochs,

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from docstrata.config.resolve import resolve
+from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.discourse.relations import RELATIONS
 from docstrata.models.network import Network
 from docstrata.training.encoding import EncodedDocuments, Runs
 
 N_WORDS, N_LABELS = 30, 3
+CAPTURED = [name for name in NETWORKS if name != "cnn-char"]
 NO_DROPOUT = {"model.dropout": 0.0, "model.vector_dropout": 0.0, "model.front_dropout": 0.0}
 
 

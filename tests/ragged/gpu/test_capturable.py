@@ -7,13 +7,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
-from docstrata.config.presets import MODELS
 from docstrata.ragged.gpu.convolution import sum_taps
 from docstrata.ragged.gpu.path import TritonPath
 from docstrata.ragged.reference import ReferencePath
 from docstrata.training.buckets import Bucket
 from docstrata.training.graphs import GraphStepper
-from tests.ragged.gpu.samples import Rerun, make_corpus, make_network
+from tests.ragged.gpu.samples import CAPTURED, Rerun, make_corpus, make_network
 
 aten = torch.ops.aten
 BUCKET = Bucket(n_tokens=64, n_units=32, n_documents=8)
@@ -82,7 +81,7 @@ def trace_steps(preset, overrides, path):
 @pytest.mark.parametrize(
     ("preset", "overrides"),
     [
-        *((preset, {}) for preset in MODELS),
+        *((preset, {}) for preset in CAPTURED),
         ("discourse-full", {"model.tree_attention": "softmax", "train.optimizer": "sgd", "model.hidden": 70}),
         ("strata", {"model.word_dropout": 0.1, "train.schedule": "linear", "train.ordinal": True}),
         ("strata", {"model.freeze_vectors": False, "train.pretrained_lr": 0.01}),

@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from docstrata.config.presets import MODELS
 from docstrata.ragged.gpu.path import TritonPath
 from docstrata.ragged.reference import ReferencePath
 from docstrata.training import buckets
 from docstrata.training.graphs import GraphStepper
 from docstrata.training.step import Stepper
-from tests.ragged.gpu.samples import NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
+from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
 
 
-@pytest.mark.parametrize("preset", MODELS)
+@pytest.mark.parametrize("preset", CAPTURED)
 def test_outputs_and_gradients_equal_the_reference(device, tolerance, preset):
     batch = make_corpus(3, most_units=3, most_words=2).corpus.batch(np.arange(3))
 
