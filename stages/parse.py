@@ -2,5 +2,5 @@ from docstrata.steps import parse
 from stages.context import stage
 
 if __name__ == "__main__":
-    with stage() as work:
+    with stage("parse") as work:
         parse.run(work)

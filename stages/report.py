@@ -1,10 +1,11 @@
 from docstrata.evaluation.summary import format_scores, scores_from_json
 from docstrata.storage import read_json
-from docstrata.tracking import complete_run
+from docstrata.tracking import try_to_complete_run
 from stages.context import stage
 
 if __name__ == "__main__":
     with stage() as work:
-        run = complete_run(work)
+        run = try_to_complete_run(work)
         print(f"\n{format_scores(scores_from_json(read_json(work.metrics / 'scores.json')))}\n")
-        print(f"The report is data/report.html. `docstrata ui` shows this as MLflow run {run}.")
+        logged = f" `docstrata ui` shows this as MLflow run {run}." if run else ""
+        print(f"The report is data/report.html.{logged}")

@@ -8,6 +8,10 @@ from hypothesis import settings
 
 # Set before torch and MLflow load, and inherited by every command that a test starts.
 os.environ.update(OMP_NUM_THREADS="1", MLFLOW_DISABLE_TELEMETRY="true", DVC_NO_ANALYTICS="1")
+# Despite its name, the second keeps Ray to loopback on any system.
+os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_worker_niceness="0")
+for name in ("DOCSTRATA_RAY", "DOCSTRATA_TORCHRUN", "DOCSTRATA_CACHE"):
+    os.environ.pop(name, None)
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 for name in ("DVC_ROOT", "DVC_EXP_NAME", "MLFLOW_TRACKING_URI", "PYTHONDONTWRITEBYTECODE", "DOCSTRATA_PATH"):
     os.environ.pop(name, None)
@@ -19,6 +23,13 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     # The longest file starts first, so that the other workers are not left waiting for it.
     items.sort(key=lambda item: item.path.parent.name != "pipeline")
+
+
+@pytest.fixture(autouse=True)
+def forget_the_tracking_address():
+    """MLflow copies its address to the environment, where later tests' commands would find it."""
+    yield
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
 @dataclass

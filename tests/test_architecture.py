@@ -14,7 +14,17 @@ from docstrata.stage_graph import stages
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"
 # These shape no output. Settings reach a stage through its plan file.
-PLUMBING = {"config", "console", "errors", "parallel", "runtime", "schemas", "storage", "workspace"}
+PLUMBING = {
+    "cluster",
+    "config",
+    "console",
+    "errors",
+    "parallel",
+    "runtime",
+    "schemas",
+    "storage",
+    "workspace",
+}
 # A part may import only from parts on earlier lines.
 LAYERS = [
     {"ragged", "text", "stage_graph", "hardware"},
@@ -24,7 +34,7 @@ LAYERS = [
     {"inference"},
     {"explain"},
     {"steps", "classifier", "tracking", "step_cache"},
-    {"runner"},
+    {"runner", "batch_prediction"},
     {"workflow", "repetition", "benchmark", "serving"},
     {"estimator", "cli"},
 ]

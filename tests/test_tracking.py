@@ -2,8 +2,6 @@ from docstrata.tracking import Tracker
 
 
 def test_the_runs_of_a_sweep_share_a_parent(tmp_path, monkeypatch):
-    # MLflow copies its address to the environment, where later tests' commands would find it.
-    monkeypatch.setattr("mlflow.set_tracking_uri", lambda uri: None)
     tracker, parents = Tracker(tmp_path), []
     for name in ("grid-1", "grid-12", "other-1", "level-hoop"):
         monkeypatch.setenv("DVC_EXP_NAME", name)

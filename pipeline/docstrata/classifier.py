@@ -43,10 +43,8 @@ class Classifier:
 
     def __init__(self, model: AnyModel) -> None:
         self.model, self.description = model, model.description
-        self._device = (
-            model.network.vectors.device if isinstance(model, TrainedModel) else torch.device("cpu")
-        )
-        self._path = choose_path(self._device)
+        self.device = model.network.vectors.device if isinstance(model, TrainedModel) else torch.device("cpu")
+        self._path = choose_path(self.device)
         self._warned_of_language = False
 
     @classmethod
@@ -109,7 +107,7 @@ class Classifier:
         assert isinstance(self.model, TrainedModel) and self.model.parser_weights is not None
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / PARSER).write_bytes(self.model.parser_weights)
-            return Parser.load(path, self._device)
+            return Parser.load(path, self.device)
 
 
 def checked_texts(texts: Iterable[Any]) -> Iterator[str]:

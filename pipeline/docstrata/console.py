@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from docstrata.errors import UserError
+from docstrata.runtime import process_rank
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -25,13 +26,15 @@ def command_line() -> Iterator[None]:
     """Show the library's notes, and end a user's mistake with one line and exit status 2."""
     handler, level = _Handler(), log.level
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.WARNING if process_rank() else logging.INFO)
     log.propagate = False
     try:
         yield
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     finally:
         log.removeHandler(handler)
         log.setLevel(level)

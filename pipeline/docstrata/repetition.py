@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from docstrata.config.resolve import resolve
 from docstrata.config.sections import Settings
@@ -20,7 +19,7 @@ from docstrata.runtime import choose_device, project_root
 from docstrata.schemas import TEST
 from docstrata.step_cache import Record, StepCache
 from docstrata.steps.parts import Parts
-from docstrata.storage import read_json, write_json, write_table
+from docstrata.storage import read_json, read_table, write_json, write_table
 
 PREDICTIONS, SUMMARY = "predictions.parquet", "summary.json"
 _FORMAT_KEY = "docstrata_repeat"
@@ -122,8 +121,8 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
             )
         runner.run("evaluate", report=False)
         scores = read_json(work.metrics / "test.json")
-        table = pq.read_table(work.table("predictions"), columns=["id", "true_label", "label", "confidence"])
-        baselines = pq.read_table(work.table("baselines"))
+        table = read_table(work.table("predictions"), columns=["id", "true_label", "label", "confidence"])
+        baselines = read_table(work.table("baselines"))
     for name in ("nbsvm", "majority"):
         table = table.append_column(name, baselines[name])
     for name, value in (("fold", settings.split.fold), ("seed", settings.train.seed)):

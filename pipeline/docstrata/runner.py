@@ -34,9 +34,9 @@ class Runner:
         reused = []
         for step, module in modules.items():
             own = options if step == target else {}
-            run = partial(module.run, self.work, **own)
+            run = partial(module.run, **own)
             if self.cache is None:
-                run()
+                run(self.work)
             else:
                 self.records[step], stored = self.cache.provide(self.work, step, own, run)
                 reused += [step] * stored

@@ -35,6 +35,11 @@ def worker_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def process_rank() -> int:
+    """Among the processes that torchrun started. Only the first writes anything."""
+    return int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0
+
+
 def project_root() -> Path:
     """The real project, even when DVC runs an experiment in a copy that it will delete."""
     return Path(os.environ.get("DVC_ROOT") or Path.cwd())

@@ -8,7 +8,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -76,7 +76,7 @@ class StepCache:
             return
 
     def provide(
-        self, work: Workspace, step: str, options: Mapping[str, Any], run: Callable[[], None]
+        self, work: Workspace, step: str, options: Mapping[str, Any], run: Callable[[Workspace], None]
     ) -> tuple[Record, bool]:
         """Put the step's outputs in the workspace, calling `run` if need be. True if they were reused."""
         entry, outputs = self.entry(work, step, options), stages()[step].outputs
@@ -93,7 +93,8 @@ class StepCache:
                 log.warning("the stored result of %s is damaged, so the step runs again", step)
                 _remove(entry)
             start = time.monotonic()
-            run()
+            with resumable(work, Path(f"{entry}.state")) as own:
+                run(own)
             seconds = time.monotonic() - start
             # An option may leave some outputs unwritten.
             written = {
@@ -109,6 +110,21 @@ class StepCache:
             write_json(scratch / RECORD, asdict(record))
             scratch.rename(entry)
         return record, False
+
+
+@contextmanager
+def resumable(work: Workspace, state: Path) -> Iterator[Workspace]:
+    """The workspace, with a folder for a step's unfinished work, which goes when the block succeeds."""
+    state.mkdir(parents=True, exist_ok=True)
+    for partial in state.glob(".*.partial"):
+        partial.unlink()
+    try:
+        yield replace(work, state=state)
+    except BaseException:
+        if not any(state.iterdir()):
+            state.rmdir()
+        raise
+    _remove(state)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Parquet in row groups and JSON, written so that a half-made file never has its final name."""
 
+import errno
 import hashlib
 import json
 import os
@@ -11,7 +12,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from docstrata.errors import UserError
+
 SHARD_ROWS = 500
+_PARQUET: dict[str, Any] = {"compression": "zstd", "write_page_checksum": True}
 
 
 @contextmanager
@@ -22,13 +26,17 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise UserError(f"there is no room to write {path}; free some space, and run again") from None
     finally:
         scratch.unlink(missing_ok=True)
 
 
 @contextmanager
 def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
-    with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, compression="zstd") as writer:
+    with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, **_PARQUET) as writer:
 
         def write(table: pa.Table) -> None:
             if len(table):
@@ -39,12 +47,29 @@ def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table],
 
 def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as scratch:
-        pq.write_table(table, scratch, compression="zstd")
+        pq.write_table(table, scratch, **_PARQUET)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
+    except (FileNotFoundError, PermissionError):
+        raise
+    except (pa.ArrowInvalid, OSError, UnicodeError) as error:
+        reason = " ".join(str(error).split())[:100]
+        raise UserError(f"{path} is damaged ({reason}); delete it, and make it again") from None
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with _opened(path) as file:
+        return file.read(columns)
 
 
 def read_shards(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
     """SHARD_ROWS rows at a time, so that shards of two row-aligned files pair up."""
-    with pq.ParquetFile(path) as file:
+    with _opened(path) as file:
         held = pa.schema(
             [file.schema_arrow.field(name) for name in columns or file.schema_arrow.names]
         ).empty_table()
@@ -64,7 +89,8 @@ def read_selected(path: Path, selected: Any, columns: list[str] | None = None) -
 
 
 def count_rows(path: Path) -> int:
-    return pq.read_metadata(path).num_rows
+    with _opened(path) as file:
+        return file.metadata.num_rows
 
 
 def write_json(path: Path, value: Any) -> None:

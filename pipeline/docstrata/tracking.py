@@ -15,7 +15,8 @@ from typing import Any
 from filelock import FileLock
 
 from docstrata.config.resolve import flatten
-from docstrata.storage import content_hash, read_json
+from docstrata.runtime import process_rank
+from docstrata.storage import content_hash, read_json, write_bytes
 from docstrata.workspace import Workspace
 
 EXPERIMENT = "docstrata"
@@ -41,12 +42,19 @@ def tracking_uri(home: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home / 'mlflow.db').as_posix()}"
 
 
+def _configure() -> None:
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    # By default MLflow would try a dead server for minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+
+
 class Tracker:
     def __init__(self, home: Path) -> None:
         """The database and the artifacts stay at `home`, since DVC deletes an experiment's own folder."""
-        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+        _configure()
         import mlflow
 
         uri = tracking_uri(home)
@@ -71,6 +79,15 @@ class Tracker:
         tags = {"mlflow.parentRunId": self._sweep(numbered[1])} if numbered else {}
         run = self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
         self.log_params(run, params)
+        return run
+
+    def reopen(self, note: Path) -> str | None:
+        """The run whose id is in the file, if there is such a file and this experiment still has the run."""
+        if not note.exists() or not re.fullmatch(r"\w+", run := note.read_text(errors="replace")):
+            return None
+        if not self.client.search_runs([self.experiment], f"attributes.run_id = '{run}'"):
+            return None
+        self.client.update_run(run, "RUNNING")
         return run
 
     def _sweep(self, name: str) -> str:
@@ -101,21 +118,66 @@ class Tracker:
 
 @contextmanager
 def live_run(work: Workspace) -> Iterator[Callable[[Any], None]]:
-    """Yield the training loop's callback."""
-    tracker = Tracker(work.home)
-    run, status = tracker.start(_params(work, "train")), "FAILED"
+    """Yield the training loop's callback. If MLflow fails, training goes on; `complete_run` mends the run."""
+    note = work.state / "mlflow-run" if work.state else None
+    tracker, run, status = None, None, "FAILED"
+
+    def attempt(action: Callable[[Tracker, str], Any]) -> None:
+        nonlocal tracker
+        if tracker is not None and run is not None:
+            working, tracker = tracker, None
+            with _tolerating_outage():
+                action(working, run)
+                tracker = working
+
+    if not process_rank():
+        with _tolerating_outage():
+            tracker = Tracker(work.home)
+            # Training that goes on from a checkpoint goes on in the same run.
+            run = (note and tracker.reopen(note)) or tracker.start(_params(work, "train"))
+            if note:
+                write_bytes(note, run.encode())
     try:
-        yield lambda epoch: tracker.log_epoch(run, asdict(epoch))
-        tracker.client.set_tag(run, MODEL_TAG, content_hash(work.model))
-        status = "FINISHED"
+        yield lambda epoch: attempt(lambda tracker, run: tracker.log_epoch(run, asdict(epoch)))
+        status, model = "FINISHED", content_hash(work.model) if run else ""
+        attempt(lambda tracker, run: tracker.client.set_tag(run, MODEL_TAG, model))
     finally:
-        tracker.client.set_terminated(run, status)
+        attempt(lambda tracker, run: tracker.client.set_terminated(run, status))
+    if run is not None and tracker is None:
+        write_bytes(_unfinished(work, model), run.encode())
+
+
+def try_to_complete_run(work: Workspace) -> str | None:
+    with _tolerating_outage():
+        return complete_run(work)
+    return None
+
+
+@contextmanager
+def _tolerating_outage() -> Iterator[None]:
+    _configure()
+    from mlflow.exceptions import MlflowException
+    from requests import RequestException
+
+    try:
+        yield
+    except (MlflowException, RequestException) as error:
+        reason = " ".join(str(error).split())[:150]
+        log.warning("MLflow failed (%s); the next `dvc repro` that reaches it logs this run", reason)
+
+
+def _unfinished(work: Workspace, model: str) -> Path:
+    """It names the run that was logging this model when the server went away."""
+    return work.home / ".docstrata-cache" / f"mlflow-run-{model}"
 
 
 def complete_run(work: Workspace) -> str:
     """The id of the run that now holds the workspace's results. A second call adds nothing."""
     tracker, params = Tracker(work.home), _params(work, "report")
     model, results = content_hash(work.model), content_hash(work.data / "report.html")
+    if unfinished := tracker.reopen(_unfinished(work, model)):
+        tracker.client.set_tag(unfinished, MODEL_TAG, model)
+        _unfinished(work, model).unlink()
     for found in tracker.client.search_runs([tracker.experiment], f"tags.`{MODEL_TAG}` = '{model}'"):
         if (
             found.data.params.items() <= params.items()
@@ -127,12 +189,14 @@ def complete_run(work: Workspace) -> str:
             tracker.log_params(run, params)
             break
     else:
-        # The model came from DVC's cache, so nothing was logged while it trained.
+        # The model came from DVC's cache, or MLflow was down, so nothing was logged while it trained.
         run = tracker.start(params)
-        for epoch in read_json(work.data / "history.json")["epochs"]:
-            tracker.log_epoch(run, epoch)
         tracker.client.set_tag(run, MODEL_TAG, model)
 
+    logged = {point.step for point in tracker.client.get_metric_history(run, "train_loss")}
+    for epoch in read_json(work.data / "history.json")["epochs"]:
+        if epoch["epoch"] not in logged:
+            tracker.log_epoch(run, epoch)
     tracker.log_metrics(run, _test_metrics(work))
     tracker.client.log_artifacts(run, str(work.plots), "plots")
     for file in (
@@ -168,7 +232,10 @@ def _log_model(run: str, folder: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     library = Path(__file__).parent
-    probabilities = [ColSpec("double", f"p_{label}") for label in read_json(folder / "model.json")["labels"]]
+    described = read_json(folder / "model.json")
+    probabilities = [ColSpec("double", f"p_{label}") for label in described["labels"]]
+    optional = {"gensim": "paragraph_vector", "transformers": "transformer"}
+    needs = [*_SERVING_NEEDS, *(name for name, key in optional.items() if described["model"].get(key))]
     outputs = Schema(
         [
             ColSpec("string", "label"),
@@ -186,5 +253,5 @@ def _log_model(run: str, folder: Path) -> None:
             artifacts={"model": str(folder)},
             code_paths=[str(library)],
             signature=ModelSignature(Schema([ColSpec("string", "text")]), outputs),
-            pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in _SERVING_NEEDS],
+            pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in needs],
         )

@@ -15,6 +15,7 @@ SectionType = TypeVar("SectionType", bound=Section)
 class Workspace:
     root: Path
     home: Path  # where the user's relative paths start
+    state: Path | None = None  # for the running step's finished shards and checkpoints
 
     def __post_init__(self) -> None:
         for folder in (self.data, self.plots):

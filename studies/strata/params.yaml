@@ -13,11 +13,12 @@ cells:
   imdb-transformer: { dataset: imdb, model: strata, variant: frozen all-MiniLM-L6-v2, against: imdb,
     settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, data.unlabelled: false } }
 
-  # One change at a time, with 1,800 reviews to train on and 2,700 to validate on.
-  levers: { dataset: imdb-sample, model: strata, validation: true, table: levers, vectors_from: imdb,
-    settings: &small { data.sample: 4500, data.unlabelled: false, split.test: 0, split.validation: 0.6, train.epochs: 4, train.batch_size: 24 } }
-  no-adversarial: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: no adversarial training, against: levers, vectors_from: imdb,
-    settings: { <<: *small, train.adversarial: 0 } }
+  # One change at a time, with 1,600 reviews to train on and 2,400 to validate on.
+  # For speed, they start from a narrower network without adversarial training.
+  levers: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: the start, vectors_from: imdb,
+    settings: &small { data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0 } }
+  adversarial: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: adversarial training, against: levers, vectors_from: imdb,
+    settings: { <<: *small, train.adversarial: 1.25 } }
   no-skipping: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: every document in every epoch, against: levers, vectors_from: imdb,
     settings: { <<: *small, train.skip_easy: false } }
   constant-rate: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: constant learning rate, against: levers, vectors_from: imdb,
@@ -37,11 +38,11 @@ cells:
   sentences: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: sentences and no tree, against: levers, vectors_from: imdb,
     settings: { <<: *small, model.units: sentences } }
   own-vectors: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: no unlabelled text, against: levers,
-    settings: { <<: *small, embed.epochs: 8 } }
+    settings: { <<: *small } }
   subwords: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: no unlabelled text and subword vectors, against: own-vectors,
-    settings: { <<: *small, embed.epochs: 8, model.subword_vectors: true } }
+    settings: { <<: *small, model.subword_vectors: true } }
 
-  ratings: { dataset: yelp-restaurants, model: strata, validation: true, table: levers, vectors_from: yelp-restaurants,
-    settings: &ratings { data.sample: 6000, data.unlabelled: false, split.test: 0, split.validation: 0.55, train.epochs: 4, train.batch_size: 24 } }
+  ratings: { dataset: yelp-restaurants, model: strata, validation: true, table: levers, variant: the start, vectors_from: yelp-restaurants,
+    settings: *small }
   ordinal: { dataset: yelp-restaurants, model: strata, validation: true, table: levers, variant: ordinal loss, against: ratings, vectors_from: yelp-restaurants,
-    settings: { <<: *ratings, train.ordinal: true } }
+    settings: { <<: *small, train.ordinal: true } }

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -227,6 +228,17 @@ def test_a_second_repro_adds_nothing_and_a_lost_run_is_rebuilt(project):
     rebuilt = client.get_run(complete_run(Workspace(project, project)))
     assert rebuilt.info.run_id != old.info.run_id
     assert (rebuilt.data.params, rebuilt.data.metrics) == (old.data.params, old.data.metrics)
+
+
+def test_a_second_clone_pulls_the_cache_and_recomputes_nothing(project, tmp_path):
+    run(project, "dvc", "remote", "add", "--local", "--default", "team", tmp_path / "remote")
+    run(project, "dvc", "push")
+    run(tmp_path, "git", "clone", "--quiet", project, "clone")
+    shutil.copy(project / "own.csv", clone := tmp_path / "clone")
+    run(clone, "dvc", "remote", "add", "--local", "--default", "team", tmp_path / "remote")
+    run(clone, "dvc", "pull")
+    assert stages_run(run(clone, "dvc", "repro")) == {"plan", "report"}
+    assert runs(clone)[1]["strata"].data.metrics == runs(project)[1]["strata"].data.metrics
 
 
 def test_a_bad_setting_stops_the_first_stage(project):

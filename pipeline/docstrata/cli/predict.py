@@ -37,6 +37,7 @@ def predict(
     device: options.Device = None,
 ) -> None:
     """Predict each document's label, with a probability for every class."""
+    from docstrata.batch_prediction import predict_batches
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
@@ -52,8 +53,9 @@ def predict(
         progress("documents", None) as advance,
     ):
         # The empty table at the end gives a file with no rows its header.
-        for batch in chain(source.batches(), [source.schema.empty_table()]):
-            result = model.predict_table(batch["text"].to_pylist()).add_column(0, "row", batch["row"])
+        batches = chain(source.batches(), [source.schema.empty_table()])
+        for batch, predictions in predict_batches(model, folder.expanduser(), batches):
+            result = predictions.add_column(0, "row", batch["row"])
             if file.is_dir():
                 result = result.append_column("file", batch["id"])
             for name, column in zip(copied, batch["kept"].flatten() if copied else (), strict=True):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from docstrata.corpus.labels import mean_absolute_error
 from docstrata.errors import UserError
@@ -20,7 +19,7 @@ from docstrata.runtime import choose_device, reuse_freed_memory
 from docstrata.schemas import PREDICTIONS, TEST
 from docstrata.steps.encoded import linear_scores, model_inputs
 from docstrata.steps.parts import Parts
-from docstrata.storage import read_json, read_selected, replacing, write_json, write_table
+from docstrata.storage import read_json, read_selected, read_table, replacing, write_json, write_table
 from docstrata.workspace import Workspace
 
 
@@ -47,7 +46,7 @@ def run(work: Workspace, report: bool = True) -> None:
     predictions = pa.table([ids, truth, predicted, confidence, list(chances)], schema=PREDICTIONS)
     write_table(work.table("predictions"), predictions)
 
-    baselines = pq.read_table(work.table("baselines"))
+    baselines = read_table(work.table("baselines"))
     answers = {name: predicted} | ({NETWORK_ALONE: alone} if mixture else {})
     answers |= {NBSVM: baselines["nbsvm"].to_pylist(), MAJORITY: baselines["majority"].to_pylist()}
     scores = {model_name: score(truth, answer, labels) for model_name, answer in answers.items()}

@@ -7,7 +7,6 @@ from dataclasses import asdict
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from docstrata.baselines.features import WordNgrams
 from docstrata.baselines.fitting import fit_linear, majority
@@ -23,7 +22,7 @@ from docstrata.steps.blocks import training_blocks
 from docstrata.steps.encoded import linear_inputs, linear_scores, linear_source
 from docstrata.steps.parts import Parts
 from docstrata.steps.untrained import describe
-from docstrata.storage import write_json
+from docstrata.storage import read_table, write_json
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
 from docstrata.training.loop import Epoch
@@ -84,7 +83,7 @@ def _fit(
         loss = log_loss(scores / fit_temperature(scores, truth), truth)
         return float(np.mean(scores.argmax(1) == truth)), -loss
 
-    train, vectors = work.settings("train", TrainSettings), pq.read_table(work.table("vectors"))["vector"]
+    train, vectors = work.settings("train", TrainSettings), read_table(work.table("vectors"))["vector"]
     task = LinearTask(
         training_blocks(work, parts, *linear_source(settings)),
         validation,

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from docstrata.cluster import Shipped
 from docstrata.config.sections import ParseSettings
 from docstrata.errors import UserError
 from docstrata.parallel import map_shards
@@ -27,9 +28,9 @@ def run(work: Workspace) -> None:
             return
         rows = rows_to_read(work, settings)
         device = choose_device()
-        function = partial(parse_shard, work.parser_weights(settings), settings.trees, str(device))
+        function = partial(parse_shard, Shipped(work.parser_weights(settings)), settings.trees, str(device))
         shards = read_selected(work.table("tokens"), rows)
-        parsed = map_shards(function, shards, int(rows.sum()), "parse", in_process=device.type != "cpu")
+        parsed = map_shards(function, shards, int(rows.sum()), "parse", device.type != "cpu", work.state)
         if settings.path is not None:
             parsed = _with_given(work, settings, rows, parsed)
         # A document that is not parsed keeps its row.
@@ -68,9 +69,11 @@ def _with_given(
     )
 
 
-def parse_shard(weights: Path, shape: str, device: str, tokens: pa.Table) -> pa.Table:
+def parse_shard(weights: Path | Shipped, shape: str, device: str, tokens: pa.Table) -> pa.Table:
     from docstrata.discourse.parser import Parser
     from docstrata.discourse.trivial import reshaped
 
     reuse_freed_memory()
-    return reshaped(Parser.load(weights, device).parse(tokens), shape)
+    return reshaped(
+        Parser.load(weights if isinstance(weights, Path) else weights.local(), device).parse(tokens), shape
+    )

@@ -4,17 +4,17 @@ from collections import Counter
 
 import numpy as np
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pyarrow import array
 
 from docstrata.corpus.labels import sort_labels
 from docstrata.schemas import TRAIN, VALIDATION
+from docstrata.storage import read_table
 from docstrata.workspace import Workspace
 
 
 class Parts:
     def __init__(self, work: Workspace) -> None:
-        self._table = pq.read_table(work.table("split"))
+        self._table = read_table(work.table("split"))
 
     def rows(self, *parts: str) -> np.ndarray:
         """[documents], true for those in any of these parts."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from docstrata.config.sections import ParseSettings
+from docstrata.storage import read_table
 from docstrata.workspace import Workspace
 
 
 def rows_to_read(work: Workspace, settings: ParseSettings) -> np.ndarray:
     """[documents], true for the labelled ones, or for all if the settings say so."""
-    labels = pq.read_table(work.table("documents"), columns=["label"])["label"]
+    labels = read_table(work.table("documents"), columns=["label"])["label"]
     return pc.is_valid(labels).to_numpy() | settings.unlabelled

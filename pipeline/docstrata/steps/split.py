@@ -5,13 +5,12 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from docstrata.config.sections import SplitSettings
 from docstrata.corpus.screening import text_key
 from docstrata.corpus.splits import Membership, assign_parts, codes
 from docstrata.schemas import SPLIT
-from docstrata.storage import read_shards, write_table
+from docstrata.storage import read_shards, read_table, write_table
 from docstrata.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def run(work: Workspace) -> None:
     path = work.table("documents")
-    table = pq.read_table(path, columns=["label", "group", "part", "fold"])
+    table = read_table(path, columns=["label", "group", "part", "fold"])
     documents = Membership(
         labels=codes(table["label"].to_pylist()),
         texts=codes(

@@ -16,9 +16,8 @@ def run(work: Workspace) -> None:
     documents = work.table("documents")
     function = partial(tokenize_shard, work.settings("tokenize", TokenizeSettings))
     with table_writer(work.table("tokens"), TOKENS) as write:
-        for tokens in map_shards(
-            function, read_shards(documents, ["text"]), count_rows(documents), "tokenize"
-        ):
+        shards = read_shards(documents, ["text"])
+        for tokens in map_shards(function, shards, count_rows(documents), "tokenize", state=work.state):
             write(tokens)
 
 

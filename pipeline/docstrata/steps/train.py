@@ -12,12 +12,13 @@ from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.corpus.labels import as_numbers, mean_absolute_error
 from docstrata.errors import UserError
 from docstrata.model_folder import TrainedModel, write_model
-from docstrata.runtime import choose_device, flushing_denormals
+from docstrata.runtime import choose_device, flushing_denormals, process_rank
 from docstrata.schemas import TRAIN, UNLABELLED, VALIDATION
 from docstrata.steps.encoded import model_inputs
 from docstrata.steps.parts import Parts
 from docstrata.steps.untrained import untrained_model
 from docstrata.storage import write_json
+from docstrata.training.distributed import process_group
 from docstrata.training.encoding import EncodedDocuments
 from docstrata.training.ensemble import Task, fit_ensemble
 from docstrata.training.loop import Epoch
@@ -31,16 +32,24 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
     if work.settings("train", ModelSettings).name in RECIPES:
         from docstrata.steps.linear import train_linear  # scikit-learn takes a second to import
 
-        train_linear(work, on_epoch)
+        if not process_rank():
+            train_linear(work, on_epoch)
         return
-    settings, parts, device = work.settings("train", TrainSettings), Parts(work), choose_device()
+    settings, parts = work.settings("train", TrainSettings), Parts(work)
     if settings.ordinal and as_numbers(parts.classes()) is None:
         raise UserError("train.ordinal needs labels that are numbers; number the ratings, or set it to false")
-    with torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
+    with (
+        process_group(choose_device()) as device,
+        torch.random.fork_rng(devices=[device] * (device.type == "cuda")),
+    ):
         torch.manual_seed(settings.seed)
         model = untrained_model(work, parts.classes(), device)
+        if process_rank():  # or all would drop out the same values
+            torch.manual_seed(settings.seed + process_rank())
         task = _read_task(work, parts, model, settings)
-        result = fit_ensemble(model.networks, task, settings, on_epoch)
+        result = fit_ensemble(model.networks, task, settings, on_epoch, work.state)
+    if process_rank():
+        return
     model.description.temperature, model.description.fusion = result.temperature, result.mixture
     write_model(model, work.model)
     validation, labels = result.validation_scores(task), np.array(model.description.labels)

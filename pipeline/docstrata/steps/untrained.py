@@ -3,7 +3,6 @@
 import copy
 
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import torch
 
 from docstrata.config.sections import ModelSettings, ParseSettings, TokenizeSettings, VocabSettings
@@ -13,7 +12,7 @@ from docstrata.model_folder import Description, TrainedModel
 from docstrata.models.characters import one_hot_vectors
 from docstrata.models.network import Network, standardise, standardising_terms
 from docstrata.models.transformer import Transformer
-from docstrata.storage import read_json
+from docstrata.storage import read_json, read_table
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.subwords import Subwords
 from docstrata.text.vocabulary import Vocabulary
@@ -41,7 +40,7 @@ def describe(work: Workspace, classes: list[str], model: ModelSettings) -> Descr
 def untrained_model(work: Workspace, classes: list[str], device: torch.device) -> TrainedModel:
     """Its weights are drawn from torch's generator."""
     vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("train", VocabSettings))
-    table = pq.read_table(work.table("vectors"))
+    table = read_table(work.table("vectors"))
     vectors = torch.tensor(pc.list_flatten(table["vector"]).to_numpy()).view(len(vocabulary), -1)
     source = table.schema.metadata[b"source"].decode()
     settings = _settle_vectors(work.settings("train", ModelSettings), source, vocabulary.n_tokens)

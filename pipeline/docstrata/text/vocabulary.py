@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from docstrata.config.sections import VocabSettings
 from docstrata.schemas import VOCABULARY
+from docstrata.storage import read_table
 
 UNKNOWN, NUMBER = "<unk>", "<num>"
 UNKNOWN_INDEX = 0
@@ -59,7 +60,7 @@ class Vocabulary:
 
     @classmethod
     def load(cls, path: Path, settings: VocabSettings) -> "Vocabulary":
-        return cls(pq.read_table(path), settings)
+        return cls(read_table(path), settings)
 
     def save(self, path: Path) -> None:
         pq.write_table(self.table, path)

@@ -1,12 +1,11 @@
 """Train a model's networks from several seeds, then again on what they all make of unlabelled text."""
 
-import copy
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
-import torch
 from scipy.special import softmax
 
 from docstrata.config.sections import TrainSettings
@@ -14,6 +13,7 @@ from docstrata.evaluation.calibration import fit_temperature, log_loss
 from docstrata.fusion.mixture import Mixture, fit_mixture
 from docstrata.models.network import Network
 from docstrata.ragged.paths import choose_path
+from docstrata.training.checkpoints import changing_weights
 from docstrata.training.encoding import EncodedDocuments
 from docstrata.training.loop import Epoch, Fit, fit
 from docstrata.training.scoring import predict_logits
@@ -63,8 +63,9 @@ def fit_ensemble(
     task: Task,
     settings: TrainSettings,
     on_epoch: Callable[[Epoch], None] | None = None,
+    state: Path | None = None,
 ) -> Ensemble:
-    """Each network is left with its best weights."""
+    """Each network is left with its best weights. Checkpoints go to the folder `state`."""
 
     def fit_all(
         labels: np.ndarray, train: np.ndarray, settings: TrainSettings, trust: np.ndarray | None, before: int
@@ -75,7 +76,10 @@ def fit_ensemble(
                 log.info("network %d of %d", index + 1, len(networks))
             own = settings.model_copy(update={"seed": settings.seed + index + before * len(networks)})
             report = None if index else on_epoch
-            fits.append(fit(network, task.corpus, labels, train, task.validation, own, report, trust, before))
+            kept = state and state / f"{index}-{before}.checkpoint"
+            fits.append(
+                fit(network, task.corpus, labels, train, task.validation, own, report, trust, before, kept)
+            )
         return _calibrate(fits, task)
 
     first = fit_all(task.labels, task.train, settings, None, 0)
@@ -93,16 +97,15 @@ def fit_ensemble(
     )
     _log_validation(first, task)
     log.info("self-training, with %s unlabelled documents", f"{len(task.unlabelled):,}")
-    earlier = [copy.deepcopy(network.state_dict()) for network in networks]
+    earlier = [changing_weights(network) for network in networks]
     again = settings.model_copy(update={"epochs": settings.self_training})
     second = fit_all(labels, np.r_[task.train, task.unlabelled], again, trust, len(first.curve.epochs))
     _log_validation(second, task)
     kept = min(first, second, key=lambda ensemble: ensemble.validation_scores(task)["loss"])
     if kept is first:
         log.info("self-training did not lower the validation loss, so the earlier weights are kept")
-        with torch.no_grad():
-            for network, state in zip(networks, earlier, strict=True):
-                network.load_state_dict(state)
+        for network, weights in zip(networks, earlier, strict=True):
+            network.load_state_dict(weights, strict=False)
     return replace(kept, curve=replace(kept.curve, epochs=first.curve.epochs + second.curve.epochs))
 
 

@@ -38,7 +38,7 @@ class GraphStepper(Stepper):
     def step(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
     ) -> Tensor:
-        if not self.failed and corpus.word_counts[documents].sum() <= self.settings.token_budget:
+        if not self.failed and corpus.word_counts[documents].sum() <= self.token_budget:
             batch, shares = corpus.batch(documents), weights[documents] / len(documents)
             bucket = Bucket.holding(batch)
             packed = bucket.pack(batch, labels[documents], shares, pinned=self.device.type == "cuda")

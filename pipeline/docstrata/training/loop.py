@@ -4,7 +4,8 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from docstrata.models.network import Network
 from docstrata.ragged.paths import choose_path
 from docstrata.runtime import reuse_freed_memory
 from docstrata.training.averaging import WeightAverage
+from docstrata.training.checkpoints import Checkpoint, changing_weights
 from docstrata.training.encoding import EncodedDocuments
 from docstrata.training.sampling import importance_weights
 from docstrata.training.scoring import predict_logits
@@ -75,6 +77,7 @@ def fit(
     on_epoch: Callable[[Epoch], None] | None = None,
     trust: np.ndarray | None = None,
     epochs_before: int = 0,
+    checkpoint_file: Path | None = None,
 ) -> Fit:
     """Train on the documents `train`, and leave the network as it was at its best epoch on `validation`.
 
@@ -88,56 +91,69 @@ def fit(
     weights = _document_weights(labels, train, settings) * (1 if trust is None else trust)
     average = WeightAverage(network, settings.average_epochs * len(train) / schedule.batch_size)
     shuffler = np.random.default_rng(settings.seed)
-    epochs: list[Epoch] = []
-    merits: list[tuple[float, float]] = []
-    for number in range(epochs_before + 1, epochs_before + schedule.epochs + 1):
-        started = time.perf_counter()
+    checkpoint = Checkpoint(checkpoint_file, network, stepper.optimizer, average, shuffler)
+    state = checkpoint.restore()
+
+    def draw(number: int) -> None:
         drawn, own_weights = train, weights.copy()
         if settings.skip_easy and number > 1:
-            importance = importance_weights(
-                predict_logits(network, path, corpus, train), labels[train], shuffler
-            )
-            own_weights[train] *= importance
+            logits = predict_logits(network, path, corpus, train)
+            own_weights[train] *= (importance := importance_weights(logits, labels[train], shuffler))
             drawn = train[importance > 0]
-        batches = np.split(
-            shuffler.permutation(drawn), range(schedule.batch_size, len(drawn), schedule.batch_size)
+        state.order, state.weights = (
+            torch.from_numpy(shuffler.permutation(drawn)),
+            torch.from_numpy(own_weights),
         )
-        losses = []
+
+    def train_epoch(number: int) -> float:
+        assert state.order is not None
+        size, losses = schedule.batch_size, state.losses
+        batches = np.split(state.order.numpy(), range(size, len(state.order), size))
         with progress(f"epoch {number}", len(batches)) as advance:
-            for loss in stepper.run(corpus, labels, own_weights, batches):
+            advance(len(losses))
+            stepper.pace((len(state.epochs) + len(losses) / len(batches)) / schedule.epochs)
+            for loss in stepper.run(corpus, labels, state.weights.numpy(), batches[len(losses) :]):
                 losses.append(loss)
                 average.update()
-                stepper.pace((len(epochs) + len(losses) / len(batches)) / schedule.epochs)
+                stepper.pace((len(state.epochs) + len(losses) / len(batches)) / schedule.epochs)
                 if len(losses) % STEPS_BETWEEN_CHECKS[device.type] == 0:
                     _require_finite(float(loss), number)
+                if checkpoint.is_due():
+                    checkpoint.save(state)
                 advance(1)
-        train_loss = float(
-            np.average(torch.stack(losses).tolist(), weights=[len(batch) for batch in batches])
-        )
-        seconds = time.perf_counter() - started
+        state.order, state.losses = None, []
+        return float(np.average(torch.stack(losses).tolist(), weights=[len(batch) for batch in batches]))
 
+    while not state.finished:
+        number, started = epochs_before + len(state.epochs) + 1, time.perf_counter()
+        if state.order is None:
+            draw(number)
+        train_loss, seconds = train_epoch(number), time.perf_counter() - started
         with average.applied():
             logits, targets = predict_logits(network, path, corpus, validation), labels[validation]
-            state = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-        validation_loss = log_loss(logits, targets)
-        _require_finite(train_loss + validation_loss, number)
-        epoch = Epoch(number, train_loss, validation_loss, float(np.mean(logits.argmax(1) == targets)))
-        epochs.append(epoch)
+            candidate = changing_weights(network)
+        epoch = Epoch(
+            number, train_loss, log_loss(logits, targets), float(np.mean(logits.argmax(1) == targets))
+        )
+        _require_finite(train_loss + epoch.validation_loss, number)
+        state.epochs.append(asdict(epoch))
+        state.merits.append(_merit(epoch, logits, targets, settings.choose_by))
+        since_best = len(state.merits) - 1 - state.merits.index(max(state.merits))
+        if not since_best:
+            state.best_logits, state.best_weights = torch.from_numpy(logits), candidate
+        state.finished = since_best >= schedule.patience or len(state.epochs) == schedule.epochs
+        checkpoint.save(state)
         log.info(
             "epoch %d: loss %.4f in %.1f s; validation loss %.4f, accuracy %.1f%%",
-            *(number, train_loss, seconds, validation_loss, 100 * epoch.validation_accuracy),
+            *(number, train_loss, seconds, epoch.validation_loss, 100 * epoch.validation_accuracy),
         )
         if on_epoch:
             on_epoch(epoch)
-        merits.append(_merit(epoch, logits, targets, settings.choose_by))
-        best = epochs[merits.index(max(merits))]
-        if best is epoch:
-            best_logits, best_state = logits, state
-        elif number - best.epoch >= schedule.patience:
-            break
-    network.load_state_dict(best_state)
+    network.load_state_dict(state.best_weights, strict=False)
+    epochs = [Epoch(**each) for each in state.epochs]
+    best = epochs[state.merits.index(max(state.merits))]
     log.info("keeping epoch %d", best.epoch)
-    return Fit(epochs, best, best_logits)
+    return Fit(epochs, best, state.best_logits.numpy())
 
 
 def _merit(epoch: Epoch, logits: np.ndarray, targets: np.ndarray, choose_by: str) -> tuple[float, float]:

@@ -1,13 +1,16 @@
 """Run a network over documents without training it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import torch
 
 from docstrata.models.network import Network, Output
 from docstrata.ragged.reference import ReferencePath
+from docstrata.training.distributed import from_all, own_part
 from docstrata.training.encoding import EncodedDocuments
+from docstrata.training.memory import shrinking_budgets
 
 # A CPU is quickest on what fits its cache; a GPU on as much as it can be given.
 TOKEN_BUDGETS = {"cpu": 20_000, "cuda": 200_000}
@@ -20,16 +23,21 @@ def predict_outputs(
     """An output for each batch, in the documents' order."""
     device = network.vectors.device
     network.eval()
-    for part in corpus.within_budget(documents, TOKEN_BUDGETS[device.type]):
-        yield network(corpus.batch(part).to(device), path)
+    budget = TOKEN_BUDGETS[device.type]
+    for whole in corpus.within_budget(documents, budget):
+        for smaller in shrinking_budgets(budget, corpus.word_counts[whole]):
+            with suppress(torch.OutOfMemoryError):
+                parts = corpus.within_budget(whole, smaller)
+                outputs = [network(corpus.batch(part).to(device), path) for part in parts]
+                break
+        yield from outputs
 
 
 def predict_logits(
     network: Network, path: ReferencePath, corpus: EncodedDocuments, documents: np.ndarray
 ) -> np.ndarray:
-    """[documents, labels], for one document or more."""
-    return (
-        torch.cat([output.logits for output in predict_outputs(network, path, corpus, documents)])
-        .cpu()
-        .numpy()
+    """[documents, labels], for one document or more. Under torchrun, the processes share the work."""
+    own = [output.logits for output in predict_outputs(network, path, corpus, own_part(documents))]
+    return np.concatenate(
+        [each for part in from_all([logits.cpu().numpy() for logits in own]) for each in part]
     )

@@ -1,7 +1,7 @@
 """One update of the weights."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from docstrata.ragged.batch import Batch
 from docstrata.ragged.gpu.limits import WIDEST_HIDDEN
 from docstrata.ragged.reference import ReferencePath
 from docstrata.training.capture import CudaRecorder
+from docstrata.training.distributed import SharedGradients, n_processes, own_part
 from docstrata.training.encoding import EncodedDocuments
+from docstrata.training.memory import shrinking_budgets
 from docstrata.training.objective import document_losses, worst_noise
 
 
@@ -24,6 +26,8 @@ class Stepper:
     def __init__(self, network: Network, path: ReferencePath, settings: TrainSettings) -> None:
         self.network, self.path, self.settings = network, path, settings
         self.device = network.vectors.device
+        self.token_budget = settings.token_budget  # lowered for good once memory has run out
+        self.shared = SharedGradients(network) if n_processes() > 1 else None
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         slow = {id(each) for each in network.pretrained_parameters()} if settings.pretrained_lr else set()
         groups: list[dict[str, Any]] = [
@@ -59,13 +63,25 @@ class Stepper:
     def step(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
     ) -> Tensor:
+        for budget in shrinking_budgets(self.token_budget, corpus.word_counts[documents]):
+            self.token_budget = budget
+            with suppress(torch.OutOfMemoryError):
+                total = self._add_parts(corpus, labels, weights, documents)
+                break
+        if self.shared is not None:
+            self.shared.add_up(total)
+        self.update()
+        return total
+
+    def _add_parts(
+        self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
+    ) -> Tensor:
         self.optimizer.zero_grad()
         total = torch.zeros((), device=self.device)
-        for part in corpus.within_budget(documents, self.settings.token_budget):
+        for part in corpus.within_budget(own_part(documents), self.token_budget):
             targets = torch.from_numpy(labels[part]).to(self.device, non_blocking=True)
             shares = torch.from_numpy(weights[part] / len(documents)).to(self.device, non_blocking=True)
             total += self.add_gradients(corpus.batch(part).to(self.device), targets, shares)
-        self.update()
         return total
 
     def add_gradients(self, batch: Batch, targets: Tensor, shares: Tensor) -> Tensor:
@@ -100,7 +116,12 @@ class Stepper:
 
 def make_stepper(network: Network, path: ReferencePath, settings: TrainSettings) -> Stepper:
     """CUDA graphs where the step can be captured, else eager steps."""
-    if network.vectors.is_cuda and path.name == "triton" and can_capture(network.settings):
+    if (
+        network.vectors.is_cuda
+        and path.name == "triton"
+        and can_capture(network.settings)
+        and n_processes() == 1
+    ):
         # Imported here because a GraphStepper is a Stepper.
         from docstrata.training.graphs import GraphStepper
 

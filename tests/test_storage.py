@@ -1,0 +1,62 @@
+"""Damaged files, a full disk, and work that stops midway."""
+
+import resource
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from docstrata.errors import UserError
+from docstrata.parallel import map_shards
+from docstrata.storage import read_shards, read_table, table_writer, write_bytes, write_table
+
+TABLE = pa.table({"number": np.random.default_rng(0).random(3000)})
+
+
+@pytest.mark.parametrize("read", [read_table, lambda path: list(read_shards(path))])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-20], lambda data: b"", lambda data: data[:900] + b"xx" + data[902:]]
+)
+def test_a_damaged_table_is_an_error(read, damage, tmp_path):
+    write_table(path := tmp_path / "table.parquet", TABLE)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(UserError, match=r"table\.parquet is damaged"):
+        read(path)
+
+
+def write_in_shards(path):
+    with table_writer(path, TABLE.schema) as write:
+        write(TABLE)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [write_in_shards, lambda path: write_table(path, TABLE), lambda path: write_bytes(path, bytes(9000))],
+)
+def test_a_write_that_finds_no_room_leaves_the_old_file(write, tmp_path):
+    (path := tmp_path / "output").write_text("old")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, before[1]))
+    try:
+        with pytest.raises(UserError, match="no room"):
+            write(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("output", "old")]
+
+
+@pytest.mark.parametrize(("damaged", "redone"), [(None, [4, 5]), ("2.parquet", [2, 3, 4, 5])])
+def test_stopped_work_goes_on_from_its_finished_shards(damaged, redone, tmp_path):
+    shards, seen = [pa.table({"index": [index]}) for index in range(6)], []
+
+    def run():
+        return map_shards(
+            lambda shard: seen.append(shard[0][0].as_py()) or shard, shards, 6, "", state=tmp_path
+        )
+
+    assert list(islice(run(), 4)) == shards[:4]
+    if damaged:
+        (tmp_path / damaged).write_bytes(b"PAR1")
+    seen.clear()
+    assert list(run()) == shards and seen == redone
