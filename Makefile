@@ -3,7 +3,9 @@ VENV ?= .venv
 # DVC runs each stage with the first python on PATH.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: repro test study results check-metrics setup
+PYTEST = pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+.PHONY: repro test test-system study results check-metrics setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -14,7 +16,11 @@ test: setup
 	ruff check .
 	ruff format --check .
 	mypy
-	pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --ignore tests/system
+
+# Whole projects, servers and clusters on loopback, and processes that are killed.
+test-system: setup
+	$(PYTEST) tests/system
 
 # A cell whose data must be fetched by hand fails alone, and the tables are still written.
 study: setup

@@ -21,8 +21,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    # The longest file starts first, so that the other workers are not left waiting for it.
-    items.sort(key=lambda item: item.path.parent.name != "pipeline")
+    # The longest files start first, so that the other workers are not left waiting for it.
+    items.sort(key=lambda item: item.path.name not in ("test_project.py", "test_levers.py"))
 
 
 @pytest.fixture(autouse=True)

@@ -25,4 +25,4 @@ jobs:
         run: |
           python -m venv .venv
           .venv/bin/pip install --constraint constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch
-      - run: make test
+      - run: make test test-system

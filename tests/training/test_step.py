@@ -23,6 +23,7 @@ SGD = NO_DROPOUT | {"train.optimizer": "sgd", "train.lr": 0.5, "train.momentum":
 @pytest.mark.parametrize(("preset", "frozen"), [("strata", True), ("strata", False), ("hahnn-cnn", False)])
 def test_an_adversarial_step_equals_miyatos(preset, frozen, token_budget):
     chosen = {"train.adversarial": 0.7, "model.freeze_vectors": frozen, "train.token_budget": token_budget}
+    chosen["train.pretrained_lr"] = 0.5
     (actual, settings), (expected, _) = (make_network(preset, SGD | chosen) for _ in range(2))
     (loss,) = Stepper(actual, CpuPath(), settings).run(*DATA, [np.arange(12)])
 
