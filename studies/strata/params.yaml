@@ -13,6 +13,18 @@ cells:
   imdb-transformer: { dataset: imdb, model: strata, variant: frozen all-MiniLM-L6-v2, against: imdb,
     settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, data.unlabelled: false } }
 
+  # A user's small table. The 140 and 20 documents are what 200 rows would give; the test set is larger.
+  small-reviews: { dataset: imdb-sample, model: strata, variant: 140 training documents, table: small, against: small-reviews-tfidf,
+    settings: { <<: &few { data.sample: 2000, data.unlabelled: false, split.test: 0.92, split.validation: 0.01 }, train.epochs: auto, train.batch_size: auto } }
+  small-reviews-tfidf: { dataset: imdb-sample, model: tfidf-svm, variant: 140 training documents, table: small, settings: *few }
+  # Topics: which of the 33 restaurants a review is about.
+  small-topics: { dataset: yelp-restaurants, model: strata, variant: 140 documents by restaurant, table: small, against: small-topics-tfidf,
+    settings: &topics { <<: *few, data.label: business_id } }
+  small-topics-tfidf: { dataset: yelp-restaurants, model: tfidf-svm, variant: 140 documents by restaurant, table: small, settings: *topics }
+  topics: { dataset: yelp-restaurants, model: strata, variant: 875 documents by restaurant, table: small, against: topics-tfidf,
+    settings: &more { <<: *topics, split.test: 0.5, split.validation: 0.0625 } }
+  topics-tfidf: { dataset: yelp-restaurants, model: tfidf-svm, variant: 875 documents by restaurant, table: small, settings: *more }
+
   # One change at a time, with 1,600 reviews to train on and 2,400 to validate on.
   # For speed, they start from a narrower network without adversarial training.
   levers: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: the start, vectors_from: imdb,
