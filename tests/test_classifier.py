@@ -14,7 +14,6 @@ from tests.corpora import QUICK, reviews
 
 TEXTS, LABELS = reviews(120)
 UNSEEN, UNSEEN_LABELS = reviews(30, seed=1)
-FORMAT_1 = Path(__file__).with_name("format_1")
 BRIEF = QUICK | {"train.epochs": 1, "embed.source": "random", "model.filters": 4}
 
 
@@ -110,12 +109,15 @@ def test_saving_over_a_model_keeps_the_users_own_files(model_folder, tmp_path):
     }
 
 
-@pytest.mark.parametrize("name", ["hahnn-cnn", "discourse-han"])
-def test_format_1_folders_open_and_predict_as_they_did(name):
+@pytest.mark.parametrize(
+    "name", ["format_1/hahnn-cnn", "format_1/discourse-han", "format_2/strata", "format_2/tfidf-svm"]
+)
+def test_stored_folders_open_and_predict_as_they_did(name):
     """These folders are a promise to users: never regenerate them."""
-    recorded = json.loads((FORMAT_1 / "recorded.json").read_bytes())
+    folder = Path(__file__).parent / name
+    recorded = json.loads(folder.with_name("recorded.json").read_bytes())
     np.testing.assert_allclose(
-        docstrata.load(FORMAT_1 / name, "cpu").predict_proba(recorded["texts"]), recorded[name], atol=1e-4
+        docstrata.load(folder, "cpu").predict_proba(recorded["texts"]), recorded[folder.name], atol=1e-4
     )
 
 
