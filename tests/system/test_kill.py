@@ -4,13 +4,18 @@ import subprocess
 from tests.corpora import QUICK, reviews, write_csv
 
 
+def heed_ctrl_c():
+    """A job that was started in the background ignores it, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_killed_training_goes_on_and_ends_as_an_unbroken_one(tmp_path, cli):
     file = write_csv(tmp_path / "reviews.csv", ["text", "label"], zip(*reviews(200), strict=True))
     settings = QUICK | {"embed.source": "fasttext", "embed.threads": 1, "train.epochs": 9, "split.test": 0}
     arguments = ["train", str(file), *(f"-S{key}={value}" for key, value in settings.items())]
     for sign, stop_after in ((signal.SIGKILL, "epoch 2:"), (signal.SIGINT, "epoch 5:")):
         command = ["docstrata", *arguments, "--out", str(tmp_path / "broken")]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
             assert any(line.startswith(stop_after) for line in process.stderr)
             process.send_signal(sign)
             assert "Traceback" not in process.stderr.read()
