@@ -10,6 +10,8 @@ cells:
   yelp-restaurants: { dataset: yelp-restaurants, model: strata }
   movies-transformer: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2, against: movies,
     settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences } }
+  movies-transformer-plain: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2 without adversarial training, against: movies,
+    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.adversarial: 0 } }
   imdb-transformer: { dataset: imdb, model: strata, variant: frozen all-MiniLM-L6-v2, against: imdb,
     settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, data.unlabelled: false } }
 
