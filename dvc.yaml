@@ -106,6 +106,7 @@ stages:
       - ${lib}/steps/parse.py
       - ${lib}/steps/selection.py
       - ${lib}/discourse
+      - ${lib}/ragged
       - ${lib}/text/cleaning.py
     outs:
       - data/trees.parquet
@@ -126,6 +127,7 @@ stages:
       - ${lib}/models/pretrained.py
       - ${lib}/models/transformer.py
       - ${lib}/ragged/batch.py
+      - ${lib}/ragged/indices.py
       - ${lib}/ragged/pooling.py
       - ${lib}/ragged/reference.py
       - ${lib}/text/subwords.py
@@ -145,6 +147,7 @@ stages:
       - ${lib}/steps/ngrams.py
       - ${lib}/steps/blocks.py
       - ${lib}/steps/parts.py
+      - ${lib}/baselines/blocks.py
       - ${lib}/baselines/nbsvm.py
       - ${lib}/baselines/ngrams.py
       - ${lib}/corpus/labels.py
@@ -162,6 +165,7 @@ stages:
       - ${lib}/steps/baseline.py
       - ${lib}/steps/blocks.py
       - ${lib}/steps/parts.py
+      - ${lib}/baselines/blocks.py
       - ${lib}/baselines/nbsvm.py
       - ${lib}/baselines/ngrams.py
       - ${lib}/corpus/labels.py
@@ -191,6 +195,7 @@ stages:
       - ${lib}/steps/linear.py
       - ${lib}/steps/parts.py
       - ${lib}/steps/untrained.py
+      - ${lib}/baselines/blocks.py
       - ${lib}/baselines/choosing.py
       - ${lib}/baselines/features.py
       - ${lib}/baselines/fitting.py

@@ -23,6 +23,7 @@ split:
   test: null
   fold: null # test on this fold, from 0
   folds: 10
+  groups: true # whether a group, such as a film's reviews, stays in one part
 
 tokenize:
   language: en
@@ -98,6 +99,7 @@ train:
   clip: null # 0: off
   batch_size: null
   epochs: null
+  epoch_steps: null # at most this many batches in an epoch, drawn anew each time
   patience: null
   average_epochs: null # how far back the weights are averaged; 0: off
   choose_by: null # the best epoch: accuracy or loss

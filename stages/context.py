@@ -1,10 +1,12 @@
 """What every stage starts with."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from docstrata.console import command_line
+from docstrata.errors import UserError
 from docstrata.runtime import process_rank, project_root
 from docstrata.workspace import Workspace
 
@@ -19,7 +21,10 @@ def stage(resumes: str | None = None) -> Iterator[Workspace]:
             return
         from docstrata.step_cache import StepCache, resumable, waiting_lock
 
-        entry = StepCache(work.home / ".docstrata-cache").entry(work, resumes)
+        parent, entry = os.getppid(), StepCache(work.home / ".docstrata-cache").entry(work, resumes)
         # A stage outlives a killed DVC, and may still be at work here.
         with waiting_lock(Path(f"{entry}.lock"), resumes), resumable(work, Path(f"{entry}.state")) as own:
             yield own
+            # The state then stays, so that the next run has only to write the outputs.
+            if "DVC_ROOT" in os.environ and os.getppid() != parent:
+                raise UserError(f"DVC has stopped, and cannot record {resumes}; run it again")

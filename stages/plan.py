@@ -4,4 +4,5 @@ from stages.context import stage
 
 if __name__ == "__main__":
     with stage() as work:
+        work.remove_scratch()
         plan.run(work, resolve(read_params(work.root / "params.yaml")))

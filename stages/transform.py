@@ -2,5 +2,5 @@ from docstrata.steps import transform
 from stages.context import stage
 
 if __name__ == "__main__":
-    with stage() as work:
+    with stage("transform") as work:
         transform.run(work)

@@ -25,7 +25,7 @@ def fill(page: str, cells: Mapping[str, Cell], results: Results) -> str:
         if not (members := [cell for cell in cells.values() if name in cell.tables]):
             raise UserError(f"no cell belongs to {opening}; correct the name, or give a cell `table: {name}`")
         rows = _grid(members, results) if kind == "grid" else [_row(cell, cells, results) for cell in members]
-        return f"{opening}\n\n{_markdown(rows)}\n\n{closing}"
+        return f"{opening}\n\n{markdown(rows)}\n\n{closing}"
 
     return _BLOCK.sub(block, page)
 
@@ -94,7 +94,7 @@ def _difference(cell: Cell, result: Mapping[str, Any], other: Mapping[str, Any] 
         raise UserError(f"{cell.name} against {cell.against}: {error}") from None
 
 
-def _markdown(rows: Sequence[Mapping[str, str]]) -> str:
+def markdown(rows: Sequence[Mapping[str, str]]) -> str:
     """A column that is empty throughout is left out."""
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
     lines = [columns, *([row[name].replace("|", r"\|") for name in columns] for row in rows)]

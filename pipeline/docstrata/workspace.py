@@ -1,6 +1,7 @@
 """Where each step reads and writes. dvc.yaml names the same paths."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,6 +46,12 @@ class Workspace:
 
     def plan(self, step: str) -> Path:
         return self.data / "plan" / f"{step}.json"
+
+    def remove_scratch(self) -> None:
+        """What a killed stage left half written."""
+        for folder in (self.data, self.metrics):
+            for path in list(folder.rglob(".*.partial")):
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
     def locate(self, path: str) -> Path:
         return Path(path) if path == "-" else self.home / Path(path).expanduser()

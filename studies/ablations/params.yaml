@@ -5,14 +5,14 @@ cells:
   yelp-restaurants-full: { dataset: yelp-restaurants, model: discourse-full, table: [trees, attention, parser-size] }
   debates-chain: { dataset: debates, model: discourse-unlabeled, variant: chain trees, settings: { parse.trees: chain }, against: discourse/debates-unlabeled, table: trees }
   debates-flat: { dataset: debates, model: discourse-unlabeled, variant: flat trees, settings: { parse.trees: flat }, against: discourse/debates-unlabeled, table: trees }
-  movies-chain: { dataset: movies, model: discourse-unlabeled, variant: chain trees, folds: 10, vectors_from: hahnn/imdb-han, settings: { parse.trees: chain }, against: discourse/movies-unlabeled, table: trees }
-  movies-flat: { dataset: movies, model: discourse-unlabeled, variant: flat trees, folds: 10, vectors_from: hahnn/imdb-han, settings: { parse.trees: flat }, against: discourse/movies-unlabeled, table: trees }
+  movies-chain: { dataset: movies, model: discourse-unlabeled, variant: chain trees, folds: 10, vectors_from: strata/imdb, settings: { parse.trees: chain }, against: discourse/movies-unlabeled, table: trees }
+  movies-flat: { dataset: movies, model: discourse-unlabeled, variant: flat trees, folds: 10, vectors_from: strata/imdb, settings: { parse.trees: flat }, against: discourse/movies-unlabeled, table: trees }
   yelp-restaurants-chain: { dataset: yelp-restaurants, model: discourse-full, variant: chain trees, settings: { parse.trees: chain }, against: yelp-restaurants-full, table: trees }
   yelp-restaurants-flat: { dataset: yelp-restaurants, model: discourse-full, variant: flat trees, settings: { parse.trees: flat }, against: yelp-restaurants-full, table: trees }
 
   # Sigmoid against softmax attention.
   debates-softmax: { dataset: debates, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, against: discourse/debates-full, table: attention }
-  movies-softmax: { dataset: movies, model: discourse-full, variant: softmax attention, folds: 10, vectors_from: hahnn/imdb-han, settings: { model.tree_attention: softmax }, against: discourse/movies-full, table: attention }
+  movies-softmax: { dataset: movies, model: discourse-full, variant: softmax attention, folds: 10, vectors_from: strata/imdb, settings: { model.tree_attention: softmax }, against: discourse/movies-full, table: attention }
   yelp-restaurants-softmax: { dataset: yelp-restaurants, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, against: yelp-restaurants-full, table: attention }
   yelp-full-softmax: { dataset: yelp-full, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, published: 70.3, against: discourse/yelp-full-full, table: attention }
 

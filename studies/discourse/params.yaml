@@ -18,38 +18,38 @@ cells:
   debates-root: { dataset: debates, model: discourse-root, published: 60.3, against: debates-additive }
   debates-unlabeled: { dataset: debates, model: discourse-unlabeled, published: 75.7, against: debates-additive, table: [discourse, trees] }
   debates-full: { dataset: debates, model: discourse-full, published: 74.2, against: debates-additive, table: [discourse, attention] }
-  debates-han: { dataset: debates, model: han, against: debates-additive }
+  debates-han: { dataset: debates, model: han, vectors_from: debates-unlabeled, against: debates-additive }
   debates-majority: { dataset: debates, model: majority, table: discourse-baselines }
   debates-bow: { dataset: debates, model: bow, table: discourse-baselines }
   debates-bow-tfidf: { dataset: debates, model: bow-tfidf, table: discourse-baselines }
   debates-ngrams: { dataset: debates, model: ngrams, table: discourse-baselines }
   debates-ngrams-tfidf: { dataset: debates, model: ngrams-tfidf, table: discourse-baselines }
-  debates-bag-of-means: { dataset: debates, model: bag-of-means, table: discourse-baselines }
+  debates-bag-of-means: { dataset: debates, model: bag-of-means, vectors_from: debates-unlabeled, table: discourse-baselines }
   debates-svm-unigrams: { dataset: debates, model: svm-unigrams, table: discourse-baselines }
   debates-svm-bigrams: { dataset: debates, model: svm-bigrams, table: discourse-baselines }
   debates-svm-text-features: { dataset: debates, model: svm-text-features, table: discourse-baselines }
-  debates-svm-average-sg: { dataset: debates, model: svm-average-sg, table: discourse-baselines }
+  debates-svm-average-sg: { dataset: debates, model: svm-average-sg, vectors_from: debates-unlabeled, table: discourse-baselines }
   debates-svm-sswe: { dataset: debates, model: svm-sswe, table: discourse-baselines }
   debates-tfidf-svm: { dataset: debates, model: tfidf-svm, table: discourse-baselines }
   debates-nbsvm: { dataset: debates, model: nbsvm, table: discourse-baselines }
   debates-fasttext: { dataset: debates, model: fasttext, table: discourse-baselines }
 
-  # The paper's GloVe vectors are replaced by fastText's, trained once on IMDb's training reviews.
-  movies-additive: { dataset: movies, model: discourse-additive, folds: 10, vectors_from: hahnn/imdb-han, published: 82.7 }
-  movies-root: { dataset: movies, model: discourse-root, folds: 10, vectors_from: hahnn/imdb-han, published: 68.7, against: movies-additive }
-  movies-unlabeled: { dataset: movies, model: discourse-unlabeled, folds: 10, vectors_from: hahnn/imdb-han, published: 83.1, against: movies-additive, table: [discourse, trees, vectors] }
-  movies-full: { dataset: movies, model: discourse-full, folds: 10, vectors_from: hahnn/imdb-han, published: 79.5, against: movies-additive, table: [discourse, attention] }
-  movies-han: { dataset: movies, model: han, folds: 10, vectors_from: hahnn/imdb-han, against: movies-additive }
+  # The paper's GloVe vectors are replaced by fastText's, trained once on IMDb's training and unlabelled reviews.
+  movies-additive: { dataset: movies, model: discourse-additive, folds: 10, vectors_from: strata/imdb, published: 82.7 }
+  movies-root: { dataset: movies, model: discourse-root, folds: 10, vectors_from: strata/imdb, published: 68.7, against: movies-additive }
+  movies-unlabeled: { dataset: movies, model: discourse-unlabeled, folds: 10, vectors_from: strata/imdb, published: 83.1, against: movies-additive, table: [discourse, trees, vectors] }
+  movies-full: { dataset: movies, model: discourse-full, folds: 10, vectors_from: strata/imdb, published: 79.5, against: movies-additive, table: [discourse, attention] }
+  movies-han: { dataset: movies, model: han, folds: 10, vectors_from: strata/imdb, against: movies-additive }
   movies-majority: { dataset: movies, model: majority, folds: 10, table: discourse-baselines }
   movies-bow: { dataset: movies, model: bow, folds: 10, table: discourse-baselines }
   movies-bow-tfidf: { dataset: movies, model: bow-tfidf, folds: 10, table: discourse-baselines }
   movies-ngrams: { dataset: movies, model: ngrams, folds: 10, table: discourse-baselines }
   movies-ngrams-tfidf: { dataset: movies, model: ngrams-tfidf, folds: 10, table: discourse-baselines }
-  movies-bag-of-means: { dataset: movies, model: bag-of-means, folds: 10, table: discourse-baselines }
+  movies-bag-of-means: { dataset: movies, model: bag-of-means, folds: 10, vectors_from: strata/imdb, table: discourse-baselines }
   movies-svm-unigrams: { dataset: movies, model: svm-unigrams, folds: 10, table: discourse-baselines }
   movies-svm-bigrams: { dataset: movies, model: svm-bigrams, folds: 10, table: discourse-baselines }
   movies-svm-text-features: { dataset: movies, model: svm-text-features, folds: 10, table: discourse-baselines }
-  movies-svm-average-sg: { dataset: movies, model: svm-average-sg, folds: 10, table: discourse-baselines }
+  movies-svm-average-sg: { dataset: movies, model: svm-average-sg, folds: 10, vectors_from: strata/imdb, table: discourse-baselines }
   movies-svm-sswe: { dataset: movies, model: svm-sswe, folds: 10, table: discourse-baselines }
   movies-tfidf-svm: { dataset: movies, model: tfidf-svm, folds: 10, table: discourse-baselines }
   movies-nbsvm: { dataset: movies, model: nbsvm, folds: 10, table: discourse-baselines }

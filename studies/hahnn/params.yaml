@@ -10,10 +10,10 @@ cells:
   imdb-hahnn-tcn-frozen: { dataset: imdb, model: hahnn-tcn, variant: frozen standardised vectors, settings: { model.standardise_vectors: true, model.freeze_vectors: true }, against: imdb-hahnn-tcn }
 
   # The paper holds out a tenth of all 50,000 reviews, and reports its best epoch on that tenth.
-  # Here the tenth keeps films together, and the epoch is chosen on a further 5%.
-  imdb-han-90-10: { dataset: imdb, model: han, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05 }, published: 89.02 }
-  imdb-hahnn-cnn-90-10: { dataset: imdb, model: hahnn-cnn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05 }, published: 92.26, against: imdb-han-90-10 }
-  imdb-hahnn-tcn-90-10: { dataset: imdb, model: hahnn-tcn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05 }, published: 95.17, against: imdb-han-90-10 }
+  # Here the tenth is shuffled and stratified, and the epoch is chosen on a further 5%.
+  imdb-han-90-10: { dataset: imdb, model: han, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 89.02 }
+  imdb-hahnn-cnn-90-10: { dataset: imdb, model: hahnn-cnn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 92.26, against: imdb-han-90-10 }
+  imdb-hahnn-tcn-90-10: { dataset: imdb, model: hahnn-tcn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 95.17, against: imdb-han-90-10 }
 
   yelp-2018-han: { dataset: yelp-2018, model: han, published: 72.73 }
   yelp-2018-hahnn-cnn: { dataset: yelp-2018, model: hahnn-cnn, published: 73.28, against: yelp-2018-han }

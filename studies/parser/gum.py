@@ -2,12 +2,11 @@
 
 import hashlib
 import re
-import tarfile
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 import numpy as np
 
+from docstrata.corpus.archives import member_texts
 from docstrata.corpus.downloads import Archive, fetch
 from docstrata.errors import UserError
 from studies.parser.brackets import read_tree
@@ -18,18 +17,13 @@ ARCHIVE = Archive(
     "gum-11.1.0.tar.gz", "https://github.com/amir-zeldes/gum/archive/refs/tags/V11.1.0.tar.gz", None
 )
 CONTENT_SHA256 = "d1869727a1933a1fa85fa292a104ef2b20dbe655d20f174aef1be7671675da4f"
-_WANTED = re.compile(r"splits\.md|dep/\w+\.conllu|rst/lisp_(binary|nary)/\w+\.dis|rst/dependencies/\w+\.rsd")
+_WANTED = r"splits\.md|dep/\w+\.conllu|rst/lisp_(binary|nary)/\w+\.dis|rst/dependencies/\w+\.rsd"
 
 
 def read_files() -> dict[str, str]:
     """The text of each file that the study or its tests use, by its path inside the corpus."""
     path = fetch(ARCHIVE)
-    files = {}
-    with tarfile.open(path) as archive:
-        for member in archive:
-            name = "/".join(PurePosixPath(member.name).parts[1:])
-            if _WANTED.fullmatch(name) and (file := archive.extractfile(member)):
-                files[name] = file.read().decode()
+    files = {match[0]: text for match, text in member_texts(path, _WANTED)}
     digest = hashlib.sha256()
     for name in sorted(files):
         digest.update(f"{name}\0{files[name]}\0".encode())

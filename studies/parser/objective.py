@@ -20,9 +20,9 @@ from docstrata.discourse.features import (
     WORD,
     featurize,
 )
-from docstrata.discourse.layers import offsets_of, ranges
 from docstrata.discourse.network import OPENS_EDU, OPENS_SENTENCE, Edus, Spans
 from docstrata.discourse.parser import Parser
+from docstrata.ragged.indices import offsets_of, ranges
 from studies.parser.documents import Document
 from studies.parser.settings import Settings
 

@@ -88,3 +88,10 @@ def test_groups_that_the_sources_split_divides_are_counted(caplog):
         seed=1,
     )
     assert "in both train and test: 3" in caplog.text
+
+
+def test_groups_can_be_ignored():
+    labels, groups = ["a", "b"] * 50, [index // 10 for index in range(100)]
+    assert split(labels, groups=groups) != split(labels)
+    documents = Membership(codes(labels), np.arange(100), codes(groups), np.full(100, -1), np.full(100, None))
+    assert assign_parts(documents, SplitSettings(groups=False)).tolist() == split(labels)

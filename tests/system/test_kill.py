@@ -2,11 +2,7 @@ import signal
 import subprocess
 
 from tests.corpora import QUICK, reviews, write_csv
-
-
-def heed_ctrl_c():
-    """A job that was started in the background ignores it, and so would its children."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+from tests.system.processes import heed_ctrl_c
 
 
 def test_a_killed_training_goes_on_and_ends_as_an_unbroken_one(tmp_path, cli):

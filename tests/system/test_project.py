@@ -18,6 +18,7 @@ from ruamel.yaml import YAML
 
 import docstrata
 from tests.corpora import QUICK, reviews, write_csv
+from tests.system.processes import heed_ctrl_c
 
 ROOT = Path(__file__).parents[2]
 FASTTEXT = {
@@ -246,3 +247,60 @@ def test_a_bad_setting_stops_the_first_stage(project):
     assert (
         stages_run(output) == {"plan"} and "error: model.dropout is 2" in output and "Traceback" not in output
     )
+
+
+def weights_when_alone(project, chosen):
+    """Of an unbroken run in this process, from the project's own data stages."""
+    from docstrata.config.resolve import read_params, resolve
+    from docstrata.runner import open_runner
+    from docstrata.storage import read_json
+
+    settings = resolve(
+        read_params(project / "params.yaml") | {"data.path": str(project / "own.csv")} | chosen
+    )
+    with open_runner(settings) as runner:
+        runner.run("train")
+        return read_json(runner.work.model / "model.json")["sha256"]
+
+
+def test_a_killed_repro_goes_on_and_ends_as_an_unbroken_one(project, tmp_path):
+    copy = Path(shutil.copytree(project, tmp_path / "copy"))
+    params = YAML().load(copy / "params.yaml")
+    params["train"].update(epochs=40, patience=40)
+    YAML().dump(params, copy / "params.yaml")
+
+    def stop(kill, sign, after):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "preexec_fn": heed_ctrl_c}
+        command = ["dvc", "repro", "train"]
+        with subprocess.Popen(command, cwd=copy, text=True, start_new_session=True, **options) as dvc:
+            assert any(line.startswith(after) for line in dvc.stdout)
+            kill(dvc.pid, sign)
+            rest = dvc.stdout.read()  # until the stage has ended too
+        assert dvc.returncode and "Traceback" not in rest
+        return rest
+
+    stop(os.killpg, signal.SIGKILL, "epoch 2:")
+    stop(os.killpg, signal.SIGINT, "going on from a checkpoint")
+    assert "DVC has stopped" in stop(os.kill, signal.SIGKILL, "going on from a checkpoint")
+    (scratch := copy / "data/.tokens.parquet.1.partial").touch()
+    output = run(copy, "dvc", "repro", "train")
+    assert stages_run(output) == {"plan", "train"} and "after 40 epochs" in output
+    assert json.loads((copy / "data/model/model.json").read_bytes())["sha256"] == weights_when_alone(copy, {})
+    assert not scratch.exists() and not list(copy.glob(".docstrata-cache/*.state"))
+
+
+def test_a_sweep_runs_two_experiments_at_once(project):
+    run(project, "dvc", "exp", "run", "--queue", "--name", "grid", "-S", "model.hidden=8,16")
+    run(project, "dvc", "exp", "run", "--run-all", "--jobs", "2")
+    found = runs(project)[1]
+    for name, hidden in (("grid-1", 8), ("grid-2", 16)):
+        logged = found[name]
+        assert (logged.info.status, logged.data.params["model.hidden"]) == ("FINISHED", str(hidden))
+        assert logged.data.tags["mlflow.parentRunId"] == found["grid"].info.run_id
+        [described] = [
+            next(path.parent.rglob("model.json"))
+            for path in (project / "mlartifacts").rglob("MLmodel")
+            if logged.info.run_id in path.read_text()
+        ]
+        alone = weights_when_alone(project, {"model.hidden": hidden})
+        assert json.loads(described.read_bytes())["sha256"] == alone

@@ -113,3 +113,19 @@ def test_choosing_by_loss_takes_the_epoch_that_is_best_once_calibrated():
     assert result.best.epoch == np.argmin(losses) + 1
     by_accuracy = max(result.epochs, key=lambda each: (each.validation_accuracy, -each.validation_loss))
     assert result.best != by_accuracy
+
+
+def test_a_short_epoch_draws_other_documents_each_time(monkeypatch):
+    drawn, batch = [], CORPUS.batch
+    monkeypatch.setattr(CORPUS, "batch", lambda documents: drawn.append(set(documents)) or batch(documents))
+    trained(epochs=2, patience=2, batch_size=8, epoch_steps=3)
+    steps = [each for each in drawn if each <= set(TRAIN)]
+    first, second = set().union(*steps[:3]), set().union(*steps[3:])
+    assert len(steps) == 6 and len(first) == len(second) == 24 and first != second
+
+
+def test_the_root_model_needs_only_the_roots():
+    corpus, model = random_documents([[3, 2, 5], [], [4], [0, 1]]), network(composer="root", units="edus")
+    whole, roots = (predict_logits(model, CpuPath(), each, np.arange(4)) for each in (corpus, corpus.roots()))
+    np.testing.assert_allclose(roots, whole, atol=1e-6)
+    assert corpus.roots().document_lengths.tolist() == [1, 0, 1, 1]

@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
+from docstrata.baselines.blocks import Block
 from docstrata.baselines.features import (
     Clusters,
     Features,
@@ -21,7 +22,7 @@ from docstrata.baselines.features import (
 from docstrata.baselines.nbsvm import count_ratios
 from docstrata.baselines.ngrams import Ngrams
 from docstrata.baselines.supervised import tune_vectors
-from docstrata.baselines.task import Block, LinearTask
+from docstrata.baselines.task import LinearTask
 from docstrata.config.baselines import Recipe
 
 MOST_WEIGHTS = 20_000_000  # features times labels

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 
+from docstrata.baselines.blocks import update_mean
 from docstrata.baselines.choosing import choose_features, choose_ngrams
 from docstrata.baselines.features import Features, Matrix, NoFeatures, stacked_rows
 from docstrata.baselines.linear import LinearModel
@@ -49,8 +50,8 @@ def fit_linear(recipe: Recipe, task: LinearTask) -> tuple[LinearModel, dict[str,
     del rows
     for n_fits, (tokens, labels) in enumerate(task.blocks, 2):
         other = _fit(recipe, task, features, stacked_rows(features, tokens, task.vocabulary), labels, c)
-        model.weights += (other.weights - model.weights) / n_fits
-        model.biases += (other.biases - model.biases) / n_fits
+        update_mean(model.weights, other.weights, n_fits)
+        update_mean(model.biases, other.biases, n_fits)
     return model, {"c": c}
 
 

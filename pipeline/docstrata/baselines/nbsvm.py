@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from docstrata.baselines.blocks import update_mean
 from docstrata.baselines.ngrams import Ngrams
 
 __all__ = ["C_GRID", "NbSvm", "Ngrams", "count_ratios", "fit_scaled_svm"]
@@ -27,8 +28,8 @@ class NbSvm:
 
     def absorb(self, other: "NbSvm", n_fits: int) -> None:
         """Move to the mean of `n_fits` fits on the same features and classes. `other` is the last."""
-        self.weights += (other.weights - self.weights) / n_fits
-        self.biases += (other.biases - self.biases) / n_fits
+        update_mean(self.weights, other.weights, n_fits)
+        update_mean(self.biases, other.biases, n_fits)
 
     def predict(self, features: sparse.csr_matrix) -> np.ndarray:
         scores = features.astype(np.float32) @ self.weights + self.biases

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from docstrata.baselines.blocks import Block
 from docstrata.text.vocabulary import Vocabulary
-
-Block = tuple[list[pa.Table], np.ndarray]  # training documents, and each one's label
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ class SplitSettings(Section):
     test: Share = 0.2
     fold: Annotated[int, Field(ge=0)] | None = None
     folds: Annotated[int, Field(ge=2)] = 10
+    groups: bool = True
 
 
 class TokenizeSettings(Section):
@@ -140,6 +141,7 @@ class TrainSettings(Section):
     clip: Annotated[float, Field(ge=0)] = 0.0
     batch_size: Count | Auto = "auto"
     epochs: Count | Auto = "auto"
+    epoch_steps: Count | Literal["all"] = "all"
     patience: Count | Auto = "auto"
     average_epochs: Annotated[float, Field(ge=0)] = 0.0
     choose_by: Literal["accuracy", "loss"] = "accuracy"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -34,6 +34,8 @@ def codes(values: Iterable[object]) -> np.ndarray:
 def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
     """Each document's part. What the source assigns is kept, unless a fold is asked for."""
     random = np.random.default_rng(settings.seed)
+    if not settings.groups:
+        documents = replace(documents, groups=np.full_like(documents.groups, -1))
     labelled = documents.labels >= 0
     parts = np.where(labelled, TRAIN, UNLABELLED).astype(object)
     clusters = _clusters(documents)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from docstrata.discourse.layers import offsets_of, ranges
 from docstrata.discourse.network import Spans
+from docstrata.ragged.indices import offsets_of, ranges
 
 # A span with more places to split than this is split at one of its central ones. That bounds a tree's
 # depth, and so keeps the time linear where a list of thousands would lose one item at each step.

@@ -5,15 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-
-def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The concatenation of range(start, start + count) for each pair."""
-    return np.repeat(starts - offsets_of(counts), counts) + np.arange(counts.sum())
-
-
-def offsets_of(counts: np.ndarray) -> np.ndarray:
-    """Where each of several runs starts, when they are laid end to end."""
-    return np.cumsum(counts) - counts
+from docstrata.ragged.indices import offsets_of, ranges
 
 
 def take(rows: Tensor, indices: np.ndarray) -> Tensor:

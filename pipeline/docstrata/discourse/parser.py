@@ -15,12 +15,12 @@ from safetensors.torch import save
 
 from docstrata.discourse.decoding import split_top_down
 from docstrata.discourse.features import BREAK, DOCUMENT_BREAK, PARAGRAPH_BREAK, featurize
-from docstrata.discourse.layers import offsets_of
 from docstrata.discourse.network import OPENS_EDU, TOKEN_WINDOW, Network, Sizes
 from docstrata.discourse.relations import NUCLEARITIES, RELATIONS
 from docstrata.discourse.sections import join_sections, section_starts
 from docstrata.discourse.tree import Node, Tree, tree_table
 from docstrata.errors import UserError
+from docstrata.ragged.indices import offsets_of
 
 # The one key of a weights file's metadata. Its number changes with the features or the network.
 FORMAT = "docstrata-parser-1"

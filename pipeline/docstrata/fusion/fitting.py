@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from docstrata.baselines.blocks import Block, deal, update_mean
 from docstrata.baselines.nbsvm import count_ratios, fit_scaled_svm
 from docstrata.baselines.ngrams import Ngrams
 from docstrata.fusion.mixture import fit_mixture
@@ -18,7 +19,6 @@ MOST_WEIGHTS = 10_000_000  # features times labels, in each view
 # With fewer validation documents than this, folds of the training documents help to weigh the views.
 AMPLE_VALIDATION, FOLDS = 500, 3
 
-Block = tuple[list[pa.Table], np.ndarray]  # tokens, and each document's label
 Fitted = tuple[np.ndarray, np.ndarray]  # weights, [features, labels], and biases
 
 
@@ -37,8 +37,8 @@ def fit_ngram_model(
             held_out = _cross_validate(views, counts, labels, n_labels)
         for view, own, bias in zip(views, counts, biases, strict=True):
             weights, fitted_bias = _fit_view(view, own, labels, n_labels)
-            view.weights += (weights - view.weights) / n_blocks
-            bias += (fitted_bias - bias) / n_blocks
+            update_mean(view.weights, weights, n_blocks)
+            update_mean(bias, fitted_bias, n_blocks)
 
     shards = (Ngrams([table], LONGEST) for table in validation)
     scores = np.concatenate([np.stack([view.scores(shard) for view in views]) for shard in shards], 1)
@@ -88,7 +88,7 @@ def _cross_validate(
     views: list[View], counts: list[sparse.csr_matrix], labels: np.ndarray, n_labels: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each fold, the scores of fits on the others, [views, documents, labels], and its labels."""
-    folds = np.argsort(np.argsort(labels, kind="stable")) % FOLDS
+    folds = deal(labels, FOLDS)
     results = []
     for held in (folds == fold for fold in range(FOLDS) if len(labels) >= 2 * FOLDS):
         scores = []

@@ -7,6 +7,8 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from docstrata.ragged.indices import offsets_of, ranges
+
 # A pasted blob costs no more than this.
 MOST_CHARACTERS, MOST_PIECES = 100, 32
 
@@ -50,8 +52,7 @@ class Pieces:
         ids = np.fromiter(chain.from_iterable(distinct), dtype=np.int32)
         rows = encoded.indices.to_numpy()
         counts = sizes[rows]
-        shifts = sizes.cumsum()[rows] - counts.cumsum()
-        return ids[np.arange(counts.sum()) + np.repeat(shifts, counts)], counts
+        return ids[ranges(offsets_of(sizes)[rows], counts)], counts
 
     def _split_each(self, words: list[str]) -> list[list[int]]:
         texts = [self._space + word[:MOST_CHARACTERS] for word in words]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from docstrata.baselines.blocks import Block, deal
 from docstrata.schemas import TRAIN
 from docstrata.steps.parts import Parts
 from docstrata.storage import read_selected, read_shards, table_writer
@@ -20,17 +21,16 @@ BLOCK_TOKENS = 8_000_000
 
 def training_blocks(
     work: Workspace, parts: Parts, table: str = "tokens", column: str = "words"
-) -> Iterator[tuple[list[pa.Table], np.ndarray]]:
+) -> Iterator[Block]:
     """Each block's words, or another column with a row for each document, and its labels."""
     tokens, rows, labels = work.table("tokens"), parts.rows(TRAIN), parts.class_indices(TRAIN)
     n_tokens = sum(len(pc.list_flatten(shard["starts"])) for shard in read_selected(tokens, rows, ["starts"]))
     if (n_blocks := -(-n_tokens // BLOCK_TOKENS)) <= 1:
         yield list(read_selected(work.table(table), rows, [column])), labels
         return
-    # Dealt like cards, class by class, since a file may be sorted by its labels.
-    blocks = np.argsort(np.argsort(labels, kind="stable")) % n_blocks
+    blocks = deal(labels, n_blocks)
     everywhere = np.bincount(labels)[labels] < n_blocks  # so that no block lacks a class
-    with tempfile.TemporaryDirectory(prefix=".blocks-", dir=work.data) as folder:
+    with tempfile.TemporaryDirectory(".partial", ".blocks-", dir=work.data) as folder:
         paths, start = [Path(folder) / f"{block}.parquet" for block in range(n_blocks)], 0
         with ExitStack() as stack:
             schema = pa.schema([pq.read_schema(work.table(table)).field(column)])

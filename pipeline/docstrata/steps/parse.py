@@ -14,8 +14,8 @@ from docstrata.errors import UserError
 from docstrata.parallel import map_shards
 from docstrata.runtime import choose_device, reuse_freed_memory
 from docstrata.schemas import TREES
-from docstrata.steps.selection import rows_to_read
-from docstrata.storage import SHARD_ROWS, read_selected, table_writer
+from docstrata.steps.selection import rows_to_read, with_unread_rows
+from docstrata.storage import read_selected, table_writer
 from docstrata.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,8 @@ def run(work: Workspace) -> None:
         parsed = map_shards(function, shards, int(rows.sum()), "parse", device.type != "cpu", work.state)
         if settings.path is not None:
             parsed = _with_given(work, settings, rows, parsed)
-        # A document that is not parsed keeps its row.
-        no_tree = pa.table([[[]]] * len(TREES), schema=TREES)
-        for trees, start in zip(parsed, range(0, len(rows), SHARD_ROWS), strict=True):
-            present = rows[start : start + SHARD_ROWS]
-            write(pa.concat_tables([no_tree, trees]).take(np.cumsum(present) * present))
+        for trees in with_unread_rows(parsed, rows):
+            write(trees)
 
 
 def _with_given(

@@ -1,7 +1,7 @@
 """Train the networks, calibrate them on validation data, and write a model folder and the learning curve."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 import numpy as np
@@ -22,6 +22,7 @@ from docstrata.training.distributed import process_group
 from docstrata.training.encoding import EncodedDocuments
 from docstrata.training.ensemble import Task, fit_ensemble
 from docstrata.training.loop import Epoch
+from docstrata.training.spilling import spill
 from docstrata.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -69,15 +70,20 @@ def _read_task(work: Workspace, parts: Parts, model: TrainedModel, settings: Tra
     used = (TRAIN, VALIDATION, UNLABELLED) if settings.self_training else (TRAIN, VALIDATION)
     rows = parts.rows(*used)
     is_train, is_validation = parts.rows(TRAIN)[rows], parts.rows(VALIDATION)[rows]
-    shards, start = [], 0
     scores = np.zeros((len(is_train), len(model.description.labels)), dtype=np.float32)
-    for tokens, shard in model_inputs(work, rows, model):
-        shards.append(shard)
-        own = slice(start, start := start + len(shard))
-        if model.ngrams is not None:
-            scores[own][~is_train[own]] = model.ngrams.scores([tokens.filter(~is_train[own])])
-    corpus = EncodedDocuments.concatenate(shards)
-    readable = corpus.readable()
+    readable = np.zeros_like(is_train)
+
+    def shards() -> Iterator[EncodedDocuments]:
+        start, reads_roots = 0, model.description.model.composer == "root"
+        for tokens, shard in model_inputs(work, rows, model):
+            own = slice(start, start := start + len(shard))
+            readable[own] = shard.readable()
+            if model.ngrams is not None:
+                scores[own][~is_train[own]] = model.ngrams.scores([tokens.filter(~is_train[own])])
+            # The other units would be encoded, and then ignored.
+            yield shard.roots() if reads_roots and not (shard.sentence_lengths or shard.extras) else shard
+
+    corpus = spill(shards(), work.data)
     if not np.any(is_train & readable):
         if model.description.model.units == "characters":
             raise UserError("no training document holds a Latin letter; choose a model that reads words")

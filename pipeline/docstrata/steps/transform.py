@@ -3,15 +3,14 @@
 It ignores the split, so folds share it.
 """
 
-import numpy as np
 import pyarrow as pa
 
 from docstrata.config.sections import ModelSettings, ParseSettings, VocabSettings
-from docstrata.console import progress
+from docstrata.parallel import map_shards
 from docstrata.runtime import choose_device, reuse_freed_memory
 from docstrata.schemas import DOCUMENT_VECTORS
-from docstrata.steps.selection import rows_to_read
-from docstrata.storage import SHARD_ROWS, read_selected, table_writer, write_bytes
+from docstrata.steps.selection import rows_to_read, with_unread_rows
+from docstrata.storage import read_selected, table_writer, write_bytes
 from docstrata.text.vocabulary import Vocabulary
 from docstrata.workspace import Workspace
 
@@ -37,12 +36,27 @@ def run(work: Workspace) -> None:
         # No word need be known: the vocabulary only says which tokens are removed.
         vocabulary = Vocabulary.build([], work.settings("transform", VocabSettings))
         trees = read_selected(work.table("trees"), rows)
-        with progress("transform", int(rows.sum())) as advance:
-            for index, tokens in enumerate(read_selected(work.table("tokens"), rows)):
-                corpus = encode(tokens, next(trees, None), vocabulary, model)
-                corpus.extras |= word_pieces(tokens, corpus, transformer.pieces)
-                vectors = transform_units(corpus, transformer, advance)
-                lengths = np.zeros(len(present := rows[index * SHARD_ROWS :][:SHARD_ROWS]), dtype=np.int64)
-                lengths[present] = vectors.lengths * transformer.width
-                lists = pa.LargeListArray.from_arrays(np.r_[0, lengths.cumsum()], vectors.rows.ravel())
-                write(pa.table([lists], schema=DOCUMENT_VECTORS))
+        # Each shard of tokens has its trees as further columns, which is how `encode` then finds them.
+        shards = (_joined(tokens, next(trees, None)) for tokens in read_selected(work.table("tokens"), rows))
+
+        def transform(shard: pa.Table) -> pa.Table:
+            corpus = encode(shard, shard, vocabulary, model)
+            corpus.extras |= word_pieces(shard, corpus, transformer.pieces)
+            vectors = transform_units(corpus, transformer)
+            offsets = vectors.offsets * transformer.width
+            return pa.table(
+                [pa.LargeListArray.from_arrays(offsets, vectors.rows.ravel())], schema=DOCUMENT_VECTORS
+            )
+
+        for table in with_unread_rows(
+            map_shards(transform, shards, int(rows.sum()), "transform", True, work.state), rows
+        ):
+            write(table)
+
+
+def _joined(tokens: pa.Table, trees: pa.Table | None) -> pa.Table:
+    return (
+        tokens
+        if trees is None
+        else pa.table(tokens.columns + trees.columns, tokens.column_names + trees.column_names)
+    )

@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from docstrata.config.sections import VocabSettings
 from docstrata.schemas import VOCABULARY
-from docstrata.storage import read_table
+from docstrata.storage import read_table, write_table
 
 UNKNOWN, NUMBER = "<unk>", "<num>"
 UNKNOWN_INDEX = 0
@@ -63,7 +62,7 @@ class Vocabulary:
         return cls(read_table(path), settings)
 
     def save(self, path: Path) -> None:
-        pq.write_table(self.table, path)
+        write_table(path, self.table)
 
     def __len__(self) -> int:
         return len(self.words)

@@ -14,6 +14,7 @@ from docstrata.discourse.relations import RELATIONS
 from docstrata.models.characters import ALPHABET, N_CHARACTERS
 from docstrata.models.extras import PIECES, SPELT, TRANSFORMED
 from docstrata.ragged.batch import Batch, Forest, Segments
+from docstrata.ragged.indices import ranges
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
 
 
@@ -33,7 +34,7 @@ class Runs:
         return _offsets(self.lengths)
 
     def take(self, documents: np.ndarray) -> np.ndarray:
-        return self.rows[_ranges(self.offsets[documents], self.lengths[documents])]
+        return self.rows[ranges(self.offsets[documents], self.lengths[documents])]
 
 
 @dataclass(eq=False)
@@ -91,11 +92,22 @@ class EncodedDocuments:
         """[words]: each one's place among all the tokens of the table that was encoded."""
         return self.word_tokens + np.repeat(_offsets(_lengths(tokens["words"]))[:-1], self.word_counts)
 
+    def roots(self) -> "EncodedDocuments":
+        """Each document's root unit alone. Sentences and extras are left out."""
+        units = np.flatnonzero(self.heads < 0)
+        words = ranges(_offsets(self.unit_lengths)[units], self.unit_lengths[units])
+        return EncodedDocuments(
+            self.words[words],
+            self.word_tokens[words],
+            *(each[units] for each in (self.unit_lengths, self.unit_tokens, self.heads, self.relations)),
+            np.diff(np.searchsorted(units, self.unit_offsets)),
+        )
+
     def batch(self, documents: np.ndarray) -> Batch:
         """These documents, in this order, on the CPU."""
         lengths = self.document_lengths[documents]
-        units = _ranges(self.unit_offsets[documents], lengths)
-        words = self.words[_ranges(self.word_offsets[documents], self.word_counts[documents])]
+        units = ranges(self.unit_offsets[documents], lengths)
+        words = self.words[ranges(self.word_offsets[documents], self.word_counts[documents])]
         heads = self.heads[units]
         heads = np.where(heads < 0, -1, heads + np.repeat(_offsets(lengths)[:-1], lengths))
         sentences = self.sentence_lengths
@@ -208,9 +220,3 @@ def _lengths(lists: pa.ChunkedArray) -> np.ndarray:
 
 def _offsets(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """range(start, start + length) for each pair, end to end."""
-    offsets = _offsets(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)

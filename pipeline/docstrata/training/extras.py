@@ -37,14 +37,15 @@ def word_pieces(tokens: pa.Table, corpus: EncodedDocuments, pieces: "Pieces") ->
 
 @torch.no_grad()
 def transform_units(
-    corpus: EncodedDocuments, transformer: "Transformer", advance: Callable[[float], None]
+    corpus: EncodedDocuments, transformer: "Transformer", advance: Callable[[float], None] | None = None
 ) -> Runs:
     """The corpus must hold its word pieces."""
     device, vectors = next(transformer.parameters()).device, [torch.empty(0, transformer.width)]
     for part in corpus.within_budget(np.arange(len(corpus)), TRANSFORMER_TOKENS):
         batch = corpus.batch(part).to(device)
         vectors.append(transformer(transformer.embed(batch.extras[PIECES]), piece_units(batch)).cpu())
-        advance(len(part))
+        if advance:
+            advance(len(part))
     return Runs(torch.cat(vectors).numpy(), corpus.document_lengths)
 
 

@@ -89,17 +89,21 @@ def fit(
     log.info("training on %s by the %s path, in batches of %d", device, path.name, schedule.batch_size)
     stepper = make_stepper(network, path, settings)
     weights = _document_weights(labels, train, settings) * (1 if trust is None else trust)
-    average = WeightAverage(network, settings.average_epochs * len(train) / schedule.batch_size)
+    per_epoch = len(train)
+    if settings.epoch_steps != "all":
+        per_epoch = min(per_epoch, settings.epoch_steps * schedule.batch_size)
+    average = WeightAverage(network, settings.average_epochs * per_epoch / schedule.batch_size)
     shuffler = np.random.default_rng(settings.seed)
     checkpoint = Checkpoint(checkpoint_file, network, stepper.optimizer, average, shuffler)
     state = checkpoint.restore()
 
     def draw(number: int) -> None:
-        drawn, own_weights = train, weights.copy()
+        drawn = train if per_epoch == len(train) else shuffler.choice(train, per_epoch, replace=False)
+        own_weights = weights.copy()
         if settings.skip_easy and number > 1:
-            logits = predict_logits(network, path, corpus, train)
-            own_weights[train] *= (importance := importance_weights(logits, labels[train], shuffler))
-            drawn = train[importance > 0]
+            logits = predict_logits(network, path, corpus, drawn)
+            own_weights[drawn] *= (importance := importance_weights(logits, labels[drawn], shuffler))
+            drawn = drawn[importance > 0]
         state.order, state.weights = (
             torch.from_numpy(shuffler.permutation(drawn)),
             torch.from_numpy(own_weights),

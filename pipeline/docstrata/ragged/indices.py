@@ -1,0 +1,13 @@
+"""Indices into runs that are laid end to end, on the host."""
+
+import numpy as np
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The concatenation of range(start, start + count) for each pair."""
+    return np.repeat(starts - offsets_of(counts), counts) + np.arange(counts.sum())
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    """Where each run starts."""
+    return np.cumsum(counts) - counts

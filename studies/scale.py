@@ -1,0 +1,133 @@
+"""Each stage's time and peak memory on a small and a large corpus: python -m studies.scale"""
+
+import logging
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import psutil
+import pyarrow as pa
+import typer
+from ruamel.yaml import YAML
+
+from docstrata.console import command_line
+from docstrata.corpus.datasets.small import read_imdb_sample
+from docstrata.errors import UserError
+from docstrata.hardware import describe_hardware
+from docstrata.stage_graph import project_files, steps_for
+from docstrata.storage import SHARD_ROWS, read_json, table_writer
+from studies.tables import markdown
+
+PROJECTED_DOCUMENTS = 3_650_000  # Amazon's, the largest corpus of the papers
+CORPUS = "reviews.parquet"
+PARAMS = {
+    "data": {"name": "file", "path": CORPUS},
+    "embed": {"epochs": 1},
+    "train": {"epochs": 1, "epoch_steps": 200},
+}
+IDLE = ("paragraphs", "transform")  # the default model needs neither
+SECONDS_BETWEEN_SAMPLES = 0.25
+
+log = logging.getLogger("docstrata.studies")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def enlarge(path: Path, n_documents: int, n_words: int) -> None:
+    """A document is a passage from each of two reviews of one class, so nearly all differ."""
+    reviews, chance, half = defaultdict(list), random.Random(0), n_words // 2
+    for row in read_imdb_sample().select(["text", "label"]).to_pylist():
+        if len(words := row["text"].split()) >= half:
+            reviews[row["label"]].append(words)
+
+    def passage(label: str) -> str:
+        words = chance.choice(reviews[label])
+        start = chance.randrange(len(words) - half + 1)
+        return " ".join(words[start : start + half])
+
+    schema = pa.schema({"text": pa.string(), "label": pa.string()})
+    with table_writer(path, schema) as write:
+        for start in range(0, n_documents, SHARD_ROWS):
+            labels = chance.choices(list(reviews), k=min(SHARD_ROWS, n_documents - start))
+            write(pa.table([[f"{passage(each)} {passage(each)}" for each in labels], labels], schema=schema))
+
+
+def measure(command: list[str], folder: Path) -> Cost:
+    """Memory is the most that its processes held together, or that one of them did between two samples."""
+    paths = os.pathsep.join(filter(None, [str(project_files()), os.environ.get("PYTHONPATH")]))
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
+    start, peak = time.monotonic(), 0
+    process = psutil.Popen(
+        command, cwd=folder, env=environment | {"PYTHONPATH": paths}, stdout=subprocess.DEVNULL
+    )
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        with suppress(psutil.Error):  # one has just ended
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
+        time.sleep(SECONDS_BETWEEN_SAMPLES)
+    process.poll()
+    if ended[1]:
+        raise UserError(f"`{' '.join(command)}` failed; see the error above")
+    largest = ended[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.monotonic() - start, max(peak, largest) / 1e9)
+
+
+def run_all(n_documents: int, n_words: int) -> dict[str, Cost]:
+    stages = ("plan", *steps_for("evaluate"), "report")
+    commands = {stage: [sys.executable, "-m", f"stages.{stage}"] for stage in stages}
+    docstrata = str(Path(sys.executable).with_name("docstrata"))
+    commands["predict"] = [docstrata, "predict", "data/model", CORPUS, "--out", "predictions.csv"]
+    costs = {}
+    with tempfile.TemporaryDirectory(prefix="docstrata-scale-") as name:
+        folder = Path(name)
+        YAML().dump(PARAMS, folder / "params.yaml")
+        with ProcessPoolExecutor(1) as pool:  # a child's peak memory is counted from its parent's
+            pool.submit(enlarge, folder / CORPUS, n_documents, n_words).result()
+        for stage, command in commands.items():
+            costs[stage] = measure(command, folder)
+            log.info("%s at %s documents: %.0f s, %.2f GB", stage, f"{n_documents:,}", *costs[stage])
+        log.info("tokens in a document: %s", read_json(folder / "metrics" / "data.json")["mean_words"])
+    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", *IDLE)}
+
+
+def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
+    """Time is projected along the line through the two measurements."""
+    rows = []
+    for stage, (few, many) in {stage: [each[stage] for each in costs] for stage in costs[0]}.items():
+        slope = max(many.seconds - few.seconds, 0) / (large - small)
+        minutes = (many.seconds + slope * (PROJECTED_DOCUMENTS - large)) / 60
+        row = {"Stage": f"`{stage}`"}
+        for size, cost in ((small, few), (large, many)):
+            row |= {
+                f"Seconds at {size:,}": f"{cost.seconds:,.0f}",
+                f"GB at {size:,}": f"{cost.gigabytes:.2f}",
+            }
+        rows.append(row | {f"Minutes at {PROJECTED_DOCUMENTS:,}, projected": f"{minutes:,.1f}"})
+    return markdown(rows)
+
+
+def main(
+    small: Annotated[int, typer.Option(min=100, help="Documents in the first corpus.")] = 50_000,
+    large: Annotated[int, typer.Option(help="Documents in the second.")] = 500_000,
+    words: Annotated[int, typer.Option(min=10, max=1000, help="In each document.")] = 90,
+) -> None:
+    """Run the default model's stages and `predict` on reviews cut from IMDb's, and print a table."""
+    if large <= small:
+        raise UserError("--large must be above --small")
+    print(table(small, large, [run_all(size, words) for size in (small, large)]))
+    print(f"\n{describe_hardware()}")
+
+
+if __name__ == "__main__":
+    with command_line():
+        typer.run(main)
