@@ -5,9 +5,14 @@ cells:
   imdb-han: { dataset: imdb, model: han, table: [hahnn, imdb, vectors] }
   imdb-hahnn-cnn: { dataset: imdb, model: hahnn-cnn, against: imdb-han, table: [hahnn, imdb] }
   imdb-hahnn-tcn: { dataset: imdb, model: hahnn-tcn, against: imdb-han, table: [hahnn, imdb] }
-  imdb-han-frozen: { dataset: imdb, model: han, variant: frozen standardised vectors, settings: { model.standardise_vectors: true, model.freeze_vectors: true }, against: imdb-han }
-  imdb-hahnn-cnn-frozen: { dataset: imdb, model: hahnn-cnn, variant: frozen standardised vectors, settings: { model.standardise_vectors: true, model.freeze_vectors: true }, against: imdb-hahnn-cnn }
-  imdb-hahnn-tcn-frozen: { dataset: imdb, model: hahnn-tcn, variant: frozen standardised vectors, settings: { model.standardise_vectors: true, model.freeze_vectors: true }, against: imdb-hahnn-tcn }
+  # Frozen, standardised vectors, which also read the unlabelled reviews, and a short, falling learning rate.
+  imdb-han-frozen: { dataset: imdb, model: han, variant: frozen standardised vectors, vectors_from: strata/imdb, against: imdb-han,
+    settings: &frozen { model.standardise_vectors: true, model.freeze_vectors: true, model.vector_dropout: 0, model.dropout: 0.2,
+      train.lr: 0.004, train.schedule: linear, train.batch_size: 32, train.clip: 5, train.epochs: 2 } }
+  imdb-hahnn-cnn-frozen: { dataset: imdb, model: hahnn-cnn, variant: frozen standardised vectors, vectors_from: strata/imdb, against: imdb-hahnn-cnn,
+    settings: { <<: *frozen, train.lr: 0.002 } }
+  imdb-hahnn-tcn-frozen: { dataset: imdb, model: hahnn-tcn, variant: frozen standardised vectors, vectors_from: strata/imdb, against: imdb-hahnn-tcn,
+    settings: { <<: *frozen, train.lr: 0.002 } }
 
   # The paper holds out a tenth of all 50,000 reviews, and reports its best epoch on that tenth.
   # Here the tenth is shuffled and stratified, and the epoch is chosen on a further 5%.

@@ -27,9 +27,26 @@ DATA_SETS: dict[str, Overrides] = {
 # Those of which a user may hold a copy of their own, which data.path can name.
 OWN_COPIES = DATA_SETS.keys() - {"imdb-sample", "imdb", "movies", "debates", "file"}
 
-# By (data.name, model.name). Past 10,000 training documents, Ji and Smith train vectors from a random start.
+_DISCOURSE: dict[str, Overrides] = {
+    # Past 10,000 training documents, Ji and Smith train vectors from a random start.
+    "yelp-full": {"embed.source": "random"},
+    "bills": {"embed.source": "random"},
+    # Their narrowest width, and few epochs, since it is trained ten times.
+    "movies": {
+        "model.hidden": 32,
+        "train.lr": 0.003,
+        "train.batch_size": 16,
+        "train.epochs": 7,
+        "train.patience": 3,
+        "train.average_epochs": 0.5,
+    },
+}
+
+# By (data.name, model.name).
 PAPER_PAIRS: dict[tuple[str, str], Overrides] = {
-    (data, f"discourse-{model}"): {"embed.source": "random"}
-    for data in ("yelp-full", "bills")
+    (data, f"discourse-{model}"): overrides
+    for data, overrides in _DISCOURSE.items()
     for model in ("full", "unlabeled", "root", "additive")
 }
+# With tuned vectors, validation accuracy on IMDb peaks within two epochs.
+PAPER_PAIRS |= {("imdb", f"hahnn-{front}"): {"train.epochs": 2} for front in ("cnn", "tcn")}

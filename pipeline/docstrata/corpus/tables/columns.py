@@ -72,6 +72,8 @@ def choose_columns(
     keep = {wanted: find(wanted, "--keep") for wanted in options.keep}
     if label in text:
         raise UserError(f"The column {label!r} cannot be both text and label; change --text or --label.")
+    if label and label == group:
+        raise UserError(f"The column {label!r} cannot be both label and group; change --label or --group.")
 
     taken = {*text, label, identifier, split, group}
     free = {column: _profile(column, sample) for column in records.columns if column not in taken}
@@ -98,6 +100,10 @@ def choose_columns(
         if len(found) == 1:
             label = found[0]
         elif labels == "required":
+            if not found and group and _named_labels({group: _profile(group, sample)}, options.prefer_label):
+                raise ask(
+                    f"The column {group!r} is the --group, and no other label column is found", "--label"
+                )
             raise ask(
                 "More than one column could be the label" if found else "No label column is found", "--label"
             )
