@@ -204,6 +204,7 @@ stages:
       - ${lib}/baselines/ngrams.py
       - ${lib}/baselines/supervised.py
       - ${lib}/baselines/task.py
+      - ${lib}/config/baselines.py
       - ${lib}/corpus/labels.py
       - ${lib}/discourse/relations.py
       - ${lib}/discourse/weights
@@ -243,6 +244,7 @@ stages:
       - ${lib}/baselines/features.py
       - ${lib}/baselines/linear.py
       - ${lib}/baselines/ngrams.py
+      - ${lib}/config/baselines.py
       - ${lib}/corpus/labels.py
       - ${lib}/discourse/relations.py
       - ${lib}/evaluation/calibration.py

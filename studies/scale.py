@@ -27,11 +27,11 @@ from docstrata.storage import SHARD_ROWS, read_json, table_writer
 from studies.tables import markdown
 
 PROJECTED_DOCUMENTS = 3_650_000  # Amazon's, the largest corpus of the papers
-CORPUS = "reviews.parquet"
+CORPUS, STEPS = "reviews.parquet", 200
 PARAMS = {
     "data": {"name": "file", "path": CORPUS},
     "embed": {"epochs": 1},
-    "train": {"epochs": 1, "epoch_steps": 200},
+    "train": {"epochs": 1, "epoch_steps": STEPS},
 }
 IDLE = ("paragraphs", "transform")  # the default model needs neither
 SECONDS_BETWEEN_SAMPLES = 0.25
@@ -125,7 +125,7 @@ def main(
     if large <= small:
         raise UserError("--large must be above --small")
     print(table(small, large, [run_all(size, words) for size in (small, large)]))
-    print(f"\n{describe_hardware()}")
+    print(f"\nfastText runs for one epoch and training for {STEPS} steps. {describe_hardware()}")
 
 
 if __name__ == "__main__":

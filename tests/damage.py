@@ -1,6 +1,8 @@
 """Seeded damage to a file, of the kinds that copying and editing do."""
 
 import random
+import resource
+from contextlib import contextmanager
 
 from docstrata.errors import UserError
 
@@ -32,3 +34,14 @@ def surviving_results(path, sound, read, count=80):
             assert "\n" not in str(error)
     assert len(results) < count
     return results
+
+
+@contextmanager
+def little_room(n_bytes=5000):
+    """No file can grow past this size, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

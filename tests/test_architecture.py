@@ -62,6 +62,7 @@ def test_imports_point_one_way():
     files = [file for file in LIBRARY.rglob("*.py") if part(file) not in PLUMBING | {"__init__"}]
     pairs = {(part(file), part(other)) for file in files for other in imports(file)}
     assert len(pairs) > 20
+    assert [file for file in LIBRARY.rglob("*.py") if part(file) in PLUMBING and imports(file)] == []
     assert [(upper, lower) for upper, lower in pairs if upper != lower and level[upper] <= level[lower]] == []
 
 
@@ -72,6 +73,8 @@ def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
     reached = {LIBRARY / "steps" / f"{stage}.py"}
     while more := {other for file in reached for other in imports(file)} - reached:
         reached |= more
+    if any("RECIPES" in file.read_text(encoding="utf-8") for file in reached):  # no plan holds them
+        reached.add(LIBRARY / "config" / "baselines.py")
     assert [file for file in reached if not any(file.is_relative_to(dep) for dep in listed)] == []
 
 

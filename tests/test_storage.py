@@ -1,6 +1,5 @@
 """Damaged files, a full disk, and work that stops midway."""
 
-import resource
 from itertools import islice
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 from docstrata.errors import UserError
 from docstrata.parallel import map_shards
 from docstrata.storage import read_shards, read_table, table_writer, write_bytes, write_table
+from tests.damage import little_room
 
 TABLE = pa.table({"number": np.random.default_rng(0).random(3000)})
 
@@ -36,13 +36,8 @@ def write_in_shards(path):
 )
 def test_a_write_that_finds_no_room_leaves_the_old_file(write, tmp_path):
     (path := tmp_path / "output").write_text("old")
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, before[1]))
-    try:
-        with pytest.raises(UserError, match="no room"):
-            write(path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    with little_room(), pytest.raises(UserError, match="no room"):
+        write(path)
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("output", "old")]
 
 
@@ -60,3 +55,14 @@ def test_stopped_work_goes_on_from_its_finished_shards(damaged, redone, tmp_path
         (tmp_path / damaged).write_bytes(b"PAR1")
     seen.clear()
     assert list(run()) == shards and seen == redone
+
+
+def test_reading_in_shards_does_not_keep_what_it_has_read(tmp_path):
+    table = pa.table({"value": np.random.default_rng(0).random(200_000)})
+    with table_writer(tmp_path / "table.parquet", table.schema) as write:
+        write(table)
+    before = pa.total_allocated_bytes()
+    assert (
+        max(pa.total_allocated_bytes() - before for _ in read_shards(tmp_path / "table.parquet"))
+        < table.nbytes / 4
+    )

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from os import PathLike
@@ -24,6 +23,7 @@ from docstrata.inference import predict_probabilities, with_extras
 from docstrata.model_folder import PARSER, AnyModel, TrainedModel, read_model, write_model
 from docstrata.ragged.paths import choose_path
 from docstrata.runtime import choose_device
+from docstrata.storage import scratch_folder
 from docstrata.text.tokenize import tokenize
 from docstrata.training.encoding import EncodedDocuments, encode
 
@@ -105,8 +105,8 @@ class Classifier:
     @cached_property
     def _parser(self) -> Parser:
         assert isinstance(self.model, TrainedModel) and self.model.parser_weights is not None
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder) / PARSER).write_bytes(self.model.parser_weights)
+        with scratch_folder(None) as folder:
+            (path := folder / PARSER).write_bytes(self.model.parser_weights)
             return Parser.load(path, self.device)
 
 

@@ -1,7 +1,8 @@
 """A trained model on disk: JSON, Parquet and safetensors, with a format version and checksums."""
 
 import json
-import tempfile
+import re
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,7 @@ from docstrata.fusion.ngram_model import NgramModel
 from docstrata.models.members import load_members, member_weights
 from docstrata.models.network import Network
 from docstrata.models.transformer import CONFIG_FILE, TOKENIZER_FILE
-from docstrata.storage import content_hash, read_json, write_json
+from docstrata.storage import content_hash, read_json, scratch_folder, write_json
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.subwords import Subwords
 from docstrata.text.vocabulary import Vocabulary
@@ -89,8 +90,9 @@ def write_model(model: AnyModel, folder: Path, extras: Mapping[str, Path] | None
     """An earlier model is replaced only once the new one is whole. Files that are not ours stay."""
     require_replaceable(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-        scratch = Path(name)
+    for left in filter(_is_scratch, list(folder.iterdir())):  # by a killed run
+        shutil.rmtree(left, ignore_errors=True)
+    with scratch_folder(folder) as scratch:
         model.vocabulary.save(scratch / VOCABULARY)
         for filename, content in _contents(model):
             (scratch / filename).write_bytes(content)
@@ -125,10 +127,12 @@ def _contents(model: AnyModel) -> Iterator[tuple[str, bytes]]:
         yield from model.network.transformer.files().items()
 
 
+def _is_scratch(path: Path) -> bool:
+    return re.fullmatch(r"\.partial-\w{8}|\.\w{8}\.partial", path.name) is not None
+
+
 def require_replaceable(folder: Path) -> None:
-    if not folder.exists() or (
-        folder.is_dir() and all(".partial-" in each.name for each in folder.iterdir())
-    ):
+    if not folder.exists() or (folder.is_dir() and all(map(_is_scratch, folder.iterdir()))):
         return
     try:
         ours = _VERSION_KEY in read_json(folder / MANIFEST)

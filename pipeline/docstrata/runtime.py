@@ -13,6 +13,8 @@ from docstrata.errors import UserError
 if TYPE_CHECKING:
     import torch
 
+SHIPPED_WEIGHTS = Path(__file__).parent / "discourse" / "weights" / "parser.safetensors"
+
 
 def choose_device(name: str | None = None) -> "torch.device":
     """The named device, else DOCSTRATA_DEVICE's, else a GPU if there is one."""

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +43,16 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def scratch_folder(parent: Path | None) -> Iterator[Path]:
+    """By default in the system's temporary folder. If a kill leaves it, its name shows it to be scrap."""
+    with (
+        needing_room(parent or Path(tempfile.gettempdir())),
+        tempfile.TemporaryDirectory(".partial", ".", parent) as name,
+    ):
+        yield Path(name)
+
+
+@contextmanager
 def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
     with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, **_PARQUET) as writer:
 
@@ -60,7 +71,8 @@ def write_table(path: Path, table: pa.Table) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        # With pre_buffer, Arrow keeps all that it has read until the file is closed.
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
             yield file
     except (FileNotFoundError, PermissionError):
         raise

@@ -26,7 +26,6 @@ _SERVING_NEEDS = (
     "charset-normalizer",
     "mlflow",
     "numpy",
-    "polars",
     "pyarrow",
     "pydantic",
     "safetensors",

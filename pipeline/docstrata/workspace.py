@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from docstrata.config.sections import ParseSettings, Section
-from docstrata.discourse.weights import SHIPPED_WEIGHTS
+from docstrata.runtime import SHIPPED_WEIGHTS
 
 SectionType = TypeVar("SectionType", bound=Section)
 

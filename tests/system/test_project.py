@@ -266,7 +266,7 @@ def weights_when_alone(project, chosen):
 def test_a_killed_repro_goes_on_and_ends_as_an_unbroken_one(project, tmp_path):
     copy = Path(shutil.copytree(project, tmp_path / "copy"))
     params = YAML().load(copy / "params.yaml")
-    params["train"].update(epochs=40, patience=40)
+    params["train"].update(epochs=60, patience=60)
     YAML().dump(params, copy / "params.yaml")
 
     def stop(kill, sign, after):
@@ -280,11 +280,11 @@ def test_a_killed_repro_goes_on_and_ends_as_an_unbroken_one(project, tmp_path):
         return rest
 
     stop(os.killpg, signal.SIGKILL, "epoch 2:")
-    stop(os.killpg, signal.SIGINT, "going on from a checkpoint")
-    assert "DVC has stopped" in stop(os.kill, signal.SIGKILL, "going on from a checkpoint")
+    stop(os.killpg, signal.SIGINT, "epoch 15:")
+    assert "DVC has stopped" in stop(os.kill, signal.SIGKILL, "epoch 30:")
     (scratch := copy / "data/.tokens.parquet.1.partial").touch()
     output = run(copy, "dvc", "repro", "train")
-    assert stages_run(output) == {"plan", "train"} and "after 40 epochs" in output
+    assert stages_run(output) == {"plan", "train"} and "epoch 30:" not in output and "epoch 60:" in output
     assert json.loads((copy / "data/model/model.json").read_bytes())["sha256"] == weights_when_alone(copy, {})
     assert not scratch.exists() and not list(copy.glob(".docstrata-cache/*.state"))
 

@@ -13,6 +13,7 @@ from docstrata.training.ensemble import Task, fit_ensemble
 from docstrata.training.scoring import predict_logits
 from docstrata.training.step import Stepper
 from tests.corpora import random_documents
+from tests.damage import little_room
 
 CORPUS, LABELS = random_documents([[3, 2]] * 60), np.arange(60) % 2
 TASK = Task(CORPUS, LABELS, np.arange(24), np.arange(24, 44), np.arange(44, 60), None)
@@ -63,6 +64,12 @@ def test_a_damaged_checkpoint_is_redone(damage, tmp_path, monkeypatch, caplog):
         actual = train(tmp_path, monkeypatch)
     torch.testing.assert_close(actual[0], expected[0], rtol=0, atol=0)
     assert actual[2] == expected[2] and "damaged" in caplog.text
+
+
+def test_a_checkpoint_that_finds_no_room_is_an_error(tmp_path, monkeypatch):
+    with little_room(), pytest.raises(UserError, match="no room"):
+        train(tmp_path, monkeypatch)
+    assert not list(tmp_path.iterdir())
 
 
 class SmallDevice(CpuPath):

@@ -10,7 +10,7 @@ from docstrata.errors import UserError
 from docstrata.models.network import Network
 from docstrata.ragged.cpu.path import CpuPath
 from docstrata.ragged.reference import ReferencePath
-from docstrata.training.loop import fit
+from docstrata.training.loop import Schedule, fit
 from docstrata.training.scoring import predict_logits
 from tests.corpora import random_documents
 
@@ -122,6 +122,11 @@ def test_a_short_epoch_draws_other_documents_each_time(monkeypatch):
     steps = [each for each in drawn if each <= set(TRAIN)]
     first, second = set().union(*steps[:3]), set().union(*steps[3:])
     assert len(steps) == 6 and len(first) == len(second) == 24 and first != second
+
+
+def test_short_epochs_read_the_corpus_as_often():
+    whole, short = (Schedule.of(TrainSettings(epoch_steps=steps), 640_000) for steps in ("all", 100))
+    assert short.epochs * 100 * 64 == whole.epochs * 640_000
 
 
 def test_the_root_model_needs_only_the_roots():

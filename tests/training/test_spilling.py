@@ -1,5 +1,3 @@
-import resource
-
 import numpy as np
 import pytest
 
@@ -7,6 +5,7 @@ from docstrata.errors import UserError
 from docstrata.training.encoding import EncodedDocuments, Runs
 from docstrata.training.spilling import spill
 from tests.corpora import random_documents
+from tests.damage import little_room
 
 
 def shard(shapes, seed):
@@ -21,6 +20,7 @@ def shard(shapes, seed):
 def plain(corpus):
     runs = {"sentence_lengths": corpus.sentence_lengths, **corpus.extras}
     arrays = {name: each for name, each in vars(corpus).items() if isinstance(each, np.ndarray)}
+    del arrays["word_tokens"], arrays["unit_tokens"]
     return arrays | {name: (each.rows, each.lengths) for name, each in runs.items()}
 
 
@@ -31,10 +31,5 @@ def test_it_equals_the_shards_joined_in_memory_and_leaves_no_file(tmp_path):
 
 
 def test_a_full_disk_is_an_error(tmp_path):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, before[1]))
-    try:
-        with pytest.raises(UserError, match="no room"):
-            spill([random_documents([[2000]])], tmp_path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    with little_room(), pytest.raises(UserError, match="no room"):
+        spill([random_documents([[2000]])], tmp_path)

@@ -20,7 +20,7 @@ from docstrata.baselines.features import (
     word_counts,
 )
 from docstrata.baselines.nbsvm import count_ratios
-from docstrata.baselines.ngrams import Ngrams
+from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
 from docstrata.baselines.supervised import tune_vectors
 from docstrata.baselines.task import LinearTask
 from docstrata.config.baselines import Recipe
@@ -53,8 +53,7 @@ def choose_ngrams(recipe: Recipe, tokens: list[pa.Table], n_labels: int) -> Word
     hashes, idf = ngrams.commonest(recipe.fewest_documents, most), None
     hashes = hashes if len(hashes) else ngrams.commonest(1, most)
     if "tfidf" in recipe.weighting:
-        counts = ngrams.counts(hashes)
-        idf = (1 + np.log((1 + counts.shape[0]) / (1 + counts.getnnz(0)))).astype(np.float32)
+        idf = inverse_frequencies(ngrams.counts(hashes))
     return WordNgrams(hashes, recipe.longest, recipe.weighting, idf)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from docstrata.baselines.ngrams import Ngrams, look_up, occurrences
+from docstrata.baselines.ngrams import Ngrams, scores_by_token
 from docstrata.config.baselines import Weighting
 from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
 
@@ -44,20 +44,7 @@ class WordNgrams:
         return Ngrams([tokens], self.longest).counts(self.hashes).astype(np.float32)
 
     def token_scores(self, tokens: pa.Table, weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """[all tokens]: each one's part of `directions`, [documents, labels], times its document's scores.
-
-        An n-gram's part is shared equally among its occurrences, and then among their words.
-        """
-        found, shares = occurrences(tokens, self.longest), np.zeros(len(pc.list_flatten(tokens["words"])))
-        known, columns = look_up(found.hashes, self.hashes)
-        if len(known):
-            documents, starts, lengths = found.documents[known], found.starts[known], found.lengths[known]
-            counts = self.counts(tokens)
-            values = (self._weigh(counts)[documents, columns] / counts[documents, columns]).A1 / lengths
-            values *= np.einsum("ij,ij->i", weights[columns], directions[documents])
-            for offset in range(self.longest):
-                np.add.at(shares, starts[lengths > offset] + offset, values[lengths > offset])
-        return shares
+        return scores_by_token(tokens, self.longest, self.hashes, self._weigh, weights, directions)
 
     def _weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         if self.weighting == "mean":  # fastText counts the end of the line as a word

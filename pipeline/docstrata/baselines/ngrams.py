@@ -1,7 +1,7 @@
 """Lower-cased word n-grams as 64-bit hashes, and documents as sparse rows of them."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +82,35 @@ def occurrences(tokens: pa.Table, longest: int) -> Occurrences:
         hashes.append(grams[starts[-1]])
     lengths = np.repeat(np.arange(1, longest + 1, dtype=np.int8), list(map(len, starts)))
     return Occurrences(np.concatenate(hashes), owners[joined := np.concatenate(starts)], joined, lengths)
+
+
+def inverse_frequencies(counts: sparse.csr_matrix) -> np.ndarray:
+    """[features]: the smoothed IDF."""
+    return (1 + np.log((1 + counts.shape[0]) / (1 + counts.getnnz(0)))).astype(np.float32)
+
+
+def scores_by_token(
+    tokens: pa.Table,
+    longest: int,
+    features: np.ndarray,
+    weigh: Callable[[sparse.csr_matrix], sparse.csr_matrix],
+    weights: np.ndarray,
+    directions: np.ndarray,
+) -> np.ndarray:
+    """[all tokens]: each one's part of `directions`, [documents, labels], times `weigh(counts) @ weights`.
+
+    An n-gram's part is shared equally among its occurrences, and then among their words.
+    """
+    found, shares = occurrences(tokens, longest), np.zeros(len(pc.list_flatten(tokens["words"])))
+    known, columns = look_up(found.hashes, features)
+    if len(known):
+        documents, starts, lengths = found.documents[known], found.starts[known], found.lengths[known]
+        counts = sparse.csr_matrix((np.ones(len(known)), (documents, columns)), (len(tokens), len(features)))
+        values = (weigh(counts)[documents, columns] / counts[documents, columns]).A1 / lengths
+        values *= np.einsum("ij,ij->i", weights[columns], directions[documents])
+        for offset in range(longest):
+            np.add.at(shares, starts[lengths > offset] + offset, values[lengths > offset])
+    return shares
 
 
 def _count(tokens: pa.Table, longest: int) -> tuple[np.ndarray, sparse.csr_matrix]:

@@ -4,7 +4,6 @@ fastText is given each n-gram's column number as a word. So no two n-grams share
 result folds into a LinearModel, which predicts without fastText.
 """
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from docstrata.baselines.blocks import Block
 from docstrata.baselines.features import WordNgrams, word_counts
 from docstrata.baselines.linear import LinearModel
 from docstrata.baselines.task import LinearTask
+from docstrata.storage import scratch_folder
 
 WIDTH, RATES, TUNING_RATE = 10, (0.4, 0.8), 0.2
 # Enough epochs for this many updates, within these bounds.
@@ -31,7 +31,7 @@ def fasttext_models(
 ) -> Iterator[tuple[float, LinearModel]]:
     """One for each learning rate."""
     counted = (([features.counts(shard) for shard in tokens], labels) for tokens, labels in blocks)
-    with _training_file(counted, task.seed) as options:
+    with _training_file(counted, task) as options:
         for rate in RATES:
             yield rate, as_linear(_train(dim=WIDTH, lr=rate, **options), features, task.n_labels)
 
@@ -50,7 +50,7 @@ def tune_vectors(task: LinearTask, block: Block) -> np.ndarray:
     """The word vectors, trained on from where they are to predict their documents' labels."""
     (tokens, labels), vectors = block, task.vectors.copy()
     counts = [word_counts(shard, task.vocabulary) for shard in tokens if len(shard)]
-    with _training_file([(counts, labels)], task.seed) as options:
+    with _training_file([(counts, labels)], task) as options:
         start = Path(options["input"]).with_name("start.vec")
         numbered, (size, width) = np.column_stack([np.arange(len(vectors)), vectors]), vectors.shape
         np.savetxt(start, numbered, ["%d"] + ["%.5g"] * width, header=f"{size} {width}", comments="")
@@ -62,12 +62,12 @@ def tune_vectors(task: LinearTask, block: Block) -> np.ndarray:
 
 @contextmanager
 def _training_file(
-    blocks: Iterable[tuple[list[sparse.csr_matrix], np.ndarray]], seed: int
+    blocks: Iterable[tuple[list[sparse.csr_matrix], np.ndarray]], task: LinearTask
 ) -> Iterator[dict[str, Any]]:
     """Yield fastText's options. It reads in order, and a corpus may be sorted by label, so we shuffle."""
-    random, n_documents = np.random.default_rng(seed), 0
-    with tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder) / "text.txt").open("w", encoding="ascii", newline="\n") as file:
+    random, n_documents = np.random.default_rng(task.seed), 0
+    with scratch_folder(task.scratch) as folder:
+        with (path := folder / "text.txt").open("w", encoding="ascii", newline="\n") as file:
             for shards, labels in blocks:
                 lines = [line for counts in shards for line in _lines(counts)]
                 file.writelines(
@@ -75,7 +75,7 @@ def _training_file(
                 )
                 n_documents += len(lines)
         epochs = min(max(round(UPDATES / n_documents), FEWEST_EPOCHS), MOST_EPOCHS)
-        yield {"input": str(path), "epoch": epochs, "seed": seed}
+        yield {"input": str(path), "epoch": epochs, "seed": task.seed}
 
 
 def _lines(counts: sparse.csr_matrix) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -22,3 +23,4 @@ class LinearTask:
     c: float | None  # None: choose it
     balanced: bool
     seed: int
+    scratch: Path | None = None  # a folder with room for a copy of the text

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections import Counter
+from collections.abc import Iterator
 from typing import Annotated
 
 from typer import Option
@@ -34,6 +35,9 @@ def evaluate(
     import heapq
     from dataclasses import asdict
 
+    import pyarrow as pa
+
+    from docstrata.batch_prediction import predict_batches
     from docstrata.cli.inputs import open_model_and_file, true_labels
     from docstrata.corpus.screening import has_words, text_key
     from docstrata.corpus.tables import TableOptions
@@ -50,17 +54,24 @@ def evaluate(
         open_model_and_file(folder, device, file, table, "required") as (model, source),
         progress("documents", None) as advance,
     ):
-        for batch in source.batches():
-            texts = []
-            for document, true in zip(batch["text"].to_pylist(), true_labels(batch, model), strict=True):
-                if true and has_words(document):
-                    texts.append(document)
-                    truth.append(true)
-                else:
-                    skipped["no words" if true else "no label"] += 1
-            predicted += model.predict_table(texts)["label"].to_pylist()
+
+        def scorable() -> Iterator[pa.Table]:
+            for batch in source.batches():
+                texts = []
+                for document, true in zip(batch["text"].to_pylist(), true_labels(batch, model), strict=True):
+                    if true and has_words(document):
+                        texts.append(document)
+                        truth.append(true)
+                    else:
+                        skipped["no words" if true else "no label"] += 1
+                yield pa.table({"text": pa.array(texts, pa.large_string())})
+
+        for batch, predictions in predict_batches(model, folder.expanduser(), scorable()):
+            predicted += predictions["label"].to_pylist()
             if faithfulness:  # a sample that the order of the rows does not bias
-                sample = heapq.nsmallest(FAITHFULNESS_DOCUMENTS, sample + texts, key=text_key)
+                sample = heapq.nsmallest(
+                    FAITHFULNESS_DOCUMENTS, sample + batch["text"].to_pylist(), key=text_key
+                )
             advance(len(batch))
     if not truth:
         raise UserError(f"no row of {file} has both words and a label; check --text and --label")

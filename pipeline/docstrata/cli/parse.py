@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -75,6 +75,8 @@ def _render(
 
 
 def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Path | None) -> None:
+    from docstrata.storage import replacing, write_bytes
+
     first_two = list(islice(results, 2))
     results = chain(first_two, results)
     needs_folder = output_format is Format.RS3 and len(first_two) > 1
@@ -84,9 +86,16 @@ def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Pat
     if out is not None and output_format is not Format.JSON and (needs_folder or out.is_dir()):
         out.mkdir(parents=True, exist_ok=True)
         for row, content in results:
-            (out / f"{row}.{output_format}").write_bytes(content)
+            write_bytes(out / f"{row}.{output_format}", content)
         return
-    with nullcontext(sys.stdout.buffer) if out is None else out.open("wb") as stream:
+    with ExitStack() as stack:
+        stream: IO[bytes] = sys.stdout.buffer
+        if out is not None:
+            # A device or a pipe cannot be replaced.
+            target = (
+                out if out.exists() and not out.is_file() else stack.enter_context(replacing(out.resolve()))
+            )
+            stream = stack.enter_context(target.open("wb"))
         for index, (_, content) in enumerate(results):
             if index and output_format is Format.RSD:
                 stream.write(b"\n")

@@ -12,6 +12,7 @@ from filelock import FileLock
 from docstrata.console import progress
 from docstrata.corpus.archives import is_whole
 from docstrata.errors import UserError
+from docstrata.storage import needing_room
 
 ATTEMPTS = 3
 TIMEOUT_SECONDS = 20
@@ -80,6 +81,7 @@ def _continue_download(archive: Archive, partial: Path) -> None:
         resumed = response.status_code == requests.codes.partial_content
         remaining = int(response.headers.get("Content-Length", 0)) or None
         with (
+            needing_room(partial),
             partial.open("ab" if resumed else "wb") as file,
             progress(archive.filename, remaining) as advance,
         ):

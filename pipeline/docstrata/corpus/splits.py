@@ -34,11 +34,9 @@ def codes(values: Iterable[object]) -> np.ndarray:
 def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
     """Each document's part. What the source assigns is kept, unless a fold is asked for."""
     random = np.random.default_rng(settings.seed)
-    if not settings.groups:
-        documents = replace(documents, groups=np.full_like(documents.groups, -1))
     labelled = documents.labels >= 0
     parts = np.where(labelled, TRAIN, UNLABELLED).astype(object)
-    clusters = _clusters(documents)
+    clusters = _clusters(documents if settings.groups else replace(documents, groups=np.full(len(parts), -1)))
 
     def stratified_chunks(boundaries: Sequence[float]) -> np.ndarray:
         pool = np.flatnonzero(parts == TRAIN)
@@ -66,7 +64,8 @@ def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
     parts[~labelled & np.isin(documents.texts, documents.texts[held_out])] = WITHHELD
     trained, tested = (documents.groups[(parts == part) & (documents.groups >= 0)] for part in (TRAIN, TEST))
     if shared := len(np.intersect1d(trained, tested)):
-        log.warning("groups that the source's own split puts in both train and test: %d", shared)
+        cause = "the source's own split" if settings.groups else "split.groups=false"
+        log.warning("groups that %s puts in both train and test: %d", cause, shared)
     _check(parts, documents.labels, needs_test=settings.test > 0 or settings.fold is not None)
     return parts
 

@@ -25,17 +25,20 @@ class Correctness:
     @classmethod
     def of(cls, predictions: pa.Table, column: str = "label") -> Self:
         """`predictions` has id, true_label and `column`, and seed if it pools several."""
-        tables = [predictions]
+        wanted = ("id", "true_label", column, "seed")
+        tables = [
+            predictions := predictions.select([name for name in wanted if name in predictions.column_names])
+        ]
         if "seed" in predictions.column_names:
             seeds = sorted(pc.unique(predictions["seed"]).to_pylist())
             tables = [predictions.filter(pc.field("seed") == seed) for seed in seeds]
         # The sort is stable, so documents that share an id stay in their order.
         tables = [table.sort_by([("id", "ascending"), ("true_label", "ascending")]) for table in tables]
-        named = {json.dumps(table.select(["id", "true_label"]).to_pydict()) for table in tables}
-        if len(named) != 1:
+        named, *others = (table.select(["id", "true_label"]) for table in tables)
+        if not all(map(named.equals, others)):
             raise UserError("the seeds were not tested on the same documents; compare one seed at a time")
         right = [pc.equal(table[column], table["true_label"]).fill_null(False).to_numpy() for table in tables]
-        return cls(np.stack(right), hashlib.sha256(named.pop().encode()).hexdigest())
+        return cls(np.stack(right), hashlib.sha256(json.dumps(named.to_pydict()).encode()).hexdigest())
 
     @property
     def documents(self) -> int:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from docstrata.baselines.blocks import Block, deal, update_mean
 from docstrata.baselines.nbsvm import count_ratios, fit_scaled_svm
-from docstrata.baselines.ngrams import Ngrams
+from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
 from docstrata.fusion.mixture import fit_mixture
 from docstrata.fusion.ngram_model import LONGEST, NgramModel, View
 
@@ -58,10 +58,10 @@ def _choose_features(phrases: Ngrams, words: Ngrams, n_documents: int, n_labels:
     single = words.commonest(1, most)
     several = phrases.commonest(fewest, most)
     several = several if len(several) else single
-    idf = 1 + np.log((1 + n_documents) / (1 + words.counts(single).getnnz(0)))
+    idf = inverse_frequencies(words.counts(single))
     return [
         View(several, np.zeros((len(several), n_labels), np.float32)),
-        View(single, np.zeros((len(single), n_labels), np.float32), idf.astype(np.float32)),
+        View(single, np.zeros((len(single), n_labels), np.float32), idf),
     ]
 
 

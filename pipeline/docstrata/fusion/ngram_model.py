@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import safetensors.numpy
 from scipy import sparse
 
-from docstrata.baselines.ngrams import Ngrams, look_up, occurrences
+from docstrata.baselines.ngrams import Ngrams, scores_by_token
 
 LONGEST = 3
 
@@ -65,20 +64,8 @@ class NgramModel:
         return np.concatenate([np.empty((0, len(self.biases))), *scores]) + self.biases
 
     def token_scores(self, tokens: pa.Table, directions: np.ndarray) -> np.ndarray:
-        """[all tokens]: each one's part of `directions`, [documents, labels], times its document's scores.
-
-        A feature's part is shared equally among its occurrences, and then among their words.
-        """
-        found, shares = occurrences(tokens, LONGEST), np.zeros(len(pc.list_flatten(tokens["words"])))
-        for view in (self.phrases, self.words):
-            known, columns = look_up(found.hashes, view.features)
-            if not len(known):
-                continue
-            documents, starts, lengths = found.documents[known], found.starts[known], found.lengths[known]
-            shape = len(tokens), len(view.features)
-            counts = sparse.csr_matrix((np.ones(len(known)), (documents, columns)), shape)
-            values = (view.rows(counts)[documents, columns] / counts[documents, columns]).A1 / lengths
-            values *= np.einsum("ij,ij->i", view.weights[columns], directions[documents])
-            for offset in range(LONGEST):
-                np.add.at(shares, starts[lengths > offset] + offset, values[lengths > offset])
-        return shares
+        phrases, words = (
+            scores_by_token(tokens, LONGEST, view.features, view.rows, view.weights, directions)
+            for view in (self.phrases, self.words)
+        )
+        return phrases + words

@@ -1,9 +1,7 @@
 """The training documents in blocks that a linear model can hold, each a fair sample of them all."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +11,7 @@ import pyarrow.parquet as pq
 from docstrata.baselines.blocks import Block, deal
 from docstrata.schemas import TRAIN
 from docstrata.steps.parts import Parts
-from docstrata.storage import read_selected, read_shards, table_writer
+from docstrata.storage import read_selected, read_shards, scratch_folder, table_writer
 from docstrata.workspace import Workspace
 
 BLOCK_TOKENS = 8_000_000
@@ -30,8 +28,8 @@ def training_blocks(
         return
     blocks = deal(labels, n_blocks)
     everywhere = np.bincount(labels)[labels] < n_blocks  # so that no block lacks a class
-    with tempfile.TemporaryDirectory(".partial", ".blocks-", dir=work.data) as folder:
-        paths, start = [Path(folder) / f"{block}.parquet" for block in range(n_blocks)], 0
+    with scratch_folder(work.data) as folder:
+        paths, start = [folder / f"{block}.parquet" for block in range(n_blocks)], 0
         with ExitStack() as stack:
             schema = pa.schema([pq.read_schema(work.table(table)).field(column)])
             writers = [stack.enter_context(table_writer(path, schema)) for path in paths]

@@ -1,7 +1,6 @@
 """Documents from a named data set or a user's file, screened, sampled, and joined by extra text."""
 
 import logging
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +17,7 @@ from docstrata.corpus.screening import has_words, screen
 from docstrata.corpus.splits import codes, stratified_sample
 from docstrata.corpus.tables import TableOptions, open_documents
 from docstrata.schemas import DOCUMENTS, TEST, VALIDATION
-from docstrata.storage import read_shards, table_writer, write_json
+from docstrata.storage import read_shards, scratch_folder, table_writer, write_json
 from docstrata.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -54,9 +53,9 @@ def store(
         work.settings("download", DataSettings),
         work.settings("download", TokenizeSettings).language,
     )
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder(work.data) as folder:
         # A stream can be read only once, and labels are merged only when all have been seen.
-        raw, usable = Path(folder) / "raw.parquet", Path(folder) / "usable.parquet"
+        raw, usable = folder / "raw.parquet", folder / "usable.parquet"
         _write(raw, tables)
         screening = screen(lambda: read_shards(raw), language)
         screening.require_trainable()

@@ -34,7 +34,7 @@ def run(work: Workspace) -> None:
         vectors = read_vectors(work.locate(settings.path), vocabulary, settings)
     elif source == "fasttext":
         text = read_selected(tokens, parts.rows(TRAIN, UNLABELLED), ["words"])
-        model = fit_fasttext(text, vocabulary, settings)
+        model = fit_fasttext(text, vocabulary, settings, work.data)
         vectors = fasttext_vectors(model, vocabulary)
         subwords = Subwords.from_fasttext(model).to_bytes() if spells else None
     elif source == "labels":

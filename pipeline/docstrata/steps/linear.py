@@ -28,8 +28,8 @@ from docstrata.text.vocabulary import Vocabulary
 from docstrata.training.loop import Epoch
 from docstrata.workspace import Workspace
 
-# The training loss is that of at most this many documents, taken evenly.
-SAMPLED_DOCUMENTS = 2000
+# At most this many documents, taken evenly, give the training loss, and choose C.
+SAMPLED_DOCUMENTS, CHOOSING_DOCUMENTS = 2000, 50_000
 
 log = logging.getLogger(__name__)
 
@@ -46,11 +46,10 @@ def train_linear(work: Workspace, on_epoch: Callable[[Epoch], None] | None) -> N
     model.description.temperature = temperature = fit_temperature(scores, truth)
     write_model(model, work.model)
 
-    train = parts.rows(TRAIN)
-    stride = -(-int(train.sum()) // SAMPLED_DOCUMENTS)
-    sampled = linear_scores(work, train & ((train.cumsum() - 1) % stride == 0), model)
+    rows, labels = _sample(parts, TRAIN, SAMPLED_DOCUMENTS)
+    sampled = linear_scores(work, rows, model)
     loss, accuracy = log_loss(scores / temperature, truth), float(np.mean(scores.argmax(1) == truth))
-    epoch = Epoch(1, log_loss(sampled / temperature, parts.class_indices(TRAIN)[::stride]), loss, accuracy)
+    epoch = Epoch(1, log_loss(sampled / temperature, labels), loss, accuracy)
     log.info("%s: validation loss %.4f, accuracy %.1f%%", settings.name, loss, 100 * accuracy)
     if on_epoch:
         on_epoch(epoch)
@@ -64,10 +63,18 @@ def train_linear(work: Workspace, on_epoch: Callable[[Epoch], None] | None) -> N
     write_json(work.data / "history.json", history)
 
 
+def _sample(parts: Parts, part: str, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Its rows among all documents, and their classes."""
+    rows = parts.rows(part)
+    stride = -(-int(rows.sum()) // most)
+    return rows & ((rows.cumsum() - 1) % stride == 0), parts.class_indices(part)[::stride]
+
+
 def _fit(
     work: Workspace, parts: Parts, settings: ModelSettings, vocabulary: Vocabulary
 ) -> tuple[LinearModel, dict[str, float]]:
-    recipe, n_labels, truth = RECIPES[settings.name], len(parts.classes()), parts.class_indices(VALIDATION)
+    recipe, n_labels = RECIPES[settings.name], len(parts.classes())
+    choosing, truth = _sample(parts, VALIDATION, CHOOSING_DOCUMENTS)
     if recipe.learner == "majority":
         return majority(parts.class_indices(TRAIN), n_labels), {}
     if recipe.learner == "nbsvm":
@@ -77,7 +84,7 @@ def _fit(
         return LinearModel.of_classes(features, svm.weights, svm.biases, svm.classes, n_labels), {"c": c}
 
     def validation() -> Iterator[pa.Table]:
-        return linear_inputs(work, parts.rows(VALIDATION), settings)
+        return linear_inputs(work, choosing, settings)
 
     def merit(scores: np.ndarray) -> tuple[float, float]:
         loss = log_loss(scores / fit_temperature(scores, truth), truth)
@@ -95,5 +102,6 @@ def _fit(
         None if settings.c == "auto" else settings.c,
         train.class_weights == "balanced",
         train.seed,
+        work.data,
     )
     return fit_linear(recipe, task)

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from docstrata.cluster import Shipped
 from docstrata.config.sections import ParseSettings
-from docstrata.errors import UserError
 from docstrata.parallel import map_shards
 from docstrata.runtime import choose_device, reuse_freed_memory
 from docstrata.schemas import TREES
@@ -54,10 +53,6 @@ def _with_given(
         n_given += len(own) - own.count(None)
         chosen = [tree or fallback for tree, fallback in zip(own, trees.to_pylist(), strict=True)]
         yield reshaped(pa.Table.from_pylist(chosen, TREES), settings.trees)
-    if not n_given:
-        raise UserError(
-            f"parse.path: no tree in {settings.path} has a document's id or text; check the folder"
-        )
     log.info(
         "%s trees are from %s, and %s from the parser",
         f"{n_given:,}",

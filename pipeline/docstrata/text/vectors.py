@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 
 from docstrata.config.sections import EmbedSettings
 from docstrata.runtime import worker_count
+from docstrata.storage import scratch_folder
 from docstrata.text.vector_files import read_vectors
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
 
@@ -72,7 +72,9 @@ def fasttext_vectors(model: Any, vocabulary: Vocabulary) -> np.ndarray:
     return np.stack([model.get_word_vector(word) for word in vocabulary.words])
 
 
-def fit_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings: EmbedSettings) -> Any:
+def fit_fasttext(
+    tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings: EmbedSettings, scratch: Path | None = None
+) -> Any:
     """fastText reads the text as the network will: normalised, with rare words as the unknown token."""
     import fasttext
 
@@ -80,8 +82,8 @@ def fit_fasttext(tokens: Iterable[pa.Table], vocabulary: Vocabulary, settings: E
     if epochs == "auto":
         epochs = min(max(round(TOKENS_TO_READ / n_tokens), FEWEST_EPOCHS), MOST_EPOCHS)
     log.info("fastText: %d epochs over %s tokens", epochs, f"{n_tokens:,}")
-    with tempfile.TemporaryDirectory() as folder:
-        text = Path(folder) / "text.txt"
+    with scratch_folder(scratch) as folder:
+        text = folder / "text.txt"
         with text.open("w", encoding="utf-8", newline="\n") as file:
             for table in tokens:
                 file.writelines(line + "\n" for line in _as_lines(table, vocabulary))

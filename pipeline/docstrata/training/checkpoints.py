@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from docstrata.runtime import process_rank
-from docstrata.storage import write_bytes
+from docstrata.storage import replacing
 from docstrata.training.averaging import WeightAverage
 from docstrata.training.distributed import from_first
 
 SECONDS_BETWEEN_SAVES = 120  # within an epoch; each epoch's end is saved too
+_DIGEST_BYTES = 32  # a file opens with the SHA-256 of the rest
 
 log = logging.getLogger(__name__)
 
@@ -56,19 +57,28 @@ class Checkpoint:
         state = {
             "progress": vars(progress)
             | {"losses": torch.stack(progress.losses).tolist() if progress.losses else []},
-            "network": changing_weights(self.network),
+            "network": _unfrozen(self.network),
             "optimizer": self.optimizer.state_dict(),
             "average": (self.average.seen, self.average.averages),
             "random": (self.shuffler.bit_generator.state, self._generator().get_state()),
         }
-        torch.save(state, content := io.BytesIO())
-        write_bytes(self.path, hashlib.sha256(content.getbuffer()).digest() + content.getvalue())
+        # Straight to the file, since tuned vectors and their optimiser's state can be gigabytes.
+        with replacing(self.path) as scratch, scratch.open("w+b") as file:
+            file.seek(_DIGEST_BYTES)
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:  # torch's account of a failed write
+                raise error.__context__ or error from None
+            digest = _digest(file)
+            file.seek(0)
+            file.write(digest)
 
     def restore(self) -> Progress:
         """A fresh start, unless a whole checkpoint is there. The first process's counts for all."""
         if (content := from_first(None if process_rank() else self._read())) is None:
             return Progress()
         state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        del content
         device = next(self.network.parameters()).device
         self.network.load_state_dict(state["network"], strict=False)
         # The groups keep their own rates, which are on the right device; the loop sets those.
@@ -92,9 +102,10 @@ class Checkpoint:
     def _read(self) -> bytes | None:
         if self.path is None or not self.path.exists():
             return None
-        content, size = self.path.read_bytes(), hashlib.sha256().digest_size
-        if hashlib.sha256(content[size:]).digest() == content[:size]:
-            return content[size:]
+        with self.path.open("rb") as file:
+            if file.read(_DIGEST_BYTES) == _digest(file):
+                file.seek(_DIGEST_BYTES)
+                return file.read()
         log.warning("the checkpoint is damaged, so training starts again")
         return None
 
@@ -107,5 +118,14 @@ class Checkpoint:
 
 def changing_weights(network: nn.Module) -> dict[str, Tensor]:
     """A copy of all but the frozen parameters."""
+    return {name: each.clone() for name, each in _unfrozen(network).items()}
+
+
+def _digest(file: io.BufferedIOBase) -> bytes:
+    file.seek(_DIGEST_BYTES)
+    return hashlib.file_digest(file, "sha256").digest()
+
+
+def _unfrozen(network: nn.Module) -> dict[str, Tensor]:
     frozen = {name for name, each in network.named_parameters() if not each.requires_grad}
-    return {name: each.clone() for name, each in network.state_dict().items() if name not in frozen}
+    return {name: each for name, each in network.state_dict().items() if name not in frozen}

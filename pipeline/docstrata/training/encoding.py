@@ -99,7 +99,10 @@ class EncodedDocuments:
         return EncodedDocuments(
             self.words[words],
             self.word_tokens[words],
-            *(each[units] for each in (self.unit_lengths, self.unit_tokens, self.heads, self.relations)),
+            self.unit_lengths[units],
+            self.unit_tokens[units],
+            self.heads[units],
+            self.relations[units],
             np.diff(np.searchsorted(units, self.unit_offsets)),
         )
 

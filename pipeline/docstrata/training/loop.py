@@ -60,8 +60,11 @@ class Schedule:
         epochs = 30 if small else 10
         if settings.schedule == "linear":  # its last epochs are its best, so it must be able to reach them
             epochs = min(max(round(200 / n_documents**0.5), 5 if n_documents < 30_000 else 3), 15)
+        batch_size = batch_size if settings.batch_size == "auto" else settings.batch_size
+        if settings.epoch_steps != "all":  # as many passes over the corpus as with whole epochs
+            epochs = max(epochs, round(epochs * n_documents / (settings.epoch_steps * batch_size)))
         return cls(
-            batch_size if settings.batch_size == "auto" else settings.batch_size,
+            batch_size,
             epochs if settings.epochs == "auto" else settings.epochs,
             (8 if small else 2) if settings.patience == "auto" else settings.patience,
         )

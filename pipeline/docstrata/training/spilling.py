@@ -14,7 +14,10 @@ from docstrata.training.encoding import EncodedDocuments, Runs
 
 
 def spill(shards: Iterable[EncodedDocuments], folder: Path) -> EncodedDocuments:
-    """The shards, joined. The files have no names, so they go with the process, however it ends."""
+    """The shards, joined, without their places in the text.
+
+    The files have no names, so they go with the process, however it ends.
+    """
     files: dict[tuple[str, ...], IO[bytes]] = {}
     kinds: dict[tuple[str, ...], np.ndarray] = {}  # with no rows, for the type and the width
     with needing_room(folder), ExitStack() as stack:
@@ -40,6 +43,8 @@ def _arrays(shard: EncodedDocuments) -> dict[tuple[str, ...], np.ndarray]:
     arrays: dict[tuple[str, ...], np.ndarray] = {
         (each.name,): getattr(shard, each.name) for each in fields(shard) if each.type is np.ndarray
     }
+    for name in ("word_tokens", "unit_tokens"):  # only explanations read these
+        arrays[name,] = arrays[name,][:0]
     runs = {("sentences",): shard.sentence_lengths} | {
         ("extras", name): each for name, each in shard.extras.items()
     }

@@ -73,6 +73,13 @@ def test_one_column_cannot_be_text_and_label(read):
         read(table(text=story, label=kind), text=("label",), label="Label")
 
 
+@pytest.mark.parametrize("named", [{}, {"label": "stars"}])
+def test_the_labels_cannot_be_the_group(read, named):
+    with pytest.raises(UserError, match="--label") as error:
+        read(table(text=story, stars=kind, hotel=kind), group="stars", **named)
+    assert "group" in str(error.value)
+
+
 def test_named_columns(read):
     content = "Key,Title,Body,Verdict,Set,Hotel\nk1,Hi,There,a,Training,h1\n,,Only, ,dev,\nk3,X,,b,,h1\n"
     options = {"label": "verdict", "id": "key", "split": "set", "group": "hotel", "keep": ("KEY",)}

@@ -11,8 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from docstrata.corpus.datasets.copies import WHOLE, Copy
-from docstrata.corpus.datasets.rows import ROUGHLY, Row, batches, compare_count, without_surrogates
+from docstrata.corpus.datasets.rows import ROUGHLY, Row, batches, compare_count
 from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.source import without_surrogates
 from docstrata.corpus.tables.streams import open_bytes
 from docstrata.errors import UserError
 

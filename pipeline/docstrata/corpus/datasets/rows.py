@@ -1,7 +1,6 @@
 """What the streaming readers share: lines in, batches out, and a comparison with the publisher's counts."""
 
 import logging
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -18,7 +17,6 @@ Row = dict[str, Any]  # any of the columns of DOCUMENTS
 
 # How far a count may lie from a paper's round figure.
 ROUGHLY = 0.2
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +45,6 @@ def file_lines(path: Path) -> Iterator[str]:
 
 def bad_line(name: object, number: int, problem: str) -> UserError:
     return UserError(f"{name}, line {number} {problem}; correct that line, or fetch the file again")
-
-
-def without_surrogates(text: str) -> str:
-    """An escape can spell half an emoji, which Arrow cannot hold."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def batches(rows: Iterator[Row]) -> Iterator[pa.Table]:

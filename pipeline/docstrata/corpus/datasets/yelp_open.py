@@ -14,8 +14,8 @@ from docstrata.corpus.datasets.rows import (
     batches,
     compare_count,
     file_lines,
-    without_surrogates,
 )
+from docstrata.corpus.tables.source import without_surrogates
 
 # Yelp replaces the file with each release, and the paper gives only this round figure.
 PUBLISHED_REVIEWS = 5_000_000

@@ -19,9 +19,9 @@ from docstrata.corpus.datasets.rows import (
     compare_count,
     decoded_lines,
     file_lines,
-    without_surrogates,
 )
 from docstrata.corpus.downloads import Archive, fetch
+from docstrata.corpus.tables.source import without_surrogates
 from docstrata.errors import UserError
 from docstrata.schemas import TEST, TRAIN
 

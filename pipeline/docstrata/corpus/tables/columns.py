@@ -96,14 +96,12 @@ def choose_columns(
     if label is None and labels != "ignored":
         found = _named_labels(free, options.prefer_label)
         if not found and labels == "required":
+            if group and _named_labels({group: _profile(group, sample)}, options.prefer_label):
+                raise ask(f"The likeliest label column, {group!r}, is the --group", "--label")
             found = _repeating_columns(free, sample)
         if len(found) == 1:
             label = found[0]
         elif labels == "required":
-            if not found and group and _named_labels({group: _profile(group, sample)}, options.prefer_label):
-                raise ask(
-                    f"The column {group!r} is the --group, and no other label column is found", "--label"
-                )
             raise ask(
                 "More than one column could be the label" if found else "No label column is found", "--label"
             )

@@ -32,27 +32,28 @@ def read_line_documents(text: Iterator[str], name: str) -> Records:
 
 def read_folder(folder: Path, encoding: str | None, needs_labels: bool) -> Records:
     """Files in LABEL/ or in PART/LABEL/, or anywhere if they need no label."""
-    files = list(_walk(folder, ()))
-    if others := [file.relative_to(folder).as_posix() for file in files if not _is_document(file)]:
+    paths: list[str] = []  # millions of Path objects would take gigabytes
+    others: list[str] = []
+    for file in _walk(folder, ()):
+        (paths if _is_document(file) else others).append(file.relative_to(folder).as_posix())
+    if others:
         log.warning("Files that are not plain text are left out: %s.", listing(others, most=5))
-    paths = [file.relative_to(folder) for file in files if _is_document(file)]
     if not paths:
         raise UserError(f"{folder} holds no text files; give a folder of .txt files, or name one table.")
 
-    nested = [path for path in paths if len(path.parts) > 1]
+    nested = [path for path in paths if "/" in path]
     if needs_labels and not nested:
         raise UserError(
             f"{folder} has no subfolders of texts; put each label's files in a subfolder of that name."
         )
-    has_parts = all(name_key(path.parts[0]) in PARTS for path in nested) and any(
-        len(path.parts) > 2 for path in nested
-    )
+    tops = {path.partition("/")[0] for path in nested}
+    has_parts = all(name_key(top) in PARTS for top in tops) and any(path.count("/") > 1 for path in nested)
     levels = ["split", "label"] if has_parts else ["label"] if nested else []
 
     def records() -> Iterator[Record]:
         for number, path in enumerate(paths, 1):
-            cells = dict(zip(levels, path.parts[:-1], strict=False))
-            yield number, {"file": path.as_posix(), "text": _read_file(folder / path, encoding), **cells}
+            cells = dict(zip(levels, path.split("/")[:-1], strict=False))
+            yield number, {"file": path, "text": _read_file(folder / path, encoding), **cells}
 
     return Records(["file", "text", *levels], records(), "file", id_column="file")
 

@@ -125,11 +125,20 @@ def _parquet(file: IO[bytes]) -> Iterator[Write]:
 
 
 @contextmanager
-def _excel(file: IO[bytes]) -> Iterator[Write]:
+def _workbook(file: IO[bytes]) -> Iterator[Any]:
     import xlsxwriter
 
+    try:
+        with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
+            yield workbook
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None  # the OSError, such as a full disk
+
+
+@contextmanager
+def _excel(file: IO[bytes]) -> Iterator[Write]:
     n_rows = n_shortened = 0
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
+    with _workbook(file) as workbook:
         sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
 

@@ -1,8 +1,9 @@
 """The parser that ships with the package. MODEL_CARD.md gives its sources and licence."""
 
-from pathlib import Path
+from docstrata.runtime import SHIPPED_WEIGHTS
 
-SHIPPED_WEIGHTS = Path(__file__).with_name("parser.safetensors")
+__all__ = ["CREDIT", "SHIPPED_WEIGHTS"]
+
 # Travels in every model folder that holds a copy.
 CREDIT = (
     "parser.safetensors is docstrata's RST parser, trained on GUM 11.1 (Amir Zeldes and the Georgetown "
