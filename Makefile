@@ -5,7 +5,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 PYTEST = pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: repro test test-system study results check-metrics setup
+.PHONY: repro test test-system study results check-metrics scale setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -37,6 +37,10 @@ check-metrics: setup
 	dvc metrics diff --all --md > metrics-diff.md
 	cat metrics-diff.md
 	dvc metrics diff --all --json | python -m studies.tolerance
+
+# Each stage's time and memory on a small and a large corpus.
+scale: setup
+	python -m studies.scale
 
 setup: $(VENV)/installed
 

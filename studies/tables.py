@@ -9,14 +9,15 @@ from docstrata.evaluation.significance import Comparison, Correctness, paired_te
 from studies.declaration import Cell
 
 NOT_RUN = "not run"
-_BLOCK = re.compile(r"(<!-- (table|grid): ([\w-]+) -->)(.*?)(<!-- end -->|\Z)", re.DOTALL)
-_OPENING = re.compile(r"<!-- (table|grid):")
+_BLOCK = re.compile(r"(<!-- (table|grid|pairs): ([\w-]+) -->)(.*?)(<!-- end -->|\Z)", re.DOTALL)
+_OPENING = re.compile(r"<!-- (table|grid|pairs):")
+_PAIRED = ("Data", "Model", "Against NB-SVM", "Compared with", "Difference")
 
 Results = Mapping[str, Mapping[str, Any] | None]  # by STUDY/CELL
 
 
 def fill(page: str, cells: Mapping[str, Cell], results: Results) -> str:
-    """Replace what stands between each `<!-- table: NAME -->`, or `grid`, and the next `<!-- end -->`."""
+    """Replace what is between each `<!-- table: NAME -->`, `grid` or `pairs`, and the next `<!-- end -->`."""
 
     def block(match: re.Match[str]) -> str:
         opening, kind, name, old, closing = match.groups()
@@ -25,7 +26,11 @@ def fill(page: str, cells: Mapping[str, Cell], results: Results) -> str:
         if not (members := [cell for cell in cells.values() if name in cell.tables]):
             raise UserError(f"no cell belongs to {opening}; correct the name, or give a cell `table: {name}`")
         rows = _grid(members, results) if kind == "grid" else [_row(cell, cells, results) for cell in members]
-        return f"{opening}\n\n{markdown(rows)}\n\n{closing}"
+        if kind == "pairs":
+            rows = [
+                {name: row[name] for name in _PAIRED} for row in rows if row["Accuracy"] not in ("", NOT_RUN)
+            ]
+        return f"{opening}\n\n{markdown(rows) if rows else NOT_RUN}\n\n{closing}"
 
     return _BLOCK.sub(block, page)
 

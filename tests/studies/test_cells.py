@@ -67,6 +67,9 @@ def test_cells_become_rows_and_tables(project, cli):
     assert float(b["accuracy"]) == pytest.approx(100 * again["accuracy"], abs=0.005)
     compared = cli("compare", "studies/output/mine/b", "studies/output/mine/a").out
     assert f"| `han` | {compared.split('points: ')[1].rsplit(' (', 1)[0]} |" in page
+    summary.PAGE.write_text("<!-- pairs: mine --><!-- end -->")
+    pairs = summarise()[1]
+    assert compared.split("points: ")[1].rsplit(" (", 1)[0] in pairs and "not-written-yet" not in pairs
 
     declare(**cells | {"a": {"settings": SETTINGS | {"model.hidden": 8}}, "b": cells["b"] | {"published": 1}})
     assert [row["variant"] for row in summarise()[0]] == ["two seeds"]

@@ -49,4 +49,6 @@ PAPER_PAIRS: dict[tuple[str, str], Overrides] = {
     for model in ("full", "unlabeled", "root", "additive")
 }
 # With tuned vectors, validation accuracy on IMDb peaks within two epochs.
-PAPER_PAIRS |= {("imdb", f"hahnn-{front}"): {"train.epochs": 2} for front in ("cnn", "tcn")}
+PAPER_PAIRS |= {
+    ("imdb", f"hahnn-{front}"): {"train.epochs": 2, "train.average_epochs": 0.2} for front in ("cnn", "tcn")
+}
