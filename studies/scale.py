@@ -3,6 +3,7 @@
 import logging
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -78,8 +79,10 @@ def measure(command: list[str], folder: Path) -> Cost:
     process.poll()
     if ended[1]:
         raise UserError(f"`{' '.join(command)}` failed; see the error above")
-    largest = ended[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.monotonic() - start, max(peak, largest) / 1e9)
+    # The kernel starts a child's record at its parent's, so a lower one says nothing.
+    if (largest := ended[2].ru_maxrss) > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        peak = max(peak, largest * (1 if sys.platform == "darwin" else 1024))
+    return Cost(time.monotonic() - start, peak / 1e9)
 
 
 def run_all(n_documents: int, n_words: int) -> dict[str, Cost]:
@@ -91,7 +94,7 @@ def run_all(n_documents: int, n_words: int) -> dict[str, Cost]:
     with tempfile.TemporaryDirectory(prefix="docstrata-scale-") as name:
         folder = Path(name)
         YAML().dump(PARAMS, folder / "params.yaml")
-        with ProcessPoolExecutor(1) as pool:  # a child's peak memory is counted from its parent's
+        with ProcessPoolExecutor(1) as pool:  # which keeps this process's own peak low
             pool.submit(enlarge, folder / CORPUS, n_documents, n_words).result()
         for stage, command in commands.items():
             costs[stage] = measure(command, folder)
