@@ -25,11 +25,14 @@ def fill(page: str, cells: Mapping[str, Cell], results: Results) -> str:
             raise UserError(f"{opening} is never closed; put <!-- end --> after it")
         if not (members := [cell for cell in cells.values() if name in cell.tables]):
             raise UserError(f"no cell belongs to {opening}; correct the name, or give a cell `table: {name}`")
-        rows = _grid(members, results) if kind == "grid" else [_row(cell, cells, results) for cell in members]
         if kind == "pairs":
-            rows = [
-                {name: row[name] for name in _PAIRED} for row in rows if row["Accuracy"] not in ("", NOT_RUN)
-            ]
+            ran = {cell.name: cell for cell in members if results[cell.name] and not cell.validation}
+            paired = [_row(cell, cells, results) for cell in ran.values() if cell.against in (None, *ran)]
+            rows = [{name: row[name] for name in _PAIRED} for row in paired]
+        elif kind == "grid":
+            rows = _grid(members, results)
+        else:
+            rows = [_row(cell, cells, results) for cell in members]
         return f"{opening}\n\n{markdown(rows) if rows else NOT_RUN}\n\n{closing}"
 
     return _BLOCK.sub(block, page)
