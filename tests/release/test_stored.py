@@ -1,0 +1,68 @@
+"""What users stored with the release, 236dbd6, still opens, and its presets still train as they did."""
+
+import json
+import pickle
+import tarfile
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import docstrata
+from docstrata.config.resolve import read_params, resolve
+from docstrata.runner import open_runner
+from tests.corpora import write_csv
+from tests.release.cases import NEW_TEXTS, STORED, seeded_losses, three_classes
+
+LOSSES, ESTIMATORS, LOGGED = (
+    json.loads((STORED / f"{name}.json").read_bytes()) for name in ("losses", "estimators", "logged")
+)
+
+
+@pytest.fixture(scope="module")
+def shared_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("losses")
+
+
+@pytest.mark.parametrize("preset", LOSSES)
+def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder):
+    assert seeded_losses(shared_folder, {"model.name": preset}) == pytest.approx(LOSSES[preset], abs=2e-4)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_pickled_estimator_predicts_explains_saves_and_clones(name, tmp_path):
+    estimator, recorded = pickle.loads((STORED / f"{name}.pickle").read_bytes()), ESTIMATORS[name]
+    assert estimator.predict(NEW_TEXTS).tolist() == recorded["labels"]
+    np.testing.assert_allclose(estimator.predict_proba(NEW_TEXTS), recorded["probabilities"], atol=1e-5)
+
+    why, expected = estimator.classifier_.explain(NEW_TEXTS[0]).to_dict(), recorded["explanation"]
+    assert why["sources"] == pytest.approx(expected["sources"], abs=1e-4)
+    for unit, recorded_unit in zip(why["units"], expected["units"], strict=True):
+        assert unit["words"] == [pytest.approx(word, abs=1e-4) for word in recorded_unit["words"]]
+        assert unit | {"words": 0} == pytest.approx(recorded_unit | {"words": 0}, abs=1e-4)
+
+    estimator.classifier_.save(tmp_path / "model")
+    for again in (docstrata.load(tmp_path / "model"), pickle.loads(pickle.dumps(estimator))):
+        assert list(again.predict(NEW_TEXTS)) == recorded["labels"]
+    assert clone(estimator).get_params() == estimator.get_params()
+
+
+def test_a_logged_model_answers_with_todays_library(tmp_path):
+    import mlflow
+    import pandas as pd
+
+    with tarfile.open(STORED / "mlflow.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    [described] = tmp_path.rglob("MLmodel")
+    answers = mlflow.pyfunc.load_model(str(described.parent)).predict(pd.DataFrame({"text": NEW_TEXTS}))
+    assert answers.to_dict("list") == {name: pytest.approx(each, abs=1e-5) for name, each in LOGGED.items()}
+
+
+def test_a_params_file_still_trains(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv(tmp_path / "reviews.csv", ["text", "label"], zip(*three_classes(60), strict=True))
+    with open_runner(resolve(read_params(STORED / "params.yaml"))) as runner:
+        runner.run("evaluate", report=False)
+        model = docstrata.load(runner.work.model)
+    assert (model.description.model.name, model.description.model.hidden) == ("han", 6)
+    assert model.predict_table(NEW_TEXTS).column_names == list(LOGGED)
