@@ -18,7 +18,7 @@ stages:
       - data/plan/download.json
       - ${lib}/steps/download.py
       - ${lib}/corpus
-      - ${lib}/text/cleaning.py
+      - ${lib}/text
     outs:
       - data/documents.parquet
       - data/source.json
@@ -29,11 +29,8 @@ stages:
       - data/plan/split.json
       - data/documents.parquet
       - ${lib}/steps/split.py
-      - ${lib}/corpus/labels.py
-      - ${lib}/corpus/screening.py
-      - ${lib}/corpus/splits.py
-      - ${lib}/corpus/tables
-      - ${lib}/text/cleaning.py
+      - ${lib}/corpus
+      - ${lib}/text
     outs:
       - data/split.parquet
 
@@ -43,8 +40,7 @@ stages:
       - data/plan/tokenize.json
       - data/documents.parquet
       - ${lib}/steps/tokenize.py
-      - ${lib}/text/cleaning.py
-      - ${lib}/text/tokenize.py
+      - ${lib}/text
     outs:
       - data/tokens.parquet
 
@@ -55,9 +51,8 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/vocab.py
-      - ${lib}/steps/parts.py
-      - ${lib}/corpus/labels.py
-      - ${lib}/text/vocabulary.py
+      - ${lib}/corpus
+      - ${lib}/text
     outs:
       - data/vocabulary.parquet
       # Not under `metrics`, where it would crowd the scores out of `dvc exp show`.
@@ -71,12 +66,8 @@ stages:
       - data/tokens.parquet
       - data/vocabulary.parquet
       - ${lib}/steps/embed.py
-      - ${lib}/steps/parts.py
-      - ${lib}/corpus/labels.py
-      - ${lib}/text/subwords.py
-      - ${lib}/text/vector_files.py
-      - ${lib}/text/vectors.py
-      - ${lib}/text/vocabulary.py
+      - ${lib}/corpus
+      - ${lib}/text
     outs:
       - data/vectors.parquet
       - data/subwords.safetensors
@@ -89,10 +80,8 @@ stages:
       - data/tokens.parquet
       - data/vocabulary.parquet
       - ${lib}/steps/paragraphs.py
-      - ${lib}/steps/parts.py
-      - ${lib}/corpus/labels.py
-      - ${lib}/text/paragraphs.py
-      - ${lib}/text/vocabulary.py
+      - ${lib}/corpus
+      - ${lib}/text
     outs:
       - data/paragraphs.parquet
       - data/paragraphs.safetensors
@@ -104,10 +93,9 @@ stages:
       - data/documents.parquet
       - data/tokens.parquet
       - ${lib}/steps/parse.py
-      - ${lib}/steps/selection.py
       - ${lib}/discourse
       - ${lib}/ragged
-      - ${lib}/text/cleaning.py
+      - ${lib}/text
     outs:
       - data/trees.parquet
 
@@ -119,21 +107,11 @@ stages:
       - data/tokens.parquet
       - data/trees.parquet
       - ${lib}/steps/transform.py
-      - ${lib}/steps/selection.py
-      - ${lib}/discourse/relations.py
-      - ${lib}/models/characters.py
-      - ${lib}/models/extras.py
-      - ${lib}/models/pieces.py
-      - ${lib}/models/pretrained.py
-      - ${lib}/models/transformer.py
-      - ${lib}/ragged/batch.py
-      - ${lib}/ragged/indices.py
-      - ${lib}/ragged/pooling.py
-      - ${lib}/ragged/reference.py
-      - ${lib}/text/subwords.py
-      - ${lib}/text/vocabulary.py
-      - ${lib}/training/encoding.py
-      - ${lib}/training/extras.py
+      - ${lib}/discourse
+      - ${lib}/inputs
+      - ${lib}/models
+      - ${lib}/ragged
+      - ${lib}/text
     outs:
       - data/transformed.parquet
       - data/transformer.safetensors
@@ -145,14 +123,12 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/ngrams.py
-      - ${lib}/steps/blocks.py
-      - ${lib}/steps/parts.py
-      - ${lib}/baselines/blocks.py
-      - ${lib}/baselines/nbsvm.py
-      - ${lib}/baselines/ngrams.py
-      - ${lib}/corpus/labels.py
-      - ${lib}/evaluation/calibration.py
-      - ${lib}/fusion
+      - ${lib}/baselines
+      - ${lib}/corpus
+      - ${lib}/evaluation
+      - ${lib}/inputs
+      - ${lib}/members
+      - ${lib}/targets
     outs:
       - data/ngrams.safetensors
 
@@ -163,12 +139,9 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/baseline.py
-      - ${lib}/steps/blocks.py
-      - ${lib}/steps/parts.py
-      - ${lib}/baselines/blocks.py
-      - ${lib}/baselines/nbsvm.py
-      - ${lib}/baselines/ngrams.py
-      - ${lib}/corpus/labels.py
+      - ${lib}/baselines
+      - ${lib}/corpus
+      - ${lib}/inputs
     outs:
       - data/baselines.parquet
 
@@ -189,35 +162,18 @@ stages:
       - data/transformer.safetensors
       - data/ngrams.safetensors
       - ${lib}/steps/train.py
-      - ${lib}/steps/baseline.py
-      - ${lib}/steps/blocks.py
-      - ${lib}/steps/encoded.py
-      - ${lib}/steps/linear.py
-      - ${lib}/steps/parts.py
-      - ${lib}/steps/untrained.py
-      - ${lib}/baselines/blocks.py
-      - ${lib}/baselines/choosing.py
-      - ${lib}/baselines/features.py
-      - ${lib}/baselines/fitting.py
-      - ${lib}/baselines/linear.py
-      - ${lib}/baselines/nbsvm.py
-      - ${lib}/baselines/ngrams.py
-      - ${lib}/baselines/supervised.py
-      - ${lib}/baselines/task.py
-      - ${lib}/config/baselines.py
-      - ${lib}/corpus/labels.py
-      - ${lib}/discourse/relations.py
-      - ${lib}/discourse/weights
-      - ${lib}/evaluation/calibration.py
-      - ${lib}/fusion/mixture.py
-      - ${lib}/fusion/ngram_model.py
-      - ${lib}/inference.py
-      - ${lib}/model_folder.py
+      - ${lib}/baselines
+      - ${lib}/config
+      - ${lib}/corpus
+      - ${lib}/discourse
+      - ${lib}/evaluation
+      - ${lib}/inputs
+      - ${lib}/members
       - ${lib}/models
       - ${lib}/ragged
-      - ${lib}/text/paragraphs.py
-      - ${lib}/text/subwords.py
-      - ${lib}/text/vocabulary.py
+      - ${lib}/stack
+      - ${lib}/targets
+      - ${lib}/text
       - ${lib}/training
     outs:
       - data/model
@@ -238,31 +194,19 @@ stages:
       - data/model
       - data/history.json
       - ${lib}/steps/evaluate.py
-      - ${lib}/steps/encoded.py
-      - ${lib}/steps/parts.py
-      - ${lib}/steps/report_page.py
-      - ${lib}/baselines/features.py
-      - ${lib}/baselines/linear.py
-      - ${lib}/baselines/ngrams.py
-      - ${lib}/config/baselines.py
-      - ${lib}/corpus/labels.py
-      - ${lib}/discourse/relations.py
-      - ${lib}/evaluation/calibration.py
-      - ${lib}/evaluation/plots.py
-      - ${lib}/evaluation/scores.py
-      - ${lib}/evaluation/significance.py
-      - ${lib}/evaluation/summary.py
+      - ${lib}/baselines
+      - ${lib}/config
+      - ${lib}/corpus
+      - ${lib}/discourse
+      - ${lib}/evaluation
       - ${lib}/explain
-      - ${lib}/fusion/mixture.py
-      - ${lib}/fusion/ngram_model.py
-      - ${lib}/inference.py
-      - ${lib}/model_folder.py
+      - ${lib}/inputs
+      - ${lib}/members
       - ${lib}/models
       - ${lib}/ragged
-      - ${lib}/text/paragraphs.py
-      - ${lib}/text/subwords.py
-      - ${lib}/text/vocabulary.py
-      - ${lib}/training
+      - ${lib}/stack
+      - ${lib}/targets
+      - ${lib}/text
     outs:
       # These two quote the documents, so they stay out of git.
       - data/predictions.parquet

@@ -95,6 +95,7 @@ train:
   lr: null
   pretrained_lr: null # for tuned word vectors or a tuned transformer
   schedule: null # constant or linear
+  warmup: null # the share of training in which the learning rate rises to its peak; 0: off
   momentum: null
   clip: null # 0: off
   batch_size: null

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from docstrata.console import command_line
-from docstrata.runtime import process_rank, project_root
-from docstrata.workspace import Workspace
+from docstrata.config.workspace import Workspace
+from docstrata.system.console import command_line
+from docstrata.system.runtime import process_rank, project_root
 from stages.watchdog import stop_with_dvc
 
 
@@ -19,7 +19,7 @@ def stage(resumes: str | None = None) -> Iterator[Workspace]:
         if resumes is None or process_rank():
             yield work
             return
-        from docstrata.step_cache import StepCache, resumable, waiting_lock
+        from docstrata.engine.cache import StepCache, resumable, waiting_lock
 
         entry = StepCache(work.home / ".docstrata-cache").entry(work, resumes)
         # Another experiment may be at the same step.

@@ -2,8 +2,8 @@ import os
 import shlex
 import sys
 
+from docstrata.engine.tracking import live_run
 from docstrata.steps import train
-from docstrata.tracking import live_run
 from stages.context import stage
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from docstrata.errors import UserError
-from docstrata.storage import read_json
+from docstrata.system.errors import UserError
+from docstrata.system.storage import read_json
 
 # Relative to the project's root, so that no output names a machine's folders.
 STUDIES = Path("studies")

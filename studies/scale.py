@@ -19,12 +19,12 @@ import pyarrow as pa
 import typer
 from ruamel.yaml import YAML
 
-from docstrata.console import command_line
 from docstrata.corpus.datasets.small import read_imdb_sample
-from docstrata.errors import UserError
-from docstrata.hardware import describe_hardware
-from docstrata.stage_graph import project_files, steps_for
-from docstrata.storage import SHARD_ROWS, read_json, table_writer
+from docstrata.engine.graph import project_files, steps_for
+from docstrata.system.console import command_line
+from docstrata.system.errors import UserError
+from docstrata.system.hardware import describe_hardware
+from docstrata.system.storage import SHARD_ROWS, read_json, table_writer
 from studies.tables import markdown
 
 PROJECTED_DOCUMENTS = 3_650_000  # Amazon's, the largest corpus of the papers

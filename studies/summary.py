@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from docstrata.console import command_line
-from docstrata.errors import UserError
-from docstrata.storage import replacing
+from docstrata.system.console import command_line
+from docstrata.system.errors import UserError
+from docstrata.system.storage import replacing
 from studies.declaration import Cell, read_cells, read_result
 from studies.tables import fill
 

@@ -64,8 +64,8 @@ def reviews_csv(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory, reviews_csv):
     """The default preset, as `docstrata train` leaves it."""
+    from docstrata.api.training import train_on_file
     from docstrata.config.resolve import resolve
-    from docstrata.workflow import train_on_file
     from tests.corpora import QUICK
 
     folder = tmp_path_factory.mktemp("trained") / "model"

@@ -4,7 +4,7 @@ import random
 import resource
 from contextlib import contextmanager
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 
 def damaged_copies(sound, count):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from docstrata.stage_graph import stages
+from docstrata.engine.graph import stages
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"

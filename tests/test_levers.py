@@ -15,16 +15,16 @@ from scipy.special import logit, softmax
 import docstrata
 from docstrata.cli.parse import Format, parse
 from docstrata.config.resolve import resolve
-from docstrata.inference import with_extras
-from docstrata.models.extras import PARAGRAPHS, SPELT, TRANSFORMED
-from docstrata.ragged.reference import ReferencePath
-from docstrata.runner import open_runner
-from docstrata.step_cache import StepCache
-from docstrata.steps.encoded import model_inputs, read_encoded
-from docstrata.storage import SHARD_ROWS, read_json
+from docstrata.config.workspace import Workspace
+from docstrata.engine.cache import StepCache
+from docstrata.engine.runner import open_runner
+from docstrata.inputs.documents import model_inputs, read_encoded
+from docstrata.inputs.encoding import encode
+from docstrata.models.extras import PARAGRAPHS, SUBWORD_VECTORS, TRANSFORMED
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.stack.inference import with_extras
+from docstrata.system.storage import SHARD_ROWS, read_json
 from docstrata.text.tokenize import tokenize
-from docstrata.training.encoding import encode
-from docstrata.workspace import Workspace
 from tests.corpora import OPINIONS, QUICK, THINGS, reviews, write_csv
 from tests.tiny_transformer import tiny_transformer
 
@@ -181,7 +181,7 @@ def test_an_explanation_accounts_for_the_log_odds(trained, parser, case):
         batch = replace(batch, extras=batch.extras | {PARAGRAPHS: 0 * batch.extras[PARAGRAPHS]})
     with torch.no_grad():
         blank = [
-            each(batch, ReferencePath(), 0 * each.read(batch).gather()).logits for each in model.networks
+            each(batch, ReferenceBackend(), 0 * each.read(batch).gather()).logits for each in model.networks
         ]
     blank = np.mean(blank, 0, dtype=float)
     if mixture:
@@ -208,7 +208,9 @@ def test_members_differ_and_the_prediction_is_their_mean(trained, parser, case):
     model, mixture = classifier.model, classifier.description.fusion
     tokens, corpus = as_read(model, NEW, parser)
     with torch.no_grad():
-        first, second = (each(corpus.batch(np.arange(6)), ReferencePath()).logits for each in model.networks)
+        first, second = (
+            each(corpus.batch(np.arange(6)), ReferenceBackend()).logits for each in model.networks
+        )
     assert not torch.allclose(first, second, atol=0.01)
     logits = (first + second).numpy() / 2 / classifier.description.temperature
     if mixture:
@@ -248,7 +250,7 @@ def test_a_frozen_transformers_stored_output_is_its_live_one(trained):
     live = with_extras(model, tokens, read_encoded(run.work, rows, model.vocabulary, model.description.model))
     assert TRANSFORMED in stored.extras and TRANSFORMED not in live.extras
     logits = [
-        model.network(each.batch(np.arange(len(live))), ReferencePath()).logits for each in (stored, live)
+        model.network(each.batch(np.arange(len(live))), ReferenceBackend()).logits for each in (stored, live)
     ]
     torch.testing.assert_close(*logits, atol=1e-5, rtol=0)
 
@@ -258,7 +260,7 @@ def test_a_misspelt_word_is_read_as_nearly_its_word(trained, parser, case):
     classifier, words = trained(case).classifier, ["delicious", "dreadful", "breakfast"]
     model = classifier.model
     batch = as_read(model, ["deliciouss dreadfull Breakfastt"], parser)[1].batch(np.arange(1))
-    assert len(batch.extras[SPELT]) == 3
+    assert len(batch.extras[SUBWORD_VECTORS]) == 3
     table = model.network.vectors.detach()
     distances = torch.cdist(model.network.read(batch).gather().detach(), table)
     assert [model.vocabulary.words[index] for index in distances.argmin(1)] == words

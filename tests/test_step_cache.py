@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from docstrata import stage_graph
+from docstrata.api.training import train_on_file
 from docstrata.config.resolve import resolve
-from docstrata.runner import open_runner
-from docstrata.stage_graph import Stage, code_hash, stages, steps_for
-from docstrata.step_cache import RECORD, StepCache, step_key
+from docstrata.engine import graph
+from docstrata.engine.cache import RECORD, StepCache, step_key
+from docstrata.engine.graph import Stage, code_hash, stages, steps_for
+from docstrata.engine.runner import open_runner
 from docstrata.steps import download, evaluate, train
-from docstrata.workflow import train_on_file
 from tests.corpora import QUICK, reviews, write_csv
 
 TINY = {"data.name": "file", "model.name": "han", **QUICK, "train.epochs": 1, "report.mistakes": 0}
@@ -53,7 +53,7 @@ def test_the_order_comes_from_the_declared_files(monkeypatch):
         "middle": Stage(("data/a",), ("data/folder",), ""),
         "first": Stage((), ("data/a",), ""),
     }
-    monkeypatch.setattr(stage_graph, "stages", lambda: declared)
+    monkeypatch.setattr(graph, "stages", lambda: declared)
     assert steps_for("last") == ["first", "middle", "last"]
 
 

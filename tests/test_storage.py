@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from docstrata.errors import UserError
-from docstrata.parallel import map_shards
-from docstrata.storage import read_shards, read_table, table_writer, write_bytes, write_table
+from docstrata.system.errors import UserError
+from docstrata.system.parallel import map_shards
+from docstrata.system.storage import read_shards, read_table, table_writer, write_bytes, write_table
 from tests.damage import little_room
 
 TABLE = pa.table({"number": np.random.default_rng(0).random(3000)})

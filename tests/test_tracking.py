@@ -1,4 +1,4 @@
-from docstrata.tracking import Tracker
+from docstrata.engine.tracking import Tracker
 
 
 def test_the_runs_of_a_sweep_share_a_parent(tmp_path, monkeypatch):

@@ -5,19 +5,22 @@ from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from docstrata.errors import UserError
+from docstrata import compatibility
+from docstrata.system.errors import UserError
 
 if TYPE_CHECKING:
-    from docstrata.classifier import Classifier
-    from docstrata.estimator import DocstrataClassifier
+    from docstrata.api.classifier import Classifier
+    from docstrata.api.estimator import DocstrataClassifier
     from docstrata.explain.explanation import Explanation
 
 __all__ = ["Classifier", "DocstrataClassifier", "Explanation", "UserError", "load", "train"]
 
+compatibility.install()
+
 # Imported on first use, since torch takes seconds.
 _MODULES = {
-    "Classifier": "classifier",
-    "DocstrataClassifier": "estimator",
+    "Classifier": "api.classifier",
+    "DocstrataClassifier": "api.estimator",
     "Explanation": "explain.explanation",
 }
 
@@ -34,7 +37,7 @@ def train(
 
     `settings` takes the keys of params.yaml, as in {"model.hidden": 128}.
     """
-    from docstrata.workflow import train_on_texts
+    from docstrata.api.training import train_on_texts
 
     chosen = {"model.name": model, "tokenize.language": language, **(settings or {})}
     return train_on_texts(texts, labels, chosen)
@@ -42,7 +45,7 @@ def train(
 
 def load(folder: str | PathLike[str], device: str | None = None) -> "Classifier":
     """Open a model folder, on a GPU if there is one unless `device` says otherwise."""
-    from docstrata.classifier import Classifier
+    from docstrata.api.classifier import Classifier
 
     return Classifier.load(folder, device)
 

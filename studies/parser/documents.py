@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.discourse.tree import Node, Tree
-from docstrata.schemas import TOKENS
+from docstrata.system.schemas import TOKENS
 from docstrata.text.tokenize import tokenize
 
 REVIEW_EDUS = range(5, 31)

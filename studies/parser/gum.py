@@ -8,7 +8,7 @@ import numpy as np
 
 from docstrata.corpus.archives import member_texts
 from docstrata.corpus.downloads import Archive, fetch
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from studies.parser.brackets import read_tree
 from studies.parser.documents import Document
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from docstrata.console import command_line
 from docstrata.discourse.parser import Parser
+from docstrata.system.console import command_line
 from studies.parser import gum
 from studies.parser.measures import (
     score_dependencies,

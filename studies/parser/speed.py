@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from docstrata.console import command_line
 from docstrata.discourse.parser import Parser
 from docstrata.discourse.weights import SHIPPED_WEIGHTS
+from docstrata.system.console import command_line
 from docstrata.text.tokenize import tokenize
 from studies.parser import gum
 from studies.parser.documents import token_table

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from docstrata.console import command_line, log
 from docstrata.discourse.features import normalize
 from docstrata.discourse.network import Network
 from docstrata.discourse.parser import Parser
-from docstrata.errors import UserError
+from docstrata.system.console import command_line, log
+from docstrata.system.errors import UserError
 from studies.parser import gum
 from studies.parser.documents import Document
 from studies.parser.measures import score_given_tokens

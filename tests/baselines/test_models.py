@@ -15,17 +15,18 @@ from docstrata.baselines import supervised
 from docstrata.benchmark.measure import run_benchmark
 from docstrata.config.baselines import BASELINES, RECIPES
 from docstrata.config.resolve import resolve
-from docstrata.errors import UserError
+from docstrata.corpus.parts import Parts
+from docstrata.engine.cache import StepCache
+from docstrata.engine.runner import open_runner
+from docstrata.inputs import blocks
+from docstrata.inputs.encoding import encode
 from docstrata.models.characters import ALPHABET
-from docstrata.runner import open_runner
-from docstrata.schemas import TEST, TRAIN
-from docstrata.step_cache import StepCache
-from docstrata.steps import blocks, train
-from docstrata.steps.parts import Parts
-from docstrata.storage import content_hash, read_json
+from docstrata.steps import train
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST, TRAIN
+from docstrata.system.storage import content_hash, read_json
 from docstrata.text.tokenize import tokenize
 from docstrata.text.vocabulary import Vocabulary
-from docstrata.training.encoding import encode
 from tests.corpora import OPINIONS, QUICK, reviews, write_csv
 
 TEXTS, LABELS = reviews(240)

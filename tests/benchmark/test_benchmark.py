@@ -6,11 +6,11 @@ import torch
 from torch import nn
 
 from docstrata.benchmark.costs import Ledger
-from docstrata.benchmark.padded import PaddedPath
+from docstrata.benchmark.padded import PaddedBackend
 from docstrata.discourse.parser import Parser
 from docstrata.discourse.weights import SHIPPED_WEIGHTS
 from docstrata.ragged.batch import Rows, Segments
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 from docstrata.text.tokenize import tokenize
 from tests.corpora import reviews
 
@@ -22,11 +22,11 @@ def test_the_padded_baseline_does_the_same_work(by_length):
     rnn, layer = nn.LSTM(4, 3, bidirectional=True), nn.Conv1d(4, 3, 4, dilation=2)
     results = [
         (
-            path.recur(rnn, rows, segments)[:, :3],
-            path.convolve(layer, rows, segments, True),
-            path.convolve(layer, rows, segments, False),
+            backend.recur(rnn, rows, segments)[:, :3],
+            backend.convolve(layer, rows, segments, True),
+            backend.convolve(layer, rows, segments, False),
         )
-        for path in (PaddedPath(by_length), ReferencePath())
+        for backend in (PaddedBackend(by_length), ReferenceBackend())
     ]
     torch.testing.assert_close(*results)
 

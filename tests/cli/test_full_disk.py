@@ -5,7 +5,7 @@ import pytest
 
 import docstrata
 from docstrata.corpus.tables.writing import open_writer
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from tests.damage import little_room
 
 

@@ -3,9 +3,9 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from docstrata.repetition import plan_runs
+from docstrata.engine.repetition import plan_runs
 from docstrata.steps import evaluate, train
-from docstrata.storage import read_json, write_json
+from docstrata.system.storage import read_json, write_json
 from tests.corpora import QUICK, reviews, write_csv
 
 SETTINGS = ["--model", "han", *(f"-S{key}={value}" for key, value in (QUICK | {"train.epochs": 1}).items())]

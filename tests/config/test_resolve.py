@@ -5,9 +5,9 @@ import pytest
 from docstrata.config.data_sets import PAPER_PAIRS
 from docstrata.config.presets import MODELS
 from docstrata.config.resolve import KEYS, read_assignments, read_params, resolve
-from docstrata.errors import UserError
+from docstrata.config.workspace import Workspace
 from docstrata.steps import plan
-from docstrata.workspace import Workspace
+from docstrata.system.errors import UserError
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,7 +5,7 @@ import pytest
 
 from docstrata.corpus.archives import member_texts
 from docstrata.corpus.tables import limits
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from tests.corpus.packing import header, packed, tar
 from tests.damage import surviving_results
 

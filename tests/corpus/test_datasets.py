@@ -6,10 +6,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from docstrata.config.resolve import resolve
+from docstrata.config.workspace import Workspace
 from docstrata.corpus import datasets
-from docstrata.errors import UserError
 from docstrata.steps import download, plan, split
-from docstrata.workspace import Workspace
+from docstrata.system.errors import UserError
 
 
 def prepared(folder, chosen):

@@ -9,7 +9,7 @@ import pytest
 from docstrata.corpus.datasets import STREAMS, zhang
 from docstrata.corpus.datasets.copies import find_copy
 from docstrata.corpus.downloads import CHUNK_BYTES, Archive, fetch
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from tests.corpus.packing import packed
 
 CONTENT = bytes(range(256)) * 2048

@@ -10,11 +10,11 @@ import pytest
 
 from docstrata.config.data_sets import DATA_SETS, PAPER_PAIRS
 from docstrata.config.resolve import resolve
+from docstrata.config.workspace import Workspace
 from docstrata.corpus.datasets import READERS, STREAMS, tang, zhang
 from docstrata.corpus.datasets.copies import LAYOUTS, WHOLE, find_copy
-from docstrata.errors import UserError
 from docstrata.steps import download, plan, split
-from docstrata.workspace import Workspace
+from docstrata.system.errors import UserError
 from tests.corpus.packing import packed
 from tests.damage import surviving_results
 

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 from docstrata.corpus.screening import has_words, language_warning, screen, text_key
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 SCHEMA = pa.schema({"text": pa.large_string(), "label": pa.string(), "part": pa.string()})
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from docstrata.config.sections import SplitSettings
 from docstrata.corpus.splits import Membership, assign_parts, codes, stratified_sample
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 
 def split(labels, texts=None, groups=None, own_folds=None, parts=None, **settings):

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from docstrata.cli.parse import Format, parse
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 TEXTS = ["If it rains, we will stay at home.", "", "Tea & cake."]
 

@@ -11,8 +11,8 @@ from docstrata.discourse.parser import CPU_BATCH_TOKENS, Parser
 from docstrata.discourse.relations import RELATIONS
 from docstrata.discourse.sections import LONGEST_SECTION
 from docstrata.discourse.weights import SHIPPED_WEIGHTS
-from docstrata.errors import UserError
-from docstrata.schemas import TREES
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TREES
 from docstrata.text.tokenize import tokenize
 
 REVIEWS = [

@@ -11,8 +11,8 @@ from docstrata.discourse.reading import read_trees
 from docstrata.discourse.relation_names import known_relation
 from docstrata.discourse.relations import NUCLEARITIES, RELATIONS
 from docstrata.discourse.tree import Node, Tree, tree_table
-from docstrata.errors import UserError
-from docstrata.schemas import TREES
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TREES
 from docstrata.text.tokenize import tokenize
 from studies.parser import gum
 from studies.parser.brackets import read_tree

@@ -8,7 +8,7 @@ import pytest
 from docstrata.discourse.network import Sizes
 from docstrata.discourse.tree import Node, Tree, to_dependencies
 from docstrata.discourse.weights import SHIPPED_WEIGHTS
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from studies.parser import gum
 from studies.parser.brackets import coarse_class, read_tree
 from studies.parser.documents import Document

@@ -5,7 +5,7 @@ from docstrata.discourse.relations import RELATIONS
 from docstrata.discourse.sections import LONGEST_SECTION, join_sections, section_starts
 from docstrata.discourse.tree import Node, Tree, to_dependencies, tree_table
 from docstrata.discourse.trivial import trivial_trees
-from docstrata.schemas import TREES
+from docstrata.system.schemas import TREES
 
 # EDU 0 is the context of EDU 1, and the list of 2 and 3 elaborates on both.
 GOLD = Tree(

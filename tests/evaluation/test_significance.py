@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 from scipy import stats
 
-from docstrata.errors import UserError
 from docstrata.evaluation.significance import Correctness, paired_test
+from docstrata.system.errors import UserError
 
 
 def runs(*seeds):

@@ -6,7 +6,7 @@ import docstrata
 from docstrata.config.resolve import resolve
 from docstrata.explain.attribution import integrated_gradients
 from docstrata.models.network import Network
-from docstrata.ragged.cpu.path import CpuPath
+from docstrata.ragged.cpu.backend import CpuBackend
 from tests.corpora import random_documents
 
 
@@ -15,9 +15,9 @@ def test_contributions_add_up_to_the_change_in_log_odds(name):
     torch.manual_seed(0)
     network = Network(resolve({"model.name": name, "model.hidden": 5}).model, torch.randn(12, 4), 3).eval()
     batch, classes = random_documents([[4, 2], [1, 3, 5]]).batch(np.arange(2)), torch.tensor([2, 0])
-    shares = integrated_gradients(network, CpuPath(), batch, classes)
+    shares = integrated_gradients(network, CpuBackend(), batch, classes)
     real, blank = (
-        network(batch, CpuPath(), vectors).logits.softmax(1)[[0, 1], classes].logit()
+        network(batch, CpuBackend(), vectors).logits.softmax(1)[[0, 1], classes].logit()
         for vectors in (None, torch.zeros(15, 4))
     )
     torch.testing.assert_close(torch.stack([part.sum() for part in shares.split([6, 9])]), real - blank)

@@ -4,8 +4,8 @@ import torch
 
 from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.models.network import Network, standardise
-from docstrata.ragged.cpu.path import CpuPath
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.cpu.backend import CpuBackend
+from docstrata.ragged.reference import ReferenceBackend
 from tests.corpora import random_documents
 from tests.models import equations
 
@@ -18,7 +18,9 @@ SHAPES = [[3, 1, 0, 7, 2, 4], [1], [], [2, 35], [5, 2, 2, 1]]
 variants = pytest.mark.parametrize(
     "variant", VARIANTS, ids=lambda variant: "-".join(map(str, variant.values()))
 )
-paths = pytest.mark.parametrize("path", [ReferencePath(), CpuPath()], ids=lambda path: path.name)
+backends = pytest.mark.parametrize(
+    "backend", [ReferenceBackend(), CpuBackend()], ids=lambda backend: backend.name
+)
 
 
 def build(variant):
@@ -47,8 +49,8 @@ def test_outputs_and_gradients_equal_the_papers_equations(variant):
         )
     expected, probe = torch.stack(rows), torch.randn(len(SHAPES), 3, dtype=torch.float64)
     gradients = torch.autograd.grad((expected * probe).sum(), network.parameters())
-    for path in (ReferencePath(), CpuPath()):
-        actual = network(corpus.batch(np.arange(len(SHAPES))), path).logits
+    for backend in (ReferenceBackend(), CpuBackend()):
+        actual = network(corpus.batch(np.arange(len(SHAPES))), backend).logits
         torch.testing.assert_close(actual, expected)
         torch.testing.assert_close(
             torch.autograd.grad((actual * probe).sum(), network.parameters()), gradients
@@ -56,18 +58,18 @@ def test_outputs_and_gradients_equal_the_papers_equations(variant):
 
 
 @variants
-@paths
-def test_batched_equals_one_by_one(variant, path):
+@backends
+def test_batched_equals_one_by_one(variant, backend):
     network, corpus, order = build(variant), random_documents(SHAPES), np.array([4, 2, 0, 3, 1])
-    alone = torch.cat([network(corpus.batch(order[[index]]), path).logits for index in range(len(order))])
-    torch.testing.assert_close(network(corpus.batch(order), path).logits, alone)
+    alone = torch.cat([network(corpus.batch(order[[index]]), backend).logits for index in range(len(order))])
+    torch.testing.assert_close(network(corpus.batch(order), backend).logits, alone)
 
 
 @variants
-@paths
-def test_gradients_reach_every_parameter_in_training(variant, path):
+@backends
+def test_gradients_reach_every_parameter_in_training(variant, backend):
     network = build(variant).train()
-    network(random_documents(SHAPES).batch(np.arange(len(SHAPES))), path).logits.square().sum().backward()
+    network(random_documents(SHAPES).batch(np.arange(len(SHAPES))), backend).logits.square().sum().backward()
     assert [
         name for name, weight in network.named_parameters() if not 0 < weight.grad.norm() < torch.inf
     ] == []
@@ -75,7 +77,7 @@ def test_gradients_reach_every_parameter_in_training(variant, path):
 
 def test_each_set_of_softmax_weights_sums_to_one():
     shapes = [[2], [4, 9, 1, 3, 6, 2]]
-    output = build({"model.name": "han"})(random_documents(shapes).batch(np.arange(2)), CpuPath())
+    output = build({"model.name": "han"})(random_documents(shapes).batch(np.arange(2)), CpuBackend())
     totals = [
         part.sum().item()
         for part in (*output.word_weights.split([2, *shapes[1]]), *output.unit_weights.split([1, 6]))
@@ -88,9 +90,9 @@ def test_each_set_of_softmax_weights_sums_to_one():
 def test_each_dropout_acts_in_training_only(name, key):
     off = {"model.name": name, "model.vector_dropout": 0, "model.front_dropout": 0}
     batch = random_documents(SHAPES).batch(np.arange(len(SHAPES)))
-    plain, noisy = build(off).train()(batch, CpuPath()).logits, build(off | {f"model.{key}": 0.5})
-    torch.testing.assert_close(noisy(batch, CpuPath()).logits, plain)
-    assert not torch.allclose(noisy.train()(batch, CpuPath()).logits, plain)
+    plain, noisy = build(off).train()(batch, CpuBackend()).logits, build(off | {f"model.{key}": 0.5})
+    torch.testing.assert_close(noisy(batch, CpuBackend()).logits, plain)
+    assert not torch.allclose(noisy.train()(batch, CpuBackend()).logits, plain)
 
 
 def test_standardised_vectors_are_centred_with_one_spread():

@@ -9,9 +9,9 @@ import pytest
 import safetensors.torch
 import torch
 
-from docstrata.errors import UserError
 from docstrata.models.transformer import Transformer
 from docstrata.ragged.batch import Segments
+from docstrata.system.errors import UserError
 from tests.tiny_transformer import POSITIONS, WIDTH, tiny_transformer
 
 transformers = pytest.importorskip("transformers", reason="needs the transformer extra")

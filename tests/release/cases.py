@@ -3,10 +3,11 @@
 import ast
 from pathlib import Path
 
-from docstrata.config.resolve import resolve
 from docstrata.runner import open_runner
 from docstrata.step_cache import StepCache
 from docstrata.storage import read_json
+
+from docstrata.config.resolve import resolve
 from tests.corpora import reviews, write_csv
 
 STORED = Path(__file__).with_name("stored")

@@ -80,17 +80,17 @@ def test_the_documented_program_runs(tmp_path):
 def test_a_program_that_uses_a_models_parts_runs(model_folder, tmp_path):
     import numpy as np
     import torch
-
     from docstrata.classifier import Classifier
-    from docstrata.discourse.parser import Parser
-    from docstrata.explain.attribution import can_explain, explain_documents, integrated_gradients
     from docstrata.inference import fused_probabilities, network_logits, predict_probabilities, with_extras
     from docstrata.model_folder import TrainedLinear, TrainedModel, read_model, write_model
     from docstrata.ragged.paths import choose_path
     from docstrata.runtime import SHIPPED_WEIGHTS
-    from docstrata.text.tokenize import tokenize
     from docstrata.training.encoding import encode
     from docstrata.training.scoring import predict_logits
+
+    from docstrata.discourse.parser import Parser
+    from docstrata.explain.attribution import can_explain, explain_documents, integrated_gradients
+    from docstrata.text.tokenize import tokenize
 
     model, path = read_model(model_folder, torch.device("cpu")), choose_path(torch.device("cpu"))
     assert isinstance(model, TrainedModel) and not isinstance(model, TrainedLinear) and can_explain(model)

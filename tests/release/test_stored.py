@@ -6,11 +6,11 @@ import tarfile
 
 import numpy as np
 import pytest
+from docstrata.runner import open_runner
 from sklearn.base import clone
 
 import docstrata
 from docstrata.config.resolve import read_params, resolve
-from docstrata.runner import open_runner
 from tests.corpora import write_csv
 from tests.release.cases import NEW_TEXTS, STORED, seeded_losses, three_classes
 
@@ -26,7 +26,8 @@ def shared_folder(tmp_path_factory):
 
 @pytest.mark.parametrize("preset", LOSSES)
 def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder):
-    assert seeded_losses(shared_folder, {"model.name": preset}) == pytest.approx(LOSSES[preset], abs=2e-4)
+    chosen = {"model.name": preset, "train.warmup": 0}  # the release had none
+    assert seeded_losses(shared_folder, chosen) == pytest.approx(LOSSES[preset], abs=2e-4)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

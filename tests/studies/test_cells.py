@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
 
-from docstrata.errors import UserError
-from docstrata.storage import read_json
+from docstrata.system.errors import UserError
+from docstrata.system.storage import read_json
 from studies import cell, summary
 from studies.declaration import read_cells, vectors_file
 from studies.tables import fill

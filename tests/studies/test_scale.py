@@ -3,7 +3,7 @@ import sys
 import pyarrow.parquet as pq
 import pytest
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from studies.scale import Cost, enlarge, measure, table
 
 

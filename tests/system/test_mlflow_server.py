@@ -12,10 +12,10 @@ import mlflow
 import pytest
 
 from docstrata.config.resolve import resolve
-from docstrata.runner import Runner
+from docstrata.config.workspace import Workspace
+from docstrata.engine.runner import Runner
+from docstrata.engine.tracking import Tracker, live_run, try_to_complete_run
 from docstrata.steps import plan, train
-from docstrata.tracking import Tracker, live_run, try_to_complete_run
-from docstrata.workspace import Workspace
 from tests.corpora import QUICK
 
 

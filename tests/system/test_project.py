@@ -218,8 +218,8 @@ def test_a_temporary_experiment_retrains_alone_and_keeps_its_run(project):
 
 
 def test_a_second_repro_adds_nothing_and_a_lost_run_is_rebuilt(project):
-    from docstrata.tracking import complete_run
-    from docstrata.workspace import Workspace
+    from docstrata.config.workspace import Workspace
+    from docstrata.engine.tracking import complete_run
 
     client, before = runs(project)
     assert stages_run(run(project, "dvc", "repro")) == {"plan", "report"}
@@ -252,8 +252,8 @@ def test_a_bad_setting_stops_the_first_stage(project):
 def weights_when_alone(project, chosen):
     """Of an unbroken run in this process, from the project's own data stages."""
     from docstrata.config.resolve import read_params, resolve
-    from docstrata.runner import open_runner
-    from docstrata.storage import read_json
+    from docstrata.engine.runner import open_runner
+    from docstrata.system.storage import read_json
 
     settings = resolve(
         read_params(project / "params.yaml") | {"data.path": str(project / "own.csv")} | chosen

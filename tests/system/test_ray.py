@@ -8,12 +8,12 @@ import pyarrow as pa
 import pytest
 
 import docstrata
-from docstrata import batch_prediction
+from docstrata.api import bulk
 from docstrata.config.resolve import resolve
-from docstrata.errors import UserError
-from docstrata.parallel import map_shards
-from docstrata.runner import open_runner
-from docstrata.storage import content_hash
+from docstrata.engine.runner import open_runner
+from docstrata.system.errors import UserError
+from docstrata.system.parallel import map_shards
+from docstrata.system.storage import content_hash
 
 ray = pytest.importorskip("ray")
 
@@ -79,6 +79,6 @@ def test_tokens_trees_and_predictions_are_those_of_this_machine(
 
     expected = outputs()
     monkeypatch.setenv("DOCSTRATA_RAY", cluster.address)
-    monkeypatch.setattr(batch_prediction, "CHARACTERS_ALONE", 0)
-    monkeypatch.setattr("docstrata.classifier.tokenize", None)  # so that only a worker can predict
+    monkeypatch.setattr(bulk, "CHARACTERS_ALONE", 0)
+    monkeypatch.setattr("docstrata.api.classifier.tokenize", None)  # so that only a worker can predict
     assert outputs() == expected and expected[1].count("\n") == 201

@@ -9,11 +9,11 @@ import safetensors.torch
 import torch
 
 from docstrata.config.resolve import resolve
-from docstrata.runner import Runner
+from docstrata.config.workspace import Workspace
+from docstrata.engine.runner import Runner
+from docstrata.engine.tracking import Tracker
 from docstrata.steps import plan
-from docstrata.storage import read_json
-from docstrata.tracking import Tracker
-from docstrata.workspace import Workspace
+from docstrata.system.storage import read_json
 from tests.corpora import QUICK
 
 ON_LOOPBACK = "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"

@@ -5,7 +5,7 @@ import spacy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from docstrata.text.tokenize import tokenize
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from docstrata.config.sections import EmbedSettings, VocabSettings
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from docstrata.text.vectors import read_vectors, train_fasttext, vectors_from_labels
 from docstrata.text.vocabulary import Vocabulary
 

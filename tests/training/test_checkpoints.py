@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from docstrata.config.sections import ModelSettings, TrainSettings
-from docstrata.errors import UserError
+from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
-from docstrata.ragged.cpu.path import CpuPath
+from docstrata.ragged.cpu.backend import CpuBackend
+from docstrata.system.errors import UserError
 from docstrata.training import checkpoints
 from docstrata.training.ensemble import Task, fit_ensemble
-from docstrata.training.scoring import predict_logits
 from docstrata.training.step import Stepper
 from tests.corpora import random_documents
 from tests.damage import little_room
@@ -72,7 +72,7 @@ def test_a_checkpoint_that_finds_no_room_is_an_error(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-class SmallDevice(CpuPath):
+class SmallDevice(CpuBackend):
     """It stands in for a GPU whose memory holds this many rows, and runs out in the second layer."""
 
     def __init__(self, rows):
@@ -86,12 +86,12 @@ class SmallDevice(CpuPath):
 
 def test_a_batch_that_exhausts_memory_is_split_and_gives_the_same_step():
     results, documents = [], np.arange(20)
-    for path in (CpuPath(), SmallDevice(17)):
+    for backend in (CpuBackend(), SmallDevice(17)):
         torch.manual_seed(0)
         network = Network(ModelSettings(hidden=3), torch.randn(12, 4), 2)
-        stepper = Stepper(network, path, TrainSettings(optimizer="sgd", lr=1.0, adversarial=1.0))
+        stepper = Stepper(network, backend, TrainSettings(optimizer="sgd", lr=1.0, adversarial=1.0))
         loss = stepper.step(CORPUS, LABELS, np.ones(60, np.float32), documents)
-        results.append((loss, network.state_dict(), predict_logits(network, path, CORPUS, documents)))
+        results.append((loss, network.state_dict(), predict_logits(network, backend, CORPUS, documents)))
     torch.testing.assert_close(*results)
     assert stepper.token_budget <= 17
 

@@ -5,11 +5,11 @@ import pyarrow as pa
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from docstrata import schemas
 from docstrata.config.sections import ModelSettings, VocabSettings
 from docstrata.discourse.relations import RELATIONS
+from docstrata.inputs.encoding import EncodedDocuments, encode
+from docstrata.system import schemas
 from docstrata.text.vocabulary import Vocabulary
-from docstrata.training.encoding import EncodedDocuments, encode
 from tests.corpora import random_documents
 
 TOKENS = pa.table({"words": [["z", "z"], [], list("abcde!?f")], "sentence_starts": [[0], [], [0, 5, 7]]})

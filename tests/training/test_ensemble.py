@@ -9,11 +9,11 @@ import torch
 from scipy.special import softmax
 
 from docstrata.config.sections import ModelSettings, TrainSettings
+from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
-from docstrata.ragged.cpu.path import CpuPath
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.cpu.backend import CpuBackend
+from docstrata.ragged.reference import ReferenceBackend
 from docstrata.training.ensemble import Task, fit_ensemble
-from docstrata.training.scoring import predict_logits
 from tests.corpora import random_documents
 
 TRAIN, VALIDATION, UNLABELLED, OTHER = np.split(np.arange(80), [24, 44, 70])
@@ -35,7 +35,9 @@ def make_networks(count):
 
 
 def mean_logits(networks, task, documents):
-    return sum(predict_logits(each, CpuPath(), task.corpus, documents) for each in networks) / len(networks)
+    return sum(predict_logits(each, CpuBackend(), task.corpus, documents) for each in networks) / len(
+        networks
+    )
 
 
 def test_members_that_start_alike_part_ways_and_are_scored_by_their_mean():
@@ -66,7 +68,7 @@ def test_the_second_round_weighs_each_guess_by_its_lead(fused):
     settings, teachers = TrainSettings(epochs=2, lr=0.05, batch_size=80), make_networks(2)
     teacher = fit_ensemble(teachers, task, settings)
     chances = softmax(teacher.logits(mean_logits(teachers, task, UNLABELLED), task, UNLABELLED), axis=1)
-    logs = teachers[0](task.corpus.batch(np.r_[TRAIN, UNLABELLED]), ReferencePath()).logits.log_softmax(1)
+    logs = teachers[0](task.corpus.batch(np.r_[TRAIN, UNLABELLED]), ReferenceBackend()).logits.log_softmax(1)
     losses = -logs.detach().numpy()[np.arange(50), np.r_[LABELS[TRAIN], chances.argmax(1)]]
     expected = np.mean(losses * np.r_[np.ones(24), np.abs(chances[:, 1] - chances[:, 0])])
 

@@ -6,13 +6,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from docstrata.ragged.backends import choose_backend
 from docstrata.ragged.batch import Batch, Forest, Segments
-from docstrata.ragged.gpu.checked import CheckedPath
-from docstrata.ragged.paths import choose_path
-from docstrata.ragged.reference import ReferencePath
-from docstrata.training import buckets
-from docstrata.training.buckets import LONGEST_DUMMY, Bucket
-from docstrata.training.graphs import GraphStepper
+from docstrata.ragged.gpu.checked import CheckedBackend
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.training.cuda import buckets
+from docstrata.training.cuda.buckets import LONGEST_DUMMY, Bucket
+from docstrata.training.cuda.graphs import GraphStepper
 from docstrata.training.step import Stepper, can_capture, make_stepper
 from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
 
@@ -29,14 +29,14 @@ def small_buckets(monkeypatch):
     monkeypatch.setattr(buckets, "LONGEST_DUMMY", 4)
 
 
-def graphed(preset, overrides, recorder, path=None):
+def graphed(preset, overrides, recorder, backend=None):
     network, train_settings = make_network(preset, overrides)
-    return GraphStepper(network, path or ReferencePath(), train_settings, recorder)
+    return GraphStepper(network, backend or ReferenceBackend(), train_settings, recorder)
 
 
 def eager(preset, overrides):
     network, train_settings = make_network(preset, overrides)
-    return Stepper(network, ReferencePath(), train_settings)
+    return Stepper(network, ReferenceBackend(), train_settings)
 
 
 def batch_of(unit_lengths, n_documents=1):
@@ -127,7 +127,7 @@ class SpoilsTheSecondBucket(Rerun):
         return (lambda: step() * torch.nan) if self.n_replays else super().record(step)
 
 
-class BrokenPath(ReferencePath):
+class BrokenPath(ReferenceBackend):
     name = "triton"
 
     def attend(self, *_):
@@ -136,17 +136,17 @@ class BrokenPath(ReferencePath):
 
 @pytest.mark.usefixtures("small_buckets")
 @pytest.mark.parametrize(
-    ("recorder", "path", "reason"),
+    ("recorder", "backend", "reason"),
     [
         (FailsToCapture(), None, "operation not permitted"),
         (ForgetsTheUpdate(), None, "disagree on the weights"),
         (SpoilsTheSecondBucket(), None, "disagree on the loss"),
-        (Rerun(), CheckedPath(BrokenPath(), torch.device("cpu")), "the reference path waits for the host"),
+        (Rerun(), CheckedBackend(BrokenPath(), torch.device("cpu")), "the reference path waits for the host"),
     ],
 )
-def test_a_failure_falls_back_and_loses_no_step(caplog, recorder, path, reason):
+def test_a_failure_falls_back_and_loses_no_step(caplog, recorder, backend, reason):
     batches = [[1, 2], [3, 4, 5, 6], [1, 2]]
-    got = train(graphed("han", {}, recorder, path), DATA, batches)
+    got = train(graphed("han", {}, recorder, backend), DATA, batches)
     assert max(map(distance, got, train(eager("han", {}), DATA, batches))) < 1e-3
     (warning,) = [record.getMessage() for record in caplog.records if record.name.endswith("graphs")]
     assert reason in warning
@@ -171,7 +171,7 @@ def test_real_graphs_equal_eager_steps_on_the_cpu(preset, caplog):
     )
     overrides = NO_DROPOUT | {"train.token_budget": 12_000, "train.optimizer": "sgd", "train.lr": 0.05}
     network, train_settings = make_network(preset, overrides, "cuda")
-    stepper = make_stepper(network, choose_path(network.vectors.device), train_settings)
+    stepper = make_stepper(network, choose_backend(network.vectors.device), train_settings)
     got = train(stepper, data, batches * 2)
     assert len(stepper.graphs) > 1
     assert not caplog.records
@@ -182,7 +182,7 @@ def test_real_graphs_equal_eager_steps_on_the_cpu(preset, caplog):
 @pytest.mark.parametrize("preset", CAPTURED)
 def test_real_graphs_pass_their_check_with_dropout_and_adam(preset, caplog):
     network, train_settings = make_network(preset, {}, "cuda")
-    stepper = make_stepper(network, choose_path(network.vectors.device), train_settings)
+    stepper = make_stepper(network, choose_backend(network.vectors.device), train_settings)
     assert train(stepper, DATA, BATCHES)[0].isfinite().all()
     assert stepper.graphs
     assert not caplog.records

@@ -6,12 +6,12 @@ import torch
 from torch.nn import functional
 
 from docstrata.config.sections import ModelSettings, TrainSettings
-from docstrata.errors import UserError
+from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
-from docstrata.ragged.cpu.path import CpuPath
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.cpu.backend import CpuBackend
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.system.errors import UserError
 from docstrata.training.loop import Schedule, fit
-from docstrata.training.scoring import predict_logits
 from tests.corpora import random_documents
 
 CORPUS = random_documents([[3, 2]] * 80)
@@ -44,7 +44,7 @@ def test_an_epoch_equals_a_textbook_loop(optimizer, token_budget):
     )
     for documents in np.split(np.random.default_rng(0).permutation(TRAIN), [64]):
         update.zero_grad()
-        logits = expected(CORPUS.batch(documents), ReferencePath()).logits
+        logits = expected(CORPUS.batch(documents), ReferenceBackend()).logits
         balanced = torch.tensor([65 / (2 * 48), 65 / (2 * 17)])
         functional.cross_entropy(
             logits, torch.tensor(LABELS[documents]), balanced, reduction="none"
@@ -60,7 +60,7 @@ def test_training_stops_early_and_returns_to_its_best_epoch(average_epochs):
     assert len(result.epochs) == result.best.epoch + 3 < 60
     assert result.best.validation_accuracy == max(epoch.validation_accuracy for epoch in result.epochs)
     np.testing.assert_array_equal(
-        predict_logits(model, CpuPath(), CORPUS, VALIDATION), result.validation_logits
+        predict_logits(model, CpuBackend(), CORPUS, VALIDATION), result.validation_logits
     )
 
 
@@ -79,7 +79,7 @@ def test_averaging_gives_the_mean_of_the_steps_and_leaves_training_alone():
     _, averaged = trained(epochs=3, average_epochs=5, **settings)
     assert [epoch.train_loss for epoch in averaged.epochs] == [epoch.train_loss for epoch in plain.epochs]
     model.load_state_dict({name: sum(step[name] for step in steps) / 3 for name in steps[0]})
-    logits = torch.tensor(predict_logits(model, CpuPath(), CORPUS, VALIDATION))
+    logits = torch.tensor(predict_logits(model, CpuBackend(), CORPUS, VALIDATION))
     assert averaged.epochs[2].validation_loss == pytest.approx(
         functional.cross_entropy(logits, torch.tensor(LABELS[VALIDATION])).item(), abs=1e-6
     )
@@ -103,7 +103,7 @@ def test_choosing_by_loss_takes_the_epoch_that_is_best_once_calibrated():
     softened = torch.tensor(np.where(np.eye(2)[truth], 16 / 17, 1 / 17), dtype=torch.float32)
 
     def calibrated_loss(_):
-        logits = torch.tensor(predict_logits(model, CpuPath(), CORPUS, VALIDATION))
+        logits = torch.tensor(predict_logits(model, CpuBackend(), CORPUS, VALIDATION))
         scaled = logits / torch.logspace(np.log10(0.05), np.log10(20), 2000)[:, None, None]
         best = scaled[(softened * scaled.log_softmax(2)).sum((1, 2)).argmax()]
         losses.append(functional.cross_entropy(best, torch.tensor(truth)).item())
@@ -131,6 +131,8 @@ def test_short_epochs_read_the_corpus_as_often():
 
 def test_the_root_model_needs_only_the_roots():
     corpus, model = random_documents([[3, 2, 5], [], [4], [0, 1]]), network(composer="root", units="edus")
-    whole, roots = (predict_logits(model, CpuPath(), each, np.arange(4)) for each in (corpus, corpus.roots()))
+    whole, roots = (
+        predict_logits(model, CpuBackend(), each, np.arange(4)) for each in (corpus, corpus.roots())
+    )
     np.testing.assert_allclose(roots, whole, atol=1e-6)
     assert corpus.roots().document_lengths.tolist() == [1, 0, 1, 1]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from docstrata.errors import UserError
-from docstrata.training.encoding import EncodedDocuments, Runs
+from docstrata.inputs.encoding import EncodedDocuments, Runs
+from docstrata.system.errors import UserError
 from docstrata.training.spilling import spill
 from tests.corpora import random_documents
 from tests.damage import little_room

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from docstrata.ragged.cpu.path import CpuPath
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.cpu.backend import CpuBackend
+from docstrata.ragged.reference import ReferenceBackend
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 from docstrata.training.loop import fit
 from docstrata.training.objective import document_losses, worst_noise
@@ -25,14 +25,14 @@ def test_an_adversarial_step_equals_miyatos(preset, frozen, token_budget):
     chosen = {"train.adversarial": 0.7, "model.freeze_vectors": frozen, "train.token_budget": token_budget}
     chosen["train.pretrained_lr"] = 0.5
     (actual, settings), (expected, _) = (make_network(preset, SGD | chosen) for _ in range(2))
-    (loss,) = Stepper(actual, CpuPath(), settings).run(*DATA, [np.arange(12)])
+    (loss,) = Stepper(actual, CpuBackend(), settings).run(*DATA, [np.arange(12)])
 
     clean_loss = 0
     for document, (label, weight) in enumerate(zip(DATA.labels, DATA.weights / 12, strict=True)):
         batch = DATA.corpus.batch(np.array([document]))
 
         def cost(vectors, batch=batch, label=label):
-            return -expected(batch, ReferencePath(), vectors).logits.log_softmax(1)[0, label]
+            return -expected(batch, ReferenceBackend(), vectors).logits.log_softmax(1)[0, label]
 
         vectors = expected.vectors[batch.words]
         probe = vectors.detach().requires_grad_()
@@ -77,7 +77,7 @@ def test_the_schedule_and_the_vectors_own_rate_equal_torchs(optimizer, kind, opt
     for weights in seen:
         for documents in np.split(shuffler.permutation(train), [4, 8]):
             update.zero_grad()
-            logits = expected(DATA.corpus.batch(documents), ReferencePath()).logits
+            logits = expected(DATA.corpus.batch(documents), ReferenceBackend()).logits
             functional.cross_entropy(logits, torch.tensor(DATA.labels[documents])).backward()
             update.step()
             schedule.step()
@@ -104,9 +104,9 @@ def test_the_ordinal_loss_of_a_sure_mistake_is_finite_and_grows_with_its_distanc
 
 def test_a_step_minimises_the_ordinal_loss_when_asked():
     network, settings = make_network("han", SGD | {"train.ordinal": True})
-    logits = network(DATA.corpus.batch(np.arange(12)), ReferencePath()).logits.detach()
+    logits = network(DATA.corpus.batch(np.arange(12)), ReferenceBackend()).logits.detach()
     expected = np.mean(document_losses(logits, torch.tensor(DATA.labels), True).numpy() * DATA.weights)
-    (loss,) = Stepper(network, CpuPath(), settings).run(*DATA, [np.arange(12)])
+    (loss,) = Stepper(network, CpuBackend(), settings).run(*DATA, [np.arange(12)])
     assert loss.item() == pytest.approx(expected, rel=1e-5)
 
 

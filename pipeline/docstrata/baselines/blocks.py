@@ -6,9 +6,9 @@ import pyarrow as pa
 Block = tuple[list[pa.Table], np.ndarray]  # training documents, and each one's label
 
 
-def deal(labels: np.ndarray, n_hands: int) -> np.ndarray:
-    """Each document's hand. They are dealt class by class, since a file may be sorted by its labels."""
-    return np.argsort(np.argsort(labels, kind="stable")) % n_hands
+def stratified_folds(labels: np.ndarray, n_folds: int) -> np.ndarray:
+    """Each document's fold. They are dealt class by class, since a file may be sorted by its labels."""
+    return np.argsort(np.argsort(labels, kind="stable")) % n_folds
 
 
 def update_mean(mean: np.ndarray, last: np.ndarray, n_values: int) -> None:

@@ -60,13 +60,13 @@ def _best(
 ) -> tuple[float, LinearModel]:
     shards = [features.rows(shard, task.vocabulary) for shard in task.validation()]
 
-    def merit(candidate: tuple[float, LinearModel]) -> tuple[float, float]:
+    def selection_score(candidate: tuple[float, LinearModel]) -> tuple[float, float]:
         value, model = candidate
-        result = task.merit(np.vstack([rows @ model.weights for rows in shards]) + model.biases)
+        result = task.selection_score(np.vstack([rows @ model.weights for rows in shards]) + model.biases)
         log.info("at %.3g, validation accuracy is %.1f%%", value, 100 * result[0])
         return result
 
-    return max(candidates, key=merit)
+    return max(candidates, key=selection_score)
 
 
 def _fit(

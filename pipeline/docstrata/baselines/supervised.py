@@ -18,7 +18,7 @@ from docstrata.baselines.blocks import Block
 from docstrata.baselines.features import WordNgrams, word_counts
 from docstrata.baselines.linear import LinearModel
 from docstrata.baselines.task import LinearTask
-from docstrata.storage import scratch_folder
+from docstrata.system.storage import scratch_folder
 
 WIDTH, RATES, TUNING_RATE = 10, (0.4, 0.8), 0.2
 # Enough epochs for this many updates, within these bounds.

@@ -15,7 +15,7 @@ from docstrata.text.vocabulary import Vocabulary
 class LinearTask:
     blocks: Iterator[Block]  # each holds every class that has a training document
     validation: Callable[[], Iterator[pa.Table]]
-    merit: Callable[[np.ndarray], tuple[float, float]]  # of scores for the validation documents
+    selection_score: Callable[[np.ndarray], tuple[float, float]]  # of scores for the validation documents
     n_labels: int
     vocabulary: Vocabulary
     vectors: np.ndarray  # [vocabulary, width]

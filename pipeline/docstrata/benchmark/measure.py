@@ -1,4 +1,4 @@
-"""Time the fastest path and plain PyTorch on the same batches, turn about, in one process."""
+"""Time the fastest backend and plain PyTorch on the same batches, turn about, in one process."""
 
 import copy
 import logging
@@ -16,20 +16,20 @@ import pyarrow.parquet as pq
 import torch
 
 from docstrata.benchmark.costs import Ledger, best_flops_per_second, seconds
-from docstrata.benchmark.padded import PaddedPath
+from docstrata.benchmark.padded import PaddedBackend
 from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.config.sections import Settings
-from docstrata.errors import UserError
+from docstrata.config.workspace import Workspace
+from docstrata.inputs.encoding import EncodedDocuments, encode
+from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
-from docstrata.ragged.paths import choose_path
-from docstrata.ragged.reference import ReferencePath
-from docstrata.runtime import reuse_freed_memory
-from docstrata.storage import read_selected, read_shards
+from docstrata.ragged.backends import choose_backend
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.system.errors import UserError
+from docstrata.system.runtime import reuse_freed_memory
+from docstrata.system.storage import read_selected, read_shards
 from docstrata.text.vocabulary import Vocabulary
-from docstrata.training.encoding import EncodedDocuments, encode
-from docstrata.training.scoring import predict_logits
 from docstrata.training.step import Stepper, make_stepper
-from docstrata.workspace import Workspace
 
 BATCH_SIZE, PASSES = 64, 5
 DEFAULT_BATCHES = {"cpu": 3, "cuda": 20}
@@ -48,7 +48,7 @@ class Result:
     device: str
     tokens_per_s: float
     baseline_tokens_per_s: float
-    path: str
+    path: str  # the backend's name
     baseline: str
     ms: float
     baseline_ms: float
@@ -131,29 +131,33 @@ def _measure(
     labels, weights = np.arange(len(corpus)) % 2, np.ones(len(corpus), dtype=np.float32)
 
     def runner(
-        path: ReferencePath, stepper: Callable[..., Stepper] = Stepper
+        backend: ReferenceBackend, stepper: Callable[..., Stepper] = Stepper
     ) -> Callable[[list[np.ndarray]], object]:
         own = copy.deepcopy(network).to(device)  # `to` packs cuDNN's weights again
         if mode == "predict":
-            return lambda batches: [predict_logits(own, path, corpus, documents) for documents in batches]
-        steps = stepper(own, path, settings.train)
+            return lambda batches: [predict_logits(own, backend, corpus, documents) for documents in batches]
+        steps = stepper(own, backend, settings.train)
         return lambda batches: list(steps.run(corpus, labels, weights, batches))
 
     # The baseline is whichever plain layout is quickest here. A hopeless one gets no second try.
-    plain = {"padded by length": PaddedPath(True), "packed": ReferencePath(), "padded": PaddedPath(False)}
-    runners, trials = {name: runner(path) for name, path in plain.items()}, dict[str, float]()
+    plain = {
+        "padded by length": PaddedBackend(True),
+        "packed": ReferenceBackend(),
+        "padded": PaddedBackend(False),
+    }
+    runners, trials = {name: runner(backend) for name, backend in plain.items()}, dict[str, float]()
     for name, run in runners.items():
         trial = partial(seconds, partial(run, batches[:1]), device)
         first = trial()
         hopeless = device.type == "cpu" and first > 2 * min(trials.values(), default=first)
         trials[name] = first if hopeless else min(trial(), trial())
-    best, path = min(trials, key=trials.__getitem__), choose_path(device)
-    contenders = runner(path, make_stepper), runners[best]
+    best, backend = min(trials, key=trials.__getitem__), choose_backend(device)
+    contenders = runner(backend, make_stepper), runners[best]
     passes = [[seconds(partial(run, batches), device) for run in contenders] for _ in range(1 + PASSES)]
     ours, theirs = map(statistics.median, zip(*passes[1:], strict=True))
 
     ledgers = Ledger(), Ledger()
-    for ledger, run in zip(ledgers, (runner(path), runners[best]), strict=True):
+    for ledger, run in zip(ledgers, (runner(backend), runners[best]), strict=True):
         run(batches[:1])  # the optimiser's state is no part of a step
         with ledger:
             run(batches)
@@ -163,7 +167,7 @@ def _measure(
         device=str(device),
         tokens_per_s=len(corpus.words) / ours,
         baseline_tokens_per_s=len(corpus.words) / theirs,
-        path=path.name,
+        path=backend.name,
         baseline=best,
         ms=1000 * ours / len(batches),
         baseline_ms=1000 * theirs / len(batches),

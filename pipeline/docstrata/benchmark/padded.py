@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from docstrata.ragged.batch import Rows, Segments
-from docstrata.ragged.reference import ReferencePath, tap_shifts
+from docstrata.ragged.reference import ReferenceBackend, tap_shifts
 
 
-class PaddedPath(ReferencePath):
+class PaddedBackend(ReferenceBackend):
     def __init__(self, by_length: bool) -> None:
         self.by_length = by_length
         self.name = "padded by length" if by_length else "padded"

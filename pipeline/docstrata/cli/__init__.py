@@ -3,7 +3,7 @@
 import typer
 
 from docstrata.cli import bench, compare, evaluate, explain, init, inspect, parse, predict, repeat, train, ui
-from docstrata.console import command_line
+from docstrata.system.console import command_line
 
 app = typer.Typer(
     help="Train document classifiers that read a document's structure, and see what decided each prediction.",

@@ -39,7 +39,7 @@ def bench(
 
     from docstrata.benchmark.measure import MEASURABLE, run_benchmark
     from docstrata.evaluation.summary import format_table
-    from docstrata.runtime import choose_device
+    from docstrata.system.runtime import choose_device
 
     names = MEASURABLE if models == ["all"] else models or FAMILIES
     results = run_benchmark(names, data, batches, choose_device(device))

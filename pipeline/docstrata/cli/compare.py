@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from docstrata.cli import options
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 if TYPE_CHECKING:
     from docstrata.evaluation.significance import Correctness

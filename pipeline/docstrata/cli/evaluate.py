@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from docstrata.cli import options
-from docstrata.console import progress
-from docstrata.errors import UserError
+from docstrata.system.console import progress
+from docstrata.system.errors import UserError
 
 FAITHFULNESS_DOCUMENTS = 200
 
@@ -37,7 +37,7 @@ def evaluate(
 
     import pyarrow as pa
 
-    from docstrata.batch_prediction import predict_batches
+    from docstrata.api.bulk import predict_batches
     from docstrata.cli.inputs import open_model_and_file, true_labels
     from docstrata.corpus.screening import has_words, text_key
     from docstrata.corpus.tables import TableOptions

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from typer import Option
 
 from docstrata.cli import options
-from docstrata.console import progress
-from docstrata.errors import UserError
+from docstrata.system.console import progress
+from docstrata.system.errors import UserError
 
 if TYPE_CHECKING:
-    from docstrata.classifier import Classifier
+    from docstrata.api.classifier import Classifier
     from docstrata.corpus.tables import DocumentSource
 
 DEFAULT_LIMIT = 200
@@ -62,7 +62,7 @@ def explain(
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.explain.pages import explanation_page
-    from docstrata.storage import replacing
+    from docstrata.system.storage import replacing
 
     table = TableOptions(tuple(text or ()), label, identifier, sheet=sheet, encoding=encoding, lines=lines)
     with open_model_and_file(folder, device, file, table, "required" if mistakes else "optional", out) as (

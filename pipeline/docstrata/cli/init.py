@@ -10,7 +10,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
+from docstrata.system.runtime import LIBRARY
 
 # pyproject.toml puts these in the wheel.
 PROJECT_FILES = (
@@ -27,7 +28,7 @@ def init(
     """Make a DVC project that is ready for `dvc repro` and `dvc exp run`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not empty, so it is left alone; choose a new folder")
-    from docstrata.stage_graph import LIBRARY, PACKAGED, project_files
+    from docstrata.engine.graph import PACKAGED, project_files
 
     source = project_files()
     skipped = shutil.ignore_patterns("__pycache__", PACKAGED)

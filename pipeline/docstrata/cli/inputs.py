@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from docstrata.classifier import Classifier
+from docstrata.api.classifier import Classifier
 from docstrata.cli.options import protect_input
 from docstrata.corpus.labels import label_key
 from docstrata.corpus.tables import DocumentSource, LabelUse, TableOptions, open_documents
-from docstrata.runtime import reuse_freed_memory
+from docstrata.system.runtime import reuse_freed_memory
 
 
 @contextmanager

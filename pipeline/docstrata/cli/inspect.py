@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from docstrata.cli import options
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 _MOST_LABELS_SHOWN = 50
 

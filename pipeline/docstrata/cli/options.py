@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 File = Annotated[Path, Argument(help="A table, or a folder with a subfolder per label.", show_default=False)]
 FileOrText = Annotated[

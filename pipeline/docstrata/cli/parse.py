@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 from typer import Option
 
 from docstrata.cli import options
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,7 +46,7 @@ def parse(
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.discourse.parser import Parser
     from docstrata.discourse.weights import SHIPPED_WEIGHTS
-    from docstrata.runtime import choose_device
+    from docstrata.system.runtime import choose_device
 
     options.protect_input(file, out)
     table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
@@ -75,7 +75,7 @@ def _render(
 
 
 def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Path | None) -> None:
-    from docstrata.storage import replacing, write_bytes
+    from docstrata.system.storage import replacing, write_bytes
 
     first_two = list(islice(results, 2))
     results = chain(first_two, results)

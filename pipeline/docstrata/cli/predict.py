@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from docstrata.cli import options
-from docstrata.console import progress
+from docstrata.system.console import progress
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def predict(
     device: options.Device = None,
 ) -> None:
     """Predict each document's label, with a probability for every class."""
-    from docstrata.batch_prediction import predict_batches
+    from docstrata.api.bulk import predict_batches
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer

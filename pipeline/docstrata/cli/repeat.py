@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from docstrata.cli import options
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def repeat(
     if device:
         os.environ["DOCSTRATA_DEVICE"] = device
 
-    from docstrata import repetition
+    from docstrata.engine import repetition
 
     cache = cache or repetition.default_cache()
     summary = repetition.repeat(repetition.plan_runs(chosen, folds, seeds), out, cache, validation)

@@ -40,9 +40,9 @@ def train(
     if device:
         os.environ["DOCSTRATA_DEVICE"] = device
 
+    from docstrata.api.training import train_on_file
     from docstrata.evaluation.summary import format_scores
-    from docstrata.model_folder import REPORT
-    from docstrata.workflow import train_on_file
+    from docstrata.stack.folder import REPORT
 
     if scores := train_on_file(settings, out):
         print(format_scores(scores))

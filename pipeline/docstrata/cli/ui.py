@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Option
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ def ui(
     port: Annotated[int, Option("--port", min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
 ) -> None:
     """Show this project's runs in MLflow's UI, on 127.0.0.1."""
-    from docstrata.tracking import tracking_uri
+    from docstrata.engine.tracking import tracking_uri
 
     here = Path.cwd()
     home = next((folder for folder in (here, *here.parents) if (folder / "mlflow.db").exists()), None)

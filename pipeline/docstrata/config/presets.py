@@ -55,6 +55,7 @@ MODELS: dict[str, Overrides] = {
         "embed.epochs": 8,
         "train.lr": 0.006,
         "train.schedule": "linear",
+        "train.warmup": 0.1,
         "train.pretrained_lr": 0.002,
         "train.average_epochs": 0.25,
         "train.self_training": 3,

@@ -13,7 +13,7 @@ from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, Overrides
 from docstrata.config.sections import DataSettings, ModelSettings, Settings
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 KEYS = [
     f"{section}.{key}"

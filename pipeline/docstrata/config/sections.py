@@ -137,6 +137,7 @@ class TrainSettings(Section):
     lr: Positive = 0.001
     pretrained_lr: Positive | None = None
     schedule: Literal["constant", "linear"] = "constant"
+    warmup: Share = 0.0
     momentum: Share = 0.9
     clip: Annotated[float, Field(ge=0)] = 0.0
     batch_size: Count | Auto = "auto"

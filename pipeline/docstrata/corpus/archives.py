@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from docstrata.corpus.tables import limits
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 _BLOCK_BYTES = 2**20
 # The most that is held at once: a file that is read whole, or an extended header.

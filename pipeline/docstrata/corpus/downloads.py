@@ -9,10 +9,10 @@ import pooch
 import requests
 from filelock import FileLock
 
-from docstrata.console import progress
 from docstrata.corpus.archives import is_whole
-from docstrata.errors import UserError
-from docstrata.storage import needing_room
+from docstrata.system.console import progress
+from docstrata.system.errors import UserError
+from docstrata.system.storage import needing_room
 
 ATTEMPTS = 3
 TIMEOUT_SECONDS = 20

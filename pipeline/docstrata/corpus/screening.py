@@ -15,8 +15,8 @@ import pyarrow as pa
 from docstrata.corpus.labels import label_key, merge_labels, sort_labels
 from docstrata.corpus.tables.limits import MOST_CLASSES
 from docstrata.corpus.tables.records import listing
-from docstrata.errors import UserError
-from docstrata.schemas import TEST, TRAIN
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST, TRAIN
 from docstrata.text.cleaning import blank_markup
 
 DOMINANT_SHARE = 0.95

@@ -9,8 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from docstrata.config.sections import SplitSettings
-from docstrata.errors import UserError
-from docstrata.schemas import TEST, TRAIN, UNLABELLED, VALIDATION, WITHHELD
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST, TRAIN, UNLABELLED, VALIDATION, WITHHELD
 
 log = logging.getLogger(__name__)
 

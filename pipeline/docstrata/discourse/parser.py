@@ -19,8 +19,8 @@ from docstrata.discourse.network import OPENS_EDU, TOKEN_WINDOW, Network, Sizes
 from docstrata.discourse.relations import NUCLEARITIES, RELATIONS
 from docstrata.discourse.sections import join_sections, section_starts
 from docstrata.discourse.tree import Node, Tree, tree_table
-from docstrata.errors import UserError
 from docstrata.ragged.indices import offsets_of
+from docstrata.system.errors import UserError
 
 # The one key of a weights file's metadata. Its number changes with the features or the network.
 FORMAT = "docstrata-parser-1"

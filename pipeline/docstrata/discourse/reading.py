@@ -15,7 +15,7 @@ from docstrata.discourse.alignment import first_difference, first_tokens, loose_
 from docstrata.discourse.relation_names import known_relation
 from docstrata.discourse.relations import ELABORATION, JOINT, NUCLEUS, ROOT, SATELLITE
 from docstrata.discourse.tree_files import SUFFIXES, Unit, read_tree_file
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 TreeRow = dict[str, list[Any]]  # the columns of TREES
 

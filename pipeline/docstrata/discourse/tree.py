@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from docstrata.discourse.relations import NUCLEUS, ROOT, SATELLITE
-from docstrata.schemas import TREES
+from docstrata.system.schemas import TREES
 
 
 class Node(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 # rs4 is rs3 with signals and secondary edges, which are no part of the tree.
 SUFFIXES = (".rs3", ".rs4", ".rsd")

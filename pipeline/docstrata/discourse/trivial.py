@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.discourse.relations import ELABORATION, NUCLEUS, ROOT, SATELLITE
-from docstrata.schemas import TREES
+from docstrata.system.schemas import TREES
 
 
 def trivial_trees(trees: pa.Table, shape: Literal["chain", "flat"]) -> pa.Table:

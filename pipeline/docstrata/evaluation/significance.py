@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import stats
 
-from docstrata.errors import UserError
 from docstrata.evaluation.scores import wilson_interval
+from docstrata.system.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,16 @@ from torch import Tensor
 from docstrata.baselines.features import WordNgrams
 from docstrata.config.baselines import RECIPES
 from docstrata.discourse.relations import RELATIONS
-from docstrata.errors import UserError
 from docstrata.evaluation.calibration import probabilities
 from docstrata.explain.explanation import Explanation, Unit, Word
 from docstrata.explain.gradients import integrate, integrated_gradients, log_odds
-from docstrata.model_folder import AnyModel, TrainedLinear, TrainedModel
+from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.models.extras import PIECES
 from docstrata.models.network import Output
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.stack.folder import AnyModel, TrainedLinear, TrainedModel
+from docstrata.system.errors import UserError
 from docstrata.text.vocabulary import UNKNOWN_INDEX
-from docstrata.training.encoding import EncodedDocuments
 
 __all__ = ["can_explain", "explain_documents", "integrated_gradients"]
 
@@ -39,7 +39,11 @@ def can_explain(model: AnyModel) -> bool:
 
 
 def explain_documents(
-    model: AnyModel, path: ReferencePath, texts: Sequence[str], tokens: pa.Table, corpus: EncodedDocuments
+    model: AnyModel,
+    backend: ReferenceBackend,
+    texts: Sequence[str],
+    tokens: pa.Table,
+    corpus: EncodedDocuments,
 ) -> Iterator[Explanation]:
     """One explanation per text. `tokens` and `corpus` hold the same documents."""
     description = model.description
@@ -56,7 +60,7 @@ def explain_documents(
         )
     for part in corpus.within_budget(np.arange(len(corpus)), budget):
         word_values, unit_values, chances, sources = (
-            _attribute(model, path, tokens.take(part), corpus, part)
+            _attribute(model, backend, tokens.take(part), corpus, part)
             if isinstance(model, TrainedModel)
             else _attribute_linear(model, tokens.take(part), corpus, part)
         )
@@ -74,13 +78,17 @@ def explain_documents(
 
 
 def _attribute(
-    model: TrainedModel, path: ReferencePath, tokens: pa.Table, corpus: EncodedDocuments, part: np.ndarray
+    model: TrainedModel,
+    backend: ReferenceBackend,
+    tokens: pa.Table,
+    corpus: EncodedDocuments,
+    part: np.ndarray,
 ) -> tuple[Values, Values, list[list[float]], Values]:
     """The words' values, the units', and each document's probabilities and sources. `tokens` holds `part`."""
     device, mixture = model.network.vectors.device, model.description.fusion
     batch = corpus.batch(part).to(device)
     with torch.no_grad():
-        outputs = [network.eval()(batch, path) for network in model.networks]
+        outputs = [network.eval()(batch, backend) for network in model.networks]
     output = Output._make(
         None if each[0] is None else torch.stack(each).mean(0) for each in zip(*outputs, strict=True)
     )
@@ -95,7 +103,7 @@ def _attribute(
         fixed += output.logits.new_tensor(ngram_scale * model.ngrams.biases + mixture.biases)
     logits = scale * output.logits + added + fixed
     classes = logits.argmax(1)
-    shares = integrate(model.networks, path, batch, classes, scale, added, fixed)
+    shares = integrate(model.networks, backend, batch, classes, scale, added, fixed)
 
     owners = batch.documents.owners[batch.units.owners]
     sources = {"network": logits.new_zeros(len(part)).index_add(0, owners, shares.words)}

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from docstrata.models.extras import PARAGRAPHS
 from docstrata.models.network import Network
 from docstrata.ragged.batch import Batch
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 
 INTEGRATION_POINTS = 12
 
@@ -23,14 +23,16 @@ class Shares(NamedTuple):
     slopes: Tensor
 
 
-def integrated_gradients(network: Network, path: ReferencePath, batch: Batch, classes: Tensor) -> Tensor:
+def integrated_gradients(
+    network: Network, backend: ReferenceBackend, batch: Batch, classes: Tensor
+) -> Tensor:
     """[tokens]: shares of each document's log-odds for its class, over that of all-zero word vectors."""
-    return integrate([network], path, batch, classes).words
+    return integrate([network], backend, batch, classes).words
 
 
 def integrate(
     networks: Sequence[Network],
-    path: ReferencePath,
+    backend: ReferenceBackend,
     batch: Batch,
     classes: Tensor,
     scale: float = 1.0,
@@ -55,7 +57,7 @@ def integrate(
             scaled = [(node * each).requires_grad_() for each in inputs]
             faded = replace(batch, extras=batch.extras | {PARAGRAPHS: scaled[-1]})
             each_logits = [
-                network(faded, path, rows).logits for network, rows in zip(networks, scaled, strict=False)
+                network(faded, backend, rows).logits for network, rows in zip(networks, scaled, strict=False)
             ]
             logits = scale * torch.stack(each_logits).mean(0) + node * added + fixed
             *gradients, slope = torch.autograd.grad(

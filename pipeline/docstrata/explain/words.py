@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from docstrata.evaluation import plots
-from docstrata.model_folder import TrainedModel
+from docstrata.stack.folder import TrainedModel
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 
 HAN_WORDS = ("good", "bad")

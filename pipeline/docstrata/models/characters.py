@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from docstrata.ragged.batch import Rows, Segments
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 
 # Numbered from 1. Any other character, the space included, is 0 and has a vector of zeros.
 ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789-,;.!?:'\"/\\|_@#$%^&*~`+=<>()[]{}"
@@ -40,7 +40,7 @@ class CharacterEncoder(nn.Module):
         nn.init.normal_(self.layers[0].get_parameter("weight"), std=(2 / KERNELS[0]) ** 0.5)
 
     def forward(
-        self, inputs: Rows, segments: Segments, path: ReferencePath, context: Segments | None = None
+        self, inputs: Rows, segments: Segments, backend: ReferenceBackend, context: Segments | None = None
     ) -> tuple[Tensor, None]:
         rows = functional.pad(inputs.gather(), (0, 0, 0, 1))
         places = segments.offsets[:-1, None] + torch.arange(N_CHARACTERS, device=rows.device)

@@ -10,7 +10,7 @@ from docstrata.discourse.relations import RELATIONS
 from docstrata.models.encoders import SequenceEncoder
 from docstrata.ragged.batch import Batch, Rows
 from docstrata.ragged.pooling import segment_mean, segment_sum
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 
 
 class Composed(NamedTuple):
@@ -26,8 +26,8 @@ class SequenceComposer(nn.Module):
         super().__init__()
         self.encoder = SequenceEncoder(input_width, hidden_width, cell, pooling)
 
-    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
-        return Composed(*self.encoder(Rows(units), batch.documents, path))
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        return Composed(*self.encoder(Rows(units), batch.documents, backend))
 
 
 class TreeComposer(nn.Module):
@@ -41,13 +41,13 @@ class TreeComposer(nn.Module):
         # Identities make FULL start as UNLABELED, so that deep units are heard from the first step.
         self.relations = nn.Parameter(torch.eye(width).repeat(len(RELATIONS), 1, 1)) if relations else None
 
-    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
-        vectors, weights = path.compose(
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        vectors, weights = backend.compose(
             units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
         )
         if self.readout is None:
             return Composed(_at_roots(vectors, batch), link_weights=weights)
-        return self.readout(vectors, batch, path)._replace(link_weights=weights)
+        return self.readout(vectors, batch, backend)._replace(link_weights=weights)
 
 
 class GuidedComposer(TreeComposer):
@@ -58,24 +58,24 @@ class GuidedComposer(TreeComposer):
         self.roles = nn.Parameter(torch.zeros(len(RELATIONS), width))
         self.gate = nn.Parameter(torch.full((width,), 0.25))
 
-    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
         assert self.readout is not None
         units = units + functional.embedding(batch.forest.relations, self.roles)
-        subtrees, weights = path.compose(
+        subtrees, weights = backend.compose(
             units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
         )
-        return self.readout(units + self.gate * subtrees, batch, path)._replace(link_weights=weights)
+        return self.readout(units + self.gate * subtrees, batch, backend)._replace(link_weights=weights)
 
 
 class RootComposer(nn.Module):
-    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
         return Composed(_at_roots(units, batch), (batch.forest.heads < 0).to(units.dtype))
 
 
 class MeanComposer(nn.Module):
     """Ji and Smith's ADDITIVE model."""
 
-    def forward(self, units: Tensor, batch: Batch, path: ReferencePath) -> Composed:
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
         return Composed(segment_mean(units, batch.documents))
 
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.pooling import last_states, segment_max, segment_mean
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 
 _CELLS: dict[str, type[nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
 _FIXED_POOLERS = {"mean": segment_mean, "max": segment_max, "last": last_states}
@@ -22,14 +22,14 @@ class SequenceEncoder(nn.Module):
             self.context = nn.Parameter(torch.randn(width) / width**0.5)
 
     def forward(
-        self, inputs: Rows, segments: Segments, path: ReferencePath, context: Segments | None = None
+        self, inputs: Rows, segments: Segments, backend: ReferenceBackend, context: Segments | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """[segments, output width], and each row's attention weight where there is attention.
 
         The RNN runs over `context`, if that is given: longer runs of the same rows.
         """
         runs = segments if context is None else context
-        states = inputs.gather() if self.rnn is None else path.recur(self.rnn, inputs, runs)
+        states = inputs.gather() if self.rnn is None else backend.recur(self.rnn, inputs, runs)
         if self.pooling == "attention":
-            return path.attend(states, self.projection, self.context, segments)
+            return backend.attend(states, self.projection, self.context, segments)
         return _FIXED_POOLERS[self.pooling](states, segments), None

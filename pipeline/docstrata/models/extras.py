@@ -4,7 +4,7 @@ from torch.nn import functional
 
 from docstrata.ragged.batch import Batch, Segments
 
-SPELT = "spelt"  # [unknown words, width]: vectors from their characters; NaN where there is none
+SUBWORD_VECTORS = "spelt"  # [unknown words, width]: from their characters; NaN where there is none
 PARAGRAPHS = "paragraphs"  # [documents, width]
 PIECES = "pieces"  # [pieces]: a transformer's word pieces
 PIECE_COUNTS = "piece_counts"  # [words]

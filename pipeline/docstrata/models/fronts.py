@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.pooling import keep_largest
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 
 TCN_KERNEL = 5
 TCN_DILATIONS = (1, 2, 4, 8, 16, 32) * 2
@@ -25,8 +25,8 @@ class Cnn(nn.Module):
         self.branches = nn.ModuleList(nn.Conv1d(input_width, filters, width) for width in widths)
         self.norm = nn.BatchNorm1d(self.output_width) if kmax else None
 
-    def forward(self, vectors: Rows, units: Segments, path: ReferencePath) -> Tensor:
-        branches = [path.convolve(branch, vectors, units, causal=False) for branch in self.branches]  # type: ignore[arg-type]
+    def forward(self, vectors: Rows, units: Segments, backend: ReferenceBackend) -> Tensor:
+        branches = [backend.convolve(branch, vectors, units, causal=False) for branch in self.branches]  # type: ignore[arg-type]
         features = torch.cat(branches, 1).relu_()
         if (norm := self.norm) is not None:
             features = functional.batch_norm(
@@ -37,7 +37,7 @@ class Cnn(nn.Module):
                 norm.bias,
                 training=self.training and len(features) > 1,  # one word has no variance
             )
-        return path.dropout(features, self.dropout) if self.training and self.dropout else features
+        return backend.dropout(features, self.dropout) if self.training and self.dropout else features
 
 
 class ResidualBlock(nn.Module):
@@ -50,14 +50,16 @@ class ResidualBlock(nn.Module):
         self.second = nn.Conv1d(filters, filters, TCN_KERNEL, dilation=dilation)
         self.shortcut = nn.Conv1d(input_width, filters, 1) if input_width != filters else None
 
-    def forward(self, inputs: Rows, units: Segments, path: ReferencePath) -> Rows:
+    def forward(self, inputs: Rows, units: Segments, backend: ReferenceBackend) -> Rows:
         rows = inputs
         for convolution in (self.first, self.second):
-            features = path.convolve(convolution, rows, units, causal=True).relu()
-            rows = Rows(path.dropout(features, self.dropout) if self.training and self.dropout else features)
+            features = backend.convolve(convolution, rows, units, causal=True).relu()
+            rows = Rows(
+                backend.dropout(features, self.dropout) if self.training and self.dropout else features
+            )
         if self.shortcut is None:
             return Rows((rows.table + inputs.gather()).relu_())
-        return Rows((rows.table + path.convolve(self.shortcut, inputs, units, causal=True)).relu_())
+        return Rows((rows.table + backend.convolve(self.shortcut, inputs, units, causal=True)).relu_())
 
 
 class Tcn(nn.Module):
@@ -69,7 +71,7 @@ class Tcn(nn.Module):
             for index, dilation in enumerate(TCN_DILATIONS)
         )
 
-    def forward(self, vectors: Rows, units: Segments, path: ReferencePath) -> Tensor:
+    def forward(self, vectors: Rows, units: Segments, backend: ReferenceBackend) -> Tensor:
         for block in self.blocks:
-            vectors = block(vectors, units, path)
+            vectors = block(vectors, units, backend)
         return vectors.table

@@ -16,11 +16,18 @@ from docstrata.models.composers import (
     TreeComposer,
 )
 from docstrata.models.encoders import SequenceEncoder
-from docstrata.models.extras import PARAGRAPHS, PIECE_COUNTS, PIECES, SPELT, TRANSFORMED, piece_units
+from docstrata.models.extras import (
+    PARAGRAPHS,
+    PIECE_COUNTS,
+    PIECES,
+    SUBWORD_VECTORS,
+    TRANSFORMED,
+    piece_units,
+)
 from docstrata.models.fronts import Cnn, Tcn
 from docstrata.models.transformer import Transformer
 from docstrata.ragged.batch import Batch, Rows
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 
 STANDARD_DEVIATION = 0.5
@@ -62,18 +69,18 @@ class Network(nn.Module):
             self.transformer.eval()  # so that it gives what was stored
         return self
 
-    def forward(self, batch: Batch, path: ReferencePath, vectors: Tensor | None = None) -> Output:
+    def forward(self, batch: Batch, backend: ReferenceBackend, vectors: Tensor | None = None) -> Output:
         """`vectors` replaces what `read` gives, for attribution and adversarial training."""
         rows = self.read(batch) if vectors is None else Rows(vectors)
         if self.training and self.settings.vector_dropout:
-            rows = Rows(path.dropout(rows.gather(), self.settings.vector_dropout))
-        units, word_weights = self._encode(rows, batch, path)
+            rows = Rows(backend.dropout(rows.gather(), self.settings.vector_dropout))
+        units, word_weights = self._encode(rows, batch, backend)
         if self.settings.units in ("sentences", "edus"):  # else the unit is the document, dropped below
-            units = self._drop(units, path)
-        documents, *weights = self.composer(units, batch, path)
+            units = self._drop(units, backend)
+        documents, *weights = self.composer(units, batch, backend)
         if self.settings.paragraph_vector:
             documents = torch.cat([documents, STANDARD_DEVIATION * batch.extras[PARAGRAPHS]], 1)
-        return Output(self.output(self._drop(documents, path)), word_weights, *weights)
+        return Output(self.output(self._drop(documents, backend)), word_weights, *weights)
 
     def read(self, batch: Batch) -> Rows:
         """A vector for each word; with a transformer, for each word piece or each unit that it has stored."""
@@ -84,11 +91,13 @@ class Network(nn.Module):
         if self.training and self.settings.word_dropout:
             kept = torch.rand(words.shape, device=words.device) >= self.settings.word_dropout
             words = torch.where(kept, words, UNKNOWN_INDEX)
-        if SPELT not in batch.extras:
+        if SUBWORD_VECTORS not in batch.extras:
             return Rows(self.vectors, words)
         vectors, unknown = Rows(self.vectors, words).gather(), batch.words == UNKNOWN_INDEX
-        spelt = batch.extras[SPELT].to(vectors.dtype)
-        return Rows(vectors.index_put((unknown,), torch.where(spelt.isnan(), vectors[unknown], spelt)))
+        from_subwords = batch.extras[SUBWORD_VECTORS].to(vectors.dtype)
+        return Rows(
+            vectors.index_put((unknown,), torch.where(from_subwords.isnan(), vectors[unknown], from_subwords))
+        )
 
     def row_words(self, batch: Batch) -> Tensor:
         """The word of each row that `read` gives, for a batch with no stored units."""
@@ -104,7 +113,7 @@ class Network(nn.Module):
     def pretrained_parameters(self) -> list[nn.Parameter]:
         return [self.vectors] if self.transformer is None else list(self.transformer.parameters())
 
-    def _encode(self, rows: Rows, batch: Batch, path: ReferencePath) -> tuple[Tensor, Tensor | None]:
+    def _encode(self, rows: Rows, batch: Batch, backend: ReferenceBackend) -> tuple[Tensor, Tensor | None]:
         if self.transformer is not None:
             stored = TRANSFORMED in batch.extras
             units = rows.table if stored else self.transformer(rows.table, piece_units(batch))
@@ -112,12 +121,14 @@ class Network(nn.Module):
             units = STANDARD_DEVIATION * functional.layer_norm(units, units.shape[1:])
             return self.projection(units).tanh(), None
         if self.front is not None:
-            rows = Rows(self.front(rows, batch.units, path))
+            rows = Rows(self.front(rows, batch.units, backend))
         context = batch.sentences if self.settings.context == "sentence" else None
-        return self.encoder(rows, batch.units, path, context)
+        return self.encoder(rows, batch.units, backend, context)
 
-    def _drop(self, rows: Tensor, path: ReferencePath) -> Tensor:
-        return path.dropout(rows, self.settings.dropout) if self.training and self.settings.dropout else rows
+    def _drop(self, rows: Tensor, backend: ReferenceBackend) -> Tensor:
+        return (
+            backend.dropout(rows, self.settings.dropout) if self.training and self.settings.dropout else rows
+        )
 
 
 def standardise(vectors: Tensor) -> Tensor:

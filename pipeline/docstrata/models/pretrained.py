@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from docstrata.errors import UserError
 from docstrata.models.pieces import Pieces
+from docstrata.system.errors import UserError
 
 # A repository often holds the same weights in several other formats.
 WANTED_FILES = [

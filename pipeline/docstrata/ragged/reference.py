@@ -1,4 +1,4 @@
-"""The operations in plain PyTorch: what a faster path must equal, and the benchmark's baseline."""
+"""The operations in plain PyTorch: what a faster backend must equal, and the benchmark's baseline."""
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,8 @@ from docstrata.ragged.batch import Forest, Rows, Segments
 from docstrata.ragged.pooling import group_softmax, segment_sum
 
 
-class ReferencePath:
-    """A path is one way to compute the layers. It holds no weights, so a model runs on any path."""
+class ReferenceBackend:
+    """A backend is one way to compute the layers. It holds no weights, so a model runs on any backend."""
 
     name = "reference"
 

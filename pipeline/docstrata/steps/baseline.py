@@ -9,11 +9,11 @@ from scipy import sparse
 from docstrata.baselines.nbsvm import C_GRID, NbSvm
 from docstrata.baselines.ngrams import Ngrams
 from docstrata.config.sections import BaselineSettings
-from docstrata.schemas import BASELINES, TEST, TRAIN, VALIDATION
-from docstrata.steps.blocks import training_blocks
-from docstrata.steps.parts import Parts
-from docstrata.storage import read_selected, write_table
-from docstrata.workspace import Workspace
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.inputs.blocks import training_blocks
+from docstrata.system.schemas import BASELINES, TEST, TRAIN, VALIDATION
+from docstrata.system.storage import read_selected, write_table
 
 MOST_WEIGHTS = 100_000_000  # features times labels
 

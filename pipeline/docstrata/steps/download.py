@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.sections import DataSettings, TokenizeSettings
+from docstrata.config.workspace import Workspace
 from docstrata.corpus.datasets import READERS, STREAMS, read_imdb
 from docstrata.corpus.datasets.bills import SPLIT_COLUMN, checked_bills
 from docstrata.corpus.datasets.copies import WHOLE, find_copy
 from docstrata.corpus.screening import has_words, screen
 from docstrata.corpus.splits import codes, stratified_sample
 from docstrata.corpus.tables import TableOptions, open_documents
-from docstrata.schemas import DOCUMENTS, TEST, VALIDATION
-from docstrata.storage import read_shards, scratch_folder, table_writer, write_json
-from docstrata.workspace import Workspace
+from docstrata.system.schemas import DOCUMENTS, TEST, VALIDATION
+from docstrata.system.storage import read_shards, scratch_folder, table_writer, write_json
 
 log = logging.getLogger(__name__)
 

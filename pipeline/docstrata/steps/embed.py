@@ -5,14 +5,14 @@ import logging
 import pyarrow as pa
 
 from docstrata.config.sections import EmbedSettings, ModelSettings, VocabSettings
-from docstrata.schemas import TRAIN, UNLABELLED, VECTORS
-from docstrata.steps.parts import Parts
-from docstrata.storage import read_selected, write_bytes, write_table
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.system.schemas import TRAIN, UNLABELLED, VECTORS
+from docstrata.system.storage import read_selected, write_bytes, write_table
 from docstrata.text.subwords import Subwords
 from docstrata.text.vector_files import read_vectors
 from docstrata.text.vectors import fasttext_vectors, fit_fasttext, random_vectors, vectors_from_labels
 from docstrata.text.vocabulary import SMALL_CORPUS_TOKENS, Vocabulary
-from docstrata.workspace import Workspace
 
 # A start from the labels helps with very few documents. With more, the network trusts it too much.
 FEW_DOCUMENTS = 400

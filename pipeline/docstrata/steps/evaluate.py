@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import mean_absolute_error
-from docstrata.errors import UserError
+from docstrata.corpus.parts import Parts
 from docstrata.evaluation.calibration import Reliability, probabilities
 from docstrata.evaluation.scores import Scores, score, warn_of_unseen
 from docstrata.evaluation.significance import Correctness, paired_test
 from docstrata.evaluation.summary import MAJORITY, NBSVM, NETWORK_ALONE, scores_to_json
-from docstrata.inference import fused_probabilities, network_logits
-from docstrata.model_folder import TrainedLinear, read_model
-from docstrata.ragged.paths import choose_path
-from docstrata.runtime import choose_device, reuse_freed_memory
-from docstrata.schemas import PREDICTIONS, TEST
-from docstrata.steps.encoded import linear_scores, model_inputs
-from docstrata.steps.parts import Parts
-from docstrata.storage import read_json, read_selected, read_table, replacing, write_json, write_table
-from docstrata.workspace import Workspace
+from docstrata.inputs.documents import linear_scores, model_inputs
+from docstrata.ragged.backends import choose_backend
+from docstrata.stack.folder import TrainedLinear, read_model
+from docstrata.stack.inference import fused_probabilities, network_logits
+from docstrata.system.errors import UserError
+from docstrata.system.runtime import choose_device, reuse_freed_memory
+from docstrata.system.schemas import PREDICTIONS, TEST
+from docstrata.system.storage import read_json, read_selected, read_table, replacing, write_json, write_table
 
 
 def run(work: Workspace, report: bool = True) -> None:
@@ -30,14 +30,14 @@ def run(work: Workspace, report: bool = True) -> None:
     if not truth:
         raise UserError("there are no test documents to score; set split.test above 0")
     reuse_freed_memory()
-    model, path = read_model(work.model, device), choose_path(device)
+    model, backend = read_model(work.model, device), choose_backend(device)
     name, labels, mixture = model.description.model.name, model.description.labels, model.description.fusion
     shards, alone = [], []
     if isinstance(model, TrainedLinear):
         shards.append(probabilities(linear_scores(work, rows, model), model.description.temperature))
     else:
         for tokens, corpus in model_inputs(work, rows, model):
-            logits = network_logits(model, path, corpus)
+            logits = network_logits(model, backend, corpus)
             shards.append(fused_probabilities(model, logits, tokens))
             alone += [labels[index] for index in logits.argmax(1)]
     chances = np.concatenate(shards)
@@ -65,10 +65,10 @@ def run(work: Workspace, report: bool = True) -> None:
     write_json(work.metrics / "test.json", headline)
     write_json(work.metrics / "scores.json", scores_to_json(scores))
     if report:
-        from docstrata.steps.report_page import write_report  # matplotlib takes a second to import
+        from docstrata.explain.report import write_report  # matplotlib takes a second to import
 
         _write_curve(work, history)
-        write_report(work, model, path, predictions, scores, headline, reliability)
+        write_report(work, model, backend, predictions, scores, headline, reliability)
 
 
 def _headline(scores: dict[str, Scores], reliability: Reliability, history: Any) -> dict[str, float]:

@@ -1,18 +1,18 @@
 """The n-gram model that is fused with the network, fitted on training rows only."""
 
 from docstrata.config.sections import ModelSettings
-from docstrata.schemas import VALIDATION
-from docstrata.steps.blocks import training_blocks
-from docstrata.steps.parts import Parts
-from docstrata.storage import read_selected, write_bytes
-from docstrata.workspace import Workspace
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.inputs.blocks import training_blocks
+from docstrata.system.schemas import VALIDATION
+from docstrata.system.storage import read_selected, write_bytes
 
 
 def run(work: Workspace) -> None:
     if not work.settings("ngrams", ModelSettings).fusion:
         write_bytes(work.arrays("ngrams"), None)
         return
-    from docstrata.fusion.fitting import fit_ngram_model  # scikit-learn takes a second to import
+    from docstrata.members.ngram_fitting import fit_ngram_model  # scikit-learn takes a second to import
 
     parts = Parts(work)
     validation = read_selected(work.table("tokens"), parts.rows(VALIDATION), ["words"])

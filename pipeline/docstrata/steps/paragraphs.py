@@ -5,14 +5,14 @@ from functools import partial
 import pyarrow as pa
 
 from docstrata.config.sections import EmbedSettings, ModelSettings, VocabSettings
-from docstrata.parallel import map_shards
-from docstrata.runtime import worker_count
-from docstrata.schemas import DOCUMENT_VECTORS, TRAIN, UNLABELLED
-from docstrata.steps.parts import Parts
-from docstrata.storage import count_rows, read_selected, read_shards, table_writer, write_bytes
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.system.parallel import map_shards
+from docstrata.system.runtime import worker_count
+from docstrata.system.schemas import DOCUMENT_VECTORS, TRAIN, UNLABELLED
+from docstrata.system.storage import count_rows, read_selected, read_shards, table_writer, write_bytes
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
-from docstrata.workspace import Workspace
 
 EPOCHS = 10
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from docstrata.cluster import Shipped
 from docstrata.config.sections import ParseSettings
-from docstrata.parallel import map_shards
-from docstrata.runtime import choose_device, reuse_freed_memory
-from docstrata.schemas import TREES
-from docstrata.steps.selection import rows_to_read, with_unread_rows
-from docstrata.storage import read_selected, table_writer
-from docstrata.workspace import Workspace
+from docstrata.config.workspace import Workspace
+from docstrata.discourse.selection import rows_to_read, with_unread_rows
+from docstrata.system.cluster import Shipped
+from docstrata.system.parallel import map_shards
+from docstrata.system.runtime import choose_device, reuse_freed_memory
+from docstrata.system.schemas import TREES
+from docstrata.system.storage import read_selected, table_writer
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.resolve import flatten
 from docstrata.config.sections import Settings
-from docstrata.errors import UserError
-from docstrata.storage import content_hash, write_json
-from docstrata.workspace import Workspace
+from docstrata.config.workspace import Workspace
+from docstrata.system.errors import UserError
+from docstrata.system.storage import content_hash, write_json
 
 # Whole sections, or single keys.
 SECTIONS: dict[str, tuple[str, ...]] = {

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.config.sections import SplitSettings
+from docstrata.config.workspace import Workspace
 from docstrata.corpus.screening import text_key
 from docstrata.corpus.splits import Membership, assign_parts, codes
-from docstrata.schemas import SPLIT
-from docstrata.storage import read_shards, read_table, write_table
-from docstrata.workspace import Workspace
+from docstrata.system.schemas import SPLIT
+from docstrata.system.storage import read_shards, read_table, write_table
 
 log = logging.getLogger(__name__)
 

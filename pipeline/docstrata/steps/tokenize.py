@@ -5,11 +5,11 @@ from functools import partial
 import pyarrow as pa
 
 from docstrata.config.sections import TokenizeSettings
-from docstrata.parallel import map_shards
-from docstrata.schemas import TOKENS
-from docstrata.storage import count_rows, read_shards, table_writer
+from docstrata.config.workspace import Workspace
+from docstrata.system.parallel import map_shards
+from docstrata.system.schemas import TOKENS
+from docstrata.system.storage import count_rows, read_shards, table_writer
 from docstrata.text.tokenize import tokenize
-from docstrata.workspace import Workspace
 
 
 def run(work: Workspace) -> None:

@@ -9,21 +9,21 @@ import torch
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.sections import ModelSettings, TrainSettings
+from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import as_numbers, mean_absolute_error
-from docstrata.errors import UserError
-from docstrata.model_folder import TrainedModel, write_model
-from docstrata.runtime import choose_device, flushing_denormals, process_rank
-from docstrata.schemas import TRAIN, UNLABELLED, VALIDATION
-from docstrata.steps.encoded import model_inputs
-from docstrata.steps.parts import Parts
-from docstrata.steps.untrained import untrained_model
-from docstrata.storage import write_json
-from docstrata.training.distributed import process_group
-from docstrata.training.encoding import EncodedDocuments
+from docstrata.corpus.parts import Parts
+from docstrata.inputs.documents import model_inputs
+from docstrata.inputs.encoding import EncodedDocuments
+from docstrata.members.network_fitting import untrained_model
+from docstrata.stack.folder import TrainedModel, write_model
+from docstrata.system.distributed import process_group
+from docstrata.system.errors import UserError
+from docstrata.system.runtime import choose_device, flushing_denormals, process_rank
+from docstrata.system.schemas import TRAIN, UNLABELLED, VALIDATION
+from docstrata.system.storage import write_json
 from docstrata.training.ensemble import Task, fit_ensemble
 from docstrata.training.loop import Epoch
 from docstrata.training.spilling import spill
-from docstrata.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 @flushing_denormals()
 def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> None:
     if work.settings("train", ModelSettings).name in RECIPES:
-        from docstrata.steps.linear import train_linear  # scikit-learn takes a second to import
+        from docstrata.members.linear_fitting import train_linear  # scikit-learn takes a second to import
 
         if not process_rank():
             train_linear(work, on_epoch)

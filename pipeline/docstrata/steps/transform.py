@@ -6,13 +6,13 @@ It ignores the split, so folds share it.
 import pyarrow as pa
 
 from docstrata.config.sections import ModelSettings, ParseSettings, VocabSettings
-from docstrata.parallel import map_shards
-from docstrata.runtime import choose_device, reuse_freed_memory
-from docstrata.schemas import DOCUMENT_VECTORS
-from docstrata.steps.selection import rows_to_read, with_unread_rows
-from docstrata.storage import read_selected, table_writer, write_bytes
+from docstrata.config.workspace import Workspace
+from docstrata.discourse.selection import rows_to_read, with_unread_rows
+from docstrata.system.parallel import map_shards
+from docstrata.system.runtime import choose_device, reuse_freed_memory
+from docstrata.system.schemas import DOCUMENT_VECTORS
+from docstrata.system.storage import read_selected, table_writer, write_bytes
 from docstrata.text.vocabulary import Vocabulary
-from docstrata.workspace import Workspace
 
 
 def run(work: Workspace) -> None:
@@ -21,9 +21,9 @@ def run(work: Workspace) -> None:
         if model.transformer is None:
             write_bytes(work.arrays("transformer"), None)
             return
+        from docstrata.inputs.encoding import encode
+        from docstrata.inputs.extras import transform_units, word_pieces
         from docstrata.models.transformer import Transformer
-        from docstrata.training.encoding import encode
-        from docstrata.training.extras import transform_units, word_pieces
 
         folder = work.locate(model.transformer)
         transformer = Transformer.load(folder if folder.exists() else model.transformer)

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from docstrata.config.sections import VocabSettings
-from docstrata.errors import UserError
-from docstrata.schemas import TEST, TRAIN, UNLABELLED, VALIDATION
-from docstrata.steps.parts import Parts
-from docstrata.storage import read_selected, write_json
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST, TRAIN, UNLABELLED, VALIDATION
+from docstrata.system.storage import read_selected, write_json
 from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
-from docstrata.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from docstrata.errors import UserError
-from docstrata.schemas import TOKENS
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TOKENS
 from docstrata.text.cleaning import blank_markup, piece_starts
 
 # A tokenizer's string store grows with every new word, so a long stream starts afresh now and then.

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.sections import EmbedSettings
-from docstrata.errors import UserError
-from docstrata.storage import read_shards
+from docstrata.system.errors import UserError
+from docstrata.system.storage import read_shards
 from docstrata.text.vocabulary import Vocabulary, normalise
 
 LARGEST_VALUE = 1e6

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.sections import EmbedSettings
-from docstrata.runtime import worker_count
-from docstrata.storage import scratch_folder
+from docstrata.system.runtime import worker_count
+from docstrata.system.storage import scratch_folder
 from docstrata.text.vector_files import read_vectors
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.sections import VocabSettings
-from docstrata.schemas import VOCABULARY
-from docstrata.storage import read_table, write_table
+from docstrata.system.schemas import VOCABULARY
+from docstrata.system.storage import read_table, write_table
 
 UNKNOWN, NUMBER = "<unk>", "<num>"
 UNKNOWN_INDEX = 0

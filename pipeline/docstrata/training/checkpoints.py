@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from docstrata.runtime import process_rank
-from docstrata.storage import replacing
+from docstrata.system.distributed import from_first
+from docstrata.system.runtime import process_rank
+from docstrata.system.storage import replacing
 from docstrata.training.averaging import WeightAverage
-from docstrata.training.distributed import from_first
 
 SECONDS_BETWEEN_SAVES = 120  # within an epoch; each epoch's end is saved too
 _DIGEST_BYTES = 32  # a file opens with the SHA-256 of the rest
@@ -28,7 +28,7 @@ class Progress:
     """In plain values and tensors, which torch loads without running code."""
 
     epochs: list[dict[str, Any]] = field(default_factory=list)
-    merits: list[tuple[float, float]] = field(default_factory=list)
+    selection_scores: list[tuple[float, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     best_logits: Tensor = field(default_factory=Tensor)
     finished: bool = False

@@ -10,13 +10,13 @@ from scipy.special import softmax
 
 from docstrata.config.sections import TrainSettings
 from docstrata.evaluation.calibration import fit_temperature, log_loss
-from docstrata.fusion.mixture import Mixture, fit_mixture
+from docstrata.inputs.encoding import EncodedDocuments
+from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
-from docstrata.ragged.paths import choose_path
+from docstrata.ragged.backends import choose_backend
+from docstrata.targets.mixture import Mixture, fit_mixture
 from docstrata.training.checkpoints import changing_weights
-from docstrata.training.encoding import EncodedDocuments
 from docstrata.training.loop import Epoch, Fit, fit
-from docstrata.training.scoring import predict_logits
 
 # Before validation has its say, the network's share is half with this many training documents.
 DOCUMENTS_FOR_HALF = 2000
@@ -68,7 +68,11 @@ def fit_ensemble(
     """Each network is left with its best weights. Checkpoints go to the folder `state`."""
 
     def fit_all(
-        labels: np.ndarray, train: np.ndarray, settings: TrainSettings, trust: np.ndarray | None, before: int
+        labels: np.ndarray,
+        train: np.ndarray,
+        settings: TrainSettings,
+        sample_weights: np.ndarray | None,
+        before: int,
     ) -> Ensemble:
         fits = []
         for index, network in enumerate(networks):
@@ -78,7 +82,18 @@ def fit_ensemble(
             report = None if index else on_epoch
             kept = state and state / f"{index}-{before}.checkpoint"
             fits.append(
-                fit(network, task.corpus, labels, train, task.validation, own, report, trust, before, kept)
+                fit(
+                    network,
+                    task.corpus,
+                    labels,
+                    train,
+                    task.validation,
+                    own,
+                    report,
+                    sample_weights,
+                    before,
+                    kept,
+                )
             )
         return _calibrate(fits, task)
 
@@ -86,12 +101,12 @@ def fit_ensemble(
     if not settings.self_training or not len(task.unlabelled):
         return first
 
-    path = choose_path(networks[0].vectors.device)
-    alone = np.mean([predict_logits(each, path, task.corpus, task.unlabelled) for each in networks], 0)
+    backend = choose_backend(networks[0].vectors.device)
+    alone = np.mean([predict_logits(each, backend, task.corpus, task.unlabelled) for each in networks], 0)
     chances = softmax(first.logits(alone, task, task.unlabelled), axis=1)
-    labels, trust = task.labels.copy(), np.ones(len(task.labels), dtype=np.float32)
+    labels, sample_weights = task.labels.copy(), np.ones(len(task.labels), dtype=np.float32)
     # A guess counts by its lead over the next class, so a toss-up teaches nothing.
-    labels[task.unlabelled], trust[task.unlabelled] = (
+    labels[task.unlabelled], sample_weights[task.unlabelled] = (
         chances.argmax(1),
         np.ptp(np.sort(chances)[:, -2:], axis=1),
     )
@@ -99,7 +114,9 @@ def fit_ensemble(
     log.info("self-training, with %s unlabelled documents", f"{len(task.unlabelled):,}")
     earlier = [changing_weights(network) for network in networks]
     again = settings.model_copy(update={"epochs": settings.self_training})
-    second = fit_all(labels, np.r_[task.train, task.unlabelled], again, trust, len(first.curve.epochs))
+    second = fit_all(
+        labels, np.r_[task.train, task.unlabelled], again, sample_weights, len(first.curve.epochs)
+    )
     _log_validation(second, task)
     kept = min(first, second, key=lambda ensemble: ensemble.validation_scores(task)["loss"])
     if kept is first:

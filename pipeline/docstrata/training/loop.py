@@ -11,17 +11,17 @@ import numpy as np
 import torch
 
 from docstrata.config.sections import TrainSettings
-from docstrata.console import progress
-from docstrata.errors import UserError
 from docstrata.evaluation.calibration import fit_temperature, log_loss
+from docstrata.inputs.encoding import EncodedDocuments
+from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
-from docstrata.ragged.paths import choose_path
-from docstrata.runtime import reuse_freed_memory
+from docstrata.ragged.backends import choose_backend
+from docstrata.system.console import progress
+from docstrata.system.errors import UserError
+from docstrata.system.runtime import reuse_freed_memory
 from docstrata.training.averaging import WeightAverage
 from docstrata.training.checkpoints import Checkpoint, changing_weights
-from docstrata.training.encoding import EncodedDocuments
 from docstrata.training.sampling import importance_weights
-from docstrata.training.scoring import predict_logits
 from docstrata.training.step import make_stepper
 
 # Reading a loss waits for the device, so a GPU reads them less often.
@@ -78,20 +78,20 @@ def fit(
     validation: np.ndarray,
     settings: TrainSettings,
     on_epoch: Callable[[Epoch], None] | None = None,
-    trust: np.ndarray | None = None,
+    sample_weights: np.ndarray | None = None,
     epochs_before: int = 0,
     checkpoint_file: Path | None = None,
 ) -> Fit:
     """Train on the documents `train`, and leave the network as it was at its best epoch on `validation`.
 
-    `trust`, [documents], scales each one's loss. Epochs are numbered on from `epochs_before`.
+    `sample_weights`, [documents], scales each one's loss. Epochs are numbered on from `epochs_before`.
     """
     reuse_freed_memory()
     device = network.vectors.device
-    path, schedule = choose_path(device), Schedule.of(settings, len(train))
-    log.info("training on %s by the %s path, in batches of %d", device, path.name, schedule.batch_size)
-    stepper = make_stepper(network, path, settings)
-    weights = _document_weights(labels, train, settings) * (1 if trust is None else trust)
+    backend, schedule = choose_backend(device), Schedule.of(settings, len(train))
+    log.info("training on %s by the %s path, in batches of %d", device, backend.name, schedule.batch_size)
+    stepper = make_stepper(network, backend, settings)
+    weights = _document_weights(labels, train, settings) * (1 if sample_weights is None else sample_weights)
     per_epoch = len(train)
     if settings.epoch_steps != "all":
         per_epoch = min(per_epoch, settings.epoch_steps * schedule.batch_size)
@@ -104,7 +104,7 @@ def fit(
         drawn = train if per_epoch == len(train) else shuffler.choice(train, per_epoch, replace=False)
         own_weights = weights.copy()
         if settings.skip_easy and number > 1:
-            logits = predict_logits(network, path, corpus, drawn)
+            logits = predict_logits(network, backend, corpus, drawn)
             own_weights[drawn] *= (importance := importance_weights(logits, labels[drawn], shuffler))
             drawn = drawn[importance > 0]
         state.order, state.weights = (
@@ -118,11 +118,11 @@ def fit(
         batches = np.split(state.order.numpy(), range(size, len(state.order), size))
         with progress(f"epoch {number}", len(batches)) as advance:
             advance(len(losses))
-            stepper.pace((len(state.epochs) + len(losses) / len(batches)) / schedule.epochs)
+            stepper.set_learning_rate((len(state.epochs) + len(losses) / len(batches)) / schedule.epochs)
             for loss in stepper.run(corpus, labels, state.weights.numpy(), batches[len(losses) :]):
                 losses.append(loss)
                 average.update()
-                stepper.pace((len(state.epochs) + len(losses) / len(batches)) / schedule.epochs)
+                stepper.set_learning_rate((len(state.epochs) + len(losses) / len(batches)) / schedule.epochs)
                 if len(losses) % STEPS_BETWEEN_CHECKS[device.type] == 0:
                     _require_finite(float(loss), number)
                 if checkpoint.is_due():
@@ -137,15 +137,17 @@ def fit(
             draw(number)
         train_loss, seconds = train_epoch(number), time.perf_counter() - started
         with average.applied():
-            logits, targets = predict_logits(network, path, corpus, validation), labels[validation]
+            logits, targets = predict_logits(network, backend, corpus, validation), labels[validation]
             candidate = changing_weights(network)
         epoch = Epoch(
             number, train_loss, log_loss(logits, targets), float(np.mean(logits.argmax(1) == targets))
         )
         _require_finite(train_loss + epoch.validation_loss, number)
         state.epochs.append(asdict(epoch))
-        state.merits.append(_merit(epoch, logits, targets, settings.choose_by))
-        since_best = len(state.merits) - 1 - state.merits.index(max(state.merits))
+        state.selection_scores.append(_selection_score(epoch, logits, targets, settings.choose_by))
+        since_best = (
+            len(state.selection_scores) - 1 - state.selection_scores.index(max(state.selection_scores))
+        )
         if not since_best:
             state.best_logits, state.best_weights = torch.from_numpy(logits), candidate
         state.finished = since_best >= schedule.patience or len(state.epochs) == schedule.epochs
@@ -158,12 +160,14 @@ def fit(
             on_epoch(epoch)
     network.load_state_dict(state.best_weights, strict=False)
     epochs = [Epoch(**each) for each in state.epochs]
-    best = epochs[state.merits.index(max(state.merits))]
+    best = epochs[state.selection_scores.index(max(state.selection_scores))]
     log.info("keeping epoch %d", best.epoch)
     return Fit(epochs, best, state.best_logits.numpy())
 
 
-def _merit(epoch: Epoch, logits: np.ndarray, targets: np.ndarray, choose_by: str) -> tuple[float, float]:
+def _selection_score(
+    epoch: Epoch, logits: np.ndarray, targets: np.ndarray, choose_by: str
+) -> tuple[float, float]:
     if choose_by == "accuracy":
         return epoch.validation_accuracy, -epoch.validation_loss
     # After calibration, or an epoch would lose merely for being too sure or too shy.

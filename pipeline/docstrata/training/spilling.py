@@ -9,8 +9,8 @@ from typing import IO
 
 import numpy as np
 
-from docstrata.storage import needing_room
-from docstrata.training.encoding import EncodedDocuments, Runs
+from docstrata.inputs.encoding import EncodedDocuments, Runs
+from docstrata.system.storage import needing_room
 
 
 def spill(shards: Iterable[EncodedDocuments], folder: Path) -> EncodedDocuments:

@@ -9,22 +9,25 @@ import torch
 from torch import Tensor
 
 from docstrata.config.sections import ModelSettings, TrainSettings
+from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.models.network import Network
 from docstrata.ragged.batch import Batch
 from docstrata.ragged.gpu.limits import WIDEST_HIDDEN
-from docstrata.ragged.reference import ReferencePath
-from docstrata.training.capture import CudaRecorder
-from docstrata.training.distributed import SharedGradients, n_processes, own_part
-from docstrata.training.encoding import EncodedDocuments
-from docstrata.training.memory import shrinking_budgets
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.system.distributed import SharedGradients, n_processes, own_part
+from docstrata.system.memory import shrinking_budgets
+from docstrata.training.cuda.capture import CudaRecorder
 from docstrata.training.objective import document_losses, worst_noise
+
+# A warm-up counts this share of training as done at the start, or the first step would move nothing.
+FIRST_STEP = 0.002
 
 
 class Stepper:
     """Runs training steps eagerly, on the network's device."""
 
-    def __init__(self, network: Network, path: ReferencePath, settings: TrainSettings) -> None:
-        self.network, self.path, self.settings = network, path, settings
+    def __init__(self, network: Network, backend: ReferenceBackend, settings: TrainSettings) -> None:
+        self.network, self.backend, self.settings = network, backend, settings
         self.device = network.vectors.device
         self.token_budget = settings.token_budget  # lowered for good once memory has run out
         self.shared = SharedGradients(network) if n_processes() > 1 else None
@@ -35,7 +38,9 @@ class Stepper:
             for is_slow, rate in ((False, settings.lr), (True, settings.pretrained_lr))
             if (parameters := [each for each in self.parameters if (id(each) in slow) == is_slow])
         ]
-        if settings.schedule != "constant":  # a CUDA graph would keep a float as it first saw it
+        if (
+            settings.schedule != "constant" or settings.warmup
+        ):  # a CUDA graph would keep a float as it first saw it
             groups = [group | {"lr": torch.tensor(group["lr"], device=self.device)} for group in groups]
         self.optimizer = (
             torch.optim.Adam(groups, fused=True)
@@ -43,11 +48,14 @@ class Stepper:
             else torch.optim.SGD(groups, momentum=settings.momentum, fused=True)
         )
 
-    def pace(self, done: float) -> None:
+    def set_learning_rate(self, done: float) -> None:
         """Set the learning rate for the step at which this share of training is done."""
-        if self.settings.schedule == "linear":
-            for group in self.optimizer.param_groups:
-                group["lr"].fill_(group["peak"] * (1 - done))
+        share = 1 - done if self.settings.schedule == "linear" else 1
+        if self.settings.warmup:
+            share *= min(1, (done + FIRST_STEP) / self.settings.warmup)
+        for group in self.optimizer.param_groups:
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(group["peak"] * share)
 
     def run(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, batches: Iterable[np.ndarray]
@@ -88,7 +96,7 @@ class Stepper:
         """Returns the loss, in which each document counts by its share."""
 
         def descend(vectors: Tensor | None) -> Tensor:
-            logits = self.network(batch, self.path, vectors).logits
+            logits = self.network(batch, self.backend, vectors).logits
             loss = (document_losses(logits, targets, self.settings.ordinal) * shares).sum()
             loss.backward()
             return loss.detach()
@@ -114,19 +122,19 @@ class Stepper:
         self.optimizer.step()
 
 
-def make_stepper(network: Network, path: ReferencePath, settings: TrainSettings) -> Stepper:
+def make_stepper(network: Network, backend: ReferenceBackend, settings: TrainSettings) -> Stepper:
     """CUDA graphs where the step can be captured, else eager steps."""
     if (
         network.vectors.is_cuda
-        and path.name == "triton"
+        and backend.name == "triton"
         and can_capture(network.settings)
         and n_processes() == 1
     ):
         # Imported here because a GraphStepper is a Stepper.
-        from docstrata.training.graphs import GraphStepper
+        from docstrata.training.cuda.graphs import GraphStepper
 
-        return GraphStepper(network, path, settings, CudaRecorder(network.vectors.device))
-    return Stepper(network, path, settings)
+        return GraphStepper(network, backend, settings, CudaRecorder(network.vectors.device))
+    return Stepper(network, backend, settings)
 
 
 def can_capture(model: ModelSettings) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 STORY = "We stayed for two nights and would gladly come back in room"
 

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 ROWS = [
     ("The café was clean, warm and quiet.", "pos"),

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 OBJECTS = [{"text": "A fine café", "label": "pos"}, {"text": "Cold\u2028soup", "label": "neg"}]
 PAIRS = [(row["text"], row["label"]) for row in OBJECTS]

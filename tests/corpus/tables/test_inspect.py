@@ -5,7 +5,7 @@ import typer
 from typer.testing import CliRunner
 
 from docstrata.cli.inspect import inspect
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 
 @pytest.fixture

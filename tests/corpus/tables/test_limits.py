@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from docstrata.corpus.tables import TableOptions, limits, open_documents
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 from tests.damage import damaged_copies
 
 PIECES = [

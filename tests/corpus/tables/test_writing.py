@@ -9,7 +9,7 @@ import pytest
 
 from docstrata.corpus.tables import writing
 from docstrata.corpus.tables.writing import open_writer
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "\r=1"]
 HARMLESS = ["-1", "+2.5", "1e-3", "C++", 'a,"b";\n\t=c', "é\u2028", "<r><script></r>", "{=1}", "http://a"]

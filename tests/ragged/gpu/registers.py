@@ -16,7 +16,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from docstrata.ragged.gpu import trials
-from docstrata.ragged.gpu.path import TritonPath
+from docstrata.ragged.gpu.backend import TritonBackend
 
 POINTERS = {torch.float32: "*fp32", torch.int64: "*i64"}
 LENGTHS = (2, 3)
@@ -40,7 +40,7 @@ def launches(hidden, variants):
             trials.convolution_trial(LENGTHS, 64, 5, 1, True),
             *(trials.tree_trial(LENGTHS, 2 * hidden, *variant) for variant in variants),
         ):
-            trial.run(TritonPath(), torch.device("cpu"), torch.float32)
+            trial.run(TritonBackend(), torch.device("cpu"), torch.float32)
     return found
 
 

@@ -7,8 +7,8 @@ import torch
 
 from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.discourse.relations import RELATIONS
+from docstrata.inputs.encoding import EncodedDocuments, Runs
 from docstrata.models.network import Network
-from docstrata.training.encoding import EncodedDocuments, Runs
 
 N_WORDS, N_LABELS = 30, 3
 CAPTURED = [name for name in NETWORKS if name != "cnn-char"]
@@ -60,7 +60,7 @@ def train(stepper, data, batches):
     losses = []
     for loss in stepper.run(*data, [np.array(batch) for batch in batches]):
         losses.append(loss)
-        stepper.pace(len(losses) / len(batches))
+        stepper.set_learning_rate(len(losses) / len(batches))
     return torch.stack(losses).cpu(), (
         torch.nn.utils.parameters_to_vector(stepper.network.parameters()) - before
     ).detach().cpu()

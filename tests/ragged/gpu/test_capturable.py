@@ -7,11 +7,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
+from docstrata.ragged.gpu.backend import TritonBackend
 from docstrata.ragged.gpu.convolution import sum_taps
-from docstrata.ragged.gpu.path import TritonPath
-from docstrata.ragged.reference import ReferencePath
-from docstrata.training.buckets import Bucket
-from docstrata.training.graphs import GraphStepper
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.training.cuda.buckets import Bucket
+from docstrata.training.cuda.graphs import GraphStepper
 from tests.ragged.gpu.samples import CAPTURED, Rerun, make_corpus, make_network
 
 aten = torch.ops.aten
@@ -50,11 +50,11 @@ def waits_for_values(operation, arguments, named):
     return operation.overloadpacket in UNTAGGED or bool(tags & set(operation.tags))
 
 
-def trace_steps(preset, overrides, path):
+def trace_steps(preset, overrides, backend):
     """A trace for each of two unlike batches. Launches are noted and not run, so the values mean nothing."""
     data = make_corpus(6, most_units=4, most_words=5)
     network, settings = make_network(preset, overrides)
-    stepper, traces = GraphStepper(network, path, settings, Rerun()), []
+    stepper, traces = GraphStepper(network, backend, settings, Rerun()), []
     for documents in map(np.array, ([1], [0, 1, 2, 3], [4, 5])):
         buffer = BUCKET.pack(
             data.corpus.batch(documents), data.labels[documents], data.weights[documents], False
@@ -88,13 +88,13 @@ def trace_steps(preset, overrides, path):
     ],
 )
 def test_the_step_can_be_captured(preset, overrides):
-    first, second = trace_steps(preset, overrides, TritonPath())
+    first, second = trace_steps(preset, overrides, TritonBackend())
     assert first.waits == []
     assert first.calls == second.calls
     assert any(isinstance(name, type(sum_taps)) for name, _ in first.calls)
 
 
 def test_the_trace_shows_that_the_reference_cannot():
-    first, second = trace_steps("discourse-full", {}, ReferencePath())
+    first, second = trace_steps("discourse-full", {}, ReferenceBackend())
     assert {"aten.bincount.default", "aten.lift_fresh.default", torch.Tensor.tolist} <= set(first.waits)
     assert first.calls != second.calls

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from docstrata.ragged.batch import Rows
 from docstrata.ragged.gpu import trials
-from docstrata.ragged.gpu.path import TritonPath
+from docstrata.ragged.gpu.backend import TritonBackend
 from docstrata.ragged.gpu.recurrence import GROUP
 
 ON_GPU = torch.cuda.is_available()
@@ -31,32 +31,32 @@ def shapes(longest, most):
 @given(lengths=shapes(4, 6), hidden=st.sampled_from([3, 32, 50, 64]))
 @example(lengths=[1, 0, 3, 2] + [1] * GROUP, hidden=50)
 def test_recurrence_with_weights_on_chip(device, tolerance, lstm, lengths, hidden):
-    assert trials.recurrence_trial(lengths, lstm, hidden).error(TritonPath(), device) < tolerance
+    assert trials.recurrence_trial(lengths, lstm, hidden).error(TritonBackend(), device) < tolerance
 
 
 @pytest.mark.parametrize("lstm", [False, True])
 def test_recurrence_with_streamed_weights(device, tolerance, lstm):
     # 70 leaves a part-filled tile both across and down.
-    assert trials.recurrence_trial([2, 0, 3, 1], lstm, 70).error(TritonPath(), device) < tolerance
+    assert trials.recurrence_trial([2, 0, 3, 1], lstm, 70).error(TritonBackend(), device) < tolerance
 
 
 def test_recurrence_reads_rows_through_an_index(device, tolerance):
     rnn, rows, segments = trials.recurrence_trial([2, 2], False, 4).arguments
     trial = trials.Trial("recur", (rnn, Rows(rows.table, torch.tensor([3, 0, 3, 3])), segments))
-    assert trial.error(TritonPath(), device) < tolerance
+    assert trial.error(TritonBackend(), device) < tolerance
 
 
 @seeded
 @given(lengths=shapes(20, 4), width=st.sampled_from([2, 64, 100, 512]))
 @example(lengths=[0, 1, 140], width=100)
 def test_attention(device, tolerance, lengths, width):
-    assert trials.attention_trial(lengths, width).error(TritonPath(), device) < tolerance
+    assert trials.attention_trial(lengths, width).error(TritonBackend(), device) < tolerance
 
 
 def test_attention_is_a_true_softmax_where_exp_would_overflow(device):
     states, projection, context, segments = trials.attention_trial([40, 3], 100).arguments
     trial = trials.Trial("attend", (states, projection, 500 * context, segments))
-    pooled, weights, *gradients = trial.run(TritonPath(), device, torch.float32)
+    pooled, weights, *gradients = trial.run(TritonBackend(), device, torch.float32)
     scores = projection(states).tanh() @ (500 * context)
     assert scores.max() > 100
     torch.testing.assert_close(weights[:40].cpu(), scores[:40].softmax(0), atol=1e-3, rtol=0)
@@ -71,7 +71,8 @@ def test_attention_is_a_true_softmax_where_exp_would_overflow(device):
 @example(lengths=[20, 0, 1, 18], taps=5, dilation=4, causal=True)
 def test_convolution(device, tolerance, lengths, taps, dilation, causal):
     assert (
-        trials.convolution_trial(lengths, 70, taps, dilation, causal).error(TritonPath(), device) < tolerance
+        trials.convolution_trial(lengths, 70, taps, dilation, causal).error(TritonBackend(), device)
+        < tolerance
     )
 
 
@@ -81,13 +82,13 @@ def test_convolution(device, tolerance, lengths, taps, dilation, causal):
 @given(lengths=shapes(6, 3), width=st.sampled_from([6, 64, 100]), reach=st.sampled_from([1, 3, 20]))
 @example(lengths=[0, 8, 1], width=100, reach=3)
 def test_trees(device, tolerance, related, softmax, lengths, width, reach):
-    error = trials.tree_trial(lengths, width, related, softmax, reach).error(TritonPath(), device)
+    error = trials.tree_trial(lengths, width, related, softmax, reach).error(TritonBackend(), device)
     # Under softmax an only child's score has a gradient of zero, which float32 reaches by cancellation.
     assert error < (max(tolerance, 1e-3) if softmax else tolerance)
 
 
 def test_a_deep_chain(device, tolerance):
-    assert trials.tree_trial([40], 4, False, False, reach=1).error(TritonPath(), device) < tolerance
+    assert trials.tree_trial([40], 4, False, False, reach=1).error(TritonBackend(), device) < tolerance
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,7 @@ def test_a_deep_chain(device, tolerance):
     ],
 )
 def test_no_rows_and_very_wide_layers_go_to_the_reference(device, tolerance, trial):
-    assert trial.error(TritonPath(), device) < tolerance
+    assert trial.error(TritonBackend(), device) < tolerance
 
 
 @gpu_only
@@ -115,4 +116,4 @@ def test_large_batches_at_every_width(device, tolerance, hidden):
         trials.attention_trial(lengths, 2 * hidden),
         *(trials.tree_trial(lengths, 2 * hidden, flag, flag) for flag in (False, True)),
     ):
-        assert trial.error(TritonPath(), device) < tolerance
+        assert trial.error(TritonBackend(), device) < tolerance

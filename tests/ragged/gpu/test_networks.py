@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from docstrata.ragged.gpu.path import TritonPath
-from docstrata.ragged.reference import ReferencePath
-from docstrata.training import buckets
-from docstrata.training.graphs import GraphStepper
+from docstrata.ragged.gpu.backend import TritonBackend
+from docstrata.ragged.reference import ReferenceBackend
+from docstrata.training.cuda import buckets
+from docstrata.training.cuda.graphs import GraphStepper
 from docstrata.training.step import Stepper
 from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
 
@@ -16,15 +16,15 @@ from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make
 def test_outputs_and_gradients_equal_the_reference(device, tolerance, preset):
     batch = make_corpus(3, most_units=3, most_words=2).corpus.batch(np.arange(3))
 
-    def run(path, place):
+    def run(backend, place):
         network, _ = make_network(preset, NO_DROPOUT | {"model.freeze_vectors": False}, place)
-        output = network(batch.to(place), path)
+        output = network(batch.to(place), backend)
         output.logits.sin().sum().backward()
         gradients = torch.cat([parameter.grad.flatten() for parameter in network.parameters()])
         return [gradients, *(values for values in output if values is not None)]
 
     for got, expected in zip(
-        run(TritonPath(), device), run(ReferencePath(), torch.device("cpu")), strict=True
+        run(TritonBackend(), device), run(ReferenceBackend(), torch.device("cpu")), strict=True
     ):
         assert distance(got, expected) < tolerance
 
@@ -36,9 +36,9 @@ def test_padded_steps_and_a_batch_past_every_bucket_equal_the_reference(device, 
     overrides = NO_DROPOUT | {"train.token_budget": 8, "train.optimizer": "sgd", "train.lr": 0.1}
     network, settings = make_network("discourse-han", overrides, device)
     recorder = Rerun()
-    got = train(GraphStepper(network, TritonPath(), settings, recorder), data, batches)
+    got = train(GraphStepper(network, TritonBackend(), settings, recorder), data, batches)
     expected = train(
-        Stepper(make_network("discourse-han", overrides)[0], ReferencePath(), settings), data, batches
+        Stepper(make_network("discourse-han", overrides)[0], ReferenceBackend(), settings), data, batches
     )
     assert recorder.n_replays == 1
     assert max(map(distance, got, expected)) < tolerance

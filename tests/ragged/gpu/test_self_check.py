@@ -10,11 +10,11 @@ import torch
 import triton
 import triton.language as tl
 
-from docstrata.ragged import paths
+from docstrata.ragged import backends
 from docstrata.ragged.gpu import attention, checked, convolution, recurrence, trees
-from docstrata.ragged.gpu.checked import CheckedPath
-from docstrata.ragged.gpu.path import TritonPath
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.gpu.backend import TritonBackend
+from docstrata.ragged.gpu.checked import CheckedBackend
+from docstrata.ragged.reference import ReferenceBackend
 from tests.ragged.gpu.samples import distance, make_corpus, make_network
 
 
@@ -33,35 +33,35 @@ def predict(device, tolerance):
     """Runs a preset on a path, and requires the reference's logits."""
     batch = make_corpus(2, most_units=2, most_words=2).corpus.batch(np.arange(2))
 
-    def run(preset, path):
+    def run(preset, backend):
         network = make_network(preset)[0].eval()
         random_state = torch.get_rng_state()
         with torch.inference_mode():
-            expected = network(batch, ReferencePath()).logits
+            expected = network(batch, ReferenceBackend()).logits
         network.to(device)
         with torch.inference_mode():
-            assert distance(network(batch.to(device), path).logits, expected) < tolerance
+            assert distance(network(batch.to(device), backend).logits, expected) < tolerance
         assert torch.equal(torch.get_rng_state(), random_state)
 
     return run
 
 
 def test_sound_kernels_are_checked_once_and_kept(device, predict, caplog, monkeypatch):
-    path = CheckedPath(TritonPath(), device)
-    predict("discourse-han", path)
-    assert len(path.passed) == 3
+    backend = CheckedBackend(TritonBackend(), device)
+    predict("discourse-han", backend)
+    assert len(backend.passed) == 3
     monkeypatch.setattr(checked, "TOLERANCE", -1)
-    predict("discourse-han", path)
-    assert path.name == "triton"
+    predict("discourse-han", backend)
+    assert backend.name == "triton"
     assert not caplog.records
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a compiled kernel does not see a patched global")
 def test_a_wrong_kernel_falls_back(device, predict, caplog, monkeypatch):
     monkeypatch.setattr(attention, "tanh", wrong_tanh)
-    path = CheckedPath(TritonPath(), device)
-    predict("han", path)
-    assert path.name == "reference"
+    backend = CheckedBackend(TritonBackend(), device)
+    predict("han", backend)
+    assert backend.name == "reference"
     assert len(caplog.records) == 1
     assert "attend differs from the reference" in caplog.text
 
@@ -89,37 +89,37 @@ def test_wrong_gradients_alone_fall_back(
         )
 
     monkeypatch.setattr(module, "launch", launch)
-    path = CheckedPath(TritonPath(), device)
-    predict(preset, path)
-    assert path.name == "reference"
+    backend = CheckedBackend(TritonBackend(), device)
+    predict(preset, backend)
+    assert backend.name == "reference"
     assert f"{operation} differs from the reference" in caplog.text
 
 
 def test_a_kernel_that_does_not_compile_falls_back(device, predict, caplog, monkeypatch):
     monkeypatch.setattr(recurrence, "GROUP", 17)  # Triton takes only powers of two
-    path = CheckedPath(TritonPath(), device)
-    predict("han", path)
-    assert path.name == "reference"
+    backend = CheckedBackend(TritonBackend(), device)
+    predict("han", backend)
+    assert backend.name == "reference"
     assert "recur raised" in caplog.text
 
 
 def test_a_gpu_gets_the_checked_triton_path(monkeypatch):
     monkeypatch.delenv("DOCSTRATA_PATH", raising=False)
-    path = paths.choose_path(torch.device("cuda:0"))
-    assert isinstance(path, CheckedPath)
-    assert path.name == "triton"
+    backend = backends.choose_backend(torch.device("cuda:0"))
+    assert isinstance(backend, CheckedBackend)
+    assert backend.name == "triton"
     monkeypatch.setenv("DOCSTRATA_PATH", "reference")
-    assert paths.choose_path(torch.device("cuda:0")).name == "reference"
+    assert backends.choose_backend(torch.device("cuda:0")).name == "reference"
 
 
 def test_without_triton_training_imports_and_a_gpu_gets_the_reference(monkeypatch, caplog):
     monkeypatch.delenv("DOCSTRATA_PATH", raising=False)
     # A first import keeps other packages out of what the patch below undoes.
-    importlib.import_module("docstrata.training.graphs")
+    importlib.import_module("docstrata.training.cuda.graphs")
     with mock.patch.dict(sys.modules, {"triton": None}):
         for name in [name for name in sys.modules if name.partition(".")[0] == "docstrata"]:
             del sys.modules[name]
-        importlib.import_module("docstrata.training.graphs")
-        path = importlib.import_module("docstrata.ragged.paths").choose_path(torch.device("cuda:0"))
-    assert path.name == "reference"
+        importlib.import_module("docstrata.training.cuda.graphs")
+        backend = importlib.import_module("docstrata.ragged.backends").choose_backend(torch.device("cuda:0"))
+    assert backend.name == "reference"
     assert "cannot load" in caplog.text

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from docstrata.corpus.datasets.rows import compare_count
-from docstrata.schemas import TEST
+from docstrata.system.schemas import TEST
 
 PUBLISHED_BILLS = 51_762
 SPLIT_COLUMN = "split"

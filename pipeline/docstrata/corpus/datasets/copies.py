@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from docstrata.errors import UserError
-from docstrata.schemas import TEST, TRAIN, VALIDATION
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST, TRAIN, VALIDATION
 
 # The files that were found, by what each holds: a part, CLASSES or WHOLE.
 Copy = dict[str, Path]

@@ -15,7 +15,7 @@ from docstrata.corpus.datasets.rows import ROUGHLY, Row, batches, compare_count
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.source import without_surrogates
 from docstrata.corpus.tables.streams import open_bytes
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 PUBLISHED_ARTICLES = 4_200
 # In the order of their codes, from 1.

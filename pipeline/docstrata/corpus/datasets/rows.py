@@ -10,8 +10,8 @@ import pyarrow as pa
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.records import take
 from docstrata.corpus.tables.streams import open_bytes
-from docstrata.errors import UserError
-from docstrata.schemas import DOCUMENTS
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import DOCUMENTS
 
 Row = dict[str, Any]  # any of the columns of DOCUMENTS
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from docstrata.corpus.archives import member_texts
 from docstrata.corpus.downloads import Archive, fetch
-from docstrata.errors import UserError
-from docstrata.schemas import DOCUMENTS, TEST, TRAIN, VALIDATION
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import DOCUMENTS, TEST, TRAIN, VALIDATION
 
 IMDB = Archive(
     "aclImdb_v1.tar.gz",

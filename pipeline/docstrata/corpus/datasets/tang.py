@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from docstrata.corpus.datasets.copies import Copy
 from docstrata.corpus.datasets.rows import Row, bad_line, batches, compare_count, file_lines
-from docstrata.schemas import TEST, TRAIN, VALIDATION
+from docstrata.system.schemas import TEST, TRAIN, VALIDATION
 
 log = logging.getLogger(__name__)
 

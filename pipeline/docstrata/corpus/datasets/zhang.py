@@ -22,8 +22,8 @@ from docstrata.corpus.datasets.rows import (
 )
 from docstrata.corpus.downloads import Archive, fetch
 from docstrata.corpus.tables.source import without_surrogates
-from docstrata.errors import UserError
-from docstrata.schemas import TEST, TRAIN
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST, TRAIN
 
 HOST = "https://s3.amazonaws.com/fast-ai-nlp"
 # Runs are matched whole, since an emoji is two \u escapes.

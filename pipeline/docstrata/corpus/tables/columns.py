@@ -16,7 +16,7 @@ from docstrata.corpus.tables.records import (
     listing,
     record_size,
 )
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 

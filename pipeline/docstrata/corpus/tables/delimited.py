@@ -14,7 +14,7 @@ from docstrata.corpus.tables.grid import GridRow, read_grid
 from docstrata.corpus.tables.header import count_filled, count_names, find_start
 from docstrata.corpus.tables.records import Records, peek
 from docstrata.corpus.tables.streams import numbered_lines
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from docstrata.corpus.tables.header import HEADER_SEARCH_ROWS, count_filled, cou
 from docstrata.corpus.tables.names import name_key
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.records import Records, listing
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.plain import read_document, read_folder, read_line_documents
 from docstrata.corpus.tables.records import Records, peek
 from docstrata.corpus.tables.streams import find_encoding, first_bytes, open_bytes, read_lines
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.header import count_filled, count_names, find_start, is_header
 from docstrata.corpus.tables.records import Record, Records, listing, peek, unique_names
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 

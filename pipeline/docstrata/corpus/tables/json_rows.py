@@ -10,7 +10,7 @@ from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.names import ROLE_NAMES, name_key
 from docstrata.corpus.tables.records import Record, Records, peek, record_size
 from docstrata.corpus.tables.streams import join_lines, numbered_lines
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 # Numbers stay as they were written, and the NaN that pandas writes is a missing value.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)

@@ -1,6 +1,6 @@
 """The largest input accepted, well above real use. docs/inputs.md lists these numbers."""
 
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 MEGABYTE = 10**6
 

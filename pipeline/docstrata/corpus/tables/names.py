@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from docstrata.schemas import TEST, TRAIN, VALIDATION
+from docstrata.system.schemas import TEST, TRAIN, VALIDATION
 
 # Each role has two ranks: a name of the first wins over any of the second.
 TEXT_NAMES = (

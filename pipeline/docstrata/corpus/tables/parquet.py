@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from docstrata.corpus.tables.records import Record, Records, unique_names
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 # Few enough that a batch of the longest documents fits in memory.
 _BATCH_ROWS = 128

@@ -8,7 +8,7 @@ from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.names import PARTS, name_key
 from docstrata.corpus.tables.records import Record, Records, listing
 from docstrata.corpus.tables.streams import find_encoding, join_lines, numbered_lines, open_bytes, read_lines
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from docstrata.corpus.tables.names import PARTS, name_key
 from docstrata.corpus.tables.options import LabelUse, TableOptions
 from docstrata.corpus.tables.records import Record, Records, listing, peek, record_size, take
 from docstrata.corpus.tables.streams import STANDARD_INPUT
-from docstrata.errors import UserError
-from docstrata.schemas import DOCUMENTS
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import DOCUMENTS
 
 # Half an emoji, as JSON has where a text was cut short. Arrow cannot hold one.
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -15,7 +15,7 @@ from typing import IO, cast
 from charset_normalizer import from_bytes
 
 from docstrata.corpus.tables import limits
-from docstrata.errors import UserError
+from docstrata.system.errors import UserError
 
 STANDARD_INPUT = Path("-")
 _BLOCK_BYTES = 2**20

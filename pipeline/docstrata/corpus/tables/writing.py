@@ -14,8 +14,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from docstrata.errors import UserError
-from docstrata.storage import replacing
+from docstrata.system.errors import UserError
+from docstrata.system.storage import replacing
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """The parser that ships with the package. MODEL_CARD.md gives its sources and licence."""
 
-from docstrata.runtime import SHIPPED_WEIGHTS
+from docstrata.system.runtime import SHIPPED_WEIGHTS
 
 __all__ = ["CREDIT", "SHIPPED_WEIGHTS"]
 

@@ -1,4 +1,4 @@
-"""The Triton path, checked against the reference on the user's own GPU before it is trusted."""
+"""The Triton backend, checked against the reference on the user's own GPU before it is trusted."""
 
 import logging
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from docstrata.ragged.gpu.trials import (
     recurrence_trial,
     tree_trial,
 )
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 
 # TF32 rounds to about one part in a thousand.
 TOLERANCE = 0.01
@@ -26,29 +26,29 @@ LENGTHS = (3, 0, 1, 70, 2, 5, 1, 0, 4, 9, 2, 1, 6, 3, 2, 7, 1, 2, 0)
 log = logging.getLogger(__name__)
 
 
-class CheckedPath(ReferencePath):
+class CheckedBackend(ReferenceBackend):
     """Tries each kernel when a layer of its size is first used. After one failure it is the reference."""
 
-    def __init__(self, candidate: ReferencePath, device: torch.device) -> None:
-        self.path, self.name, self.device = candidate, candidate.name, device
+    def __init__(self, candidate: ReferenceBackend, device: torch.device) -> None:
+        self.backend, self.name, self.device = candidate, candidate.name, device
         self.passed: set[tuple[Any, ...]] = set()
 
     def recur(self, rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
         if rnn.hidden_size <= WIDEST_HIDDEN:
             self._check(recurrence_trial, isinstance(rnn, nn.LSTM), rnn.hidden_size)
-        return self.path.recur(rnn, inputs, segments)
+        return self.backend.recur(rnn, inputs, segments)
 
     def attend(
         self, states: Tensor, projection: nn.Linear, context: Tensor, segments: Segments
     ) -> tuple[Tensor, Tensor]:
         if states.shape[1] <= 2 * WIDEST_HIDDEN:
             self._check(attention_trial, states.shape[1])
-        return self.path.attend(states, projection, context, segments)
+        return self.backend.attend(states, projection, context, segments)
 
     def convolve(self, convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
         (taps,), (dilation,) = convolution.kernel_size, convolution.dilation
         self._check(convolution_trial, convolution.out_channels, taps, dilation, causal)
-        return self.path.convolve(convolution, inputs, segments, causal)
+        return self.backend.convolve(convolution, inputs, segments, causal)
 
     def compose(
         self,
@@ -61,16 +61,16 @@ class CheckedPath(ReferencePath):
     ) -> tuple[Tensor, Tensor]:
         if units.shape[1] <= 2 * WIDEST_HIDDEN:
             self._check(tree_trial, units.shape[1], relations is not None, softmax)
-        return self.path.compose(units, forest, documents, attention, relations, softmax)
+        return self.backend.compose(units, forest, documents, attention, relations, softmax)
 
     def _check(self, make_trial: Callable[..., Trial], *sizes: int) -> None:
-        if self.name == ReferencePath.name or (make_trial, *sizes) in self.passed:
+        if self.name == ReferenceBackend.name or (make_trial, *sizes) in self.passed:
             return
         # The first use may be a prediction, and the trial needs gradients.
         with torch.inference_mode(False), torch.enable_grad():
             trial = make_trial(LENGTHS, *sizes)
             try:
-                error = trial.error(self.path, self.device)
+                error = trial.error(self.backend, self.device)
             except Exception as failure:  # compilers and drivers raise many types
                 self._fall_back(f"{trial.operation} raised {describe(failure)}")
                 return
@@ -83,7 +83,7 @@ class CheckedPath(ReferencePath):
         log.warning(
             "the %s path failed its self-check (%s); using the slower reference path", self.name, reason
         )
-        self.path, self.name = ReferencePath(), ReferencePath.name
+        self.backend, self.name = ReferenceBackend(), ReferenceBackend.name
 
 
 def describe(failure: Exception) -> str:

@@ -1,4 +1,4 @@
-"""Run one operation of a path on seeded inputs, and measure how far it is from the reference."""
+"""Run one operation of a backend on seeded inputs, and measure how far it is from the reference."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from docstrata.ragged.batch import Forest, Rows, Segments
-from docstrata.ragged.reference import ReferencePath
+from docstrata.ragged.reference import ReferenceBackend
 
 # Below this the error is absolute. The right answer can be zero, as for the gradient of a softmax of one.
 SMALLEST_NORM = 1.0
@@ -21,23 +21,23 @@ class Trial:
     operation: str  # the name of a path's method
     arguments: tuple[Any, ...]
 
-    def run(self, path: ReferencePath, device: torch.device, dtype: torch.dtype) -> list[Tensor]:
+    def run(self, backend: ReferenceBackend, device: torch.device, dtype: torch.dtype) -> list[Tensor]:
         """The outputs, then the gradient of a fixed weighted sum for every input and weight."""
         leaves: list[Tensor] = []
         arguments = [_place(argument, device, dtype, leaves) for argument in self.arguments]
-        result = getattr(path, self.operation)(*arguments)
+        result = getattr(backend, self.operation)(*arguments)
         outputs = list(result) if isinstance(result, tuple) else [result]
         if not outputs[0].requires_grad:  # no rows
             return outputs
         probe = torch.randn(outputs[0].shape, generator=torch.Generator().manual_seed(0)).to(outputs[0])
         return [*outputs, *torch.autograd.grad(outputs[0], leaves, probe, materialize_grads=True)]
 
-    def error(self, path: ReferencePath, device: torch.device) -> float:
+    def error(self, backend: ReferenceBackend, device: torch.device) -> float:
         """The worst relative error against the reference in float64 on the CPU. NaN if any value is."""
-        expected = self.run(ReferencePath(), torch.device("cpu"), torch.float64)
+        expected = self.run(ReferenceBackend(), torch.device("cpu"), torch.float64)
         errors = [
             (got.detach().cpu() - wanted.detach()).norm() / wanted.detach().norm().clamp(min=SMALLEST_NORM)
-            for got, wanted in zip(self.run(path, device, torch.float32), expected, strict=True)
+            for got, wanted in zip(self.run(backend, device, torch.float32), expected, strict=True)
         ]
         return float(torch.stack(errors).max())
 

@@ -1,0 +1,67 @@
+"""Where each step reads and writes. dvc.yaml names the same paths."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from docstrata.config.sections import ParseSettings, Section
+from docstrata.system.runtime import SHIPPED_WEIGHTS
+
+SectionType = TypeVar("SectionType", bound=Section)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    home: Path  # where the user's relative paths start
+    state: Path | None = None  # for the running step's finished shards and checkpoints
+
+    def __post_init__(self) -> None:
+        for folder in (self.data, self.plots):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def metrics(self) -> Path:
+        return self.root / "metrics"
+
+    @property
+    def plots(self) -> Path:
+        return self.metrics / "plots"
+
+    @property
+    def model(self) -> Path:
+        return self.data / "model"
+
+    def table(self, name: str) -> Path:
+        return self.data / f"{name}.parquet"
+
+    def arrays(self, name: str) -> Path:
+        return self.data / f"{name}.safetensors"
+
+    def plan(self, step: str) -> Path:
+        return self.data / "plan" / f"{step}.json"
+
+    def remove_scratch(self) -> None:
+        """What a killed stage left half written."""
+        for folder in (self.data, self.metrics):
+            for path in list(folder.rglob(".*.partial")):
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+    def locate(self, path: str) -> Path:
+        return Path(path) if path == "-" else self.home / Path(path).expanduser()
+
+    def parser_weights(self, settings: ParseSettings) -> Path:
+        return SHIPPED_WEIGHTS if settings.weights is None else self.locate(settings.weights)
+
+    def settings(self, step: str, kind: type[SectionType]) -> SectionType:
+        """A section of the step's own plan, so that it cannot read a setting that DVC does not track."""
+        return kind.model_validate(self.planned(step)[kind.__name__.removesuffix("Settings").lower()])
+
+    def planned(self, step: str) -> dict[str, Any]:
+        return json.loads(self.plan(step).read_bytes())

@@ -1,0 +1,35 @@
+"""The split, as later steps read it."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow.compute as pc
+from pyarrow import array
+
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.labels import sort_labels
+from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.system.storage import read_table
+
+
+class Parts:
+    def __init__(self, work: Workspace) -> None:
+        self._table = read_table(work.table("split"))
+
+    def rows(self, *parts: str) -> np.ndarray:
+        """[documents], true for those in any of these parts."""
+        return pc.is_in(self._table["part"], array(parts)).to_numpy()
+
+    def labels(self, *parts: str) -> list[str]:
+        return self._table["label"].filter(self.rows(*parts)).to_pylist()
+
+    def classes(self) -> list[str]:
+        return sort_labels(set(self.labels(TRAIN, VALIDATION)))
+
+    def class_indices(self, *parts: str) -> np.ndarray:
+        """Into `classes`; -1 for a label that only test documents have."""
+        labels = self._table["label"].filter(self.rows(*parts))
+        return pc.index_in(labels, array(self.classes())).fill_null(-1).to_numpy().astype(np.int64)
+
+    def counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(self._table["part"].to_pylist()).items()))

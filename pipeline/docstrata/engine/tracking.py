@@ -1,0 +1,255 @@
+"""MLflow. `train` logs live; `report` finds that run by its model's hash, or else rebuilds it."""
+
+import logging
+import os
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from docstrata.config.resolve import flatten
+from docstrata.config.workspace import Workspace
+from docstrata.system.runtime import LIBRARY, process_rank
+from docstrata.system.storage import content_hash, read_json, write_bytes
+
+EXPERIMENT = "docstrata"
+MODEL_TAG, RESULTS_TAG = "docstrata.model_sha256", "docstrata.results_sha256"
+SWEEP_TAG = "docstrata.sweep"
+_SERVING_NEEDS = (
+    "charset-normalizer",
+    "mlflow",
+    "numpy",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "spacy",
+    "torch",
+)
+
+log = logging.getLogger(__name__)
+
+
+def tracking_uri(home: Path) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home / 'mlflow.db').as_posix()}"
+
+
+def _configure() -> None:
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    # By default MLflow would try a dead server for minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+
+
+class Tracker:
+    def __init__(self, home: Path) -> None:
+        """The database and the artifacts stay at `home`, since DVC deletes an experiment's own folder."""
+        _configure()
+        import mlflow
+
+        uri = tracking_uri(home)
+        mlflow.set_tracking_uri(uri)
+        # Two processes that create the database together crash one of them.
+        self._lock = FileLock(home / "mlflow.db.lock")
+        with self._lock:
+            self.client = mlflow.MlflowClient(uri)
+            name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+            if (experiment := self.client.get_experiment_by_name(name)) is None:
+                artifacts = (home / "mlartifacts").as_uri() if uri.startswith("sqlite:") else None
+                experiment = self.client.get_experiment(self.client.create_experiment(name, artifacts))
+            elif experiment.lifecycle_stage == "deleted":
+                log.warning("restoring the deleted MLflow experiment %r, to log this run in it", name)
+                self.client.restore_experiment(experiment.experiment_id)
+        self.experiment = experiment.experiment_id
+
+    def start(self, params: Mapping[str, str]) -> str:
+        name = os.environ.get("DVC_EXP_NAME") or params["model.name"]
+        # DVC names a sweep's experiments NAME-1, NAME-2 and so on.
+        numbered = re.fullmatch(r"([\w.-]+)-\d+", os.environ.get("DVC_EXP_NAME", ""))
+        tags = {"mlflow.parentRunId": self._sweep(numbered[1])} if numbered else {}
+        run = self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
+        self.log_params(run, params)
+        return run
+
+    def reopen(self, note: Path) -> str | None:
+        """The run whose id is in the file, if there is such a file and this experiment still has the run."""
+        if not note.exists() or not re.fullmatch(r"\w+", run := note.read_text(errors="replace")):
+            return None
+        if not self.client.search_runs([self.experiment], f"attributes.run_id = '{run}'"):
+            return None
+        self.client.update_run(run, "RUNNING")
+        return run
+
+    def _sweep(self, name: str) -> str:
+        """The id of the empty run under which MLflow nests a sweep's runs."""
+        with self._lock:
+            for found in self.client.search_runs([self.experiment], f"tags.`{SWEEP_TAG}` = '{name}'"):
+                return found.info.run_id
+            run = self.client.create_run(self.experiment, tags={SWEEP_TAG: name}, run_name=name).info.run_id
+            self.client.set_terminated(run)
+            return run
+
+    def log_params(self, run: str, params: Mapping[str, str]) -> None:
+        from mlflow.entities import Param
+
+        self.client.log_batch(run, params=[Param(*pair) for pair in params.items()])
+
+    def log_metrics(self, run: str, metrics: Mapping[str, float], step: int = 0) -> None:
+        from mlflow.entities import Metric
+
+        now = round(1000 * time.time())
+        self.client.log_batch(run, [Metric(name, value, now, step) for name, value in metrics.items()])
+
+    def log_epoch(self, run: str, epoch: Mapping[str, Any]) -> None:
+        self.log_metrics(
+            run, {name: value for name, value in epoch.items() if name != "epoch"}, epoch["epoch"]
+        )
+
+
+@contextmanager
+def live_run(work: Workspace) -> Iterator[Callable[[Any], None]]:
+    """Yield the training loop's callback. If MLflow fails, training goes on; `complete_run` mends the run."""
+    note = work.state / "mlflow-run" if work.state else None
+    tracker, run, status = None, None, "FAILED"
+
+    def attempt(action: Callable[[Tracker, str], Any]) -> None:
+        nonlocal tracker
+        if tracker is not None and run is not None:
+            working, tracker = tracker, None
+            with _tolerating_outage():
+                action(working, run)
+                tracker = working
+
+    if not process_rank():
+        with _tolerating_outage():
+            tracker = Tracker(work.home)
+            # Training that goes on from a checkpoint goes on in the same run.
+            run = (note and tracker.reopen(note)) or tracker.start(_params(work, "train"))
+            if note:
+                write_bytes(note, run.encode())
+    try:
+        yield lambda epoch: attempt(lambda tracker, run: tracker.log_epoch(run, asdict(epoch)))
+        status, model = "FINISHED", content_hash(work.model) if run else ""
+        attempt(lambda tracker, run: tracker.client.set_tag(run, MODEL_TAG, model))
+    finally:
+        attempt(lambda tracker, run: tracker.client.set_terminated(run, status))
+    if run is not None and tracker is None:
+        write_bytes(_unfinished(work, model), run.encode())
+
+
+def try_to_complete_run(work: Workspace) -> str | None:
+    with _tolerating_outage():
+        return complete_run(work)
+    return None
+
+
+@contextmanager
+def _tolerating_outage() -> Iterator[None]:
+    _configure()
+    from mlflow.exceptions import MlflowException
+    from requests import RequestException
+
+    try:
+        yield
+    except (MlflowException, RequestException) as error:
+        reason = " ".join(str(error).split())[:150]
+        log.warning("MLflow failed (%s); the next `dvc repro` that reaches it logs this run", reason)
+
+
+def _unfinished(work: Workspace, model: str) -> Path:
+    """It names the run that was logging this model when the server went away."""
+    return work.home / ".docstrata-cache" / f"mlflow-run-{model}"
+
+
+def complete_run(work: Workspace) -> str:
+    """The id of the run that now holds the workspace's results. A second call adds nothing."""
+    tracker, params = Tracker(work.home), _params(work, "report")
+    model, results = content_hash(work.model), content_hash(work.data / "report.html")
+    if unfinished := tracker.reopen(_unfinished(work, model)):
+        tracker.client.set_tag(unfinished, MODEL_TAG, model)
+        _unfinished(work, model).unlink()
+    for found in tracker.client.search_runs([tracker.experiment], f"tags.`{MODEL_TAG}` = '{model}'"):
+        if (
+            found.data.params.items() <= params.items()
+            and found.data.tags.get(RESULTS_TAG, results) == results
+        ):
+            run = found.info.run_id
+            if RESULTS_TAG in found.data.tags:
+                return run
+            tracker.log_params(run, params)
+            break
+    else:
+        # The model came from DVC's cache, or MLflow was down, so nothing was logged while it trained.
+        run = tracker.start(params)
+        tracker.client.set_tag(run, MODEL_TAG, model)
+
+    logged = {point.step for point in tracker.client.get_metric_history(run, "train_loss")}
+    for epoch in read_json(work.data / "history.json")["epochs"]:
+        if epoch["epoch"] not in logged:
+            tracker.log_epoch(run, epoch)
+    tracker.log_metrics(run, _test_metrics(work))
+    tracker.client.log_artifacts(run, str(work.plots), "plots")
+    for file in (
+        work.data / "report.html",
+        *(work.metrics / f"{name}.json" for name in ("test", "scores", "data")),
+    ):
+        tracker.client.log_artifact(run, str(file))
+    _log_model(run, work.model)
+    tracker.client.set_tag(run, RESULTS_TAG, results)
+    return run
+
+
+def _params(work: Workspace, step: str) -> dict[str, str]:
+    return {key: str(value) for key, value in flatten(work.planned(step)).items()}
+
+
+def _test_metrics(work: Workspace) -> dict[str, float]:
+    headline = read_json(work.metrics / "test.json")
+    del headline["validation_accuracy"]  # that name is the curve's
+    metrics = {name if name == "best_epoch" else f"test_{name}": value for name, value in headline.items()}
+    history, scores = read_json(work.data / "history.json"), read_json(work.metrics / "scores.json")
+    for index, (label, row) in enumerate(next(iter(scores.values()))["classes"].items()):
+        # MLflow refuses names such as C++. The index keeps cleaned names apart.
+        name = re.sub(r"[^\w-]", "_", label)[:100]
+        metrics[f"test_f1/{name}" if name == label else f"test_f1/{name}.{index}"] = row["f1"]
+    return metrics | {"best_validation_accuracy": history["best"]["validation_accuracy"]}
+
+
+def _log_model(run: str, folder: Path) -> None:
+    """As a model from code, so no pickle. It carries the library, which no package index has."""
+    import mlflow
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    described = read_json(folder / "model.json")
+    probabilities = [ColSpec("double", f"p_{label}") for label in described["labels"]]
+    optional = {"gensim": "paragraph_vector", "transformers": "transformer"}
+    needs = [*_SERVING_NEEDS, *(name for name, key in optional.items() if described["model"].get(key))]
+    outputs = Schema(
+        [
+            ColSpec("string", "label"),
+            ColSpec("double", "confidence"),
+            *probabilities,
+            ColSpec("string", "note"),
+        ]
+    )
+    with mlflow.start_run(run), warnings.catch_warnings():
+        # Given an example, MLflow would load and run the model to check it, at several seconds a run.
+        warnings.filterwarnings("ignore", ".*input example was not provided")
+        mlflow.pyfunc.log_model(
+            name="model",
+            python_model=str(LIBRARY / "api" / "serving.py"),
+            artifacts={"model": str(folder)},
+            code_paths=[str(LIBRARY)],
+            signature=ModelSignature(Schema([ColSpec("string", "text")]), outputs),
+            pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in needs],
+        )

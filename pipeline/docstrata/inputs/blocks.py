@@ -1,0 +1,41 @@
+"""The training documents in blocks that a linear model can hold, each a fair sample of them all."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from docstrata.baselines.blocks import Block, stratified_folds
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.system.schemas import TRAIN
+from docstrata.system.storage import read_selected, read_shards, scratch_folder, table_writer
+
+BLOCK_TOKENS = 8_000_000
+
+
+def training_blocks(
+    work: Workspace, parts: Parts, table: str = "tokens", column: str = "words"
+) -> Iterator[Block]:
+    """Each block's words, or another column with a row for each document, and its labels."""
+    tokens, rows, labels = work.table("tokens"), parts.rows(TRAIN), parts.class_indices(TRAIN)
+    n_tokens = sum(len(pc.list_flatten(shard["starts"])) for shard in read_selected(tokens, rows, ["starts"]))
+    if (n_blocks := -(-n_tokens // BLOCK_TOKENS)) <= 1:
+        yield list(read_selected(work.table(table), rows, [column])), labels
+        return
+    blocks = stratified_folds(labels, n_blocks)
+    everywhere = np.bincount(labels)[labels] < n_blocks  # so that no block lacks a class
+    with scratch_folder(work.data) as folder:
+        paths, start = [folder / f"{block}.parquet" for block in range(n_blocks)], 0
+        with ExitStack() as stack:
+            schema = pa.schema([pq.read_schema(work.table(table)).field(column)])
+            writers = [stack.enter_context(table_writer(path, schema)) for path in paths]
+            for shard in read_selected(work.table(table), rows, [column]):
+                own = slice(start, start := start + len(shard))
+                for block, write in enumerate(writers):
+                    write(shard.filter((blocks[own] == block) | everywhere[own]))
+        for block, path in enumerate(paths):
+            yield list(read_shards(path)), labels[(blocks == block) | everywhere]

@@ -1,0 +1,54 @@
+"""What some models read beside the words' indices, for encoded documents."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from docstrata.inputs.encoding import EncodedDocuments, Runs
+from docstrata.models.extras import PIECE_COUNTS, PIECES, SUBWORD_VECTORS, piece_units
+from docstrata.text.subwords import Subwords
+from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary, normalise
+
+if TYPE_CHECKING:
+    from docstrata.models.pieces import Pieces
+    from docstrata.models.transformer import Transformer
+
+TRANSFORMER_TOKENS = 20_000  # at a time
+
+
+def unknown_word_vectors(
+    tokens: pa.Table, corpus: EncodedDocuments, vocabulary: Vocabulary, subwords: Subwords
+) -> dict[str, Runs]:
+    unknown = _spellings(tokens, corpus).filter(corpus.words == UNKNOWN_INDEX).dictionary_encode()
+    forms = [normalise(word, vocabulary.settings) or word for word in unknown.dictionary.to_pylist()]
+    vectors = subwords.vectors(forms).astype(np.float16)[unknown.indices.to_numpy()]
+    return {SUBWORD_VECTORS: Runs(vectors, corpus.word_counts - corpus.known_word_counts())}
+
+
+def word_pieces(tokens: pa.Table, corpus: EncodedDocuments, pieces: "Pieces") -> dict[str, Runs]:
+    ids, counts = pieces.split(_spellings(tokens, corpus))
+    per_document = np.diff(np.r_[0, counts.cumsum()][corpus.word_offsets])
+    return {PIECES: Runs(ids, per_document), PIECE_COUNTS: Runs(counts, corpus.word_counts)}
+
+
+@torch.no_grad()
+def transform_units(
+    corpus: EncodedDocuments, transformer: "Transformer", advance: Callable[[float], None] | None = None
+) -> Runs:
+    """The corpus must hold its word pieces."""
+    device, vectors = next(transformer.parameters()).device, [torch.empty(0, transformer.width)]
+    for part in corpus.within_budget(np.arange(len(corpus)), TRANSFORMER_TOKENS):
+        batch = corpus.batch(part).to(device)
+        vectors.append(transformer(transformer.embed(batch.extras[PIECES]), piece_units(batch)).cpu())
+        if advance:
+            advance(len(part))
+    return Runs(torch.cat(vectors).numpy(), corpus.document_lengths)
+
+
+def _spellings(tokens: pa.Table, corpus: EncodedDocuments) -> pa.Array:
+    """[words], as they are written."""
+    return pc.list_flatten(tokens["words"].combine_chunks()).take(corpus.token_indices(tokens))

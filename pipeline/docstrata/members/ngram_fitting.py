@@ -1,0 +1,99 @@
+"""Fit the n-gram model's two views, and weigh one against the other."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from docstrata.baselines.blocks import Block, stratified_folds, update_mean
+from docstrata.baselines.nbsvm import count_ratios, fit_scaled_svm
+from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
+from docstrata.members.ngram_model import LONGEST, NgramModel, View
+from docstrata.targets.mixture import fit_mixture
+
+PHRASE_C, WORD_C = 2.0, 1.0
+# From this many documents on, a phrase must be in two of them.
+DOCUMENTS_TO_PRUNE = 500
+MOST_WEIGHTS = 10_000_000  # features times labels, in each view
+# With fewer validation documents than this, folds of the training documents help to weigh the views.
+AMPLE_VALIDATION, FOLDS = 500, 3
+
+Fitted = tuple[np.ndarray, np.ndarray]  # weights, [features, labels], and biases
+
+
+def fit_ngram_model(
+    blocks: Iterable[Block], validation: Iterable[pa.Table], truth: np.ndarray, n_labels: int
+) -> NgramModel:
+    """The first block chooses the features. Each block is fitted alone, and their weights are averaged."""
+    views: list[View] = []
+    biases, n_blocks, held_out = np.zeros((2, n_labels)), 0, []
+    for n_blocks, (tokens, labels) in enumerate(blocks, 1):
+        ngrams = Ngrams(tokens, LONGEST)
+        views = views or _choose_features(ngrams, Ngrams(tokens, 1), len(labels), n_labels)
+        counts = [ngrams.counts(view.features) for view in views]
+        del ngrams
+        if n_blocks == 1 and len(truth) < AMPLE_VALIDATION:
+            held_out = _cross_validate(views, counts, labels, n_labels)
+        for view, own, bias in zip(views, counts, biases, strict=True):
+            weights, fitted_bias = _fit_view(view, own, labels, n_labels)
+            update_mean(view.weights, weights, n_blocks)
+            update_mean(bias, fitted_bias, n_blocks)
+
+    shards = (Ngrams([table], LONGEST) for table in validation)
+    scores = np.concatenate([np.stack([view.scores(shard) for view in views]) for shard in shards], 1)
+    held_out.append((scores + biases[:, None], truth))
+    scores, truth = (
+        np.concatenate([each for each, _ in held_out], 1),
+        np.hstack([each for _, each in held_out]),
+    )
+    mixture = fit_mixture(list(scores), truth, (0.5, 0.5))
+    for view, scale in zip(views, mixture.scales, strict=True):
+        view.weights *= scale
+    return NgramModel(views[0], views[1], mixture.logits(*biases))
+
+
+def _choose_features(phrases: Ngrams, words: Ngrams, n_documents: int, n_labels: int) -> list[View]:
+    most, fewest = MOST_WEIGHTS // n_labels, 2 if n_documents >= DOCUMENTS_TO_PRUNE else 1
+    single = words.commonest(1, most)
+    several = phrases.commonest(fewest, most)
+    several = several if len(several) else single
+    idf = inverse_frequencies(words.counts(single))
+    return [
+        View(several, np.zeros((len(several), n_labels), np.float32)),
+        View(single, np.zeros((len(single), n_labels), np.float32), idf),
+    ]
+
+
+def _fit_view(view: View, counts: sparse.csr_matrix, labels: np.ndarray, n_labels: int) -> Fitted:
+    """One class against the rest. A class that has every document, or none, is all bias."""
+    rows, present = view.rows(counts), counts.sign() if view.idf is None else None
+    weights, biases = np.zeros_like(view.weights), np.zeros(n_labels)
+    for label in range(n_labels == 2, n_labels):
+        positive = labels == label
+        if positive.all() or not positive.any():
+            biases[label] = 1 if positive.any() else -1
+        elif present is None:
+            weights[:, label], biases[label] = fit_scaled_svm(rows, positive, np.ones(rows.shape[1]), WORD_C)
+        else:
+            # The root tempers the ratios, which serves topics and many classes as well as opinion.
+            scales = np.sqrt(np.abs(count_ratios(present, positive)))
+            weights[:, label], biases[label] = fit_scaled_svm(rows, positive, scales, PHRASE_C)
+    if n_labels == 2:
+        weights[:, 0], biases[0] = -weights[:, 1], -biases[1]
+    return weights, biases
+
+
+def _cross_validate(
+    views: list[View], counts: list[sparse.csr_matrix], labels: np.ndarray, n_labels: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each fold, the scores of fits on the others, [views, documents, labels], and its labels."""
+    folds = stratified_folds(labels, FOLDS)
+    results = []
+    for held in (folds == fold for fold in range(FOLDS) if len(labels) >= 2 * FOLDS):
+        scores = []
+        for view, own in zip(views, counts, strict=True):
+            weights, biases = _fit_view(view, own[~held], labels[~held], n_labels)
+            scores.append(view.rows(own[held]) @ weights + biases)
+        results.append((np.stack(scores), labels[held]))
+    return results

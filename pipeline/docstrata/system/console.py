@@ -1,0 +1,65 @@
+"""Progress, notes and errors, all on standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from docstrata.system.errors import UserError
+from docstrata.system.runtime import process_rank
+
+SECONDS_BETWEEN_LINES = 15
+
+log = logging.getLogger("docstrata")
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        # Looked up on each call, because a live progress bar redirects the stream.
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def command_line() -> Iterator[None]:
+    """Show the library's notes, and end a user's mistake with one line and exit status 2."""
+    handler, level = _Handler(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if process_rank() else logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = True
+
+
+@contextmanager
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Yield a function that advances a bar. Off a terminal it prints a line now and then."""
+    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda amount: bar.advance(task, amount)
+        return
+
+    done, printed = 0.0, time.monotonic()
+
+    def advance(amount: float) -> None:
+        nonlocal done, printed
+        done += amount
+        if time.monotonic() - printed > SECONDS_BETWEEN_LINES:
+            printed = time.monotonic()
+            log.info("%s: %s", description, f"{done / total:.0%}" if total else f"{done:,.0f}")
+
+    yield advance

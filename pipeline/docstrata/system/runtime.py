@@ -1,0 +1,72 @@
+"""What a run takes from its machine. None of it is a setting, so changing it invalidates no stage."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from docstrata.system.errors import UserError
+
+if TYPE_CHECKING:
+    import torch
+
+LIBRARY = Path(__file__).resolve().parents[1]
+SHIPPED_WEIGHTS = LIBRARY / "discourse" / "weights" / "parser.safetensors"
+
+
+def choose_device(name: str | None = None) -> "torch.device":
+    """The named device, else DOCSTRATA_DEVICE's, else a GPU if there is one."""
+    import torch
+
+    name = name or os.environ.get("DOCSTRATA_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cpu", *(["cuda", *gpus] if gpus else [])]
+    if name not in present:
+        raise UserError(f"this machine has no device {name!r}; choose among {', '.join(present)}")
+    return torch.device(name)
+
+
+def worker_count() -> int:
+    """DOCSTRATA_WORKERS, else every core that this process may use."""
+    if wanted := os.environ.get("DOCSTRATA_WORKERS"):
+        if not wanted.isdecimal() or int(wanted) < 1:
+            raise UserError(f"DOCSTRATA_WORKERS is {wanted!r}; set it to a whole number from 1")
+        return int(wanted)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def process_rank() -> int:
+    """Among the processes that torchrun started. Only the first writes anything."""
+    return int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0
+
+
+def project_root() -> Path:
+    """The real project, even when DVC runs an experiment in a copy that it will delete."""
+    return Path(os.environ.get("DVC_ROOT") or Path.cwd())
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing each large tensor back to the kernel, to fault it in again a step later."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 1 << 28)
+        libc.mallopt(trim_threshold, 1 << 30)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """As the loss falls, gradients underflow, and a CPU computes with such numbers many times slower.
+
+    torch's worker threads take the mode from this one when they start, so enter it before any tensor work.
+    """
+    import torch
+
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -1,0 +1,139 @@
+"""Parquet in row groups and JSON, written so that a half-made file never has its final name."""
+
+import errno
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from docstrata.system.errors import UserError
+
+SHARD_ROWS = 500
+_PARQUET: dict[str, Any] = {"compression": "zstd", "write_page_checksum": True}
+
+
+@contextmanager
+def needing_room(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise UserError(f"there is no room to write {path}; free some space, and run again") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes `path`'s place if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with needing_room(path):
+            yield scratch
+            scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None) -> Iterator[Path]:
+    """By default in the system's temporary folder. If a kill leaves it, its name shows it to be scrap."""
+    with (
+        needing_room(parent or Path(tempfile.gettempdir())),
+        tempfile.TemporaryDirectory(".partial", ".", parent) as name,
+    ):
+        yield Path(name)
+
+
+@contextmanager
+def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, **_PARQUET) as writer:
+
+        def write(table: pa.Table) -> None:
+            if len(table):
+                writer.write_table(table, row_group_size=SHARD_ROWS)
+
+        yield write
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with replacing(path) as scratch:
+        pq.write_table(table, scratch, **_PARQUET)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        # With pre_buffer, Arrow keeps all that it has read until the file is closed.
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
+            yield file
+    except (FileNotFoundError, PermissionError):
+        raise
+    except (pa.ArrowInvalid, OSError, UnicodeError) as error:
+        reason = " ".join(str(error).split())[:100]
+        raise UserError(f"{path} is damaged ({reason}); delete it, and make it again") from None
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with _opened(path) as file:
+        return file.read(columns)
+
+
+def read_shards(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """SHARD_ROWS rows at a time, so that shards of two row-aligned files pair up."""
+    with _opened(path) as file:
+        held = pa.schema(
+            [file.schema_arrow.field(name) for name in columns or file.schema_arrow.names]
+        ).empty_table()
+        for batch in file.iter_batches(SHARD_ROWS, columns=columns, use_threads=False):
+            held = pa.concat_tables([held, pa.Table.from_batches([batch])])
+            if len(held) >= SHARD_ROWS:
+                yield held.slice(0, SHARD_ROWS).combine_chunks()
+                held = held.slice(SHARD_ROWS)
+        if len(held):
+            yield held.combine_chunks()
+
+
+def read_selected(path: Path, selected: Any, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """The shards' rows for which the boolean array `selected` is true."""
+    for index, shard in enumerate(read_shards(path, columns)):
+        yield shard.filter(selected[index * SHARD_ROWS : (index + 1) * SHARD_ROWS])
+
+
+def count_rows(path: Path) -> int:
+    with _opened(path) as file:
+        return file.metadata.num_rows
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(
+            json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", newline="\n"
+        )
+
+
+def write_bytes(path: Path, content: bytes | None) -> None:
+    """None stands for a safetensors file with no arrays, from a step that the model does not need."""
+    with replacing(path) as scratch:
+        scratch.write_bytes((2).to_bytes(8, "little") + b"{}" if content is None else content)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def content_hash(path: Path) -> str:
+    """The SHA-256 of a file, or of a folder's names and contents."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if file.is_file())
+        listing = [(file.relative_to(path).as_posix(), content_hash(file)) for file in files]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
