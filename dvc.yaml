@@ -207,6 +207,7 @@ stages:
       - ${lib}/stack
       - ${lib}/targets
       - ${lib}/text
+      - ${lib}/training
     outs:
       # These two quote the documents, so they stay out of git.
       - data/predictions.parquet

@@ -5,6 +5,7 @@ data:
   name: imdb-sample # file, or a data set of docs/datasets.md
   sample: null # how many documents keep their label, or all
   seed: 0 # of that sample
+  target: null # what is predicted: label
   unlabelled: null # whether the vocabulary and fastText read the source's unlabelled text
   extra_text: null # more unlabelled text: imdb, or a file
   # For name: file. Columns are found by themselves when null.
@@ -72,7 +73,7 @@ model:
   cell: null # gru, lstm or none
   pooling: null # attention, mean, max or last
   context: null # what the word-level RNN runs over: unit or sentence
-  composer: null # sequence, gated, tree, tree-sequence, guided, root or mean
+  composer: null # sequence, gated, tree, tree-sequence, guided, root, mean, or your own
   relations: null
   tree_attention: null # sigmoid or softmax
   standardise_vectors: null
@@ -87,6 +88,8 @@ model:
   tune_transformer: null
   members: null # networks in the ensemble
   fusion: null # with the n-gram model
+  extra_members: null # your own; see docs/extending.md
+  recipe: null # the linear model that a baseline's preset puts in the network's place
   c: null # of a linear baseline: the inverse of its regularisation
 
 train:

@@ -1,69 +1,76 @@
 """Imports point one way, and dvc.yaml lists the code that each stage runs."""
 
 import ast
+import re
 import subprocess
 import sys
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
+from docstrata.compatibility.moved import MOVED
+from docstrata.config.presets import MODELS
 from docstrata.engine.graph import stages
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"
+# A folder may import only from those after it.
+LAYERS = """
+    compatibility cli benchmark api engine steps explain stack members baselines training inputs models
+    targets evaluation corpus discourse text ragged config system
+""".split()  # noqa: SIM905
 # These shape no output. Settings reach a stage through its plan file.
-PLUMBING = {
-    "cluster",
-    "config",
-    "console",
-    "errors",
-    "parallel",
-    "runtime",
-    "schemas",
-    "storage",
-    "workspace",
-}
-# A part may import only from parts on earlier lines.
-LAYERS = [
-    {"ragged", "text", "stage_graph", "hardware"},
-    {"corpus", "discourse", "baselines", "evaluation"},
-    {"models", "fusion"},
-    {"training", "model_folder"},
-    {"inference"},
-    {"explain"},
-    {"steps", "classifier", "tracking", "step_cache"},
-    {"runner", "batch_prediction"},
-    {"workflow", "repetition", "benchmark", "serving"},
-    {"estimator", "cli"},
-]
+PLUMBING = {"config", "system"}
+FILES = [file for file in LIBRARY.rglob("*.py") if file.parent != LIBRARY]
 
 
-def part(file):
-    return file.relative_to(LIBRARY).parts[0].removesuffix(".py")
+def folder(file):
+    return file.relative_to(LIBRARY).parts[0]
 
 
 @cache
-def imports(file):
-    names = []
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("docstrata."):
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    paths = [LIBRARY.parent / name.replace(".", "/") for name in names]
-    files = [
-        file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()
+def imported_names(file):
+    return [
+        name
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("docstrata.")
+        for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
     ]
-    return {file for file in files if part(file) not in PLUMBING and ast.parse(file.read_bytes()).body[1:]}
+
+
+def imports(file):
+    paths = [LIBRARY.parent / name.replace(".", "/") for name in imported_names(file)]
+    files = {file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py")}
+    return {file for file in files if file.is_file() and ast.parse(file.read_bytes()).body[1:]}
 
 
 def test_imports_point_one_way():
-    level = {name: index for index, layer in enumerate(LAYERS) for name in layer}
-    files = [file for file in LIBRARY.rglob("*.py") if part(file) not in PLUMBING | {"__init__"}]
-    pairs = {(part(file), part(other)) for file in files for other in imports(file)}
+    assert [file.name for file in LIBRARY.glob("*.py")] == ["__init__.py"]
+    pairs = {(folder(file), folder(other)) for file in FILES for other in imports(file)}
     assert len(pairs) > 20
-    assert [file for file in LIBRARY.rglob("*.py") if part(file) in PLUMBING and imports(file)] == []
-    assert [(upper, lower) for upper, lower in pairs if upper != lower and level[upper] <= level[lower]] == []
+    assert [(upper, lower) for upper, lower in pairs if LAYERS.index(upper) > LAYERS.index(lower)] == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    # `from package import module` names the package too, and that is no circle.
+    graph = {file: imports(file) - {file.with_name("__init__.py")} for file in FILES}
+    order = list(TopologicalSorter(graph).static_order())
+    assert len(order) == len(FILES)
+
+
+def test_the_library_uses_no_released_name_of_a_moved_module():
+    gone = {f"docstrata.{name}" for name in MOVED if not (LIBRARY / f"{name.replace('.', '/')}.py").exists()}
+    assert len(gone) > 20
+    assert [file for file in FILES if gone & set(imported_names(file))] == []
+
+
+def test_no_code_tests_a_models_name():
+    names = "|".join(name for name in MODELS if name not in ("ngrams", "fasttext", "nbsvm", "majority"))
+    test = re.compile(rf'(name|model) (==|!=|in) \(?"({names})"|\.name (not )?in RECIPES')
+    assert [file for file in FILES if test.search(file.read_text(encoding="utf-8"))] == []
 
 
 @pytest.mark.parametrize("stage", stages())
@@ -71,11 +78,19 @@ def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
     deps = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"][stage]["deps"]
     listed = [Path(dep.replace("${lib}", str(LIBRARY))) for dep in deps]
     reached = {LIBRARY / "steps" / f"{stage}.py"}
-    while more := {other for file in reached for other in imports(file)} - reached:
+    while (
+        more := {other for file in reached for other in imports(file) if folder(other) not in PLUMBING}
+        - reached
+    ):
         reached |= more
     if any("RECIPES" in file.read_text(encoding="utf-8") for file in reached):  # no plan holds them
         reached.add(LIBRARY / "config" / "baselines.py")
     assert [file for file in reached if not any(file.is_relative_to(dep) for dep in listed)] == []
+
+
+def loaded_by(code):
+    command = [sys.executable, "-c", f"import sys; {code}; print(*sys.modules)"]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
 
 
 @pytest.mark.parametrize(
@@ -89,8 +104,16 @@ def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
     ],
 )
 def test_heavy_libraries_stay_out(modules, absent):
-    code = f"import sys, {modules}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert set(loaded) & set(absent.split()) == set()
+    assert loaded_by(f"import {modules}") & set(absent.split()) == set()
+
+
+def test_prediction_imports_nothing_of_training():
+    stored = str(ROOT / "tests/format_2/strata")
+    loaded = loaded_by(
+        f"import docstrata, docstrata.api.bulk; model = docstrata.load({stored!r}); "
+        "model.predict(['Good.']); model.explain('Good.').to_html()"
+    )
+    assert "docstrata.members.network" in loaded
+    assert [
+        name for name in loaded if re.match(r"docstrata\.(training|steps|engine|.*fitting|.*retired)", name)
+    ] == []

@@ -10,6 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 import safetensors.torch
 import torch
+from docstrata.inference import with_extras
+from docstrata.steps.encoded import model_inputs, read_encoded
 from scipy.special import logit, softmax
 
 import docstrata
@@ -18,11 +20,9 @@ from docstrata.config.resolve import resolve
 from docstrata.config.workspace import Workspace
 from docstrata.engine.cache import StepCache
 from docstrata.engine.runner import open_runner
-from docstrata.inputs.documents import model_inputs, read_encoded
 from docstrata.inputs.encoding import encode
 from docstrata.models.extras import PARAGRAPHS, SUBWORD_VECTORS, TRANSFORMED
 from docstrata.ragged.reference import ReferenceBackend
-from docstrata.stack.inference import with_extras
 from docstrata.system.storage import SHARD_ROWS, read_json
 from docstrata.text.tokenize import tokenize
 from tests.corpora import OPINIONS, QUICK, THINGS, reviews, write_csv

@@ -4,8 +4,9 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from docstrata.evaluation.calibration import Reliability, fit_temperature, probabilities
+from docstrata.evaluation.calibration import Reliability
 from docstrata.evaluation.scores import score
+from docstrata.targets.calibration import fit_temperature, probabilities
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -12,8 +12,8 @@ from docstrata.ragged.gpu.checked import CheckedBackend
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.training.cuda import buckets
 from docstrata.training.cuda.buckets import LONGEST_DUMMY, Bucket
-from docstrata.training.cuda.graphs import GraphStepper
-from docstrata.training.step import Stepper, can_capture, make_stepper
+from docstrata.training.cuda.graphs import GraphStepper, can_capture, make_stepper
+from docstrata.training.step import Stepper
 from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
 
 DATA = make_corpus(12, most_units=3, most_words=4)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,30 +10,23 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import torch
+import pyarrow.compute as pc
 
 from docstrata.corpus.screening import has_words, language_warning
 from docstrata.corpus.tables import limits
 from docstrata.discourse.parser import Parser
 from docstrata.discourse.trivial import reshaped
-from docstrata.explain.attribution import explain_documents
+from docstrata.explain.attribution import explanations, longest_explained
 from docstrata.explain.explanation import Explanation
-from docstrata.inputs.encoding import EncodedDocuments, encode
-from docstrata.ragged.backends import choose_backend
-from docstrata.stack.folder import PARSER, AnyModel, TrainedModel, read_model, write_model
-from docstrata.stack.inference import predict_probabilities, with_extras
+from docstrata.inputs.documents import Documents
+from docstrata.inputs.encoding import encode
+from docstrata.stack.folder import read_model, write_model
+from docstrata.stack.stack import Stack
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
-from docstrata.system.storage import scratch_folder
 from docstrata.text.tokenize import tokenize
 
 CHUNK_DOCUMENTS, CHUNK_CHARACTERS = 1000, 2_000_000
-_LABEL_TYPES: dict[str, Callable[[str], Any]] = {
-    "str": str,
-    "int": int,
-    "float": float,
-    "bool": "True".__eq__,
-}
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +34,12 @@ log = logging.getLogger(__name__)
 class Classifier:
     """Get one from `docstrata.train` or `docstrata.load`."""
 
-    def __init__(self, model: AnyModel) -> None:
-        self.model, self.description = model, model.description
-        self.device = model.network.vectors.device if isinstance(model, TrainedModel) else torch.device("cpu")
-        self._path = choose_backend(self.device)
+    def __init__(self, model: Stack) -> None:
+        self.model, self.description, self.device = model, model.description, model.device
         self._warned_of_language = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model,)
 
     @classmethod
     def load(cls, folder: str | PathLike[str], device: str | None = None) -> "Classifier":
@@ -57,22 +51,19 @@ class Classifier:
     @property
     def labels(self) -> list[Any]:
         """The classes, in the order of `predict_proba`'s columns."""
-        return list(map(_LABEL_TYPES[self.description.label_type], self.description.labels))
+        return self._typed(self.description.labels)
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
-        labels = self.labels
-        return [labels[index] for index in self.predict_proba(texts).argmax(1)]
+        return self._typed(self.model.target.answers(self._predict(texts)[0]))
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, labels], calibrated on the validation data."""
-        return self._predict(texts)[0]
+        return self.model.target.probabilities(self._predict(texts)[0])
 
     def predict_table(self, texts: Iterable[str]) -> pa.Table:
         """`label`, `confidence`, `p_CLASS`, and a `note` on a text that gave the model nothing to read."""
-        (chances, notes), labels = self._predict(texts), self.description.labels
-        columns = {"label": pa.array(labels).take(chances.argmax(1)), "confidence": chances.max(1)}
-        columns |= {f"p_{label}": column for label, column in zip(labels, chances.T, strict=True)}
-        return pa.table(columns | {"note": pa.array(notes, pa.string())})
+        logits, notes = self._predict(texts)
+        return pa.table(self.model.target.columns(logits) | {"note": pa.array(notes, pa.string())})
 
     def explain(self, text: str) -> Explanation:
         if not isinstance(text, str):
@@ -81,38 +72,53 @@ class Classifier:
 
     def explain_all(self, texts: Iterable[str]) -> Iterator[Explanation]:
         for chunk in _chunks(texts):
-            yield from explain_documents(self.model, self._path, chunk, *self._read(chunk))
+            tokens = self._tokenize(chunk)
+            longest = pc.max(pc.list_value_length(tokens["words"])).as_py()
+            limits.require_within(
+                longest, longest_explained(self.model), "words", "a text to explain", "split it"
+            )
+            for explanation in explanations(self.model, chunk, self._encode(tokens)):
+                [explanation.label] = self._typed([explanation.label])
+                yield explanation
+
+    def _typed(self, answers: list[str]) -> list[Any]:
+        return self.model.target.typed(answers, self.description.label_type)
 
     def _predict(self, texts: Iterable[str]) -> tuple[np.ndarray, list[str]]:
-        chances, notes = [np.empty((0, len(self.description.labels)))], []
+        logits, notes = [np.empty((0, len(self.description.labels)))], []
         for chunk in _chunks(texts):
-            tokens, corpus = self._read(chunk)
-            chances.append(predict_probabilities(self.model, self._path, tokens, corpus))
-            for text, known in zip(chunk, corpus.readable(), strict=True):
+            documents = self._encode(self._tokenize(chunk))
+            logits.append(self.model.logits(documents))
+            readable = np.any([member.readable(documents) for member in self.model.members.values()], 0)
+            for text, known in zip(chunk, readable, strict=True):
                 notes.append("empty" if not has_words(text) else "" if known else "no known words")
-        return np.concatenate(chances), notes
+        return np.concatenate(logits), notes
 
-    def _read(self, texts: list[str]) -> tuple[pa.Table, EncodedDocuments]:
-        settings, shape = self.description.tokenize, self.description.trees
+    def _tokenize(self, texts: list[str]) -> pa.Table:
+        settings = self.description.tokenize
         if not self._warned_of_language and (warning := language_warning(texts, settings.language)):
             self._warned_of_language = True
             log.warning("%s", warning)
-        tokens = tokenize(texts, settings.language, settings.sentence_per_line)
+        return tokenize(texts, settings.language, settings.sentence_per_line)
+
+    def _encode(self, tokens: pa.Table) -> Documents:
+        shape = self.description.trees
         trees = None if shape == "none" else reshaped(self._parser.parse(tokens), shape)
-        corpus = encode(tokens, trees, self.model.vocabulary, self.description.model)
-        return tokens, with_extras(self.model, tokens, corpus)
+        return Documents(tokens, encode(tokens, trees, self.model.vocabulary, self.description.model))
 
     @cached_property
     def _parser(self) -> Parser:
-        assert isinstance(self.model, TrainedModel) and self.model.parser_weights is not None
-        with scratch_folder(None) as folder:
-            (path := folder / PARSER).write_bytes(self.model.parser_weights)
-            return Parser.load(path, self.device)
+        assert self.model.parser_weights is not None
+        return Parser.from_bytes(self.model.parser_weights, self.device)
 
 
-def checked_texts(texts: Iterable[Any]) -> Iterator[str]:
+def checked_texts(texts: Any) -> Iterator[str]:
     """Strings within the size limit. A missing value is an empty text."""
-    if isinstance(texts, str | bytes) or hasattr(texts, "columns"):
+    if getattr(texts, "shape", ())[1:] == (1,):  # a table of one column
+        texts = np.asarray(texts, object)[:, 0]
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        texts = texts.to_pylist()
+    if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns") or not np.iterable(texts):
         raise UserError(f"texts must be a list or a series of strings, not a {type(texts).__name__}")
     for index, text in enumerate(texts):
         if is_missing(text):

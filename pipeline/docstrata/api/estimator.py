@@ -22,7 +22,7 @@ class DocstrataClassifier(ClassifierMixin, BaseEstimator):
         lr: float | None = None,
         epochs: int | None = None,
         language: str | None = None,
-        random_state: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.model = model
@@ -34,15 +34,16 @@ class DocstrataClassifier(ClassifierMixin, BaseEstimator):
         self.settings = settings
 
     def fit(self, X: Iterable[str], y: Iterable[Any]) -> Self:
+        seed = self.random_state
         chosen = {
             "model.name": self.model,
             "model.hidden": self.hidden,
             "train.lr": self.lr,
             "train.epochs": self.epochs,
             "tokenize.language": self.language,
-            "train.seed": self.random_state,
+            "train.seed": seed.randint(2**30) if isinstance(seed, np.random.RandomState) else seed,
             # fastText repeats itself only on one thread.
-            "embed.threads": None if self.random_state is None else 1,
+            "embed.threads": None if seed is None else 1,
         }
         labels = checked_labels(y)
         self.classes_ = np.unique([label for label in labels if label is not None])

@@ -20,12 +20,12 @@ from docstrata.engine.cache import StepCache
 from docstrata.engine.runner import open_runner, reads_a_stream, require_writable
 from docstrata.evaluation.scores import Scores
 from docstrata.evaluation.summary import scores_from_json
-from docstrata.stack.folder import METRICS, REPORT, read_model, require_replaceable, write_model
+from docstrata.stack.folder import METRICS, REPORT, SOURCE, read_model, require_replaceable, write_model
 from docstrata.steps import download
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
-from docstrata.system.storage import read_json
+from docstrata.system.storage import read_json, write_json
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +38,13 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
     with _state_beside(out, settings) as cache, open_runner(settings, cache) as runner:
         work = runner.work
         runner.run("train")
-        scores, extras = {}, {}
+        scores, extras = {}, {SOURCE: work.root / SOURCE}
+        digest = work.planned("download").get("sha256", {}).get("data.path")
+        write_json(extras[SOURCE], {"file": Path(settings.data.path or "").name, "sha256": digest})
         if Parts(work).rows(TEST).any():
             runner.run("evaluate")
             scores = scores_from_json(read_json(work.metrics / "scores.json"))
-            extras = {REPORT: work.data / "report.html", METRICS: work.metrics / "test.json"}
+            extras |= {REPORT: work.data / "report.html", METRICS: work.metrics / "test.json"}
         write_model(read_model(work.model, device), out, extras)
     return scores
 

@@ -9,7 +9,6 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
-from docstrata.baselines.blocks import Block
 from docstrata.baselines.features import (
     Clusters,
     Features,
@@ -24,6 +23,7 @@ from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
 from docstrata.baselines.supervised import tune_vectors
 from docstrata.baselines.task import LinearTask
 from docstrata.config.baselines import Recipe
+from docstrata.inputs.blocks import Block
 
 MOST_WEIGHTS = 20_000_000  # features times labels
 # Zhang et al.'s 5,000 means, or fewer for a small vocabulary. They are fitted on the commonest words.

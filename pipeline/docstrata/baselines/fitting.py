@@ -13,13 +13,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 
-from docstrata.baselines.blocks import update_mean
 from docstrata.baselines.choosing import choose_features, choose_ngrams
 from docstrata.baselines.features import Features, Matrix, NoFeatures, stacked_rows
 from docstrata.baselines.linear import LinearModel
 from docstrata.baselines.supervised import fasttext_models
 from docstrata.baselines.task import LinearTask
 from docstrata.config.baselines import Recipe
+from docstrata.inputs.blocks import update_mean
 
 # C times a row's mean squared length, so that one grid serves counts, unit rows and dense vectors.
 GRIDS = {"svm": (0.3, 1, 3, 10, 30), "logistic": (3, 10, 30, 100, 300)}

@@ -3,6 +3,7 @@
 Departs from the paper: C is chosen on validation data in place of interpolating the weights.
 """
 
+import logging
 import warnings
 
 import numpy as np
@@ -10,12 +11,20 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from docstrata.baselines.blocks import update_mean
 from docstrata.baselines.ngrams import Ngrams
+from docstrata.config.sections import BaselineSettings
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.inputs.blocks import training_blocks, update_mean
+from docstrata.system.schemas import VALIDATION
+from docstrata.system.storage import read_selected
 
-__all__ = ["C_GRID", "NbSvm", "Ngrams", "count_ratios", "fit_scaled_svm"]
+__all__ = ["C_GRID", "NbSvm", "Ngrams", "count_ratios", "fit_nbsvm", "fit_scaled_svm"]
 
 C_GRID = (0.0003, 0.001, 0.003, 0.01, 0.1)
+MOST_WEIGHTS = 100_000_000  # features times labels
+
+log = logging.getLogger(__name__)
 
 
 class NbSvm:
@@ -34,6 +43,37 @@ class NbSvm:
     def predict(self, features: sparse.csr_matrix) -> np.ndarray:
         scores = features.astype(np.float32) @ self.weights + self.biases
         return self.classes[(scores[:, 0] > 0).astype(int) if len(self.classes) == 2 else scores.argmax(1)]
+
+
+def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tuple[np.ndarray, NbSvm, float]:
+    """Its features, the model and C.
+
+    On several blocks, the first chooses the features and C, and the blocks' weights are averaged.
+    """
+    blocks = training_blocks(work, parts)
+    tokens, labels = next(blocks)
+    seen = Ngrams(tokens, settings.ngrams)
+    features = seen.commonest(1, MOST_WEIGHTS // len(parts.classes()))
+    train = seen.matrix(features)
+    del tokens, seen
+
+    def matrices(part: str) -> list[sparse.csr_matrix]:
+        shards = read_selected(work.table("tokens"), parts.rows(part), ["words"])
+        return [Ngrams([shard], settings.ngrams).matrix(features).astype(bool) for shard in shards]
+
+    def predict(model: NbSvm, shards: list[sparse.csr_matrix]) -> np.ndarray:
+        return np.concatenate(list(map(model.predict, shards)))
+
+    validation, truth = matrices(VALIDATION), parts.class_indices(VALIDATION)
+    models = ((c, NbSvm(train, labels, c)) for c in (C_GRID if settings.c == "auto" else [settings.c]))
+    scored = ((np.mean(predict(model, validation) == truth), c, model) for c, model in models)
+    accuracy, c, model = max(scored, key=lambda each: each[0])
+    log.info("NB-SVM: C = %g, validation accuracy %.1f%%", c, 100 * accuracy)
+    del train, validation
+
+    for n_fits, (tokens, labels) in enumerate(blocks, 2):
+        model.absorb(NbSvm(Ngrams(tokens, settings.ngrams).matrix(features), labels, c), n_fits)
+    return features, model, c
 
 
 def count_ratios(present: sparse.csr_matrix, positive: np.ndarray) -> np.ndarray:

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from docstrata.baselines.blocks import Block
 from docstrata.baselines.features import WordNgrams, word_counts
 from docstrata.baselines.linear import LinearModel
 from docstrata.baselines.task import LinearTask
+from docstrata.inputs.blocks import Block
 from docstrata.system.storage import scratch_folder
 
 WIDTH, RATES, TUNING_RATE = 10, (0.4, 0.8), 0.2

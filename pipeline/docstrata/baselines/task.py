@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from docstrata.baselines.blocks import Block
+from docstrata.inputs.blocks import Block
 from docstrata.text.vocabulary import Vocabulary
 
 

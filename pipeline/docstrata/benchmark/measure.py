@@ -29,7 +29,8 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import reuse_freed_memory
 from docstrata.system.storage import read_selected, read_shards
 from docstrata.text.vocabulary import Vocabulary
-from docstrata.training.step import Stepper, make_stepper
+from docstrata.training.cuda.graphs import make_stepper
+from docstrata.training.step import Stepper
 
 BATCH_SIZE, PASSES = 64, 5
 DEFAULT_BATCHES = {"cpu": 3, "cuda": 20}

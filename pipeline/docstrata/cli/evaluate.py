@@ -37,7 +37,7 @@ def evaluate(
 
     import pyarrow as pa
 
-    from docstrata.api.bulk import predict_batches
+    from docstrata.api.bulk import predict_stream
     from docstrata.cli.inputs import open_model_and_file, true_labels
     from docstrata.corpus.screening import has_words, text_key
     from docstrata.corpus.tables import TableOptions
@@ -66,7 +66,7 @@ def evaluate(
                         skipped["no words" if true else "no label"] += 1
                 yield pa.table({"text": pa.array(texts, pa.large_string())})
 
-        for batch, predictions in predict_batches(model, folder.expanduser(), scorable()):
+        for batch, predictions in predict_stream(model, scorable()):
             predicted += predictions["label"].to_pylist()
             if faithfulness:  # a sample that the order of the rows does not bias
                 sample = heapq.nsmallest(

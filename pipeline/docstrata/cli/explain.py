@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -77,6 +78,7 @@ def explain(
     if len(chosen) > limit:
         log.info("showing the first %d documents; --limit allows more", limit)
     chosen, explanations = chosen[:limit], []
+    spellings = dict(zip(model.labels, model.description.labels, strict=True))
     if unseen := {each.label for each in chosen if each.label} - set(model.description.labels):
         log.warning("labels that the model never saw show as mistakes: %s", ", ".join(sorted(unseen)[:10]))
     if not chosen:
@@ -85,12 +87,10 @@ def explain(
         for document, explanation in zip(
             chosen, model.explain_all(each.text for each in chosen), strict=True
         ):
-            explanation.row, explanation.id, explanation.true_label = (
-                document.row,
-                document.id,
-                document.label,
+            label = spellings[explanation.label]  # as files spell it, whatever its type in Python
+            explanations.append(
+                replace(explanation, label=label, row=document.row, id=document.id, true_label=document.label)
             )
-            explanations.append(explanation)
             advance(1)
     if out.suffix.lower() == ".json":
         content = json.dumps([explanation.to_dict() for explanation in explanations], ensure_ascii=False)

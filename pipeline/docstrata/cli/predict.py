@@ -37,7 +37,7 @@ def predict(
     device: options.Device = None,
 ) -> None:
     """Predict each document's label, with a probability for every class."""
-    from docstrata.api.bulk import predict_batches
+    from docstrata.api.bulk import predict_stream
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
@@ -54,7 +54,7 @@ def predict(
     ):
         # The empty table at the end gives a file with no rows its header.
         batches = chain(source.batches(), [source.schema.empty_table()])
-        for batch, predictions in predict_batches(model, folder.expanduser(), batches):
+        for batch, predictions in predict_stream(model, batches):
             result = predictions.add_column(0, "row", batch["row"])
             if file.is_dir():
                 result = result.append_column("file", batch["id"])

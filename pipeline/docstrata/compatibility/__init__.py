@@ -13,6 +13,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from docstrata.compatibility.additions import ADDITIONS
 from docstrata.compatibility.moved import MOVED, RENAMED, RENAMED_WITHIN
 from docstrata.system.runtime import LIBRARY
 
@@ -24,7 +25,7 @@ def install() -> None:
 class _Finder(MetaPathFinder):
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
         own = name.removeprefix("docstrata.")
-        if own == name or own not in MOVED.keys() | RENAMED_WITHIN.keys():
+        if own == name or own not in {*MOVED, *RENAMED_WITHIN, *ADDITIONS}:
             return None
         # A logged MLflow model brings a copy of the library, which may be the released one.
         if not any(Path(folder).resolve().is_relative_to(LIBRARY) for folder in path or ()):
@@ -67,6 +68,8 @@ class _ChangedLoader(SourceFileLoader):
         if own in MOVED:
             vars(module)["__getattr__"] = partial(_moved_value, module.__name__)
         _restore_names(module, module.__name__, RENAMED_WITHIN.get(own, {}))
+        if own in ADDITIONS:
+            ADDITIONS[own](module)
 
 
 def _homes(module: str) -> Any:

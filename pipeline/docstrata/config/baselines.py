@@ -52,7 +52,10 @@ _WHOLE: Overrides = {"model.units": "document", "model.composer": "mean"}
 _CONVOLVED: Overrides = {"model.front": "cnn", "model.cell": "none"}
 
 BASELINES: dict[str, Overrides] = {
-    **{name: _BY_FEATURES.get(recipe.features, _EVERY_WORD) for name, recipe in RECIPES.items()},
+    **{
+        name: _BY_FEATURES.get(recipe.features, _EVERY_WORD) | {"model.recipe": name}
+        for name, recipe in RECIPES.items()
+    },
     "lstm": _WHOLE | {"model.cell": "lstm", "model.pooling": "mean", "train.clip": 5.0},
     "cnn-word": _WHOLE | _CONVOLVED | {"model.filters": 100, "model.pooling": "max", "model.dropout": 0.5},
     "cnn-char": _EVERY_WORD

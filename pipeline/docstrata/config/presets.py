@@ -4,7 +4,7 @@ from docstrata.config.baselines import BASELINES
 from docstrata.config.data_sets import DATA_SETS, PAPER_PAIRS
 from docstrata.config.sections import QUICK_VECTORS, Overrides
 
-__all__ = ["DATA_SETS", "MODELS", "PAIRS", "Overrides"]
+__all__ = ["DATA_SETS", "MODELS", "PAIRS", "WITHOUT_TREES", "Overrides"]
 
 _JI_AND_SMITH: Overrides = {
     "vocab.rule": "unk-share",
@@ -65,6 +65,9 @@ MODELS: dict[str, Overrides] = {
     },
     **BASELINES,
 }
+
+# What a model changes when it cannot have trees. The others then refuse to train.
+WITHOUT_TREES: dict[str, Overrides] = {"strata": {"model.units": "sentences", "model.composer": "sequence"}}
 
 # By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.
 PAIRS: dict[tuple[str, str], Overrides] = PAPER_PAIRS | {

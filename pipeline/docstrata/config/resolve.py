@@ -11,8 +11,8 @@ from ruamel.yaml import YAML, YAMLError
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
-from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, Overrides
-from docstrata.config.sections import DataSettings, ModelSettings, Settings
+from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, WITHOUT_TREES, Overrides
+from docstrata.config.sections import SHIPPED_COMPOSERS, DataSettings, ModelSettings, Settings
 from docstrata.system.errors import UserError
 
 KEYS = [
@@ -22,9 +22,17 @@ KEYS = [
 ]
 FILE_KEYS = [f"data.{key}" for key in ("path", "text", "label", "id", "split", "group", "sheet", "encoding")]
 
-NETWORKS = [name for name in MODELS if name not in RECIPES]
+NETWORKS = [name for name, preset in MODELS.items() if "model.recipe" not in preset]
 
 TRANSFORMER_LR = 2e-5
+_LINEAR_KEYS = (
+    "model.recipe",
+    "model.c",
+    "model.paragraph_vector",
+    "model.extra_members",
+    "train.seed",
+    "train.class_weights",
+)
 
 log = logging.getLogger(__name__)
 
@@ -56,13 +64,13 @@ def flatten(sections: Mapping[str, Mapping[str, Any]]) -> Overrides:
 def resolve(chosen: Mapping[str, Any]) -> Settings:
     """A value of None means "as the model's preset or the data set says"."""
     for key in chosen:
-        _require_known("setting", key, KEYS)
+        require_known("setting", key, KEYS)
     chosen = {key: value for key, value in chosen.items() if value is not None}
     data = chosen.get("data.name", DataSettings().name)
     model = chosen.get("model.name", ModelSettings().name)
-    _require_known("data.name", data, list(DATA_SETS))
-    _require_known("model.name", model, list(MODELS))
-    presets = MODELS[model] | DATA_SETS[data] | PAIRS.get((data, model), {})
+    require_known("data.name", data, list(DATA_SETS))
+    require_known("model.name", model, list(MODELS))
+    presets = _preset(data, model)
     values = presets | _implied(model, chosen, presets) | chosen
     settings = _validate(values)
     _check_linear(settings)
@@ -73,14 +81,35 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     return settings
 
 
+def ignored_keys(settings: Settings) -> list[str]:
+    """Those that depart from the preset, and that the model does not read."""
+    model, values = settings.model, flatten(settings.model_dump())
+    is_read = {
+        "model.filters": model.front != "none" or model.units == "characters",
+        "model.front_dropout": model.front != "none",
+        "model.widths": model.front == "cnn",
+        "train.momentum": settings.train.optimizer == "sgd",
+    }
+    if model.composer in ("sequence", "gated", "mean", "root"):
+        is_read |= {"model.relations": False, "model.tree_attention": False}
+    if model.recipe is not None:
+        is_read = {key: key in _LINEAR_KEYS for key in KEYS if key.startswith(("model.", "train."))}
+    preset = flatten(_validate(_preset(settings.data.name, model.name)).model_dump())
+    return [key for key, read in is_read.items() if not read and values[key] != preset[key]]
+
+
+def _preset(data: str, model: str) -> Overrides:
+    return {"model.name": model} | MODELS.get(model, {}) | DATA_SETS[data] | PAIRS.get((data, model), {})
+
+
 def _implied(model: str, chosen: Overrides, presets: Overrides) -> Overrides:
     """What the user's settings ask of others."""
     implied: Overrides = {}
-    if model == "strata" and chosen.get("tokenize.language", "en") != "en":
-        log.info("the discourse parser knows only English, so strata reads sentences")
+    if model in WITHOUT_TREES and chosen.get("tokenize.language", "en") != "en":
+        log.info("the discourse parser knows only English, so %s reads sentences", model)
         implied["model.units"] = "sentences"
-    if model == "strata" and (implied | chosen).get("model.units") == "sentences":
-        implied["model.composer"] = "sequence"
+    if (implied | chosen).get("model.units") == "sentences":
+        implied |= WITHOUT_TREES.get(model, {})
     if "vocab.min_count" in chosen:
         implied["vocab.rule"] = "min-count"
     elif "vocab.unk_share" in chosen:
@@ -107,7 +136,7 @@ def _load_yaml(text: str, source: str) -> Any:
         raise UserError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
-def _require_known(kind: str, name: Any, known: list[str]) -> None:
+def require_known(kind: str, name: Any, known: list[str]) -> None:
     if name not in known:
         close = get_close_matches(str(name), known, n=1)
         cure = (
@@ -134,10 +163,13 @@ def _validate(values: Overrides) -> Settings:
 
 def _check_linear(settings: Settings) -> None:
     """Refuse what would cost a stage's work, or promise another model, and then go unused."""
-    model, train, recipe = settings.model, settings.train, RECIPES.get(settings.model.name)
+    model, train = settings.model, settings.train
+    if model.recipe is not None:
+        require_known("model.recipe", model.recipe, list(RECIPES))
+    recipe = RECIPES.get(model.recipe or "")
     regularised = recipe is not None and recipe.learner in ("svm", "logistic")
     if model.c != "auto" and not regularised:
-        cure = "set baseline.c instead" if model.name == "nbsvm" else "set it to null"
+        cure = "set baseline.c instead" if recipe and recipe.learner == "nbsvm" else "set it to null"
         raise UserError(f"model.c has no effect on {model.name}; {cure}")
     if recipe is None:
         return
@@ -181,7 +213,8 @@ def _check_together(settings: Settings) -> None:
             model.follows_tree and not reads_trees
         ),
         "model.cell=none needs model.composer=gated or mean, and a model.pooling other than last": (
-            model.cell == "none" and (model.composer not in ("gated", "mean") or model.pooling == "last")
+            model.cell == "none"
+            and (model.composer in {*SHIPPED_COMPOSERS} - {"gated", "mean"} or model.pooling == "last")
         ),
         "model.units=characters reads no words; leave model.transformer and model.subword_vectors null": (
             model.units == "characters" and (model.transformer is not None or model.subword_vectors)

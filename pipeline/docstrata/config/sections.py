@@ -26,6 +26,9 @@ Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Auto = Literal["auto"]
 Overrides = dict[str, Any]  # "section.key" -> value
 
+TREE_COMPOSERS = ("tree", "tree-sequence", "guided", "root")
+SHIPPED_COMPOSERS = ("sequence", "gated", "mean", *TREE_COMPOSERS)
+
 # Several times quicker than skip-gram with subwords. The wide window is what carries sentiment.
 QUICK_VECTORS: Overrides = {"embed.algorithm": "cbow", "embed.subwords": False, "embed.window": 12}
 
@@ -38,6 +41,7 @@ class DataSettings(Section):
     name: str = "imdb-sample"
     sample: Annotated[int, Field(ge=20)] | Literal["all"] = "all"
     seed: Seed = 0
+    target: str = "auto"
     unlabelled: bool = True
     extra_text: str | None = None
     path: str | None = None
@@ -109,7 +113,7 @@ class ModelSettings(Section):
     cell: Literal["gru", "lstm", "none"] = "gru"
     pooling: Literal["attention", "mean", "max", "last"] = "attention"
     context: Literal["unit", "sentence"] = "unit"
-    composer: Literal["sequence", "gated", "tree", "tree-sequence", "guided", "root", "mean"] = "sequence"
+    composer: str = "sequence"  # one of SHIPPED_COMPOSERS, or a project's own
     relations: bool = False
     tree_attention: Literal["sigmoid", "softmax"] = "sigmoid"
     standardise_vectors: bool | Literal["pretrained"] = False
@@ -124,11 +128,15 @@ class ModelSettings(Section):
     tune_transformer: bool = False
     members: Annotated[int, Field(ge=1, le=100)] = 1
     fusion: bool = False
+    extra_members: Names = Field(default_factory=list)
+    recipe: str | None = None  # a linear baseline, in the network's place
     c: Positive | Auto = "auto"
 
     @property
     def follows_tree(self) -> bool:
-        return self.composer in ("tree", "tree-sequence", "guided", "root")
+        return self.composer in TREE_COMPOSERS or (
+            self.composer not in SHIPPED_COMPOSERS and self.units == "edus"
+        )
 
 
 class TrainSettings(Section):

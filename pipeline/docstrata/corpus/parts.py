@@ -20,6 +20,12 @@ class Parts:
         """[documents], true for those in any of these parts."""
         return pc.is_in(self._table["part"], array(parts)).to_numpy()
 
+    def sample(self, part: str, most: int) -> tuple[np.ndarray, slice]:
+        """At most so many of the part's documents, taken evenly: as `rows`, and as a slice of the part."""
+        rows = self.rows(part)
+        stride = -(-int(rows.sum()) // most)
+        return rows & ((rows.cumsum() - 1) % stride == 0), slice(None, None, stride)
+
     def labels(self, *parts: str) -> list[str]:
         return self._table["label"].filter(self.rows(*parts)).to_pylist()
 

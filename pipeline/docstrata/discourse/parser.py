@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 
 from docstrata.discourse.decoding import split_top_down
 from docstrata.discourse.features import BREAK, DOCUMENT_BREAK, PARAGRAPH_BREAK, featurize
@@ -49,11 +49,16 @@ class Parser:
     def load(cls, path: Path, device: torch.device | str = "cpu") -> Self:
         if not path.is_file():
             raise UserError(f"there is no file of parser weights at {path}; check the path")
+        return cls.from_bytes(path.read_bytes(), device, str(path))
+
+    @classmethod
+    def from_bytes(cls, data: bytes, device: torch.device | str = "cpu", name: str = "the parser") -> Self:
         try:
-            with safe_open(path, framework="pt") as file:
-                header = json.loads(file.metadata()[FORMAT])
-                names = file.keys()
-                weights = {name: file.get_tensor(name).float() for name in names}
+            weights = {key: weight.float() for key, weight in load(data).items()}
+            # safetensors reads metadata only from a file. It is in the JSON after the first 8 bytes.
+            header = json.loads(
+                json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"][FORMAT]
+            )
             words, labels = header["words"], [(roles, relation) for roles, relation in header["labels"]]
             # Loading must not move the random state of a seeded run that uses the parser.
             with torch.random.fork_rng(devices=[]):
@@ -66,7 +71,7 @@ class Parser:
             is_sound = False
         if not is_sound:
             raise UserError(
-                f"{path} is damaged, or holds no weights for this version of the parser; "
+                f"{name} is damaged, or holds no weights for this version of the parser; "
                 "use the shipped weights, or a file that studies/parser wrote"
             )
         return cls(network.to(device).eval(), words, labels)

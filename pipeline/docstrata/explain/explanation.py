@@ -32,14 +32,14 @@ class Unit:
 @dataclass
 class Explanation:
     text: str
-    label: str
+    label: Any  # of the type that `predict` gives
     confidence: float
     probabilities: dict[str, float]
     units: list[Unit]
     row: int | None = None
     id: str | None = None
     true_label: str | None = None
-    # The log-odds of `label`, by where they came from: network, ngrams, paragraph_vector and prior.
+    # The log-odds of `label`, by where they came from: each member, paragraph_vector, and prior.
     sources: dict[str, float] = field(default_factory=dict)
 
     @property

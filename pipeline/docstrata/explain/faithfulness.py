@@ -19,7 +19,7 @@ def deletion_test(
     The shortened text is tokenized and parsed afresh, as any other text would be.
     """
     random = np.random.default_rng(0)
-    classes = [list(each.probabilities).index(each.label) for each in explanations]
+    classes = [list(each.probabilities.values()).index(each.confidence) for each in explanations]
     before = np.mean([each.confidence for each in explanations])
 
     def fall(rank: Callable[[list[Word]], Iterable[int]]) -> float:

@@ -33,4 +33,5 @@ def report_page(mistakes: Sequence[Explanation], **content: Any) -> str:
 
 
 def _render(template: str, explanations: Sequence[Explanation], **content: Any) -> str:
-    return _TEMPLATES.get_template(template).render(layouts=list(map(lay_out, explanations)), **content)
+    page = _TEMPLATES.get_template(template).render(layouts=list(map(lay_out, explanations)), **content)
+    return page.encode(errors="replace").decode()

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from docstrata.evaluation import plots
-from docstrata.stack.folder import TrainedModel
+from docstrata.members.network import NetworkMember
+from docstrata.stack.stack import Stack
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 
 HAN_WORDS = ("good", "bad")
@@ -26,7 +27,7 @@ class WordUses:
     weights: np.ndarray | None
 
 
-def attention_figures(model: TrainedModel, uses: WordUses, chosen: Sequence[str]) -> dict[str, bytes]:
+def attention_figures(model: Stack, uses: WordUses, chosen: Sequence[str]) -> dict[str, bytes]:
     """HAN's figures for the chosen words; else for "good" and "bad" if common, or the two most telling."""
     if uses.weights is None:
         return {}
@@ -53,19 +54,20 @@ def attention_figures(model: TrainedModel, uses: WordUses, chosen: Sequence[str]
     return figures
 
 
-def word_map(model: TrainedModel, uses: WordUses) -> bytes | None:
+def word_map(model: Stack, uses: WordUses) -> bytes | None:
     from sklearn.manifold import TSNE
 
     indices = _most_telling(model, uses)[:MAPPED_WORDS]
-    if len(indices) < 10 or model.network.transformer is not None:
+    member = model.member(NetworkMember)
+    if len(indices) < 10 or member is None or member.transformer is not None:
         return None
-    vectors = model.network.vectors.detach()[indices].cpu().numpy()
+    vectors = member.networks[0].vectors.detach()[indices].cpu().numpy()
     perplexity = min(15, len(indices) // 3)
     points = TSNE(perplexity=perplexity, metric="cosine", max_iter=500, random_state=0).fit_transform(vectors)
     return plots.word_map([model.vocabulary.words[index] for index in indices], points)
 
 
-def _most_telling(model: TrainedModel, uses: WordUses) -> list[int]:
+def _most_telling(model: Stack, uses: WordUses) -> list[int]:
     """Vocabulary indices, by falling chi-squared against the true class."""
     size, n_labels = len(model.vocabulary), len(model.description.labels)
     # Once a document, or a name that one review repeats would outrank everything.

@@ -8,13 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from docstrata.baselines.blocks import Block, stratified_folds
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.system.schemas import TRAIN
 from docstrata.system.storage import read_selected, read_shards, scratch_folder, table_writer
 
 BLOCK_TOKENS = 8_000_000
+
+Block = tuple[list[pa.Table], np.ndarray]  # training documents, and each one's label
+
+
+def stratified_folds(labels: np.ndarray, n_folds: int) -> np.ndarray:
+    """Each document's fold. They are dealt class by class, since a file may be sorted by its labels."""
+    return np.argsort(np.argsort(labels, kind="stable")) % n_folds
+
+
+def update_mean(mean: np.ndarray, last: np.ndarray, n_values: int) -> None:
+    """In place, to the mean of `n_values`, of which `last` is new."""
+    mean += (last - mean) / n_values
 
 
 def training_blocks(

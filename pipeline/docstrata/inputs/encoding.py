@@ -14,7 +14,7 @@ from docstrata.discourse.relations import RELATIONS
 from docstrata.models.characters import ALPHABET, N_CHARACTERS
 from docstrata.models.extras import PIECES, SUBWORD_VECTORS, TRANSFORMED
 from docstrata.ragged.batch import Batch, Forest, Segments
-from docstrata.ragged.indices import ranges
+from docstrata.ragged.indices import boundaries, ranges
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
 
 
@@ -31,7 +31,7 @@ class Runs:
 
     @cached_property
     def offsets(self) -> np.ndarray:
-        return _offsets(self.lengths)
+        return boundaries(self.lengths)
 
     def take(self, documents: np.ndarray) -> np.ndarray:
         return self.rows[ranges(self.offsets[documents], self.lengths[documents])]
@@ -68,12 +68,12 @@ class EncodedDocuments:
     @cached_property
     def unit_offsets(self) -> np.ndarray:
         """[documents + 1]: where each document's units begin."""
-        return _offsets(self.document_lengths)
+        return boundaries(self.document_lengths)
 
     @cached_property
     def word_offsets(self) -> np.ndarray:
         """[documents + 1]: where each document's words begin."""
-        return _offsets(self.unit_lengths)[self.unit_offsets]
+        return boundaries(self.unit_lengths)[self.unit_offsets]
 
     @cached_property
     def word_counts(self) -> np.ndarray:
@@ -90,21 +90,27 @@ class EncodedDocuments:
 
     def token_indices(self, tokens: pa.Table) -> np.ndarray:
         """[words]: each one's place among all the tokens of the table that was encoded."""
-        return self.word_tokens + np.repeat(_offsets(_lengths(tokens["words"]))[:-1], self.word_counts)
+        return self.word_tokens + np.repeat(boundaries(_lengths(tokens["words"]))[:-1], self.word_counts)
+
+    def take(self, documents: np.ndarray) -> "EncodedDocuments":
+        def own(runs: Runs) -> Runs:
+            return Runs(runs.take(documents), runs.lengths[documents])
+
+        lengths, sentences = self.document_lengths[documents], self.sentence_lengths
+        taken = self._of_units(ranges(self.unit_offsets[documents], lengths), lengths)
+        taken.sentence_lengths = sentences and own(sentences)
+        taken.extras = {name: own(runs) for name, runs in self.extras.items()}
+        return taken
 
     def roots(self) -> "EncodedDocuments":
         """Each document's root unit alone. Sentences and extras are left out."""
         units = np.flatnonzero(self.heads < 0)
-        words = ranges(_offsets(self.unit_lengths)[units], self.unit_lengths[units])
-        return EncodedDocuments(
-            self.words[words],
-            self.word_tokens[words],
-            self.unit_lengths[units],
-            self.unit_tokens[units],
-            self.heads[units],
-            self.relations[units],
-            np.diff(np.searchsorted(units, self.unit_offsets)),
-        )
+        return self._of_units(units, np.diff(np.searchsorted(units, self.unit_offsets)))
+
+    def _of_units(self, units: np.ndarray, document_lengths: np.ndarray) -> "EncodedDocuments":
+        words = ranges(boundaries(self.unit_lengths)[units], self.unit_lengths[units])
+        by_unit = self.unit_lengths[units], self.unit_tokens[units], self.heads[units], self.relations[units]
+        return EncodedDocuments(self.words[words], self.word_tokens[words], *by_unit, document_lengths)
 
     def batch(self, documents: np.ndarray) -> Batch:
         """These documents, in this order, on the CPU."""
@@ -112,7 +118,7 @@ class EncodedDocuments:
         units = ranges(self.unit_offsets[documents], lengths)
         words = self.words[ranges(self.word_offsets[documents], self.word_counts[documents])]
         heads = self.heads[units]
-        heads = np.where(heads < 0, -1, heads + np.repeat(_offsets(lengths)[:-1], lengths))
+        heads = np.where(heads < 0, -1, heads + np.repeat(boundaries(lengths)[:-1], lengths))
         sentences = self.sentence_lengths
         return Batch(
             torch.from_numpy(words).long(),
@@ -140,7 +146,7 @@ def encode(
     if settings.units == "characters":
         return _encode_characters(tokens)
     longest = settings.max_unit_tokens
-    token_offsets = _offsets(_lengths(tokens["words"]))
+    token_offsets = boundaries(_lengths(tokens["words"]))
     if settings.units == "edus":
         assert trees is not None
         starts, counts = _flat(trees["edu_starts"]), _lengths(trees["edu_starts"])
@@ -157,7 +163,7 @@ def encode(
 
     # A long unit becomes several pieces. In a tree the later ones depend on the first, as same-unit.
     n_pieces = -(-sizes // longest)
-    first_pieces, unit_offsets = _offsets(n_pieces), _offsets(counts)
+    first_pieces, unit_offsets = boundaries(n_pieces), boundaries(counts)
     unit = np.repeat(np.arange(len(sizes)), n_pieces)
     piece = np.arange(len(unit)) - first_pieces[unit]
     starts = starts[unit] + piece * longest
@@ -219,7 +225,3 @@ def _flat(lists: pa.ChunkedArray) -> np.ndarray:
 
 def _lengths(lists: pa.ChunkedArray) -> np.ndarray:
     return pc.list_value_length(lists).to_numpy().astype(np.int64)
-
-
-def _offsets(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

@@ -1,0 +1,1 @@
+"""A member is one way to read a document. `registry` lists them."""

@@ -1,31 +1,23 @@
-"""The train step for a baseline that is not a network."""
+"""Fit a baseline that is not a network."""
 
 import logging
-from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.baselines.features import WordNgrams
 from docstrata.baselines.fitting import fit_linear, majority
 from docstrata.baselines.linear import LinearModel
+from docstrata.baselines.nbsvm import fit_nbsvm
 from docstrata.baselines.task import LinearTask
 from docstrata.config.baselines import RECIPES
-from docstrata.config.sections import BaselineSettings, ModelSettings, TrainSettings, VocabSettings
-from docstrata.config.workspace import Workspace
-from docstrata.corpus.parts import Parts
-from docstrata.evaluation.calibration import fit_temperature, log_loss
+from docstrata.config.sections import BaselineSettings, ModelSettings, TrainSettings
 from docstrata.inputs.blocks import training_blocks
-from docstrata.inputs.documents import linear_inputs, linear_scores, linear_source
-from docstrata.members.network_fitting import describe
-from docstrata.stack.folder import TrainedLinear, write_model
-from docstrata.steps.baseline import fit_nbsvm
+from docstrata.members.base import Member, Task
 from docstrata.system.schemas import TRAIN, VALIDATION
-from docstrata.system.storage import read_table, write_json
-from docstrata.text.paragraphs import ParagraphVectors
-from docstrata.text.vocabulary import Vocabulary
+from docstrata.system.storage import read_selected, read_table
 from docstrata.training.loop import Epoch
 
 # At most this many documents, taken evenly, give the training loss, and choose C.
@@ -34,74 +26,56 @@ SAMPLED_DOCUMENTS, CHOOSING_DOCUMENTS = 2000, 50_000
 log = logging.getLogger(__name__)
 
 
-def train_linear(work: Workspace, on_epoch: Callable[[Epoch], None] | None) -> None:
-    """The history gives the fit as one epoch."""
-    settings, parts = work.settings("train", ModelSettings), Parts(work)
-    vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("train", VocabSettings))
-    linear, chosen = _fit(work, parts, settings, vocabulary)
-    model = TrainedLinear(describe(work, parts.classes(), settings), linear, vocabulary)
-    if settings.paragraph_vector:
-        model.paragraphs = ParagraphVectors.from_bytes(work.arrays("paragraphs").read_bytes(), vocabulary)
-    scores, truth = linear_scores(work, parts.rows(VALIDATION), model), parts.class_indices(VALIDATION)
-    model.description.temperature = temperature = fit_temperature(scores, truth)
-    write_model(model, work.model)
-
-    rows, labels = _sample(parts, TRAIN, SAMPLED_DOCUMENTS)
-    sampled = linear_scores(work, rows, model)
-    loss, accuracy = log_loss(scores / temperature, truth), float(np.mean(scores.argmax(1) == truth))
-    epoch = Epoch(1, log_loss(sampled / temperature, labels), loss, accuracy)
-    log.info("%s: validation loss %.4f, accuracy %.1f%%", settings.name, loss, 100 * accuracy)
-    if on_epoch:
-        on_epoch(epoch)
-    history = {
-        "epochs": [asdict(epoch)],
-        "best": asdict(epoch),
-        "validation": {"accuracy": accuracy, "loss": loss, "documents": len(truth)},
-        "unreadable": 0,
-        "chosen": chosen,
-    }
-    write_json(work.data / "history.json", history)
-
-
-def _sample(parts: Parts, part: str, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Its rows among all documents, and their classes."""
-    rows = parts.rows(part)
-    stride = -(-int(rows.sum()) // most)
-    return rows & ((rows.cumsum() - 1) % stride == 0), parts.class_indices(part)[::stride]
-
-
-def _fit(
-    work: Workspace, parts: Parts, settings: ModelSettings, vocabulary: Vocabulary
-) -> tuple[LinearModel, dict[str, float]]:
-    recipe, n_labels = RECIPES[settings.name], len(parts.classes())
-    choosing, truth = _sample(parts, VALIDATION, CHOOSING_DOCUMENTS)
+def fit_recipe(task: Task) -> tuple[LinearModel, dict[str, float]]:
+    """The model, and the setting that validation chose."""
+    work, settings = task.work, task.settings
+    recipe, n_labels = RECIPES[str(settings.recipe)], len(task.target.labels)
     if recipe.learner == "majority":
-        return majority(parts.class_indices(TRAIN), n_labels), {}
+        return majority(task.truth(TRAIN), n_labels), {}
     if recipe.learner == "nbsvm":
         baseline = work.settings("train", BaselineSettings)
-        hashes, svm, c = fit_nbsvm(work, parts, baseline)
+        hashes, svm, c = fit_nbsvm(work, task.parts, baseline)
         features = WordNgrams(hashes, baseline.ngrams, recipe.weighting)
         return LinearModel.of_classes(features, svm.weights, svm.biases, svm.classes, n_labels), {"c": c}
 
-    def validation() -> Iterator[pa.Table]:
-        return linear_inputs(work, choosing, settings)
+    choosing, chosen = task.parts.sample(VALIDATION, CHOOSING_DOCUMENTS)
+    table, column = linear_source(settings)
 
     def selection_score(scores: np.ndarray) -> tuple[float, float]:
-        loss = log_loss(scores / fit_temperature(scores, truth), truth)
-        return float(np.mean(scores.argmax(1) == truth)), -loss
+        accuracy, loss = task.target.validate_calibrated(scores, task.truth(VALIDATION)[chosen])
+        return accuracy, -loss
 
     train, vectors = work.settings("train", TrainSettings), read_table(work.table("vectors"))["vector"]
-    task = LinearTask(
-        training_blocks(work, parts, *linear_source(settings)),
-        validation,
+    linear_task = LinearTask(
+        training_blocks(work, task.parts, table, column),
+        lambda: filter(len, read_selected(work.table(table), choosing, [column])),
         selection_score,
         n_labels,
-        vocabulary,
-        pc.list_flatten(vectors).to_numpy().reshape(len(vocabulary), -1),
+        task.vocabulary,
+        pc.list_flatten(vectors).to_numpy().reshape(len(task.vocabulary), -1),
         settings.paragraph_vector,
         None if settings.c == "auto" else settings.c,
         train.class_weights == "balanced",
         train.seed,
         work.data,
     )
-    return fit_linear(recipe, task)
+    return fit_linear(recipe, linear_task)
+
+
+def linear_source(model: ModelSettings) -> tuple[str, str]:
+    """The table and the column that a linear baseline reads."""
+    return ("paragraphs", "vectors") if model.paragraph_vector else ("tokens", "words")
+
+
+def one_epoch(task: Task, member: Member, validation_scores: np.ndarray) -> dict[str, Any]:
+    """The history gives the fit as one epoch."""
+    target, truth = task.target, task.truth(VALIDATION)
+    mixture = target.calibrate([validation_scores], truth, [1])
+    rows, sampled = task.parts.sample(TRAIN, SAMPLED_DOCUMENTS)
+    trained = target.validate(mixture.logits(task.scores(member, rows)), task.truth(TRAIN)[sampled])
+    accuracy, loss = target.validate(mixture.logits(validation_scores), truth)
+    epoch = Epoch(1, trained.loss, loss, accuracy)
+    log.info("%s: validation loss %.4f, accuracy %.1f%%", task.settings.name, loss, 100 * accuracy)
+    if task.on_epoch:
+        task.on_epoch(epoch)
+    return {"epochs": [asdict(epoch)], "best": asdict(epoch), "unreadable": 0}

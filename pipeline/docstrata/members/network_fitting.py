@@ -1,90 +1,118 @@
-"""A model as it stands before training, put together from the earlier steps' files."""
+"""Build the networks from the earlier stages' files, and train them."""
 
 import copy
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 import torch
 
-from docstrata.config.sections import ModelSettings, ParseSettings, TokenizeSettings, VocabSettings
-from docstrata.config.workspace import Workspace
-from docstrata.discourse.weights import CREDIT
-from docstrata.members.ngram_model import NgramModel
+from docstrata.config.sections import TrainSettings
+from docstrata.inputs.documents import Documents
+from docstrata.inputs.encoding import EncodedDocuments
+from docstrata.members.base import Task
 from docstrata.models.characters import one_hot_vectors
 from docstrata.models.network import Network, standardise, standardising_terms
 from docstrata.models.transformer import Transformer
-from docstrata.stack.folder import Description, TrainedModel
-from docstrata.system.storage import read_json, read_table
-from docstrata.text.paragraphs import ParagraphVectors
+from docstrata.system.distributed import process_group
+from docstrata.system.errors import UserError
+from docstrata.system.runtime import process_rank
+from docstrata.system.schemas import TRAIN, UNLABELLED, VALIDATION
+from docstrata.system.storage import read_table
 from docstrata.text.subwords import Subwords
-from docstrata.text.vocabulary import Vocabulary
+from docstrata.training import ensemble
+from docstrata.training.spilling import spill
 
-# From this much text on, `auto` trusts fastText's vectors enough to freeze them.
-TOKENS_TO_FREEZE = 3_000_000
-
-
-def describe(work: Workspace, classes: list[str], model: ModelSettings) -> Description:
-    source, parse = read_json(work.data / "source.json"), work.settings("train", ParseSettings)
-    return Description(
-        labels=classes,
-        temperature=1.0,
-        text_columns=source["text_columns"],
-        label_column=source["label_column"],
-        tokenize=work.settings("train", TokenizeSettings),
-        trees=parse.trees,
-        vocab=work.settings("train", VocabSettings),
-        model=model,
-        parser_credit=CREDIT if parse.trees != "none" and parse.weights is None else None,
-    )
+log = logging.getLogger(__name__)
 
 
-def untrained_model(work: Workspace, classes: list[str], device: torch.device) -> TrainedModel:
-    """Its weights are drawn from torch's generator."""
-    vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("train", VocabSettings))
-    table = read_table(work.table("vectors"))
-    vectors = torch.tensor(pc.list_flatten(table["vector"]).to_numpy()).view(len(vocabulary), -1)
-    source = table.schema.metadata[b"source"].decode()
-    settings = _settle_vectors(work.settings("train", ModelSettings), source, vocabulary.n_tokens)
+@contextmanager
+def untrained(task: Task) -> Iterator[tuple[list[Network], Subwords | None]]:
+    """Within the block, torch's generator follows train.seed, and torchrun's processes are joined."""
+    seed = task.work.settings("train", TrainSettings).seed
+    with process_group(task.device) as device, torch.random.fork_rng([device] * (device.type == "cuda")):
+        torch.manual_seed(seed)
+        built = build(task, device)
+        if process_rank():  # or all would drop out the same values
+            torch.manual_seed(seed + process_rank())
+        yield built
+
+
+def build(task: Task, device: torch.device) -> tuple[list[Network], Subwords | None]:
+    settings, table = task.settings, read_table(task.work.table("vectors"))
+    vectors = torch.tensor(pc.list_flatten(table["vector"]).to_numpy()).view(len(task.vocabulary), -1)
     if settings.units == "characters":
         vectors = one_hot_vectors()
-
-    def stored(name: str) -> bytes:
-        return work.arrays(name).read_bytes()
-
-    subwords = Subwords.from_bytes(stored("subwords")) if settings.subword_vectors else None
+    subwords = Subwords.from_bytes(task.stored("subwords.safetensors")) if settings.subword_vectors else None
     if settings.standardise_vectors:
         subwords = subwords and subwords.rescaled(*map(torch.Tensor.numpy, standardising_terms(vectors)))
         vectors = standardise(vectors)
     vectors = vectors.to(device)
-    transformer = Transformer.from_bytes(stored("transformer")) if settings.transformer else None
+    transformer = (
+        Transformer.from_bytes(task.stored("transformer.safetensors")) if settings.transformer else None
+    )
     # What is frozen, the networks share.
-    network, *others = (
+    networks = [
         Network(
             settings,
             vectors if settings.freeze_vectors else vectors.clone(),
-            len(classes),
+            len(task.target.labels),
             copy.deepcopy(transformer) if settings.tune_transformer else transformer,
         ).to(device)
         for _ in range(settings.members)
-    )
-    parse = work.settings("train", ParseSettings)
-    return TrainedModel(
-        describe(work, classes, settings),
-        network,
-        vocabulary,
-        None if parse.trees == "none" else work.parser_weights(parse).read_bytes(),
-        others,
-        NgramModel.from_bytes(stored("ngrams")) if settings.fusion else None,
-        subwords,
-        ParagraphVectors.from_bytes(stored("paragraphs"), vocabulary) if settings.paragraph_vector else None,
-    )
+    ]
+    return networks, subwords
 
 
-def _settle_vectors(model: ModelSettings, source: str, n_tokens: int) -> ModelSettings:
-    """Resolve `pretrained` and `auto`. Vectors that were not learned from text are only a start."""
-    pretrained = source in ("fasttext", "file")
-    meanings = {
-        "pretrained": pretrained,
-        "auto": pretrained and (source == "file" or n_tokens >= TOKENS_TO_FREEZE),
+def train(
+    networks: list[Network], inputs: Callable[[Documents], EncodedDocuments], task: Task
+) -> tuple[np.ndarray, float, dict[str, Any]]:
+    """Their scores of the validation documents, their prior weight, and their history."""
+    settings = task.work.settings("train", TrainSettings)
+    corpus = _read(inputs, task, settings.self_training > 0)
+    result = ensemble.fit_ensemble(networks, corpus, settings, task.on_epoch, task.work.state)
+    history = {
+        "epochs": list(map(asdict, result.curve.epochs)),
+        "best": asdict(result.curve.best),
+        "unreadable": int(task.parts.rows(TRAIN).sum()) - len(corpus.train),
     }
-    chosen = model.model_dump(include={"standardise_vectors", "freeze_vectors"})
-    return model.model_copy(update={key: meanings.get(value, value) for key, value in chosen.items()})
+    return result.network_logits, corpus.prior_weight, history
+
+
+def _read(inputs: Callable[[Documents], EncodedDocuments], task: Task, self_trains: bool) -> ensemble.Task:
+    used = (TRAIN, VALIDATION, UNLABELLED) if self_trains else (TRAIN, VALIDATION)
+    rows, teacher = task.parts.rows(*used), task.teacher if self_trains else None
+    is_train, is_validation = task.parts.rows(TRAIN)[rows], task.parts.rows(VALIDATION)[rows]
+    scores = np.zeros((len(is_train), len(task.target.labels)), dtype=np.float32)
+    readable = np.zeros_like(is_train)
+
+    def shards() -> Iterator[EncodedDocuments]:
+        start, reads_roots = 0, task.settings.composer == "root"
+        for documents in task.documents(rows):
+            shard, own = inputs(documents), slice(start, start := start + len(documents))
+            readable[own] = shard.readable()
+            if teacher and len(others := np.flatnonzero(~is_train[own])):
+                scores[own][others] = teacher(documents.take(others))
+            # The other units would be encoded, and then ignored.
+            yield shard.roots() if reads_roots and not (shard.sentence_lengths or shard.extras) else shard
+
+    corpus = spill(shards(), task.work.data)
+    if not np.any(is_train & readable):
+        if task.settings.units == "characters":
+            raise UserError("no training document holds a Latin letter; choose a model that reads words")
+        raise UserError("no training document holds a word of the vocabulary; lower vocab.min_count")
+    if unreadable := int(np.sum(is_train & ~readable)):
+        log.warning("training documents skipped for holding only unknown words: %d", unreadable)
+    return ensemble.Task(
+        corpus,
+        task.truth(*used),
+        np.flatnonzero(is_train & readable),
+        np.flatnonzero(is_validation),
+        np.flatnonzero(~is_train & ~is_validation & readable),
+        scores if teacher else None,
+        task.target,
+    )

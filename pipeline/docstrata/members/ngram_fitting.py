@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from docstrata.baselines.blocks import Block, stratified_folds, update_mean
 from docstrata.baselines.nbsvm import count_ratios, fit_scaled_svm
 from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
+from docstrata.inputs.blocks import Block, stratified_folds, update_mean
 from docstrata.members.ngram_model import LONGEST, NgramModel, View
 from docstrata.targets.mixture import fit_mixture
 

@@ -1,11 +1,13 @@
 """From unit vectors to a document vector, with each unit's attention weight where there is one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
 from docstrata.models.encoders import SequenceEncoder
 from docstrata.ragged.batch import Batch, Rows
@@ -25,6 +27,7 @@ class SequenceComposer(nn.Module):
     def __init__(self, input_width: int, hidden_width: int, cell: str, pooling: str) -> None:
         super().__init__()
         self.encoder = SequenceEncoder(input_width, hidden_width, cell, pooling)
+        self.output_width = self.encoder.output_width
 
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
         return Composed(*self.encoder(Rows(units), batch.documents, backend))
@@ -77,6 +80,27 @@ class MeanComposer(nn.Module):
 
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
         return Composed(segment_mean(units, batch.documents))
+
+
+def _sequence(model: ModelSettings, width: int) -> SequenceComposer:
+    return SequenceComposer(width, model.hidden, model.cell, model.pooling)
+
+
+def _tree(kind: type[TreeComposer], model: ModelSettings, width: int, readout: bool) -> TreeComposer:
+    softmax = model.tree_attention == "softmax"
+    return kind(width, model.relations, softmax, _sequence(model, width) if readout else None)
+
+
+# By model.composer: from the settings and the units' width. One that changes the width has `output_width`.
+COMPOSERS: dict[str, Callable[[ModelSettings, int], nn.Module]] = {
+    "sequence": _sequence,
+    "gated": lambda model, width: SequenceComposer(width, model.hidden, "gru", "mean"),
+    "tree": lambda model, width: _tree(TreeComposer, model, width, readout=False),
+    "tree-sequence": lambda model, width: _tree(TreeComposer, model, width, readout=True),
+    "guided": lambda model, width: _tree(GuidedComposer, model, width, readout=True),
+    "root": lambda model, width: RootComposer(),
+    "mean": lambda model, width: MeanComposer(),
+}
 
 
 def _at_roots(units: Tensor, batch: Batch) -> Tensor:

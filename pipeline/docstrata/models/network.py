@@ -8,13 +8,7 @@ from torch.nn import functional
 
 from docstrata.config.sections import ModelSettings
 from docstrata.models.characters import CharacterEncoder
-from docstrata.models.composers import (
-    GuidedComposer,
-    MeanComposer,
-    RootComposer,
-    SequenceComposer,
-    TreeComposer,
-)
+from docstrata.models.composers import COMPOSERS
 from docstrata.models.encoders import SequenceEncoder
 from docstrata.models.extras import (
     PARAGRAPHS,
@@ -59,8 +53,8 @@ class Network(nn.Module):
         else:
             transformer.requires_grad_(settings.tune_transformer)
             self.projection = nn.Linear(transformer.width, width)
-        self.composer = _build_composer(settings, width)
-        width = 2 * settings.hidden if settings.composer == "gated" else width
+        self.composer = COMPOSERS[settings.composer](settings, width)
+        width = getattr(self.composer, "output_width", width)
         self.output = nn.Linear(width + settings.paragraph_vector, n_labels)
 
     def train(self, mode: bool = True) -> Self:
@@ -152,17 +146,3 @@ def _build_encoder(settings: ModelSettings, width: int) -> SequenceEncoder | Cha
     if settings.units == "characters":
         return CharacterEncoder(width, settings.filters, 2 * settings.hidden, settings.dropout)
     return SequenceEncoder(width, settings.hidden, settings.cell, settings.pooling)
-
-
-def _build_composer(settings: ModelSettings, width: int) -> nn.Module:
-    if settings.composer == "gated":
-        return SequenceComposer(width, settings.hidden, "gru", "mean")
-    if settings.composer in ("root", "mean"):
-        return RootComposer() if settings.composer == "root" else MeanComposer()
-    tree = width, settings.relations, settings.tree_attention == "softmax"
-    if settings.composer == "tree":
-        return TreeComposer(*tree, None)
-    sequence = SequenceComposer(width, settings.hidden, settings.cell, settings.pooling)
-    if settings.composer == "sequence":
-        return sequence
-    return (GuidedComposer if settings.composer == "guided" else TreeComposer)(*tree, sequence)

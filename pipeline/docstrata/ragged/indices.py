@@ -10,4 +10,9 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def offsets_of(counts: np.ndarray) -> np.ndarray:
     """Where each run starts."""
-    return np.cumsum(counts) - counts
+    return boundaries(counts)[:-1]
+
+
+def boundaries(counts: np.ndarray) -> np.ndarray:
+    """Where each run starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])

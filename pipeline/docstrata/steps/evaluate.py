@@ -9,14 +9,13 @@ import pyarrow as pa
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import mean_absolute_error
 from docstrata.corpus.parts import Parts
-from docstrata.evaluation.calibration import Reliability, probabilities
-from docstrata.evaluation.scores import Scores, score, warn_of_unseen
+from docstrata.evaluation.calibration import Reliability
+from docstrata.evaluation.scores import Scores, warn_of_unseen
 from docstrata.evaluation.significance import Correctness, paired_test
 from docstrata.evaluation.summary import MAJORITY, NBSVM, NETWORK_ALONE, scores_to_json
-from docstrata.inputs.documents import linear_scores, model_inputs
+from docstrata.inputs.documents import read_documents
 from docstrata.ragged.backends import choose_backend
-from docstrata.stack.folder import TrainedLinear, read_model
-from docstrata.stack.inference import fused_probabilities, network_logits
+from docstrata.stack.folder import read_model
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import PREDICTIONS, TEST
@@ -30,34 +29,31 @@ def run(work: Workspace, report: bool = True) -> None:
     if not truth:
         raise UserError("there are no test documents to score; set split.test above 0")
     reuse_freed_memory()
-    model, backend = read_model(work.model, device), choose_backend(device)
-    name, labels, mixture = model.description.model.name, model.description.labels, model.description.fusion
-    shards, alone = [], []
-    if isinstance(model, TrainedLinear):
-        shards.append(probabilities(linear_scores(work, rows, model), model.description.temperature))
-    else:
-        for tokens, corpus in model_inputs(work, rows, model):
-            logits = network_logits(model, backend, corpus)
-            shards.append(fused_probabilities(model, logits, tokens))
-            alone += [labels[index] for index in logits.argmax(1)]
-    chances = np.concatenate(shards)
-    predicted, confidence = [labels[index] for index in chances.argmax(1)], chances.max(1)
+    model = read_model(work.model, device)
+    name, target, mixture = model.description.model.name, model.target, model.mixture
+    shards = read_documents(work, rows, model.vocabulary, model.description.model)
+    by_member = np.concatenate(
+        [[each.scores(shard) for each in model.members.values()] for shard in shards], 1
+    )
+    logits, labels = mixture.logits(*by_member), model.description.labels
+    predicted, confidence = target.answers(logits), target.columns(logits)["confidence"]
+    chances, fused = target.probabilities(logits), len(model.members) > 1 and "network" in model.members
     ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]
     predictions = pa.table([ids, truth, predicted, confidence, list(chances)], schema=PREDICTIONS)
     write_table(work.table("predictions"), predictions)
 
     baselines = read_table(work.table("baselines"))
-    answers = {name: predicted} | ({NETWORK_ALONE: alone} if mixture else {})
+    answers = {name: predicted} | ({NETWORK_ALONE: target.answers(by_member[0])} if fused else {})
     answers |= {NBSVM: baselines["nbsvm"].to_pylist(), MAJORITY: baselines["majority"].to_pylist()}
-    scores = {model_name: score(truth, answer, labels) for model_name, answer in answers.items()}
+    scores = {model_name: target.score(truth, answer) for model_name, answer in answers.items()}
     warn_of_unseen(scores[name], labels)
     both = predictions.append_column("nbsvm", baselines["nbsvm"])
     history = read_json(work.data / "history.json")
-    reliability = Reliability.of(confidence, chances.argmax(1) == parts.class_indices(TEST))
+    reliability = Reliability.of(confidence, np.equal(predicted, truth))
     optional = {
         "baseline_p_value": paired_test(Correctness.of(both), Correctness.of(both, "nbsvm")).p_value,
-        "network_accuracy": scores[NETWORK_ALONE].accuracy if mixture else None,
-        "network_weight": mixture.shares[0] if mixture else None,
+        "network_accuracy": scores[NETWORK_ALONE].accuracy if fused else None,
+        "network_weight": mixture.shares[0] if fused else None,
         "mean_absolute_error": mean_absolute_error(truth, predicted, labels),
     }
     headline = _headline(scores, reliability, history)
@@ -68,7 +64,7 @@ def run(work: Workspace, report: bool = True) -> None:
         from docstrata.explain.report import write_report  # matplotlib takes a second to import
 
         _write_curve(work, history)
-        write_report(work, model, backend, predictions, scores, headline, reliability)
+        write_report(work, model, choose_backend(device), predictions, scores, headline, reliability)
 
 
 def _headline(scores: dict[str, Scores], reliability: Reliability, history: Any) -> dict[str, float]:

@@ -1,13 +1,14 @@
 """Write each step's own settings to its own file, so that it reruns only when those change."""
 
+import logging
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
-from docstrata.config.resolve import flatten
-from docstrata.config.sections import Settings
+from docstrata.config.resolve import flatten, ignored_keys
+from docstrata.config.sections import SHIPPED_COMPOSERS, Settings
 from docstrata.config.workspace import Workspace
 from docstrata.system.errors import UserError
 from docstrata.system.storage import content_hash, write_json
@@ -27,10 +28,12 @@ SECTIONS: dict[str, tuple[str, ...]] = {
     ),
     "ngrams": ("model.fusion",),
     "baseline": ("baseline",),
-    "train": ("tokenize", "parse", "vocab", "model", "train"),
+    "train": ("data.name", "data.target", "tokenize", "parse", "vocab", "model", "train"),
     "evaluate": ("report",),
     "report": tuple(Settings.model_fields),
 }
+
+log = logging.getLogger(__name__)
 
 
 def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
@@ -38,6 +41,9 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
     if settings.data.name == "file" and settings.data.path is None:
         raise UserError("data.name is file, but data.path is not set; set it to your table or folder")
     _require_language(settings.tokenize.language)
+    _require_registered(settings)
+    if ignored := ignored_keys(settings):
+        log.warning("these settings have no effect on %s: %s", settings.model.name, ", ".join(ignored))
     extra_text = settings.data.extra_text
     paths = {
         "data.path": settings.data.path,
@@ -62,7 +68,7 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
         hashes |= {f"data.{role}": content_hash(file) for role, file in find_copy(settings.data.name).items()}
     values = flatten(settings.model_dump())
     sections = dict(SECTIONS)
-    if settings.model.name in RECIPES and RECIPES[settings.model.name].learner == "nbsvm":
+    if settings.model.recipe and RECIPES[settings.model.recipe].learner == "nbsvm":
         sections["train"] += ("baseline",)  # no other model should be trained again when those change
     for step, wanted in sections.items():
         planned: dict[str, dict[str, Any]] = {}
@@ -71,6 +77,15 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
                 planned.setdefault(key.split(".")[0], {})[key.split(".")[1]] = value
         own = {key: digest for key, digest in hashes.items() if key in wanted or key.split(".")[0] in wanted}
         write_json(work.plan(step), planned | ({"sha256": own} if own else {}))
+
+
+def _require_registered(settings: Settings) -> None:
+    """A misspelt name is refused now, not after the data stages. The registries take seconds to import."""
+    model = settings.model
+    if model.composer not in SHIPPED_COMPOSERS or model.extra_members or settings.data.target != "auto":
+        from docstrata.stack.stack import require_registered
+
+        require_registered(model, settings.data.target)
 
 
 def _require_language(language: str) -> None:

@@ -113,10 +113,16 @@ def count_rows(path: Path) -> int:
 
 
 def write_json(path: Path, value: Any) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(
-            json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", newline="\n"
-        )
+    write_bytes(path, json_bytes(value))
+
+
+def json_bytes(value: Any) -> bytes:
+    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def table_bytes(table: pa.Table) -> bytes:
+    pq.write_table(table, stream := pa.BufferOutputStream(), **_PARQUET)
+    return stream.getvalue().to_pybytes()
 
 
 def write_bytes(path: Path, content: bytes | None) -> None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from docstrata.evaluation.calibration import softened_targets
+from docstrata.targets.calibration import softened_targets
 
 # The priors' deviations, of a log weight from the others' and of a bias. A few documents move them little.
 WEIGHT_DEVIATION, BIAS_DEVIATION = 0.7, 0.2
@@ -20,6 +20,10 @@ class Mixture(BaseModel):
     scales: list[float]
     biases: list[float]
     shares: list[float]  # the scales, in units of each model's own spread, as parts of 1
+
+    @classmethod
+    def of_one(cls, temperature: float) -> "Mixture":
+        return cls(scales=[1 / temperature], biases=[0], shares=[1])
 
     def logits(self, *scores: np.ndarray) -> np.ndarray:
         return np.tensordot(self.scales, np.stack(scores), 1) + self.biases

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
 
 from docstrata.config.sections import TrainSettings
-from docstrata.evaluation.calibration import fit_temperature, log_loss
 from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
 from docstrata.ragged.backends import choose_backend
-from docstrata.targets.mixture import Mixture, fit_mixture
+from docstrata.targets import DEFAULT_TARGET, Target
+from docstrata.targets.mixture import Mixture
 from docstrata.training.checkpoints import changing_weights
 from docstrata.training.loop import Epoch, Fit, fit
 
@@ -31,7 +30,13 @@ class Task:
     train: np.ndarray  # indices into the corpus, as are the next two
     validation: np.ndarray
     unlabelled: np.ndarray
-    ngram_scores: np.ndarray | None  # [documents, labels]; those of training documents are never read
+    # [documents, labels]: the other members', for self-training. Training documents' are never read.
+    ngram_scores: np.ndarray | None
+    target: Target = DEFAULT_TARGET
+
+    @property
+    def prior_weight(self) -> float:
+        return min(len(self.train) / DOCUMENTS_FOR_HALF, 1)
 
 
 @dataclass(frozen=True)
@@ -47,15 +52,10 @@ class Ensemble:
         return self.mixture.logits(network_logits, task.ngram_scores[documents])
 
     def validation_scores(self, task: Task) -> dict[str, float]:
-        truth, alone = task.labels[task.validation], self.network_logits
-        logits = self.logits(alone, task, task.validation)
-        return {
-            "accuracy": float(np.mean(logits.argmax(1) == truth)),
-            "loss": log_loss(logits, truth),
-            "documents": len(truth),
-            "network_accuracy": float(np.mean(alone.argmax(1) == truth)),
-            "network_loss": log_loss(alone / fit_temperature(alone, truth), truth),
-        }
+        truth, logits = task.labels[task.validation], self.logits(self.network_logits, task, task.validation)
+        scores = task.target.validate(logits, truth)._asdict() | {"documents": len(truth)}
+        alone = task.target.validate_calibrated(self.network_logits, truth)
+        return scores | {"network_accuracy": alone.accuracy, "network_loss": alone.loss}
 
 
 def fit_ensemble(
@@ -71,30 +71,17 @@ def fit_ensemble(
         labels: np.ndarray,
         train: np.ndarray,
         settings: TrainSettings,
-        sample_weights: np.ndarray | None,
+        weights: np.ndarray | None,
         before: int,
     ) -> Ensemble:
-        fits = []
+        fits, data = [], (task.corpus, labels, train, task.validation)
         for index, network in enumerate(networks):
             if len(networks) > 1:
                 log.info("network %d of %d", index + 1, len(networks))
             own = settings.model_copy(update={"seed": settings.seed + index + before * len(networks)})
             report = None if index else on_epoch
             kept = state and state / f"{index}-{before}.checkpoint"
-            fits.append(
-                fit(
-                    network,
-                    task.corpus,
-                    labels,
-                    train,
-                    task.validation,
-                    own,
-                    report,
-                    sample_weights,
-                    before,
-                    kept,
-                )
-            )
+            fits.append(fit(network, *data, own, report, weights, before, kept, task.target))
         return _calibrate(fits, task)
 
     first = fit_all(task.labels, task.train, settings, None, 0)
@@ -103,26 +90,20 @@ def fit_ensemble(
 
     backend = choose_backend(networks[0].vectors.device)
     alone = np.mean([predict_logits(each, backend, task.corpus, task.unlabelled) for each in networks], 0)
-    chances = softmax(first.logits(alone, task, task.unlabelled), axis=1)
-    labels, sample_weights = task.labels.copy(), np.ones(len(task.labels), dtype=np.float32)
-    # A guess counts by its lead over the next class, so a toss-up teaches nothing.
-    labels[task.unlabelled], sample_weights[task.unlabelled] = (
-        chances.argmax(1),
-        np.ptp(np.sort(chances)[:, -2:], axis=1),
-    )
+    labels, weights = task.labels.copy(), np.ones(len(task.labels), dtype=np.float32)
+    guesses = task.target.pseudo_labels(first.logits(alone, task, task.unlabelled))
+    labels[task.unlabelled], weights[task.unlabelled] = guesses
     _log_validation(first, task)
     log.info("self-training, with %s unlabelled documents", f"{len(task.unlabelled):,}")
     earlier = [changing_weights(network) for network in networks]
     again = settings.model_copy(update={"epochs": settings.self_training})
-    second = fit_all(
-        labels, np.r_[task.train, task.unlabelled], again, sample_weights, len(first.curve.epochs)
-    )
+    second = fit_all(labels, np.r_[task.train, task.unlabelled], again, weights, len(first.curve.epochs))
     _log_validation(second, task)
     kept = min(first, second, key=lambda ensemble: ensemble.validation_scores(task)["loss"])
     if kept is first:
         log.info("self-training did not lower the validation loss, so the earlier weights are kept")
-        for network, weights in zip(networks, earlier, strict=True):
-            network.load_state_dict(weights, strict=False)
+        for network, saved in zip(networks, earlier, strict=True):
+            network.load_state_dict(saved, strict=False)
     return replace(kept, curve=replace(kept.curve, epochs=first.curve.epochs + second.curve.epochs))
 
 
@@ -137,8 +118,6 @@ def _log_validation(ensemble: Ensemble, task: Task) -> None:
 def _calibrate(fits: list[Fit], task: Task) -> Ensemble:
     logits, truth = np.mean([each.validation_logits for each in fits], 0), task.labels[task.validation]
     if task.ngram_scores is None:
-        return Ensemble(fits[0], logits, None, fit_temperature(logits, truth))
-    prior = min(len(task.train) / DOCUMENTS_FOR_HALF, 1), 1
-    mixture = fit_mixture([logits, task.ngram_scores[task.validation]], truth, prior)
-    log.info("the network's weight in the fusion is %.2f", mixture.shares[0])
-    return Ensemble(fits[0], logits, mixture, 1.0)
+        return Ensemble(fits[0], logits, None, 1 / task.target.calibrate([logits], truth, [1]).scales[0])
+    scores = [logits, task.ngram_scores[task.validation]]
+    return Ensemble(fits[0], logits, task.target.calibrate(scores, truth, [task.prior_weight, 1]), 1.0)

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from docstrata.config.sections import TrainSettings
-from docstrata.evaluation.calibration import fit_temperature, log_loss
 from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.inputs.scoring import predict_logits
 from docstrata.models.network import Network
@@ -19,10 +18,11 @@ from docstrata.ragged.backends import choose_backend
 from docstrata.system.console import progress
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import reuse_freed_memory
+from docstrata.targets import DEFAULT_TARGET, Target
 from docstrata.training.averaging import WeightAverage
 from docstrata.training.checkpoints import Checkpoint, changing_weights
+from docstrata.training.cuda.graphs import make_stepper
 from docstrata.training.sampling import importance_weights
-from docstrata.training.step import make_stepper
 
 # Reading a loss waits for the device, so a GPU reads them less often.
 STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 100}
@@ -61,8 +61,8 @@ class Schedule:
         if settings.schedule == "linear":  # its last epochs are its best, so it must be able to reach them
             epochs = min(max(round(200 / n_documents**0.5), 5 if n_documents < 30_000 else 3), 15)
         batch_size = batch_size if settings.batch_size == "auto" else settings.batch_size
-        if settings.epoch_steps != "all":  # as many passes over the corpus as with whole epochs
-            epochs = max(epochs, round(epochs * n_documents / (settings.epoch_steps * batch_size)))
+        # With short epochs, as many passes over the corpus as with whole ones.
+        epochs = round(epochs * n_documents / _epoch_documents(settings, n_documents, batch_size))
         return cls(
             batch_size,
             epochs if settings.epochs == "auto" else settings.epochs,
@@ -81,6 +81,7 @@ def fit(
     sample_weights: np.ndarray | None = None,
     epochs_before: int = 0,
     checkpoint_file: Path | None = None,
+    target: Target = DEFAULT_TARGET,
 ) -> Fit:
     """Train on the documents `train`, and leave the network as it was at its best epoch on `validation`.
 
@@ -90,11 +91,11 @@ def fit(
     device = network.vectors.device
     backend, schedule = choose_backend(device), Schedule.of(settings, len(train))
     log.info("training on %s by the %s path, in batches of %d", device, backend.name, schedule.batch_size)
-    stepper = make_stepper(network, backend, settings)
-    weights = _document_weights(labels, train, settings) * (1 if sample_weights is None else sample_weights)
-    per_epoch = len(train)
-    if settings.epoch_steps != "all":
-        per_epoch = min(per_epoch, settings.epoch_steps * schedule.batch_size)
+    stepper = make_stepper(network, backend, settings, target)
+    balanced = settings.class_weights == "balanced"
+    weights = target.balancing_weights(labels, train) if balanced else np.ones(len(labels), np.float32)
+    weights = weights if sample_weights is None else weights * sample_weights
+    per_epoch = _epoch_documents(settings, len(train), schedule.batch_size)
     average = WeightAverage(network, settings.average_epochs * per_epoch / schedule.batch_size)
     shuffler = np.random.default_rng(settings.seed)
     checkpoint = Checkpoint(checkpoint_file, network, stepper.optimizer, average, shuffler)
@@ -105,7 +106,7 @@ def fit(
         own_weights = weights.copy()
         if settings.skip_easy and number > 1:
             logits = predict_logits(network, backend, corpus, drawn)
-            own_weights[drawn] *= (importance := importance_weights(logits, labels[drawn], shuffler))
+            own_weights[drawn] *= (importance := importance_weights(logits, labels[drawn], shuffler, target))
             drawn = drawn[importance > 0]
         state.order, state.weights = (
             torch.from_numpy(shuffler.permutation(drawn)),
@@ -139,12 +140,15 @@ def fit(
         with average.applied():
             logits, targets = predict_logits(network, backend, corpus, validation), labels[validation]
             candidate = changing_weights(network)
-        epoch = Epoch(
-            number, train_loss, log_loss(logits, targets), float(np.mean(logits.argmax(1) == targets))
-        )
+        accuracy, loss = target.validate(logits, targets)
+        epoch = Epoch(number, train_loss, loss, accuracy)
         _require_finite(train_loss + epoch.validation_loss, number)
         state.epochs.append(asdict(epoch))
-        state.selection_scores.append(_selection_score(epoch, logits, targets, settings.choose_by))
+        by_loss = settings.choose_by == "loss"
+        score = (
+            (-target.validate_calibrated(logits, targets).loss, accuracy) if by_loss else (accuracy, -loss)
+        )
+        state.selection_scores.append(score)
         since_best = (
             len(state.selection_scores) - 1 - state.selection_scores.index(max(state.selection_scores))
         )
@@ -165,20 +169,9 @@ def fit(
     return Fit(epochs, best, state.best_logits.numpy())
 
 
-def _selection_score(
-    epoch: Epoch, logits: np.ndarray, targets: np.ndarray, choose_by: str
-) -> tuple[float, float]:
-    if choose_by == "accuracy":
-        return epoch.validation_accuracy, -epoch.validation_loss
-    # After calibration, or an epoch would lose merely for being too sure or too shy.
-    return -log_loss(logits / fit_temperature(logits, targets), targets), epoch.validation_accuracy
-
-
-def _document_weights(labels: np.ndarray, train: np.ndarray, settings: TrainSettings) -> np.ndarray:
-    if settings.class_weights == "none":
-        return np.ones(len(labels), dtype=np.float32)
-    counts = np.bincount(labels[train], minlength=labels.max() + 1)
-    return (len(train) / (np.count_nonzero(counts) * counts.clip(min=1)))[labels].astype(np.float32)
+def _epoch_documents(settings: TrainSettings, n_documents: int, batch_size: int) -> int:
+    steps = settings.epoch_steps
+    return n_documents if steps == "all" else min(n_documents, steps * batch_size)
 
 
 def _require_finite(loss: float, epoch: int) -> None:

@@ -8,16 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from docstrata.config.sections import ModelSettings, TrainSettings
+from docstrata.config.sections import TrainSettings
 from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.models.network import Network
 from docstrata.ragged.batch import Batch
-from docstrata.ragged.gpu.limits import WIDEST_HIDDEN
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.system.distributed import SharedGradients, n_processes, own_part
 from docstrata.system.memory import shrinking_budgets
-from docstrata.training.cuda.capture import CudaRecorder
-from docstrata.training.objective import document_losses, worst_noise
+from docstrata.targets import DEFAULT_TARGET, Target
+from docstrata.training.objective import worst_noise
 
 # A warm-up counts this share of training as done at the start, or the first step would move nothing.
 FIRST_STEP = 0.002
@@ -26,8 +25,14 @@ FIRST_STEP = 0.002
 class Stepper:
     """Runs training steps eagerly, on the network's device."""
 
-    def __init__(self, network: Network, backend: ReferenceBackend, settings: TrainSettings) -> None:
-        self.network, self.backend, self.settings = network, backend, settings
+    def __init__(
+        self,
+        network: Network,
+        backend: ReferenceBackend,
+        settings: TrainSettings,
+        target: Target = DEFAULT_TARGET,
+    ) -> None:
+        self.network, self.backend, self.settings, self.target = network, backend, settings, target
         self.device = network.vectors.device
         self.token_budget = settings.token_budget  # lowered for good once memory has run out
         self.shared = SharedGradients(network) if n_processes() > 1 else None
@@ -97,7 +102,7 @@ class Stepper:
 
         def descend(vectors: Tensor | None) -> Tensor:
             logits = self.network(batch, self.backend, vectors).logits
-            loss = (document_losses(logits, targets, self.settings.ordinal) * shares).sum()
+            loss = (self.target.losses(logits, targets, self.settings) * shares).sum()
             loss.backward()
             return loss.detach()
 
@@ -120,27 +125,6 @@ class Stepper:
         if self.settings.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.clip)
         self.optimizer.step()
-
-
-def make_stepper(network: Network, backend: ReferenceBackend, settings: TrainSettings) -> Stepper:
-    """CUDA graphs where the step can be captured, else eager steps."""
-    if (
-        network.vectors.is_cuda
-        and backend.name == "triton"
-        and can_capture(network.settings)
-        and n_processes() == 1
-    ):
-        # Imported here because a GraphStepper is a Stepper.
-        from docstrata.training.cuda.graphs import GraphStepper
-
-        return GraphStepper(network, backend, settings, CudaRecorder(network.vectors.device))
-    return Stepper(network, backend, settings)
-
-
-def can_capture(model: ModelSettings) -> bool:
-    """Batch norm would count the padding, cuDNN needs lengths on the host, and a bucket has no extras."""
-    has_extras = model.transformer or model.paragraph_vector or model.subword_vectors
-    return model.units != "characters" and not model.kmax and not has_extras and model.hidden <= WIDEST_HIDDEN
 
 
 @contextmanager

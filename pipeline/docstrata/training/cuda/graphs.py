@@ -10,13 +10,16 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from docstrata.config.sections import TrainSettings
+from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.models.network import Network
 from docstrata.ragged.gpu.checked import describe
+from docstrata.ragged.gpu.limits import WIDEST_HIDDEN
 from docstrata.ragged.reference import ReferenceBackend
+from docstrata.system.distributed import n_processes
+from docstrata.targets import DEFAULT_TARGET, Target
 from docstrata.training.cuda.buckets import Bucket
-from docstrata.training.cuda.capture import Recorder, Step
+from docstrata.training.cuda.capture import CudaRecorder, Recorder, Step
 from docstrata.training.cuda.snapshot import Snapshot
 from docstrata.training.step import Stepper
 
@@ -29,9 +32,14 @@ log = logging.getLogger(__name__)
 
 class GraphStepper(Stepper):
     def __init__(
-        self, network: Network, backend: ReferenceBackend, settings: TrainSettings, recorder: Recorder
+        self,
+        network: Network,
+        backend: ReferenceBackend,
+        settings: TrainSettings,
+        recorder: Recorder,
+        target: Target = DEFAULT_TARGET,
     ) -> None:
-        super().__init__(network, backend, settings)
+        super().__init__(network, backend, settings, target)
         self.recorder, self.failed = recorder, False
         self.graphs: dict[Bucket, tuple[Tensor, Step]] = {}  # the buffer that each reads, and its replay
 
@@ -95,3 +103,23 @@ class GraphStepper(Stepper):
         finally:
             for group in self.optimizer.param_groups:
                 group["capturable"] = False
+
+
+def make_stepper(
+    network: Network, backend: ReferenceBackend, settings: TrainSettings, target: Target = DEFAULT_TARGET
+) -> Stepper:
+    """CUDA graphs where the step can be captured, else eager steps."""
+    if (
+        network.vectors.is_cuda
+        and backend.name == "triton"
+        and can_capture(network.settings)
+        and n_processes() == 1
+    ):
+        return GraphStepper(network, backend, settings, CudaRecorder(network.vectors.device), target)
+    return Stepper(network, backend, settings, target)
+
+
+def can_capture(model: ModelSettings) -> bool:
+    """Batch norm would count the padding, cuDNN needs lengths on the host, and a bucket has no extras."""
+    has_extras = model.transformer or model.paragraph_vector or model.subword_vectors
+    return model.units != "characters" and not model.kmax and not has_extras and model.hidden <= WIDEST_HIDDEN

@@ -1,0 +1,37 @@
+"""Words and phrases, read through linear models."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from docstrata.inputs.documents import Documents
+from docstrata.members.base import Fitted, Member, Setup, Task
+from docstrata.members.ngram_model import NgramModel
+
+NGRAMS = "ngrams.safetensors"
+
+
+class NgramMember(Member):
+    source = "ngrams"
+
+    def __init__(self, ngrams: NgramModel) -> None:
+        self.ngrams, self.biases = ngrams, ngrams.biases
+
+    @classmethod
+    def fit(cls, task: Task) -> Fitted:
+        """A stage of its own has done the work, so that seeds and networks share it."""
+        return Fitted(cls(NgramModel.from_bytes(task.stored(NGRAMS))))
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self:
+        return cls(NgramModel.from_bytes(files[NGRAMS]))
+
+    def files(self) -> dict[str, bytes]:
+        return {NGRAMS: self.ngrams.to_bytes()}
+
+    def scores(self, documents: Documents) -> np.ndarray:
+        return self.ngrams.scores([documents.tokens])
+
+    def token_scores(self, documents: Documents, directions: np.ndarray) -> np.ndarray:
+        return self.ngrams.token_scores(documents.tokens, directions)

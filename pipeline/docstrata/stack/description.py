@@ -1,0 +1,37 @@
+"""What model.json holds: all that prediction needs besides arrays."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator
+
+from docstrata.config.sections import ModelSettings, Section, TokenizeSettings, VocabSettings
+from docstrata.targets.mixture import Mixture
+
+
+def _stored(section: type[Section]) -> BeforeValidator:
+    """A stored section may lack keys, or hold a later version's, so adding a key is no change of format."""
+
+    def known(value: Any) -> Any:
+        return (
+            {key: value[key] for key in value.keys() & section.model_fields}
+            if isinstance(value, dict)
+            else value
+        )
+
+    return BeforeValidator(known)
+
+
+class Description(BaseModel):
+    labels: list[str]
+    label_type: Literal["str", "int", "float", "bool"] = "str"  # of the labels given through Python
+    target: str = "label"
+    temperature: float  # of a stack of one
+    text_columns: list[str]
+    label_column: str | None
+    tokenize: Annotated[TokenizeSettings, _stored(TokenizeSettings)]
+    trees: Literal["parsed", "chain", "flat", "none"]
+    vocab: Annotated[VocabSettings, _stored(VocabSettings)]
+    model: Annotated[ModelSettings, _stored(ModelSettings)]
+    parser_credit: str | None
+    fusion: Mixture | None = None  # of a stack of several, in its members' order
+    provenance: dict[str, Any] | None = None  # the version, the data and the train.* settings that made it

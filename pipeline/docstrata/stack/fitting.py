@@ -1,0 +1,122 @@
+"""Fit each member, and weigh them on the validation documents."""
+
+import hashlib
+import logging
+from dataclasses import replace
+from typing import Any
+
+import pyarrow.compute as pc
+import torch
+
+from docstrata.config.sections import (
+    DataSettings,
+    ModelSettings,
+    ParseSettings,
+    TokenizeSettings,
+    TrainSettings,
+    VocabSettings,
+)
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.labels import mean_absolute_error
+from docstrata.corpus.parts import Parts
+from docstrata.discourse.weights import CREDIT
+from docstrata.members.base import Task
+from docstrata.members.registry import MEMBERS, member_names
+from docstrata.stack.description import Description
+from docstrata.stack.stack import Stack
+from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.system.storage import read_json, read_selected, read_table
+from docstrata.system.version import VERSION
+from docstrata.targets import TARGETS
+from docstrata.text.vocabulary import Vocabulary
+
+# From this much text on, `auto` trusts fastText's vectors enough to freeze them.
+TOKENS_TO_FREEZE = 3_000_000
+
+log = logging.getLogger(__name__)
+
+
+def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
+    """A stack with no members yet, and what they are to be fitted on."""
+    parts, parse = Parts(work), work.settings("train", ParseSettings)
+    vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("train", VocabSettings))
+    name = work.settings("train", DataSettings).target
+    name = "label" if name == "auto" else name
+    target = TARGETS[name].of(parts, work.settings("train", TrainSettings))
+    description = describe(work, list(target.labels), _settle_vectors(work, vocabulary.n_tokens))
+    description.target, description.provenance = name, _provenance(work, parts)
+    parser = None if parse.trees == "none" else work.parser_weights(parse).read_bytes()
+    return Stack(description, vocabulary, {}, parser), Task(
+        description.model, target, vocabulary, device, work, parts
+    )
+
+
+def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
+    """Return the history. The first member is fitted last, so that it can learn from the others."""
+    target, truth, history = task.target, task.truth(VALIDATION), dict[str, Any]()
+    scores: list[Any] = []
+    priors: list[float] = []
+    for name in reversed(member_names(task.settings)):
+        fitted = MEMBERS[name].fit(replace(task, teacher=stack.logits if stack.members else None))
+        own = fitted.validation_scores
+        scores.insert(0, task.scores(fitted.member, task.parts.rows(VALIDATION)) if own is None else own)
+        priors.insert(0, fitted.prior_weight)
+        stack.members, history = {name: fitted.member} | stack.members, history | fitted.history
+        mixture = target.calibrate(scores, truth, priors)
+        alone = len(scores) == 1
+        stack.description.temperature, stack.description.fusion = (
+            (1 / mixture.scales[0], None) if alone else (1.0, mixture)
+        )
+    if not alone:
+        log.info("weights: %s", ", ".join(map("{} {:.2f}".format, stack.members, mixture.shares)))
+    logits = mixture.logits(*scores)
+    validation = target.validate(logits, truth)._asdict() | {"documents": len(truth)}
+    for name, own in zip(stack.members, scores, strict=True):
+        validation |= {
+            f"{name}_{key}": value for key, value in target.validate_calibrated(own, truth)._asdict().items()
+        }
+    error = mean_absolute_error(task.parts.labels(VALIDATION), target.answers(logits), target.labels)
+    return history | {"validation": validation | {"mean_absolute_error": error}}
+
+
+def describe(work: Workspace, classes: list[str], model: ModelSettings) -> Description:
+    source, parse = read_json(work.data / "source.json"), work.settings("train", ParseSettings)
+    return Description(
+        labels=classes,
+        temperature=1.0,
+        text_columns=source["text_columns"],
+        label_column=source["label_column"],
+        tokenize=work.settings("train", TokenizeSettings),
+        trees=parse.trees,
+        vocab=work.settings("train", VocabSettings),
+        model=model,
+        parser_credit=CREDIT if parse.trees != "none" and parse.weights is None else None,
+    )
+
+
+def _provenance(work: Workspace, parts: Parts) -> dict[str, Any]:
+    """The data's hash is of the words and labels that training reads, however their file was saved."""
+    digest = hashlib.sha256(repr(parts.labels(TRAIN, VALIDATION)).encode())
+    for shard in read_selected(work.table("tokens"), parts.rows(TRAIN, VALIDATION), ["words"]):
+        digest.update(
+            "".join(f"{text}\n" for text in pc.binary_join(shard["words"], " ").to_pylist()).encode()
+        )
+    data = {part: int(parts.rows(part).sum()) for part in (TRAIN, VALIDATION)}
+    return {
+        "version": VERSION,
+        "data": {"name": work.settings("train", DataSettings).name, **data, "sha256": digest.hexdigest()},
+        "train": work.planned("train")["train"],
+    }
+
+
+def _settle_vectors(work: Workspace, n_tokens: int) -> ModelSettings:
+    """Resolve `pretrained` and `auto`. Vectors that were not learned from text are only a start."""
+    model = work.settings("train", ModelSettings)
+    source = read_table(work.table("vectors"), ["word"]).schema.metadata[b"source"].decode()
+    pretrained = source in ("fasttext", "file")
+    meanings = {
+        "pretrained": pretrained,
+        "auto": pretrained and (source == "file" or n_tokens >= TOKENS_TO_FREEZE),
+    }
+    chosen = model.model_dump(include={"standardise_vectors", "freeze_vectors"})
+    return model.model_copy(update={key: meanings.get(value, value) for key, value in chosen.items()})

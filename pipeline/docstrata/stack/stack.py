@@ -1,0 +1,102 @@
+"""A trained model, and its form as named files: JSON, Parquet and safetensors, never a pickle."""
+
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow.parquet as pq
+import torch
+
+from docstrata.config.baselines import RECIPES
+from docstrata.config.sections import ModelSettings
+from docstrata.inputs.documents import Documents
+from docstrata.members.base import Member, Setup
+from docstrata.members.registry import MEMBERS, member_names
+from docstrata.models.composers import COMPOSERS
+from docstrata.stack.description import Description
+from docstrata.system.errors import UserError
+from docstrata.system.storage import json_bytes, table_bytes
+from docstrata.targets import TARGETS, Target
+from docstrata.targets.mixture import Mixture
+from docstrata.text.vocabulary import Vocabulary
+
+FORMAT, VERSION_KEY = 3, "docstrata_format"
+MANIFEST, VOCABULARY, PARSER = "model.json", "vocabulary.parquet", "parser.safetensors"
+
+MemberType = TypeVar("MemberType", bound=Member)
+
+
+@dataclass(eq=False)
+class Stack:
+    description: Description
+    vocabulary: Vocabulary
+    members: dict[str, Member]
+    parser_weights: bytes | None = None
+
+    @property
+    def target(self) -> Target:
+        return TARGETS[self.description.target](self.description.labels)
+
+    @property
+    def mixture(self) -> Mixture:
+        return self.description.fusion or Mixture.of_one(self.description.temperature)
+
+    @property
+    def device(self) -> torch.device:
+        return getattr(next(iter(self.members.values())), "device", torch.device("cpu"))
+
+    def member(self, kind: type[MemberType]) -> MemberType | None:
+        return next((each for each in self.members.values() if isinstance(each, kind)), None)
+
+    def logits(self, documents: Documents) -> np.ndarray:
+        """[documents, labels], calibrated."""
+        return self.mixture.logits(*(member.scores(documents) for member in self.members.values()))
+
+    def files(self) -> dict[str, bytes]:
+        files = {VOCABULARY: table_bytes(self.vocabulary.table)}
+        files |= {PARSER: self.parser_weights} if self.parser_weights else {}
+        for name, member in self.members.items():
+            if taken := (own := member.files()).keys() & {*files, MANIFEST}:
+                raise UserError(f"the member {name} writes {min(taken)}, which the model has; rename it")
+            files |= own
+        checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
+        manifest = {VERSION_KEY: FORMAT, **self.description.model_dump(), "sha256": checksums}
+        return files | {MANIFEST: json_bytes(manifest)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the files, so it opens wherever a model folder would."""
+        return from_files, (self.files(), self.device.type)
+
+
+def from_files(files: Mapping[str, bytes], device: torch.device | str) -> Stack:
+    manifest = json.loads(files[MANIFEST])
+    if manifest[VERSION_KEY] < 3 and manifest["model"]["name"] in RECIPES:  # it had no model.recipe
+        manifest["model"]["recipe"] = manifest["model"]["name"]
+    description = Description.model_validate(manifest)
+    require_registered(description.model, description.target)
+    vocabulary = Vocabulary(pq.ParquetFile(io.BytesIO(files[VOCABULARY])).read(), description.vocab)
+    stack = Stack(description, vocabulary, {}, None if description.trees == "none" else files[PARSER])
+    setup = Setup(
+        description.model,
+        stack.target,
+        vocabulary,
+        torch.device(device if torch.cuda.is_available() else "cpu"),
+    )
+    stack.members = {name: MEMBERS[name].load(files, setup) for name in member_names(description.model)}
+    return stack
+
+
+def require_registered(model: ModelSettings, target: str) -> None:
+    needs: list[tuple[str, str, Mapping[str, Any]]] = [("composer", model.composer, COMPOSERS)]
+    needs += [("member", name, MEMBERS) for name in model.extra_members]
+    needs += [("target", target, TARGETS)] * (target != "auto")
+    for kind, name, registry in needs:
+        if name not in registry:
+            raise UserError(
+                f"this copy of docstrata has no {kind} {name!r}, only {', '.join(registry)}; "
+                "if it is a project's own, set PYTHONPATH to that project's pipeline folder"
+            )

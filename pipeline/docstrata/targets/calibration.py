@@ -1,0 +1,30 @@
+"""Temperature scaling, for scores of classes."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+TEMPERATURE_RANGE = (0.05, 20.0)
+
+
+def softened_targets(labels: np.ndarray, n_labels: int) -> np.ndarray:
+    """Platt's, which keep a small, error-free validation set from asking for certainty."""
+    doubt = 1 / (len(labels) + 2)
+    return np.where(np.eye(n_labels, dtype=bool)[labels], 1 - doubt, doubt / (n_labels - 1))
+
+
+def log_loss(logits: np.ndarray, labels: np.ndarray) -> float:
+    return -float(log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels].mean())
+
+
+def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    targets = softened_targets(labels, logits.shape[1])
+
+    def loss(log_temperature: float) -> float:
+        return -float((targets * log_softmax(logits.astype(float) / np.exp(log_temperature), axis=1)).sum())
+
+    return float(np.exp(minimize_scalar(loss, bounds=np.log(TEMPERATURE_RANGE), method="bounded").x))
+
+
+def probabilities(logits: np.ndarray, temperature: float) -> np.ndarray:
+    return softmax(logits.astype(float) / temperature, axis=1)
