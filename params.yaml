@@ -108,6 +108,7 @@ train:
   average_epochs: null # how far back the weights are averaged; 0: off
   choose_by: null # the best epoch: accuracy or loss
   adversarial: null # the noise's norm in a document; 0: off
+  adversarial_cap: null # the noise is at most this share of the norm of the document's vectors; 0: off
   skip_easy: null # whether later epochs draw fewer of the documents already learned
   self_training: null # epochs that add the unlabelled documents; 0: off
   ordinal: null # whether the labels are ratings

@@ -4,6 +4,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -40,6 +43,7 @@ def test_a_small_table_learns_with_no_settings_and_keeps_its_labels_type():
     model = docstrata.train(np.array(TEXTS), torch.tensor([10 if label == "pos" else 2 for label in LABELS]))
     assert model.labels == [2, 10]
     assert model.predict(UNSEEN) == [10 if label == "pos" else 2 for label in UNSEEN_LABELS]
+    assert [each.label for each in model.explain_all(UNSEEN[:3])] == model.predict(UNSEEN[:3])
     assert model.predict([]) == [] and model.predict_proba([]).shape == (0, 2)
 
 
@@ -63,11 +67,52 @@ def test_a_text_scores_the_same_alone_and_beside_extreme_ones(model_folder):
 
 
 @pytest.mark.parametrize(
-    ("texts", "message"), [("one text", "list"), ([3], r"texts\[0\]"), (["a" * 2_000_001], "limit")]
+    ("texts", "message"),
+    [
+        ("one text", "list"),
+        (None, "NoneType"),
+        ({"a": "b"}, "dict"),
+        ([3], r"texts\[0\]"),
+        (["a" * 2_000_001], "limit"),
+    ],
 )
 def test_bad_texts_are_refused(model_folder, texts, message):
     with pytest.raises(docstrata.UserError, match=message):
         docstrata.load(model_folder).predict(texts)
+
+
+def test_texts_come_in_any_container_of_one_column(model_folder):
+    model, texts = docstrata.load(model_folder), [*UNSEEN[:2], None]
+    for held in (
+        pa.array(texts),
+        pa.chunked_array([texts]),
+        pd.DataFrame({"a": texts}),
+        pl.DataFrame({"a": texts}),
+    ):
+        np.testing.assert_array_equal(model.predict_proba(held), model.predict_proba(texts))
+
+
+def test_explaining_survives_half_an_emoji_and_refuses_a_text_past_its_limit(model_folder):
+    model = docstrata.load(model_folder)
+    assert b"soup" in model.explain("The soup \ud83d was awful.").to_html().encode()
+    with pytest.raises(docstrata.UserError, match="limit of 100,000 words"):
+        model.explain("soup " * 100_001)
+
+
+def test_prediction_needs_no_temporary_folder(model_folder, tmp_path, monkeypatch):
+    expected = docstrata.load(model_folder).predict(UNSEEN)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    assert docstrata.load(model_folder).predict(UNSEEN) == expected
+
+
+def test_the_estimator_takes_a_table_of_one_column_and_a_random_state():
+    def fitted(texts, seed):
+        estimator = docstrata.DocstrataClassifier(
+            "han", random_state=np.random.RandomState(seed), settings=BRIEF
+        )
+        return estimator.fit(texts, LABELS[:30]).predict_proba(texts).tolist()
+
+    assert fitted(pd.DataFrame({"text": TEXTS[:30]}), 0) == fitted(TEXTS[:30], 0) != fitted(TEXTS[:30], 1)
 
 
 @pytest.mark.parametrize(

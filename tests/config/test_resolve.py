@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from docstrata.config.data_sets import PAPER_PAIRS
-from docstrata.config.presets import MODELS
-from docstrata.config.resolve import KEYS, read_assignments, read_params, resolve
+from docstrata.config.presets import DATA_SETS, MODELS
+from docstrata.config.resolve import KEYS, ignored_keys, read_assignments, read_params, resolve
 from docstrata.config.workspace import Workspace
 from docstrata.steps import plan
 from docstrata.system.errors import UserError
@@ -108,6 +108,31 @@ def plans(folder, chosen):
 def test_a_change_reaches_only_its_own_stages(tmp_path, before, after, changed):
     first, second = plans(tmp_path, before), plans(tmp_path, after)
     assert {step for step in first if first[step] != second[step]} == {*changed, "report"}
+
+
+@pytest.mark.parametrize(
+    ("chosen", "ignored"),
+    [
+        (
+            {"model.name": "nbsvm", "model.hidden": 9, "train.lr": 0.1, "train.seed": 1},
+            "model.hidden, train.lr",
+        ),
+        ({"model.name": "han", "model.relations": True, "model.hidden": 9}, "model.relations"),
+        ({"model.name": "hahnn-tcn", "model.filters": 9, "model.widths": [2]}, "model.widths"),
+    ],
+)
+def test_a_setting_that_the_model_ignores_gets_a_warning(tmp_path, caplog, chosen, ignored):
+    plans(tmp_path, chosen)
+    assert caplog.messages == [f"these settings have no effect on {chosen['model.name']}: {ignored}"]
+
+
+def test_no_preset_is_warned_of():
+    assert [
+        name
+        for name in MODELS
+        for data in DATA_SETS
+        if ignored_keys(resolve({"model.name": name, "data.name": data}))
+    ] == []
 
 
 def test_the_plan_notices_edited_and_missing_files(tmp_path):

@@ -26,7 +26,7 @@ def shared_folder(tmp_path_factory):
 
 @pytest.mark.parametrize("preset", LOSSES)
 def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder):
-    chosen = {"model.name": preset, "train.warmup": 0}  # the release had none
+    chosen = {"model.name": preset, "train.warmup": 0, "train.adversarial_cap": 0}  # as in the release
     assert seeded_losses(shared_folder, chosen) == pytest.approx(LOSSES[preset], abs=2e-4)
 
 

@@ -60,6 +60,7 @@ MODELS: dict[str, Overrides] = {
         "train.average_epochs": 0.25,
         "train.self_training": 3,
         "train.adversarial": 1.25,
+        "train.adversarial_cap": 0.01,
         "train.skip_easy": True,
         "train.choose_by": "loss",
     },

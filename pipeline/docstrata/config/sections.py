@@ -155,6 +155,7 @@ class TrainSettings(Section):
     average_epochs: Annotated[float, Field(ge=0)] = 0.0
     choose_by: Literal["accuracy", "loss"] = "accuracy"
     adversarial: Annotated[float, Field(ge=0)] = 0.0
+    adversarial_cap: Share = 0.0
     skip_easy: bool = False
     self_training: Annotated[int, Field(ge=0)] = 0
     ordinal: bool = False

@@ -4,13 +4,17 @@ import torch
 from torch import Tensor
 
 
-def worst_noise(gradient: Tensor, owners: Tensor, n_documents: int, norm: float) -> Tensor:
+def worst_noise(gradient: Tensor, owners: Tensor, n_documents: int, norm: float | Tensor) -> Tensor:
     """Along the loss's gradient, with this Euclidean norm in each document (Miyato et al., 2017).
 
     gradient: [rows, width]; owners: [rows], each one's document.
     """
     # Scaled up, since the squares underflow on a document that is already well learned.
-    squares = torch.linalg.vector_norm(gradient * 2.0**30, dim=1).square()
-    lengths = squares.new_zeros(n_documents).index_add(0, owners, squares).sqrt()
+    lengths = document_norms(gradient * 2.0**30, owners, n_documents)
     scales = torch.where(lengths > 0, norm * 2.0**30 / lengths, 0).clamp(max=1e30)
     return gradient * scales[owners, None]
+
+
+def document_norms(rows: Tensor, owners: Tensor, n_documents: int) -> Tensor:
+    squares = torch.linalg.vector_norm(rows, dim=1).square()
+    return squares.new_zeros(n_documents).index_add(0, owners, squares).sqrt()

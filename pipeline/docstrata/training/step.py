@@ -16,7 +16,7 @@ from docstrata.ragged.reference import ReferenceBackend
 from docstrata.system.distributed import SharedGradients, n_processes, own_part
 from docstrata.system.memory import shrinking_budgets
 from docstrata.targets import DEFAULT_TARGET, Target
-from docstrata.training.objective import worst_noise
+from docstrata.training.objective import document_norms, worst_noise
 
 # A warm-up counts this share of training as done at the start, or the first step would move nothing.
 FIRST_STEP = 0.002
@@ -114,7 +114,11 @@ class Stepper:
             loss = descend(clean)
             assert clean.grad is not None
             owners = self.network.row_documents(batch)
-            noise = worst_noise(clean.grad, owners, len(batch.documents), self.settings.adversarial)
+            norm: Any = self.settings.adversarial
+            if cap := self.settings.adversarial_cap:
+                # Under noise that drowns a short text or weak vectors, the best output is a constant.
+                norm = (cap * document_norms(clean.detach(), owners, len(batch.documents))).clamp(max=norm)
+            noise = worst_noise(clean.grad, owners, len(batch.documents), norm)
             # Both passes add to the gradient of `clean`, which then goes to the table once.
             descend(noise.add_(clean if vectors.requires_grad else vectors))
             if vectors.requires_grad:
