@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 import docstrata
 from docstrata.config.resolve import NETWORKS
 from tests.corpora import QUICK, reviews
+from tests.extras import skip_without_gensim
 
 TEXTS, LABELS = reviews(120)
 UNSEEN, UNSEEN_LABELS = reviews(30, seed=1)
@@ -114,6 +115,8 @@ def test_saving_over_a_model_keeps_the_users_own_files(model_folder, tmp_path):
 )
 def test_stored_folders_open_and_predict_as_they_did(name):
     """These folders are a promise to users: never regenerate them."""
+    if name == "format_2/strata":
+        skip_without_gensim()
     folder = Path(__file__).parent / name
     recorded = json.loads(folder.with_name("recorded.json").read_bytes())
     np.testing.assert_allclose(

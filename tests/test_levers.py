@@ -26,6 +26,7 @@ from docstrata.text.tokenize import tokenize
 from docstrata.training.encoding import encode
 from docstrata.workspace import Workspace
 from tests.corpora import OPINIONS, QUICK, THINGS, reviews, write_csv
+from tests.extras import skip_without_gensim
 from tests.tiny_transformer import tiny_transformer
 
 RATINGS = {
@@ -74,6 +75,8 @@ class Run:
 
 def run_steps(folder, cache_folder, rows, chosen, target="evaluate", **options):
     """A copy of the workspace, in `folder`."""
+    if chosen.get("model.paragraph_vector"):
+        skip_without_gensim()
     folder.mkdir(exist_ok=True)
     path = write_csv(cache_folder.with_name("ratings.csv"), ["id", "text", "label", "part"], rows)
     file = {"data.name": "file", "data.path": str(path), "data.id": "id", "data.split": "part"}

@@ -1,5 +1,12 @@
 """The one exception that means "the input is at fault, not the program"."""
 
+from importlib.util import find_spec
+
 
 class UserError(ValueError):
     """Bad input or settings. The message is one line that names the cause and the cure."""
+
+
+def require_gensim() -> None:
+    if find_spec("gensim") is None:
+        raise UserError("paragraph vectors need gensim, an extra; run pip install 'docstrata[paragraphs]'")

@@ -27,6 +27,7 @@ from docstrata.text.tokenize import tokenize
 from docstrata.text.vocabulary import Vocabulary
 from docstrata.training.encoding import encode
 from tests.corpora import OPINIONS, QUICK, reviews, write_csv
+from tests.extras import skip_without_gensim
 
 TEXTS, LABELS = reviews(240)
 # A third class, which is the commonest, and which a sentence of its own gives away.
@@ -48,6 +49,8 @@ def runner_for(tmp_path_factory):
     }
 
     def runner(name, n_labels=2, settings=()):
+        if name == "paragraph-vector":
+            skip_without_gensim()
         data = {"data.name": "file", "data.path": str(files[n_labels]), "embed.threads": 1}
         return open_runner(resolve(data | {"model.name": name} | dict(settings)), cache)
 
@@ -86,6 +89,7 @@ def test_the_character_cnn_learns_a_spelling():
 
 
 def test_paragraph_vectors_tell_topics_apart():
+    skip_without_gensim()
     random = np.random.default_rng(0)
     words = [
         [f"{label}{letter}{other}" for letter in "abcdefghij" for other in "klmnopqrst"] for label in "xy"

@@ -12,6 +12,7 @@ import docstrata
 from docstrata.config.resolve import read_params, resolve
 from docstrata.runner import open_runner
 from tests.corpora import write_csv
+from tests.extras import skip_without_gensim
 from tests.release.cases import NEW_TEXTS, STORED, seeded_losses, three_classes
 
 LOSSES, ESTIMATORS, LOGGED = (
@@ -26,6 +27,8 @@ def shared_folder(tmp_path_factory):
 
 @pytest.mark.parametrize("preset", LOSSES)
 def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder):
+    if preset == "paragraph-vector":
+        skip_without_gensim()
     assert seeded_losses(shared_folder, {"model.name": preset}) == pytest.approx(LOSSES[preset], abs=2e-4)
 
 

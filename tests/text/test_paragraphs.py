@@ -11,6 +11,8 @@ from docstrata.config.sections import VocabSettings
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
 
+pytest.importorskip("gensim", reason="needs the paragraphs extra")
+
 SETTINGS = VocabSettings(min_count=1, punctuation=False)
 
 

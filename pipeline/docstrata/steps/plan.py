@@ -8,7 +8,7 @@ from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.resolve import flatten
 from docstrata.config.sections import Settings
-from docstrata.errors import UserError
+from docstrata.errors import UserError, require_gensim
 from docstrata.storage import content_hash, write_json
 from docstrata.workspace import Workspace
 
@@ -38,6 +38,8 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
     if settings.data.name == "file" and settings.data.path is None:
         raise UserError("data.name is file, but data.path is not set; set it to your table or folder")
     _require_language(settings.tokenize.language)
+    if settings.model.paragraph_vector:
+        require_gensim()  # before the earlier steps take their minutes
     extra_text = settings.data.extra_text
     paths = {
         "data.path": settings.data.path,

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import safetensors.numpy
 
+from docstrata.errors import require_gensim
 from docstrata.text.vocabulary import REMOVED, Vocabulary
 
 # gensim ignores the words past this many, so a document is given in parts that share one vector.
@@ -56,6 +57,7 @@ class ParagraphVectors:
 
     @classmethod
     def from_bytes(cls, data: bytes, vocabulary: Vocabulary) -> "ParagraphVectors":
+        require_gensim()  # on loading, so that a server fails as it starts
         arrays = safetensors.numpy.load(data)
         if len(arrays["weights"]) != len(vocabulary):
             raise ValueError("the paragraph vectors were trained with another vocabulary")
@@ -125,6 +127,7 @@ class _TaggedParts:
 
 def _doc2vec(vocabulary: Vocabulary, width: int, seed: int, n_documents: int = 1, threads: int = 1) -> Any:
     """An untrained model whose words are the vocabulary's indices, in their order."""
+    require_gensim()
     from gensim.models.doc2vec import Doc2Vec
 
     model = Doc2Vec(dm=0, vector_size=width, min_count=1, sorted_vocab=0, seed=seed, workers=threads)
