@@ -1,11 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
+# TORCH=cpu installs torch without CUDA. It is not read from the environment, where it often names a version.
+TORCH = default
 # DVC runs each stage with the first python on PATH.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 PYTEST = pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+PIP = $(VENV)/bin/python -m pip
+PINNED = install --constraint constraints.txt
+# Forced, since an interrupted setup may have left the CUDA build, which has the same version.
+CPU_TORCH = --force-reinstall --index-url https://download.pytorch.org/whl/cpu
 
-.PHONY: repro test test-system study results check-metrics scale setup
+ifeq ($(filter default cpu,$(TORCH)),)
+$(error TORCH is "$(TORCH)"; write TORCH=cpu, or leave it out)
+endif
+
+.PHONY: repro test test-system study results check-metrics check-pins scale setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -42,9 +52,28 @@ check-metrics: setup
 scale: setup
 	python -m studies.scale
 
+# Resolve the pins for each supported platform and Python, from the published metadata.
+check-pins: $(VENV)/created
+	$(VENV)/bin/python .ci/check_pins.py
+
 setup: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(VENV)/created: constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
+		{ echo "error: docstrata needs Python 3.11 to 3.14; name one, as in make setup PYTHON=python3.13" >&2; exit 2; }
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	$(PIP) $(PINNED) uv
+	touch $@
+
+$(VENV)/installed: $(VENV)/created pyproject.toml
+	@test "$(TORCH) $$(uname)" != "default Linux" || \
+		echo "hint: with no NVIDIA GPU, stop this and add TORCH=cpu, as in make repro TORCH=cpu, to skip about 3 GB of CUDA"
+	@# pip chooses the build of torch, so that its settings apply. The next command keeps that build.
+	$(PIP) $(PINNED) --no-deps --no-compile $(if $(filter cpu,$(TORCH)),$(CPU_TORCH)) torch
+	@# uv is quicker, but reads none of pip's settings. So pip takes over if it has its own index, or if uv fails.
+	! $(PIP) config list | grep -Eq '\.(index-url|no-index)=' && \
+		$(VENV)/bin/uv pip $(PINNED) --python $(VENV)/bin/python --system-certs --editable ".[dev]" || \
+		$(PIP) $(PINNED) --no-compile --editable ".[dev]"
+	@# Python compiles each module on its first import, unless told not to. Some files are not meant to compile.
+	test -z "$$PYTHONDONTWRITEBYTECODE" || $(VENV)/bin/python -m compileall -qq -j 0 -x 'site-packages/.*/tests/' $(VENV)/lib || true
 	touch $@

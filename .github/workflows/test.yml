@@ -21,8 +21,5 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - name: Install torch without CUDA
-        run: |
-          python -m venv .venv
-          .venv/bin/pip install --constraint constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch
-      - run: make test test-system
+      - run: make check-pins
+      - run: make test test-system TORCH=cpu
