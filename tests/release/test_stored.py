@@ -11,7 +11,9 @@ from sklearn.base import clone
 
 import docstrata
 from docstrata.config.resolve import read_params, resolve
+from docstrata.engine.runner import open_runner
 from tests.corpora import write_csv
+from tests.extras import skip_without_gensim
 from tests.release.cases import NEW_TEXTS, STORED, seeded_losses, three_classes
 
 LOSSES, ESTIMATORS, LOGGED = (
@@ -26,6 +28,8 @@ def shared_folder(tmp_path_factory):
 
 @pytest.mark.parametrize("preset", LOSSES)
 def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder):
+    if preset == "paragraph-vector":
+        skip_without_gensim()
     chosen = {"model.name": preset, "train.warmup": 0, "train.adversarial_cap": 0}  # as in the release
     assert seeded_losses(shared_folder, chosen) == pytest.approx(LOSSES[preset], abs=2e-4)
 

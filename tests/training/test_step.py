@@ -23,11 +23,11 @@ SGD = NO_DROPOUT | {"train.optimizer": "sgd", "train.lr": 0.5, "train.momentum":
 @pytest.mark.parametrize(("preset", "frozen"), [("strata", True), ("strata", False), ("hahnn-cnn", False)])
 def test_an_adversarial_step_equals_miyatos(preset, frozen, token_budget):
     chosen = {"train.adversarial": 0.7, "model.freeze_vectors": frozen, "train.token_budget": token_budget}
-    chosen["train.pretrained_lr"] = 0.5
+    chosen["train.pretrained_lr"], chosen["train.adversarial_cap"] = 0.5, 0.1
     (actual, settings), (expected, _) = (make_network(preset, SGD | chosen) for _ in range(2))
     (loss,) = Stepper(actual, CpuBackend(), settings).run(*DATA, [np.arange(12)])
 
-    clean_loss = 0
+    clean_loss, norms = 0, []
     for document, (label, weight) in enumerate(zip(DATA.labels, DATA.weights / 12, strict=True)):
         batch = DATA.corpus.batch(np.array([document]))
 
@@ -38,10 +38,12 @@ def test_an_adversarial_step_equals_miyatos(preset, frozen, token_budget):
         probe = vectors.detach().requires_grad_()
         slope = torch.autograd.grad(cost(probe), probe)[0] if len(probe) else probe.detach()
         clean = cost(vectors)
-        total = clean + cost(vectors + 0.7 * slope / slope.norm())
+        norms.append(min(0.7, 0.1 * probe.detach().norm().item()))
+        total = clean + cost(vectors + norms[-1] * slope / slope.norm())
         (float(weight) * total).backward()
         clean_loss += weight * clean.item()
     torch.optim.SGD(expected.parameters(), 0.5).step()
+    assert 0.7 in norms and any(0 < norm < 0.7 for norm in norms)
     assert loss.item() == pytest.approx(clean_loss, rel=1e-5)
     torch.testing.assert_close(actual.state_dict(), expected.state_dict(), atol=2e-5, rtol=0)
     assert torch.equal(actual.vectors, make_network(preset)[0].vectors) == frozen

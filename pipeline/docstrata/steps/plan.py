@@ -10,7 +10,7 @@ from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.resolve import flatten, ignored_keys
 from docstrata.config.sections import SHIPPED_COMPOSERS, Settings
 from docstrata.config.workspace import Workspace
-from docstrata.system.errors import UserError
+from docstrata.system.errors import UserError, require_gensim
 from docstrata.system.storage import content_hash, write_json
 
 # Whole sections, or single keys.
@@ -44,6 +44,8 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
     _require_registered(settings)
     if ignored := ignored_keys(settings):
         log.warning("these settings have no effect on %s: %s", settings.model.name, ", ".join(ignored))
+    if settings.model.paragraph_vector:
+        require_gensim()  # before the earlier steps take their minutes
     extra_text = settings.data.extra_text
     paths = {
         "data.path": settings.data.path,
