@@ -24,6 +24,7 @@ split:
   fold: null # test on this fold, from 0
   folds: 10
   groups: true # whether a group, such as a film's reviews, stays in one part
+  stable: null # whether a row keeps its part as the table grows or is reordered
 
 tokenize:
   language: en

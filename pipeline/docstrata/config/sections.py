@@ -57,6 +57,7 @@ class SplitSettings(Section):
     fold: Annotated[int, Field(ge=0)] | None = None
     folds: Annotated[int, Field(ge=2)] = 10
     groups: bool = True
+    stable: bool = False
 
 
 class TokenizeSettings(Section):

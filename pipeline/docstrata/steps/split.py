@@ -5,11 +5,12 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from docstrata.config.sections import SplitSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.screening import text_key
-from docstrata.corpus.splits import Membership, assign_parts, codes
+from docstrata.corpus.splits import Membership, assign_parts, codes, hashed_draws
 from docstrata.system.schemas import SPLIT
 from docstrata.system.storage import read_shards, read_table, write_table
 
@@ -17,17 +18,18 @@ log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
-    path = work.table("documents")
+    path, settings = work.table("documents"), work.settings("split", SplitSettings)
     table = read_table(path, columns=["label", "group", "part", "fold"])
-    documents = Membership(
-        labels=codes(table["label"].to_pylist()),
-        texts=codes(
-            [text_key(text) for shard in read_shards(path, ["text"]) for text in shard["text"].to_pylist()]
-        ),
-        groups=codes(table["group"].to_pylist()),
-        folds=table["fold"].fill_null(-1).to_numpy(),
-        parts=np.array(table["part"].to_pylist(), dtype=object),
-    )
-    parts = assign_parts(documents, work.settings("split", SplitSettings))
+    texts = [text_key(text) for shard in read_shards(path, ["text"]) for text in shard["text"].to_pylist()]
+    labels, groups, draws = codes(table["label"].to_pylist()), table["group"].to_pylist(), None
+    if settings.stable:
+        # Numbered by name, since a cluster whose labels tie counts under the lowest number.
+        names = table["label"].drop_null().unique().sort()
+        labels = pc.index_in(table["label"], names).fill_null(-1).to_numpy()
+        pairs = zip(groups, texts, strict=True)
+        keys = (group.encode() if group and settings.groups else text for group, text in pairs)
+        draws = hashed_draws(keys, settings.seed)
+    folds, given = table["fold"].fill_null(-1).to_numpy(), np.array(table["part"].to_pylist(), dtype=object)
+    parts = assign_parts(Membership(labels, codes(texts), codes(groups), folds, given, draws), settings)
     write_table(work.table("split"), pa.table([parts, table["label"]], schema=SPLIT))
     log.info("split: %s", ", ".join(f"{count:,} {part}" for part, count in sorted(Counter(parts).items())))
