@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pyarrow as pa
 import pytest
 
@@ -48,7 +50,17 @@ def test_copies():
     rows = [("Fine", "a", "train"), ("Bad", "a", "train"), ("fine ", "A", "test"), ("bad", "b", "train")]
     screening = screened([*rows, ("BAD", "b", None)])
     assert (screening.duplicates, screening.conflicting, screening.in_train_and_test) == (3, 1, 1)
-    assert len(screening.problems) == 3
+    assert len(screening.problems) == 4  # the fourth is that there are so few
+
+
+def test_texts_that_given_parts_share_are_counted():
+    rows = [("a", "x", "train"), ("b", "x", None), ("c", "y", "test")]
+    screening = screened([*rows, *((text, "x", "validation") for text in "abc")])
+    assert (screening.in_train_and_validation, screening.in_train_and_test) == (2, 0)
+    assert screening.problems[-2:] == [
+        "Texts in both train and validation, which flatter the validation score: 2.",
+        "Texts in both validation and test, which flatter the test score: 1.",
+    ]
 
 
 def test_a_sound_corpus_has_no_problems():
@@ -58,10 +70,11 @@ def test_a_sound_corpus_has_no_problems():
 @pytest.mark.parametrize(
     ("labels", "problem"),
     [
-        ("aabbc", "only one example cannot be both learned and tested: 'c'"),
+        ("ab" * 6, "12 labelled documents are too few"),
+        ("ab" * 20 + "c", "only one example cannot be both learned and tested: 'c'"),
         ("a" * 38 + "bb", "train.class_weights=balanced"),
-        ([*"abcdefghijklmnopqrstuvwxyz", "a"], "26 different labels"),
-        (["a", "a", "a.", "a."], "full stop"),
+        ("abcdefghijklmnopqrstuvwxyz" + "a" * 14, "26 different labels"),
+        (["a", "a."] * 20, "full stop"),
     ],
 )
 def test_a_warning_does_not_stop_training(labels, problem):
@@ -78,9 +91,10 @@ def test_a_warning_does_not_stop_training(labels, problem):
         ([None, None], "2 have no label"),
         ("aA", "two classes"),
         (list(map(str, range(30))), "30 different labels"),
+        ([*map(str, range(299)), "0"], "299 different labels"),
         (list(map(str, range(5001))) * 2, "at most 5,000"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_untrainable(labels, cause):
     with pytest.raises(UserError, match=cause):
@@ -95,6 +109,14 @@ def test_text_without_spaces_needs_its_language(text, code):
     assert f"--language {code}" in language_warning(["Fine.", text], "en")
     assert f"--language {code}" in screened([(text, "a")]).problems[0]
     assert language_warning([text], code) is None
+
+
+def test_advice_on_the_language_follows_the_majority():
+    english, chinese = [f"Room {number}" for number in range(20)], ["房间很干净。", "服务太慢了。"]
+    note = screened([(text, "a") for text in english + chinese]).problems[0]
+    assert "2 of 22" in note and "--language" not in note
+    seen = Counter()
+    assert [language_warning(chunk, "en", seen) for chunk in (english, chinese)] == [None, note]
 
 
 def test_a_few_foreign_characters_raise_no_warning():

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +17,15 @@ from docstrata.corpus.labels import label_key, merge_labels, sort_labels
 from docstrata.corpus.tables.limits import MOST_CLASSES
 from docstrata.corpus.tables.records import listing
 from docstrata.system.errors import UserError
-from docstrata.system.schemas import TEST, TRAIN
+from docstrata.system.schemas import TEST, TRAIN, VALIDATION
 from docstrata.text.cleaning import blank_markup
 
 DOMINANT_SHARE = 0.95
 # With fewer documents than this, labels that never repeat say little about the column.
 _ENOUGH_TO_JUDGE = 20
+# With more labels than this for each document, the column names documents and not classes.
+_ID_SHARE = 0.8
+_ENOUGH_TO_TRAIN = 40
 _QUANTILES = {"min": 0.0, "median": 0.5, "p95": 0.95, "max": 1.0}
 
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
@@ -47,9 +51,14 @@ def text_key(text: str) -> bytes:
     return hashlib.blake2b(plain.encode(errors="surrogatepass"), digest_size=12).digest()
 
 
-def language_warning(texts: Iterable[str], language: str) -> str | None:
-    """A warning if English rules would meet text that has no spaces between its words."""
-    return _describe_scripts(Counter(map(_unspaced_script, texts)), language)
+def language_warning(texts: Iterable[str], language: str, seen: Counter | None = None) -> str | None:
+    """A warning if English rules would meet text that has no spaces between its words.
+
+    Give each chunk of a stream the same `seen`, so that the advice follows the whole stream's majority.
+    """
+    seen = Counter() if seen is None else seen
+    seen.update(map(_unspaced_script, filter(has_words, texts)))
+    return _describe_scripts(seen, language)
 
 
 def _unspaced_script(text: str) -> tuple[str, str] | None:
@@ -64,13 +73,14 @@ def _unspaced_script(text: str) -> tuple[str, str] | None:
 
 
 def _describe_scripts(scripts: Counter[tuple[str, str] | None], language: str) -> str | None:
-    found = [script for script, _ in scripts.most_common() if script]
+    found = [(script, count) for script, count in scripts.most_common() if script]
     if language != "en" or not found:
         return None
-    name, code = found[0]
+    (name, code), count = found[0]
+    advice = f"train with --language {code}" if count >= scripts[None] else "it suits the others, so keep it"
     return (
-        f"{scripts.total() - scripts[None]:,} of {scripts.total():,} texts look like {name}, which the "
-        f"language setting 'en' cannot split into words; train with --language {code}."
+        f"{count:,} of {scripts.total():,} texts look like {name}, which the "
+        f"language setting 'en' cannot split into words; {advice}."
     )
 
 
@@ -89,6 +99,7 @@ class Screening:
     in_train_and_test: int  # texts found in both of the source's own parts
     label_names: dict[str, str]
     problems: list[str] = field(default_factory=list)
+    in_train_and_validation: int = 0
 
     def require_trainable(self) -> None:
         if not self.documents:
@@ -101,7 +112,8 @@ class Screening:
                 f"Every document has the label {listing(self.labels)}, and training needs at least two "
                 "classes; add examples of another class, or check --label."
             )
-        if len(self.labels) > MOST_CLASSES or len(self.labels) == self.documents >= _ENOUGH_TO_JUDGE:
+        are_ids = self.documents >= _ENOUGH_TO_JUDGE and len(self.labels) > _ID_SHARE * self.documents
+        if are_ids or len(self.labels) > MOST_CLASSES:
             raise UserError(
                 f"{self.documents:,} documents have {len(self.labels):,} different labels, but classes must "
                 f"repeat and number at most {MOST_CLASSES:,}; name a column of classes with --label."
@@ -124,7 +136,7 @@ def screen(batches: Callable[[], Iterable[pa.Table]], language: str = "en") -> S
     class_of = cache(label_key)
     first_class: dict[bytes, str] = {}
     conflicting: set[bytes] = set()
-    in_part: dict[str, set[bytes]] = {TRAIN: set(), TEST: set()}
+    in_part: dict[str, set[bytes]] = {TRAIN: set(), VALIDATION: set(), TEST: set()}
 
     for batch in batches():
         columns = (batch[name].to_pylist() for name in ("text", "label", "part"))
@@ -140,13 +152,13 @@ def screen(batches: Callable[[], Iterable[pa.Table]], language: str = "en") -> S
             key = text_key(text)
             if first_class.setdefault(key, class_of(label)) != class_of(label):
                 conflicting.add(key)
-            if part in in_part:
-                in_part[part].add(key)
+            in_part[part or TRAIN].add(key)
 
     names = merge_labels(spellings)
     classes: Counter[str] = Counter()
     for spelling, count in spellings.items():
         classes[names[spelling]] += count
+    shared = {(a, b): len(in_part[a] & in_part[b]) for a, b in combinations(in_part, 2)}
     screening = Screening(
         documents=len(lengths),
         labels={name: classes[name] for name in sort_labels(classes)},
@@ -156,11 +168,12 @@ def screen(batches: Callable[[], Iterable[pa.Table]], language: str = "en") -> S
         lengths={name: round(np.quantile(lengths or [0], share)) for name, share in _QUANTILES.items()},
         duplicates=len(lengths) - len(first_class),
         conflicting=len(conflicting),
-        in_train_and_test=len(in_part[TRAIN] & in_part[TEST]),
+        in_train_and_test=shared[TRAIN, TEST],
+        in_train_and_validation=shared[TRAIN, VALIDATION],
         label_names=names,
     )
-    problems = [*_label_problems(classes), *_copy_problems(screening), _describe_scripts(scripts, language)]
-    screening.problems.extend(filter(None, problems))
+    problems = [_describe_scripts(scripts, language), *_label_problems(classes)]
+    screening.problems.extend([*filter(None, problems), *_copy_problems(screening, shared)])
     return screening
 
 
@@ -168,6 +181,8 @@ def _label_problems(classes: Counter[str]) -> Iterable[str]:
     if len(classes) < 2:
         return
     documents = classes.total()
+    if documents < _ENOUGH_TO_TRAIN:
+        yield f"{documents} labelled documents are too few to learn from or to score on reliably; label more."
     if documents >= _ENOUGH_TO_JUDGE and len(classes) > documents / 2:
         yield (
             f"{documents:,} documents have {len(classes):,} different labels; "
@@ -185,10 +200,11 @@ def _label_problems(classes: Counter[str]) -> Iterable[str]:
         )
 
 
-def _copy_problems(screening: Screening) -> Iterable[str]:
+def _copy_problems(screening: Screening, shared: dict[tuple[str, str], int]) -> Iterable[str]:
     if screening.duplicates:
         yield f"Duplicates, which repeat an earlier document's text: {screening.duplicates:,}."
     if screening.conflicting:
         yield f"Texts that appear under more than one label: {screening.conflicting:,}."
-    if screening.in_train_and_test:
-        yield f"Texts in both train and test, which flatter the test score: {screening.in_train_and_test:,}."
+    for (first, second), count in shared.items():
+        if count:
+            yield f"Texts in both {first} and {second}, which flatter the {second} score: {count:,}."
