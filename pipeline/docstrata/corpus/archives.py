@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.decoding import mending
 from docstrata.system.errors import UserError
 
 _BLOCK_BYTES = 2**20
@@ -48,13 +49,14 @@ def members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], IO[bytes]
 
 def member_texts(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], str]]:
     """The same files' text, for archives of small files."""
-    for match, file in members(path, pattern):
-        content = b""
-        while block := file.read(_BLOCK_BYTES // 16):
-            content += block
-            if len(content) > _MOST_READ_BYTES:
-                raise _refused(path, f"{match.string!r} is over {_MOST_READ_BYTES:,} bytes")
-        yield match, content.decode("utf-8", errors="replace")
+    with mending(path, "files") as decode:
+        for match, file in members(path, pattern):
+            content = b""
+            while block := file.read(_BLOCK_BYTES // 16):
+                content += block
+                if len(content) > _MOST_READ_BYTES:
+                    raise _refused(path, f"{match.string!r} is over {_MOST_READ_BYTES:,} bytes")
+            yield match, decode(content)
 
 
 def is_whole(path: Path) -> bool:

@@ -13,7 +13,6 @@ import pyarrow as pa
 from docstrata.corpus.datasets.copies import WHOLE, Copy
 from docstrata.corpus.datasets.rows import ROUGHLY, Row, batches, compare_count
 from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.source import without_surrogates
 from docstrata.corpus.tables.streams import open_bytes
 from docstrata.system.errors import UserError
 
@@ -55,12 +54,12 @@ def read_media_frames(copy: Copy) -> Iterator[pa.Table]:
             if frame == _IRRELEVANT:
                 n_irrelevant += 1
                 continue
-            text = without_surrogates(_OPENING.sub("", article["text"]))
+            text = _OPENING.sub("", article["text"])
         except (AttributeError, KeyError, TypeError):
             raise UserError(
                 f"{path}: the article {name!r} lacks its text or annotations.framing; build the file again"
             ) from None
-        rows.append({"id": without_surrogates(name), "text": text, "label": frame})
+        rows.append({"id": name, "text": text, "label": frame})
     n_unlabelled = sum(row["label"] is None for row in rows)
     if n_irrelevant:
         log.warning("mfc: articles left out as irrelevant: %d", n_irrelevant)

@@ -8,6 +8,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.decoding import mending, without_surrogates
 from docstrata.corpus.tables.records import take
 from docstrata.corpus.tables.streams import open_bytes
 from docstrata.system.errors import UserError
@@ -23,19 +24,11 @@ log = logging.getLogger(__name__)
 
 def decoded_lines(stream: IO[bytes], name: str) -> Iterator[str]:
     """UTF-8 lines with their ends. Only a line feed ends one, since reviews hold every other character."""
-    number = n_mended = 0
-    while line := stream.readline(limits.DOCUMENT_CHARACTERS + 1):
-        number += 1
-        if len(line) > limits.DOCUMENT_CHARACTERS:
-            raise bad_line(name, number, f"is over {limits.DOCUMENT_CHARACTERS:,} bytes long")
-        try:
-            text = line.decode()
-        except UnicodeDecodeError:
-            text = line.decode(errors="replace")
-            n_mended += 1
-        yield text.removeprefix("\ufeff")
-    if n_mended:
-        log.warning("%s: lines with bytes that are not UTF-8, read as U+FFFD: %d", name, n_mended)
+    with mending(name, "lines") as decode:
+        for number, line in enumerate(iter(lambda: stream.readline(limits.DOCUMENT_CHARACTERS + 1), b""), 1):
+            if len(line) > limits.DOCUMENT_CHARACTERS:
+                raise bad_line(name, number, f"is over {limits.DOCUMENT_CHARACTERS:,} bytes long")
+            yield decode(line)
 
 
 def file_lines(path: Path) -> Iterator[str]:
@@ -49,7 +42,8 @@ def bad_line(name: object, number: int, problem: str) -> UserError:
 
 def batches(rows: Iterator[Row]) -> Iterator[pa.Table]:
     while batch := take(rows, lambda row: len(row["text"])):
-        yield pa.Table.from_pylist(batch, DOCUMENTS)
+        mended = [row | {key: without_surrogates(row[key]) for key in ("id", "text")} for row in batch]
+        yield pa.Table.from_pylist(mended, DOCUMENTS)
 
 
 def compare_count(subject: str, found: int, published: int, tolerance: float = 0.0) -> None:

@@ -7,15 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from docstrata.corpus.datasets.copies import WHOLE, Copy
-from docstrata.corpus.datasets.rows import (
-    ROUGHLY,
-    Row,
-    bad_line,
-    batches,
-    compare_count,
-    file_lines,
-)
-from docstrata.corpus.tables.source import without_surrogates
+from docstrata.corpus.datasets.rows import ROUGHLY, Row, bad_line, batches, compare_count, file_lines
 
 # Yelp replaces the file with each release, and the paper gives only this round figure.
 PUBLISHED_REVIEWS = 5_000_000
@@ -39,7 +31,6 @@ def _rows(path: Path) -> Iterator[Row]:
             raise bad_line(path, number, "is not valid JSON") from None
         match review:
             case {"text": str(text), "stars": 1 | 2 | 3 | 4 | 5 as stars}:
-                name = without_surrogates(str(review.get("review_id", number)))
-                yield {"id": name, "text": without_surrogates(text), "label": str(int(stars))}
+                yield {"id": str(review.get("review_id", number)), "text": text, "label": str(int(stars))}
             case _:
                 raise bad_line(path, number, "is not a review with text and stars from 1 to 5")

@@ -12,16 +12,8 @@ import pyarrow as pa
 
 from docstrata.corpus.archives import members
 from docstrata.corpus.datasets.copies import CLASSES, WHOLE, ZHANG_FILES, ZHANG_FOLDERS, Copy
-from docstrata.corpus.datasets.rows import (
-    Row,
-    bad_line,
-    batches,
-    compare_count,
-    decoded_lines,
-    file_lines,
-)
+from docstrata.corpus.datasets.rows import Row, bad_line, batches, compare_count, decoded_lines, file_lines
 from docstrata.corpus.downloads import Archive, fetch
-from docstrata.corpus.tables.source import without_surrogates
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TEST, TRAIN
 
@@ -33,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def _unescape_json(text: str) -> str:
-    return without_surrogates(_JSON_ESCAPES.sub(lambda match: json.loads(f'"{match[0]}"'), text))
+    return _JSON_ESCAPES.sub(lambda match: json.loads(f'"{match[0]}"'), text)
 
 
 def _unescape_newlines(text: str) -> str:

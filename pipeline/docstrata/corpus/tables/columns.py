@@ -121,7 +121,7 @@ def _mention_unused(unused: dict[str, _Profile], options: TableOptions) -> None:
         log.info("Text that is not used: %s; repeat --text to join columns.", listing(prose))
     for column in unused:
         if not options.split and name_key(column) in SPLIT_NAMES:
-            log.info("The column %r is not used; to train on that split, add --split %s.", column, column)
+            log.info("The column %r is not used; to follow that split, add --split %s.", column, column)
 
 
 def _match(wanted: str, columns: list[str]) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.decoding import find_encoding, read_lines
 from docstrata.corpus.tables.delimited import SEPARATORS, read_delimited
 from docstrata.corpus.tables.header import count_names
 from docstrata.corpus.tables.json_rows import looks_like_json, read_json
@@ -16,7 +17,7 @@ from docstrata.corpus.tables.names import TEXT_NAMES, name_key
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.plain import read_document, read_folder, read_line_documents
 from docstrata.corpus.tables.records import Records, peek
-from docstrata.corpus.tables.streams import find_encoding, first_bytes, open_bytes, read_lines
+from docstrata.corpus.tables.streams import first_bytes, open_bytes
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)

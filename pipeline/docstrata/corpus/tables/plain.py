@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.decoding import find_encoding, read_lines
 from docstrata.corpus.tables.names import PARTS, name_key
 from docstrata.corpus.tables.records import Record, Records, listing
-from docstrata.corpus.tables.streams import find_encoding, join_lines, numbered_lines, open_bytes, read_lines
+from docstrata.corpus.tables.streams import join_lines, numbered_lines, open_bytes
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,6 @@
 """A user's file as a stream of document tables."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.columns import choose_columns
+from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.corpus.tables.formats import open_records
 from docstrata.corpus.tables.names import PARTS, name_key
 from docstrata.corpus.tables.options import LabelUse, TableOptions
@@ -19,9 +19,6 @@ from docstrata.corpus.tables.streams import STANDARD_INPUT
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import DOCUMENTS
 
-# Half an emoji, as JSON has where a text was cut short. Arrow cannot hold one.
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
 
 class DocumentSource:
     """The documents of an open file. `schema` is that of every batch."""
@@ -29,7 +26,7 @@ class DocumentSource:
     def __init__(self, records: Records, name: str, options: TableOptions, labels: LabelUse) -> None:
         sample, self._rows = peek(records.rows, record_size)
         self._columns = choose_columns(records, sample, name, options, labels)
-        self._name, self._unit = name, records.unit
+        self.name, self._unit = name, records.unit
         self._started = False
         self.text_columns: tuple[str, ...] = self._columns.text
         self.label_column: str | None = self._columns.label
@@ -52,7 +49,7 @@ class DocumentSource:
     def _document(self, row: int, record: Record) -> dict[str, Any]:
         number, cells = record
         columns = self._columns
-        place = f"{self._name}, {self._unit} {number}"
+        place = f"{self.name}, {self._unit} {number}"
 
         def value(column: str | None) -> str | None:
             cell = cells.get(column) if column is not None else None
@@ -96,10 +93,6 @@ def _as_text(cell: Any) -> str | None:
         return None
     text = cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False, default=str)
     return without_surrogates(text)
-
-
-def without_surrogates(text: str) -> str:
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 @contextmanager

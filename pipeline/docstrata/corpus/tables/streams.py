@@ -1,8 +1,7 @@
-"""From a path to bytes, and from bytes to lines of text."""
+"""From a path to bytes, and the limits on lines of text."""
 
 import gzip
 import io
-import re
 import shutil
 import sys
 import tempfile
@@ -12,16 +11,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from charset_normalizer import from_bytes
-
 from docstrata.corpus.tables import limits
 from docstrata.system.errors import UserError
 
 STANDARD_INPUT = Path("-")
 _BLOCK_BYTES = 2**20
-# UTF-16 with no byte-order mark, read a byte at a time.
-_WIDE_CHARACTERS = re.compile("(?:[^\0]\0){4}")
-_NAME_THE_ENCODING = "save it as UTF-8, or name its encoding with --encoding"
 
 
 @contextmanager
@@ -65,41 +59,6 @@ def _check_gzip(packed: IO[bytes], unpacked: IO[bytes], name: str) -> None:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"{name} is a damaged gzip file ({error}); copy or pack it again.") from None
     unpacked.seek(0)
-
-
-def find_encoding(stream: IO[bytes], name: str) -> str:
-    # ASCII reads the same in every candidate, so the evidence is the first block with anything else.
-    while (block := stream.read(_BLOCK_BYTES)) and block.isascii():
-        pass
-    sample = bytearray(block)
-    # End on a whole character, in steps that suit UTF-16 too.
-    while not sample[-1:].isascii() and len(sample) < 2 * _BLOCK_BYTES and (more := stream.read(2)):
-        sample += more
-    stream.seek(0)
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    if match is None:
-        raise UserError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; {_NAME_THE_ENCODING}.")
-    return match.encoding
-
-
-def read_lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
-    """Lines that end in a newline, whatever ended them. A very long one comes in pieces that do not."""
-    try:
-        text = io.TextIOWrapper(stream, encoding)
-    except LookupError:
-        raise UserError(
-            f"{encoding!r} is no encoding; give --encoding a name such as utf-8 or cp1252."
-        ) from None
-    try:
-        while line := text.readline(limits.ROW_CHARACTERS + 1):
-            if "\0" in line and _WIDE_CHARACTERS.search(line):
-                raise UserError(f"{name} is not {encoding} text; {_NAME_THE_ENCODING}, such as utf-16-le.")
-            # Files that were joined end to end have byte-order marks in the middle too.
-            yield line.removeprefix("\ufeff")
-    except UnicodeError:
-        raise UserError(f"{name} is not {encoding} text throughout; {_NAME_THE_ENCODING}.") from None
-    finally:
-        text.close()
 
 
 def numbered_lines(lines: Iterator[str], name: str) -> Iterator[tuple[int, str]]:
