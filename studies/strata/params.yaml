@@ -1,36 +1,37 @@
 # Our own model, beside the NB-SVM that every run fits.
 # docs/studies.md describes a cell's fields.
+# The recorded cells ran without a warm-up, and those that read a file without the stable split.
 
 cells:
-  imdb: { dataset: imdb, model: strata }
+  imdb: { dataset: imdb, model: strata, settings: &cold { train.warmup: 0 } }
   imdb-sample: { dataset: imdb-sample, model: strata }
   # The folds share vectors from IMDb's text. Those cover rare words too, so every word is kept.
-  movies: { dataset: movies, model: strata, folds: 10, settings: { vocab.min_count: 1 }, vectors_from: imdb }
-  debates: { dataset: debates, model: strata }
-  yelp-restaurants: { dataset: yelp-restaurants, model: strata }
+  movies: { dataset: movies, model: strata, folds: 10, settings: { vocab.min_count: 1, train.warmup: 0 }, vectors_from: imdb }
+  debates: { dataset: debates, model: strata, settings: *cold }
+  yelp-restaurants: { dataset: yelp-restaurants, model: strata, settings: { train.warmup: 0, split.stable: false } }
   movies-transformer: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2, against: movies,
-    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences } }
+    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.warmup: 0 } }
   movies-transformer-plain: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2 without adversarial training, against: movies,
-    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.adversarial: 0 } }
+    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.adversarial: 0, train.warmup: 0 } }
   imdb-transformer: { dataset: imdb, model: strata, variant: frozen all-MiniLM-L6-v2, against: imdb,
     settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, data.unlabelled: false } }
 
   # A user's small table. The 140 and 20 documents are what 200 rows would give; the test set is larger.
   small-reviews: { dataset: imdb-sample, model: strata, variant: 140 training documents, table: small, against: small-reviews-tfidf,
-    settings: { <<: &few { data.sample: 2000, data.unlabelled: false, split.test: 0.92, split.validation: 0.01 }, train.epochs: auto, train.batch_size: auto } }
+    settings: { <<: &few { data.sample: 2000, data.unlabelled: false, split.test: 0.92, split.validation: 0.01 }, train.epochs: auto, train.batch_size: auto, train.warmup: 0 } }
   small-reviews-tfidf: { dataset: imdb-sample, model: tfidf-svm, variant: 140 training documents, table: small, settings: *few }
   # Topics: which of the 33 restaurants a review is about.
   small-topics: { dataset: yelp-restaurants, model: strata, variant: 140 documents by restaurant, table: small, against: small-topics-tfidf,
-    settings: &topics { <<: *few, data.label: business_id } }
+    settings: { <<: &topics { <<: *few, data.label: business_id, split.stable: false }, train.warmup: 0 } }
   small-topics-tfidf: { dataset: yelp-restaurants, model: tfidf-svm, variant: 140 documents by restaurant, table: small, settings: *topics }
   topics: { dataset: yelp-restaurants, model: strata, variant: 875 documents by restaurant, table: small, against: topics-tfidf,
-    settings: &more { <<: *topics, split.test: 0.5, split.validation: 0.0625 } }
+    settings: { <<: &more { <<: *topics, split.test: 0.5, split.validation: 0.0625 }, train.warmup: 0 } }
   topics-tfidf: { dataset: yelp-restaurants, model: tfidf-svm, variant: 875 documents by restaurant, table: small, settings: *more }
 
   # One change at a time, with 1,600 reviews to train on and 2,400 to validate on.
   # For speed, they start from a narrower network without adversarial training.
   levers: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: the start, vectors_from: imdb,
-    settings: &small { data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0 } }
+    settings: &small { data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0, train.warmup: 0 } }
   adversarial: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: adversarial training, against: levers, vectors_from: imdb,
     settings: { <<: *small, train.adversarial: 1.25 } }
   no-skipping: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: every document in every epoch, against: levers, vectors_from: imdb,
@@ -57,6 +58,6 @@ cells:
     settings: { <<: *small, model.subword_vectors: true } }
 
   ratings: { dataset: yelp-restaurants, model: strata, validation: true, table: levers, variant: the start, vectors_from: yelp-restaurants,
-    settings: *small }
+    settings: &ratings { <<: *small, split.stable: false } }
   ordinal: { dataset: yelp-restaurants, model: strata, validation: true, table: levers, variant: ordinal loss, against: ratings, vectors_from: yelp-restaurants,
-    settings: { <<: *small, train.ordinal: true } }
+    settings: { <<: *ratings, train.ordinal: true } }
