@@ -4,13 +4,18 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from docstrata.cli import options
 from docstrata.system.console import progress
 from docstrata.system.errors import UserError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from docstrata.corpus.tables import DocumentSource
 
 FAITHFULNESS_DOCUMENTS = 200
 
@@ -30,16 +35,15 @@ def evaluate(
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     device: options.Device = None,
+    split: options.TestSplit = None,
 ) -> None:
     """Score a model on a labelled file."""
     import heapq
     from dataclasses import asdict
 
-    import pyarrow as pa
-
     from docstrata.api.bulk import predict_batches
     from docstrata.cli.inputs import open_model_and_file, true_labels
-    from docstrata.corpus.screening import has_words, text_key
+    from docstrata.corpus.screening import text_key
     from docstrata.corpus.tables import TableOptions
     from docstrata.evaluation.scores import score, warn_of_unseen
     from docstrata.evaluation.summary import MAJORITY, format_scores
@@ -49,34 +53,20 @@ def evaluate(
     predicted: list[str] = []
     sample: list[str] = []
     skipped: Counter[str] = Counter()
-    table = TableOptions(text=tuple(text or ()), label=label, sheet=sheet, encoding=encoding)
+    table = TableOptions(text=tuple(text or ()), label=label, split=split, sheet=sheet, encoding=encoding)
     with (
         open_model_and_file(folder, device, file, table, "required") as (model, source),
         progress("documents", None) as advance,
     ):
-
-        def scorable() -> Iterator[pa.Table]:
-            for batch in source.batches():
-                texts = []
-                for document, true in zip(batch["text"].to_pylist(), true_labels(batch, model), strict=True):
-                    if true and has_words(document):
-                        texts.append(document)
-                        truth.append(true)
-                    else:
-                        skipped["no words" if true else "no label"] += 1
-                yield pa.table({"text": pa.array(texts, pa.large_string())})
-
-        for batch, predictions in predict_batches(model, folder.expanduser(), scorable()):
+        batches = scorable(source, split, skipped)
+        for batch, predictions in predict_batches(model, folder.expanduser(), batches):
+            truth += filter(None, true_labels(batch, model))
             predicted += predictions["label"].to_pylist()
             if faithfulness:  # a sample that the order of the rows does not bias
                 sample = heapq.nsmallest(
                     FAITHFULNESS_DOCUMENTS, sample + batch["text"].to_pylist(), key=text_key
                 )
             advance(len(batch))
-    if not truth:
-        raise UserError(f"no row of {file} has both words and a label; check --text and --label")
-    for reason, count in skipped.items():
-        log.warning("rows left out of the scores for %s: %d", reason, count)
 
     labels, commonest = model.description.labels, Counter(truth).most_common(1)[0][0]
     scores, majority = score(truth, predicted, labels), score(truth, [commonest] * len(truth), labels)
@@ -93,3 +83,26 @@ def evaluate(
             f"probability by {falls['top_fall']:.3f} if they are the top-ranked, "
             f"and by {falls['random_fall']:.3f} if they are random."
         )
+
+
+def scorable(source: "DocumentSource", split: str | None, skipped: Counter[str]) -> Iterator["pa.Table"]:
+    """The rows that have words and a label, and given a split column, are its test rows."""
+    from docstrata.corpus.screening import has_words
+    from docstrata.system.schemas import TEST
+
+    def obstacle(text: str, label: str | None, part: str | None) -> str:
+        if split and part != TEST:
+            return "another part"
+        return "no label" if not label else "" if has_words(text) else "no words"
+
+    found = 0
+    for batch in source.batches():
+        reasons = list(map(obstacle, *(batch[name].to_pylist() for name in ("text", "label", "part"))))
+        skipped.update(filter(None, reasons))
+        found += reasons.count("")
+        yield batch.filter([not reason for reason in reasons])
+    if not found:
+        rows, flags = ("test row", "--split, --text") if split else ("row", "--text")
+        raise UserError(f"no {rows} of {source.name} has both words and a label; check {flags} and --label")
+    for reason, count in skipped.items():
+        log.warning("rows left out of the scores for %s: %d", reason, count)

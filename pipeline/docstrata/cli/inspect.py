@@ -29,16 +29,8 @@ def inspect(
     from docstrata.corpus.screening import screen
     from docstrata.corpus.tables import TableOptions, open_documents
 
-    table_options = TableOptions(
-        text=tuple(text or ()),
-        label=label,
-        id=identifier,
-        split=split,
-        group=group,
-        sheet=sheet,
-        encoding=encoding,
-    )
-    with open_documents(file, table_options, "required") as source:
+    table = TableOptions(tuple(text or ()), label, identifier, split, group, sheet, encoding)
+    with open_documents(file, table, "required") as source:
         screening = screen(source.batches, language)
     report = asdict(screening)
     del report["label_names"]

@@ -62,6 +62,7 @@ def warn_of_unseen(scores: Scores, labels: Sequence[str]) -> None:
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     """95%, for the sampling of documents. It leaves out the spread between training seeds."""
+    # scipy.stats has it too, but importing that would add most of a second to `evaluate`.
     square = _Z_95**2
     centre = (successes + square / 2) / (trials + square)
     radius = _Z_95 * (successes * (trials - successes) / trials + square / 4) ** 0.5 / (trials + square)
