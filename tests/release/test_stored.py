@@ -6,12 +6,11 @@ import tarfile
 
 import numpy as np
 import pytest
-from docstrata.runner import open_runner
 from sklearn.base import clone
 
 import docstrata
 from docstrata.config.resolve import read_params, resolve
-from docstrata.engine.runner import open_runner
+from docstrata.runner import open_runner
 from tests.corpora import write_csv
 from tests.extras import skip_without_gensim
 from tests.release.cases import NEW_TEXTS, STORED, seeded_losses, three_classes

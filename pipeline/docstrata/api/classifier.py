@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from os import PathLike
@@ -96,7 +97,10 @@ class Classifier:
 
     def _tokenize(self, texts: list[str]) -> pa.Table:
         settings = self.description.tokenize
-        if not self._warned_of_language and (warning := language_warning(texts, settings.language)):
+        warning = (
+            None if self._warned_of_language else language_warning(texts, settings.language, self._scripts)
+        )
+        if warning:
             self._warned_of_language = True
             log.warning("%s", warning)
         return tokenize(texts, settings.language, settings.sentence_per_line)
@@ -105,6 +109,11 @@ class Classifier:
         shape = self.description.trees
         trees = None if shape == "none" else reshaped(self._parser.parse(tokens), shape)
         return Documents(tokens, encode(tokens, trees, self.model.vocabulary, self.description.model))
+
+    @cached_property
+    def _scripts(self) -> Counter:
+        """Of all the texts so far, so that advice on the language follows their majority."""
+        return Counter()
 
     @cached_property
     def _parser(self) -> Parser:

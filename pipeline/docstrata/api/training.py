@@ -16,6 +16,7 @@ from docstrata.api.classifier import Classifier, checked_texts, is_missing
 from docstrata.config.resolve import FILE_KEYS, resolve
 from docstrata.config.sections import Settings
 from docstrata.corpus.parts import Parts
+from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.engine.cache import StepCache
 from docstrata.engine.runner import open_runner, reads_a_stream, require_writable
 from docstrata.evaluation.scores import Scores
@@ -57,8 +58,7 @@ def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[
             f"{for_files[0]} is for reading a file, which `docstrata train` does; leave it out here"
         )
     settings = resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})
-    # Arrow cannot hold half an emoji.
-    texts = [text.encode(errors="replace").decode() for text in checked_texts(texts)]
+    texts = list(map(without_surrogates, checked_texts(texts)))
     labels = checked_labels(labels)
     if len(texts) != len(labels):
         raise UserError(

@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.explain.explanation import Explanation
 from docstrata.explain.layout import lay_out
 
@@ -34,4 +35,4 @@ def report_page(mistakes: Sequence[Explanation], **content: Any) -> str:
 
 def _render(template: str, explanations: Sequence[Explanation], **content: Any) -> str:
     page = _TEMPLATES.get_template(template).render(layouts=list(map(lay_out, explanations)), **content)
-    return page.encode(errors="replace").decode()
+    return without_surrogates(page)
