@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from docstrata import compatibility
 from docstrata.system.errors import UserError
+from docstrata.system.version import VERSION
 
 if TYPE_CHECKING:
     from docstrata.api.classifier import Classifier
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from docstrata.explain.explanation import Explanation
 
 __all__ = ["Classifier", "DocstrataClassifier", "Explanation", "UserError", "load", "train"]
+__version__ = VERSION
 
 compatibility.install()
 

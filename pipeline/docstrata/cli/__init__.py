@@ -1,9 +1,12 @@
 """The command line. Each command imports the library inside its function, so that --help is quick."""
 
+from typing import Annotated
+
 import typer
 
 from docstrata.cli import bench, compare, evaluate, explain, init, inspect, parse, predict, repeat, train, ui
 from docstrata.system.console import command_line
+from docstrata.system.version import VERSION
 
 app = typer.Typer(
     help="Train document classifiers that read a document's structure, and see what decided each prediction.",
@@ -26,6 +29,13 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if version:
+        print(f"docstrata {VERSION}")
+        raise typer.Exit
 
 
 def main() -> None:

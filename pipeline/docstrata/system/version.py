@@ -1,0 +1,3 @@
+"""The library's version, which pyproject.toml reads."""
+
+VERSION = "0.2.0"
