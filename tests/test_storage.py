@@ -66,3 +66,9 @@ def test_reading_in_shards_does_not_keep_what_it_has_read(tmp_path):
         max(pa.total_allocated_bytes() - before for _ in read_shards(tmp_path / "table.parquet"))
         < table.nbytes / 4
     )
+
+
+def test_a_link_is_written_through(tmp_path):
+    (link := tmp_path / "link").symlink_to("file")
+    write_bytes(link, b"new")
+    assert link.is_symlink() and (tmp_path / "file").read_bytes() == b"new"

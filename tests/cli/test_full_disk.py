@@ -1,4 +1,6 @@
 import gc
+import os
+import tempfile
 
 import pyarrow as pa
 import pytest
@@ -27,13 +29,26 @@ def test_a_model_that_cannot_be_saved_leaves_the_earlier_one(model_folder, tmp_p
     assert {each: each.read_bytes() for each in tmp_path.iterdir()} == before
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_a_workbook_that_cannot_be_closed_is_an_error(tmp_path):
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("n_rows", [1, 5000], ids=["while closing", "while writing rows"])
+def test_a_workbook_with_no_room_is_one_error_and_leaves_nothing(n_rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with (
         little_room(),
-        pytest.raises(UserError, match="no room"),
+        pytest.raises(UserError, match=r"no room to write .*out\.xlsx"),
         open_writer(tmp_path / "out.xlsx") as writer,
     ):
-        writer.write(pa.table({"label": ["a"]}))
-    gc.collect()  # the abandoned zip file complains as it goes
+        writer.write(pa.table({"label": ["a"] * n_rows}))
+    del writer
+    gc.collect()  # an abandoned zip file would complain as it goes
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["pipe", "pipe.csv", "pipe.jsonl", "pipe.parquet", "pipe.xlsx"])
+def test_a_pipe_is_written_to_and_not_replaced(name, tmp_path):
+    os.mkfifo(pipe := tmp_path / name)
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    with open_writer(pipe) as writer:
+        writer.write(pa.table({"label": ["a"]}))
+    assert os.read(reader, 1 << 16) and pipe.is_fifo() and list(tmp_path.iterdir()) == [pipe]
+    os.close(reader)

@@ -91,11 +91,7 @@ def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Pat
     with ExitStack() as stack:
         stream: IO[bytes] = sys.stdout.buffer
         if out is not None:
-            # A device or a pipe cannot be replaced.
-            target = (
-                out if out.exists() and not out.is_file() else stack.enter_context(replacing(out.resolve()))
-            )
-            stream = stack.enter_context(target.open("wb"))
+            stream = stack.enter_context(stack.enter_context(replacing(out)).open("wb"))
         for index, (_, content) in enumerate(results):
             if index and output_format is Format.RSD:
                 stream.write(b"\n")

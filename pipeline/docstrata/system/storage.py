@@ -32,12 +32,17 @@ def needing_room(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which takes `path`'s place if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
+        with needing_room(path):
+            yield path
+        return
+    target = Path(os.path.realpath(path))  # a link, such as /dev/stdout, stays a link
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         with needing_room(path):
             yield scratch
-            scratch.replace(path)
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 

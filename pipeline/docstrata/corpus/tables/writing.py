@@ -5,12 +5,15 @@ import logging
 import math
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
+from zipfile import ZipFile
 
 import pyarrow as pa
 
@@ -45,7 +48,8 @@ def open_writer(path: Path | None) -> Iterator[Writer]:
             yield Writer(write)
         return
 
-    open_format = _FORMATS.get(path.suffix.lower())
+    is_stream = path.is_char_device() or path.is_fifo()
+    open_format = _FORMATS.get(path.suffix.lower(), _FORMATS[".csv"] if is_stream else None)
     if open_format is None or path.is_dir():
         raise UserError(f"Cannot write a table to {path}; name a file that ends in {', '.join(_FORMATS)}.")
     with ExitStack() as stack:
@@ -128,11 +132,23 @@ def _parquet(file: IO[bytes]) -> Iterator[Write]:
 def _workbook(file: IO[bytes]) -> Iterator[Any]:
     import xlsxwriter
 
-    try:
-        with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
+    # XlsxWriter keeps the rows in files of its own, which it neither closes nor removes after an error.
+    with TemporaryDirectory(".partial", ".", Path(file.name).parent, ignore_cleanup_errors=True) as folder:
+        workbook = xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True, "tmpdir": folder})
+        try:
             yield workbook
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the OSError, such as a full disk
+            workbook.close()
+        except BaseException as error:
+            # Its own exception wraps the OSError, such as a full disk.
+            cause = error.args[0] if isinstance(error, xlsxwriter.exceptions.FileCreateError) else error
+            # Left to the garbage collector, each would fail again and print a traceback.
+            frames = traceback.walk_tb(cause.__traceback__)
+            left = [each for frame, _ in frames for each in frame.f_locals.values() if type(each) is ZipFile]
+            left += [each for sheet in workbook.worksheets() for each in (sheet.fh, sheet.row_data_fh)]
+            for each in left:
+                with suppress(OSError, ValueError):
+                    each.close()
+            raise cause from None
 
 
 @contextmanager
