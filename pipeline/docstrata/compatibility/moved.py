@@ -57,6 +57,7 @@ MOVED = {
 # Of modules' own names.
 RENAMED = {
     **{f"{kind}Path": f"{kind}Backend" for kind in ("Reference", "Cpu", "Triton", "Checked", "Padded")},
+    "SHARDS_PER_WAVE": "SHARDS_AHEAD",
     "SPELT": "SUBWORD_VECTORS",
     "choose_path": "choose_backend",
     "deal": "stratified_folds",

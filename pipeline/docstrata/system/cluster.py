@@ -12,8 +12,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from docstrata.system import runtime
 from docstrata.system.errors import UserError
-from docstrata.system.runtime import LIBRARY
 from docstrata.system.storage import content_hash
 
 SHARDS_PER_CPU = 2  # in flight
@@ -67,6 +67,7 @@ def map_on_ray(function: Callable[[pa.Table], pa.Table], shards: Iterable[pa.Tab
 
 
 def _apply(function: Callable[[pa.Table], pa.Table], shard: pa.Table) -> pa.Table:
+    runtime.own_process = True
     return function(shard)
 
 
@@ -78,7 +79,7 @@ def _connect() -> Any:
         raise UserError("DOCSTRATA_RAY is set, but Ray is not installed; install docstrata[ray]") from None
     if not ray.is_initialized():
         # Workers run this copy of the library, which is the one that DVC records.
-        code = {"py_modules": [str(LIBRARY)], "excludes": ["__pycache__"]}
+        code = {"py_modules": [str(runtime.LIBRARY)], "excludes": ["__pycache__"]}
         try:
             ray.init(ray_address(), runtime_env=code, logging_level="ERROR", log_to_driver=False)
         except (ConnectionError, ValueError) as error:

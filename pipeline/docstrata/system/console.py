@@ -1,13 +1,15 @@
 """Progress, notes and errors, all on standard error."""
 
+import io
 import logging
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
+from docstrata.system import runtime
 from docstrata.system.errors import UserError
-from docstrata.system.runtime import process_rank
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -22,14 +24,31 @@ class _Handler(logging.Handler):
 
 
 @contextmanager
+def _owning_the_process() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page lacks most characters
+    with ExitStack() as undo:
+        undo.callback(setattr, runtime, "own_process", runtime.own_process)
+        runtime.own_process = True
+        # An exception, as Ctrl-C raises, removes scratch files on its way out. nohup's choice stands.
+        for number in signal.Signals:
+            if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+                with suppress(ValueError):  # only the main thread may
+                    signal.signal(number, lambda received, _: sys.exit(128 + received))
+                    undo.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
+@contextmanager
 def command_line() -> Iterator[None]:
     """Show the library's notes, and end a user's mistake with one line and exit status 2."""
     handler, level = _Handler(), log.level
     log.addHandler(handler)
-    log.setLevel(logging.WARNING if process_rank() else logging.INFO)
+    log.setLevel(logging.WARNING if runtime.process_rank() else logging.INFO)
     log.propagate = False
     try:
-        yield
+        with _owning_the_process():
+            yield
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(2) from None

@@ -1,25 +1,33 @@
 """Apply one function to each shard of a table, in order: on every core, or on a Ray cluster."""
 
 import logging
+import multiprocessing
+import os
+import pickle
+import signal
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from joblib import Parallel, delayed
+from joblib.externals import loky
+from joblib.parallel import ParallelBackendBase
 
+from docstrata.system import runtime
 from docstrata.system.cluster import map_on_ray, ray_address
 from docstrata.system.console import progress
 from docstrata.system.errors import UserError
-from docstrata.system.runtime import worker_count
 from docstrata.system.storage import read_table, write_table
 
 # A worker takes seconds to import its libraries, which fewer rows than this do not repay.
 ROWS_PER_WORKER = 1000
-SHARDS_PER_WAVE = 16  # for each worker
+SHARDS_AHEAD = 16  # of the caller, for each worker
 
 log = logging.getLogger(__name__)
+_function: Callable[[pa.Table], pa.Table]  # in a worker
 
 
 def map_shards(
@@ -53,20 +61,51 @@ def _map(
 ) -> Iterable[pa.Table]:
     if not in_process and ray_address():
         return map_on_ray(function, shards)
-    workers = worker_count() if n_rows is None else min(worker_count(), n_rows // ROWS_PER_WORKER)
-    if in_process or workers <= 1:
+    workers = runtime.worker_count()
+    if n_rows is not None:
+        workers = min(workers, n_rows // ROWS_PER_WORKER)
+    # In a worker of the caller's own pool the cores are already shared out, and it may have no children.
+    if in_process or workers <= 1 or multiprocessing.parent_process():
         return map(function, shards)
-    return _map_in_waves(function, iter(shards), workers)
+    return _map_on_workers(function, shards, workers)
 
 
-def _map_in_waves(
-    function: Callable[[pa.Table], pa.Table], shards: Iterator[pa.Table], workers: int
+def _map_on_workers(
+    function: Callable[[pa.Table], pa.Table], shards: Iterable[pa.Table], workers: int
 ) -> Iterator[pa.Table]:
-    """joblib would read ahead without limit if the caller were slow, and from a thread of its own."""
-    # Its processes need no __main__ guard in the caller's script, and share out torch's threads.
-    with Parallel(workers, return_as="generator", batch_size=1, pre_dispatch="all") as pool:
-        while wave := list(islice(shards, SHARDS_PER_WAVE * workers)):
-            yield from pool(map(delayed(function), wave))
+    """loky's processes need no __main__ guard in the caller's script."""
+    threads = str(max(loky.cpu_count() // workers, 1))
+    pool = loky.ProcessPoolExecutor(
+        workers,
+        initializer=_start_worker,
+        # As bytes, or each worker would have to import torch before the next could start.
+        initargs=(os.getpid(), bytes(loky.backend.reduction.dumps(function))),
+        env={name: os.environ.get(name, threads) for name in ParallelBackendBase.MAX_NUM_THREADS_VARS},
+    )
+    pending: deque[Any] = deque()
+    try:
+        for shard in shards:
+            pending.append(pool.submit(_apply, shard))
+            if len(pending) >= SHARDS_AHEAD * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    except loky.process_executor.TerminatedWorkerError:
+        raise UserError("a worker was killed, perhaps for lack of memory; lower DOCSTRATA_WORKERS") from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int, function: bytes) -> None:
+    global _function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
+    runtime.stop_with(parent)
+    runtime.own_process = True
+    _function = pickle.loads(function)
+
+
+def _apply(shard: pa.Table) -> pa.Table:
+    return _function(shard)
 
 
 def _kept(state: Path) -> Iterator[pa.Table]:

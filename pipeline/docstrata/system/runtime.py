@@ -3,8 +3,11 @@
 import ctypes
 import os
 import platform
+import sys
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +18,10 @@ if TYPE_CHECKING:
 
 LIBRARY = Path(__file__).resolve().parents[1]
 SHIPPED_WEIGHTS = LIBRARY / "discourse" / "weights" / "parser.safetensors"
+SECONDS_BETWEEN_LOOKS = 0.2
+
+# True in a command, a stage or a worker. A program that imports the library keeps its own settings.
+own_process = False
 
 
 def choose_device(name: str | None = None) -> "torch.device":
@@ -50,11 +57,37 @@ def project_root() -> Path:
 
 def reuse_freed_memory() -> None:
     """Stop glibc from handing each large tensor back to the kernel, to fault it in again a step later."""
-    if platform.libc_ver()[0] == "glibc":
+    if own_process and platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 1 << 28)
         libc.mallopt(trim_threshold, 1 << 30)
+
+
+def stop_with(pid: int, last_words: str = "") -> None:
+    """End this process when that one ends, even if it is killed and can tell nobody."""
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            other = psutil.Process(pid)
+            while other.is_running() and other.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(SECONDS_BETWEEN_LOOKS)
+        with suppress(OSError):
+            os.write(2, last_words.encode())
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _use_one_thread() -> None:
+    """A fork copies OpenMP's pool without its threads, and torch would wait for them for ever."""
+    if hasattr(torch := sys.modules.get("torch"), "set_num_threads"):
+        torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_use_one_thread)
 
 
 @contextmanager
