@@ -203,6 +203,7 @@ def test_a_temporary_experiment_retrains_alone_and_keeps_its_run(project):
         "model.hidden=20",
         "-S",
         "train.lr=1e-5",
+        MLFLOW_TRACKING_URI="sqlite:///mlflow.db",
     )
     assert stages_run(output) == {"plan", "train", "evaluate", "report"}
     client, found = runs(project)

@@ -17,7 +17,11 @@ class ServedClassifier(mlflow.pyfunc.PythonModel):
         self.classifier = Classifier.load(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        return self.classifier.predict_table(model_input["text"]).to_pandas()
+        # MLflow turns a plain list into a column named 0.
+        texts = model_input.get("text", model_input.get(0))
+        if texts is None:
+            raise mlflow.MlflowException.invalid_parameter_value("Give a list of texts, or a column `text`.")
+        return self.classifier.predict_table(texts).to_pandas()
 
 
 mlflow.models.set_model(ServedClassifier())

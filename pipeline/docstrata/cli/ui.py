@@ -2,14 +2,16 @@
 
 import logging
 import os
-import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from docstrata.system.errors import UserError
+
+_VIEW = "?workflowType=machine_learning"  # MLflow opens on its GenAI pages, which show no runs
 
 log = logging.getLogger(__name__)
 
@@ -18,19 +20,27 @@ def ui(
     port: Annotated[int, Option("--port", min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
 ) -> None:
     """Show this project's runs in MLflow's UI, on 127.0.0.1."""
-    from docstrata.engine.tracking import tracking_uri
+    from docstrata.engine import tracking
 
     here = Path.cwd()
-    home = next((folder for folder in (here, *here.parents) if (folder / "mlflow.db").exists()), None)
-    if home is None and not os.environ.get("MLFLOW_TRACKING_URI"):
+    files = ((folder, tracking.database_file(folder)) for folder in (here, *here.parents))
+    home = next((folder for folder, file in files if file is None or file.exists()), None)
+    if home is None:
         raise UserError(f"there are no runs in {here}; go to the project's folder, or run `dvc repro` first")
-    uri = tracking_uri(home or here)
+    uri = tracking.tracking_uri(home)
     if uri.startswith(("http:", "https:")):
-        print(f"The runs are on the server at {uri}; open that address.")
+        address = tracking.without_password(uri).rstrip("/")
+        print(f"The runs are on a server; open {address}/#/experiments{_VIEW}")
         return
+    with tracking.failing_in_one_line():
+        experiment = tracking.open_client(home).get_experiment_by_name(tracking.experiment_name())
+    from mlflow.cli import server
+
     # One worker and no job runner take a sixth of the memory.
-    os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_DISABLE_TELEMETRY="true")
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
-    log.info("Open http://127.0.0.1:%d. Ctrl-C stops it.", port)
-    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri, "--workers", "1"]
-    raise SystemExit(subprocess.call([*command, "--host", "127.0.0.1", "--port", str(port)], cwd=home))
+    page = f"/{experiment.experiment_id}/runs" if experiment else ""
+    log.info("Open http://127.0.0.1:%d/#/experiments%s%s (Ctrl-C stops it)", port, page, _VIEW)
+    # In this process, so that no command line shows a password, and a signal reaches the server.
+    with chdir(home):
+        server(["--backend-store-uri", uri, "--workers", "1", "--host", "127.0.0.1", "--port", str(port)])

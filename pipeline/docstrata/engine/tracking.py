@@ -3,10 +3,11 @@
 import logging
 import os
 import re
+import sqlite3
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +17,7 @@ from filelock import FileLock
 
 from docstrata.config.resolve import flatten
 from docstrata.config.workspace import Workspace
+from docstrata.system.errors import UserError
 from docstrata.system.runtime import LIBRARY, process_rank
 from docstrata.system.storage import content_hash, read_json, write_bytes
 
@@ -33,12 +35,80 @@ _SERVING_NEEDS = (
     "spacy",
     "torch",
 )
+_TOKENIZERS = {"ja": "sudachipy sudachidict-core", "ko": "natto-py", "th": "pythainlp", "vi": "pyvi"}
+# The packages of MLflow's drivers, where a package is not named as its module is.
+_DRIVERS = {
+    "azure": "azure-storage-blob azure-identity",
+    "botocore": "boto3",
+    "google": "google-cloud-storage",
+    "MySQLdb": "mysqlclient",
+    "psycopg": "psycopg[binary]",
+    "psycopg2": "psycopg2-binary",
+}
 
 log = logging.getLogger(__name__)
 
 
 def tracking_uri(home: Path) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home / 'mlflow.db').as_posix()}"
+    """A relative database lies at `home`, since DVC deletes an experiment's own folder."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    local = re.fullmatch(r"sqlite:///(?!:memory:|file:)(.+)", uri)
+    return f"sqlite:///{(home / local[1]).as_posix()}" if local else uri
+
+
+def database_file(home: Path) -> Path | None:
+    local = re.match(r"sqlite:///([^?]+)", tracking_uri(home))
+    return Path(local[1]) if local else None
+
+
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?i)\b(password|pwd)(=|%3D)[^&\s]+", r"\1\2***", re.sub(r"://\S*@", "://", text))
+
+
+def open_client(home: Path) -> Any:
+    _configure()
+    import mlflow
+
+    client = mlflow.MlflowClient(tracking_uri(home))
+    if (database := database_file(home)) and database.is_file():
+        _follow_move(database, home / "mlartifacts")
+    return client
+
+
+def _follow_move(database: Path, artifacts: Path) -> None:
+    """MLflow stores absolute addresses, and has no call that changes them when a project moves."""
+    from mlflow.utils.file_utils import local_file_uri_to_path
+
+    with closing(sqlite3.connect(database, timeout=60)) as store, store:
+        places = store.execute(
+            "SELECT artifact_location, run_uuid FROM experiments LEFT JOIN runs USING (experiment_id) "
+            "WHERE artifact_location LIKE 'file:%/mlartifacts' AND artifact_location != ?",
+            [artifacts.as_uri()],
+        )
+        # Projects may share a database. An address is this one's if its runs are here, or its project gone.
+        for old in {
+            place
+            for place, run in places
+            if (run and (artifacts / run).is_dir())
+            or (
+                database.parent == artifacts.parent
+                and not Path(local_file_uri_to_path(place)).parent.exists()
+            )
+        }:
+            for table, column in (
+                ("experiments", "artifact_location"),
+                ("runs", "artifact_uri"),
+                ("logged_models", "artifact_location"),
+                ("model_versions", "source"),
+                ("model_versions", "storage_location"),
+            ):
+                store.execute(
+                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, artifacts.as_uri()]
+                )
 
 
 def _configure() -> None:
@@ -61,8 +131,8 @@ class Tracker:
         # Two processes that create the database together crash one of them.
         self._lock = FileLock(home / "mlflow.db.lock")
         with self._lock:
-            self.client = mlflow.MlflowClient(uri)
-            name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+            self.client = open_client(home)
+            name = experiment_name()
             if (experiment := self.client.get_experiment_by_name(name)) is None:
                 artifacts = (home / "mlartifacts").as_uri() if uri.startswith("sqlite:") else None
                 experiment = self.client.get_experiment(self.client.create_experiment(name, artifacts))
@@ -152,17 +222,33 @@ def try_to_complete_run(work: Workspace) -> str | None:
     return None
 
 
+class StoreError(UserError):
+    """MLflow's store cannot be reached or used."""
+
+
 @contextmanager
-def _tolerating_outage() -> Iterator[None]:
+def failing_in_one_line() -> Iterator[None]:
     _configure()
     from mlflow.exceptions import MlflowException
     from requests import RequestException
+    from sqlalchemy.exc import SQLAlchemyError
 
     try:
         yield
-    except (MlflowException, RequestException) as error:
-        reason = " ".join(str(error).split())[:150]
-        log.warning("MLflow failed (%s); the next `dvc repro` that reaches it logs this run", reason)
+    except ModuleNotFoundError as error:
+        module = str(error.name).partition(".")[0]
+        raise StoreError(f"MLflow lacks a driver: run `pip install {_DRIVERS.get(module, module)}`") from None
+    except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
+        raise StoreError(f"MLflow failed ({' '.join(without_password(str(error)).split())[:150]})") from None
+
+
+@contextmanager
+def _tolerating_outage() -> Iterator[None]:
+    try:
+        with failing_in_one_line():
+            yield
+    except StoreError as error:
+        log.warning("%s; the next `dvc repro` that reaches it logs this run", error)
 
 
 def _unfinished(work: Workspace, model: str) -> Path:
@@ -234,6 +320,9 @@ def _log_model(run: str, folder: Path) -> None:
     probabilities = [ColSpec("double", f"p_{label}") for label in described["labels"]]
     optional = {"gensim": "paragraph_vector", "transformers": "transformer"}
     needs = [*_SERVING_NEEDS, *(name for name, key in optional.items() if described["model"].get(key))]
+    needs += _TOKENIZERS.get(described["tokenize"]["language"], "").split()
+    # Either will do: 0 is the name that MLflow gives the column of a plain list.
+    inputs = Schema([ColSpec("string", name, required=False) for name in (0, "text")])
     outputs = Schema(
         [
             ColSpec("string", "label"),
@@ -250,6 +339,13 @@ def _log_model(run: str, folder: Path) -> None:
             python_model=str(LIBRARY / "api" / "serving.py"),
             artifacts={"model": str(folder)},
             code_paths=[str(LIBRARY)],
-            signature=ModelSignature(Schema([ColSpec("string", "text")]), outputs),
-            pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in needs],
+            signature=ModelSignature(inputs, outputs),
+            pip_requirements=list(map(_pinned, needs)),
         )
+
+
+def _pinned(package: str) -> str:
+    # A model that came from DVC's cache may need what this machine lacks.
+    with suppress(metadata.PackageNotFoundError):
+        return f"{package}=={metadata.version(package).split('+')[0]}"
+    return package
