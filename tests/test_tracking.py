@@ -66,10 +66,10 @@ def test_a_project_that_shares_a_database_leaves_the_others_artifacts(project, t
 @pytest.mark.parametrize(
     ("uri", "words"),
     [
-        ("postgresql+psycopg2://me:hunter2@127.0.0.1:1/runs", "pip install psycopg2-binary"),
-        ("postgresql://me:hunter2@127.0.0.1:1/runs", "pip install psycopg"),
-        ("postgres://me:hunter2@127.0.0.1:1/runs", "MLflow failed"),
-        ("s3://127.0.0.1/runs", "MLflow failed"),
+        ("postgresql+psycopg2://me:hunter2@127.0.0.1:1/runs", "install psycopg2-binary"),
+        ("postgresql://me:hunter2@127.0.0.1:1/runs", "install psycopg"),
+        ("postgres://me:hunter2@127.0.0.1:1/runs", "must be an http"),
+        ("s3://127.0.0.1/runs", "must be an http"),
         ("http://me:hunter2@127.0.0.1:1", "open http://127.0.0.1:1/#/experiments"),
     ],
 )
@@ -89,7 +89,7 @@ def test_artifacts_on_s3_name_their_driver(project, monkeypatch, caplog):
     run = client.create_run(client.create_experiment("remote", "s3://bucket/runs")).info.run_id
     with _tolerating_outage():
         client.log_text(run, "text", "note.txt")
-    assert "pip install boto3" in caplog.text
+    assert "install boto3" in caplog.text
 
 
 def test_the_logged_model_takes_a_list_or_a_table(project, model_folder):

@@ -230,6 +230,7 @@ class StoreError(UserError):
 def failing_in_one_line() -> Iterator[None]:
     _configure()
     from mlflow.exceptions import MlflowException
+    from mlflow.tracking.registry import UnsupportedModelRegistryStoreURIException
     from requests import RequestException
     from sqlalchemy.exc import SQLAlchemyError
 
@@ -237,7 +238,11 @@ def failing_in_one_line() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         module = str(error.name).partition(".")[0]
-        raise StoreError(f"MLflow lacks a driver: run `pip install {_DRIVERS.get(module, module)}`") from None
+        raise StoreError(f"MLflow lacks a driver: install {_DRIVERS.get(module, module)}") from None
+    except UnsupportedModelRegistryStoreURIException:
+        raise StoreError(
+            "MLFLOW_TRACKING_URI must be an http, sqlite, postgresql, mysql or mssql address"
+        ) from None
     except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
         raise StoreError(f"MLflow failed ({' '.join(without_password(str(error)).split())[:150]})") from None
 

@@ -82,8 +82,8 @@ def stop_with(pid: int, last_words: str = "") -> None:
 
 def _use_one_thread() -> None:
     """A fork copies OpenMP's pool without its threads, and torch would wait for them for ever."""
-    if hasattr(torch := sys.modules.get("torch"), "set_num_threads"):
-        torch.set_num_threads(1)
+    if set_threads := getattr(sys.modules.get("torch"), "set_num_threads", None):
+        set_threads(1)
 
 
 if hasattr(os, "register_at_fork"):
