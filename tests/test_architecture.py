@@ -41,6 +41,7 @@ def imported_names(file):
     ]
 
 
+@cache
 def imports(file):
     paths = [LIBRARY.parent / name.replace(".", "/") for name in imported_names(file)]
     files = {file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py")}

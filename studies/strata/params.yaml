@@ -4,7 +4,7 @@
 
 cells:
   imdb: { dataset: imdb, model: strata, settings: &cold { train.warmup: 0, train.adversarial_cap: 0 } }
-  imdb-sample: { dataset: imdb-sample, model: strata }
+  imdb-sample: { dataset: imdb-sample, model: strata, seeds: 5 }
   # The folds share vectors from IMDb's text. Those cover rare words too, so every word is kept.
   movies: { dataset: movies, model: strata, folds: 10, settings: { vocab.min_count: 1, train.warmup: 0, train.adversarial_cap: 0 }, vectors_from: imdb }
   debates: { dataset: debates, model: strata, settings: *cold }

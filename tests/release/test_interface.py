@@ -105,10 +105,14 @@ def test_a_program_that_uses_a_models_parts_runs(model_folder, tmp_path):
     explained = list(explain_documents(model, path, texts, tokens, corpus))
     np.testing.assert_allclose([each.confidence for each in explained], expected.max(1), atol=1e-5)
 
-    batch, classes = corpus.batch(np.arange(3)), torch.ones(3, dtype=torch.int64)
-    blank = model.network(batch, path=path, vectors=0 * model.network.read(batch).gather()).logits.detach()
-    moved = np.diff(logits - blank.numpy()).sum()
-    assert integrated_gradients(model.network, path, batch, classes).sum() == pytest.approx(moved, abs=0.1)
+    stored = read_model(STORED.parents[1] / "format_1/discourse-han", torch.device("cpu"))
+    batch = encode(tokens, trees, stored.vocabulary, stored.description.model).batch(np.arange(3))
+    whole, blank = (
+        stored.network(batch, path=path, vectors=share * stored.network.read(batch).gather()).logits.detach()
+        for share in (1, 0)
+    )
+    shares = integrated_gradients(stored.network, path, batch, torch.ones(3, dtype=torch.int64))
+    assert shares.sum() == pytest.approx(np.diff(whole - blank).sum(), rel=0.02)
 
     description = model.description.model_copy(update={"fusion": None})
     description.model = description.model.model_copy(update={"fusion": False})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docstrata.explain.explanation import Explanation, Unit, Word
+from docstrata.explain.reasons import Reasons, Unit, Word
 
 SHADES, UNDERLINES = 6, 3
 LISTED_WORDS = 5
@@ -34,7 +34,7 @@ class Arc:
 
 @dataclass(frozen=True)
 class Layout:
-    explanation: Explanation
+    explanation: Reasons
     rows: list[Row]
     arcs: list[Arc]
     lanes: int
@@ -42,7 +42,7 @@ class Layout:
     strongest_against: list[Word]
 
 
-def lay_out(explanation: Explanation) -> Layout:
+def lay_out(explanation: Reasons) -> Layout:
     units, words = explanation.units, explanation.words
     # A document's attention adds up to 1, so its largest fills the bar. A link's runs from 0 to 1.
     heaviest = max((unit.weight or 0 for unit in units), default=0) or 1

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from docstrata.corpus.tables.decoding import without_surrogates
-from docstrata.explain.explanation import Explanation
 from docstrata.explain.layout import lay_out
+from docstrata.explain.reasons import Reasons
 
 _TEMPLATES = Environment(
     loader=PackageLoader("docstrata.explain"),
@@ -25,14 +25,14 @@ _TEMPLATES.filters |= {
 }
 
 
-def explanation_page(explanations: Sequence[Explanation]) -> str:
+def explanation_page(explanations: Sequence[Reasons]) -> str:
     return _render("explanations.html", explanations)
 
 
-def report_page(mistakes: Sequence[Explanation], **content: Any) -> str:
+def report_page(mistakes: Sequence[Reasons], **content: Any) -> str:
     return _render("report.html", mistakes, **content)
 
 
-def _render(template: str, explanations: Sequence[Explanation], **content: Any) -> str:
+def _render(template: str, explanations: Sequence[Reasons], **content: Any) -> str:
     page = _TEMPLATES.get_template(template).render(layouts=list(map(lay_out, explanations)), **content)
     return without_surrogates(page)

@@ -1,0 +1,50 @@
+"""A prediction with its reasons. Offsets count characters of `text`, as Python slices do."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass
+class Word:
+    start: int
+    end: int
+    text: str
+    weight: float | None  # attention within its unit; None if the model has no word attention
+    contribution: float  # to the log-odds of the predicted class
+    known: bool  # false if the model read it as the unknown token
+    ngram_contribution: float = 0.0  # the part of `contribution` that the fused n-gram model gave
+
+
+@dataclass
+class Unit:
+    """A sentence, or an elementary discourse unit."""
+
+    start: int
+    end: int
+    weight: float | None  # attention within the document; None if the model has none
+    contribution: float  # the sum of its words'
+    head: int | None  # an index among the units; -1 for the root; None without a tree
+    relation: str | None
+    link_weight: float | None  # the tree's attention on the link to its head; 1 at the root
+    words: list[Word]
+
+
+@dataclass
+class Reasons:
+    text: str
+    label: Any  # of the type that `predict` gives
+    confidence: float
+    probabilities: dict[str, float]
+    units: list[Unit]
+    row: int | None = None
+    id: str | None = None
+    true_label: str | None = None
+    # The log-odds of `label`, by where they came from: each member, paragraph_vector, and prior.
+    sources: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for unit in self.units for word in unit.words]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
