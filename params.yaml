@@ -62,7 +62,7 @@ baseline:
 
 model:
   # strata, han, han-avg, han-max, hahnn-cnn, hahnn-tcn, discourse-full, discourse-unlabeled,
-  # discourse-root, discourse-additive, discourse-han, or a baseline of docs/baselines.md
+  # discourse-root, discourse-additive, discourse-han, or a baseline of docs/models.md
   name: strata
   hidden: null # each way
   units: null # sentences, edus, document or characters

@@ -1,5 +1,5 @@
 # The table of Ji and Smith (2017).
-# docs/studies.md describes a cell's fields.
+# docs/experiments.md describes a cell's fields.
 cells:
   yelp-full-additive: { dataset: yelp-full, model: discourse-additive, published: 68.5 }
   yelp-full-root: { dataset: yelp-full, model: discourse-root, published: 54.3, against: yelp-full-additive }

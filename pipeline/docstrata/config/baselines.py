@@ -1,4 +1,4 @@
-"""The baselines of HAN's table, and three that a practitioner would try first. See docs/baselines.md."""
+"""The baselines of HAN's table, and three that a practitioner would try first. See docs/models.md."""
 
 from dataclasses import dataclass
 from typing import Literal

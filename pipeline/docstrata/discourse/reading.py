@@ -1,4 +1,4 @@
-"""Rows of TREES from a user's rs3 or rsd files. docs/datasets.md states the rules."""
+"""Rows of TREES from a user's rs3 or rsd files. docs/parser.md states the rules."""
 
 import hashlib
 import logging

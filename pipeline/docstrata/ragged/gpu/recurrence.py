@@ -23,7 +23,7 @@ from docstrata.ragged.gpu.streamed import streamed_backward, streamed_forward
 
 # A tensor core's smallest tile: the segments that share a program, and the fewest columns.
 GROUP = 16
-# Chosen from ptxas's register figures, not from timings: see docs/gpu.md.
+# Chosen from ptxas's register figures, not from timings: see docs/results.md.
 WIDEST_RESIDENT = 64
 
 
