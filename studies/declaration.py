@@ -22,24 +22,29 @@ FILES = {"yelp-restaurants": "$DOCSTRATA_DATA/yelp_restaurants_2014.jsonl.gz"}
 
 
 class Cell(BaseModel):
-    """Its model, data set and settings are checked only when it runs."""
+    """An entry under `cells` in a study's params.yaml. It names another as CELL or STUDY/CELL.
+
+    Its model, data set and settings are checked only when it runs. Its result file holds its scores, a bit
+    for each document and seed, the hardware and the command. The `seconds` there are those of every step
+    that it needs, cached or not, without a parser's training.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str = Field(pattern=r"^[\w-]+/[\w-]+$")  # STUDY/CELL
-    dataset: str
-    model: str
-    settings: dict[str, Any] = {}
-    folds: int | None = Field(default=None, ge=2)
+    dataset: str  # data.name
+    model: str  # model.name
+    settings: dict[str, Any] = {}  # as for -S; $NAME is an environment variable
+    folds: int | None = Field(default=None, ge=2)  # this and the next two are as for `docstrata repeat`
     seeds: PositiveInt = 1
-    validation: bool = False
-    vectors_from: str | None = None
-    parser_fraction: float | None = Field(default=None, gt=0, le=1)
+    validation: bool = False  # if so, it is no row of results.csv
+    vectors_from: str | None = None  # the cell whose word vectors it takes, which runs only up to `embed`
+    parser_fraction: float | None = Field(default=None, gt=0, le=1)  # of the parser's training data
     # These change how a result is shown, not the result.
-    variant: str = ""
-    published: float | None = None
-    against: str | None = None
-    table: str | list[str] | None = None
+    variant: str = ""  # what sets it apart from the preset
+    published: float | None = None  # the paper's figure, in percent
+    against: str | None = None  # the cell that it is tested against
+    table: str | list[str] | None = None  # that shows it; by default, the study's name
 
     @property
     def study(self) -> str:

@@ -1,4 +1,8 @@
-"""The cells' results as Markdown."""
+"""The cells' results as Markdown.
+
+A `table` block has a row for each cell, a `grid` a row for each model and a column for each data set, and
+`pairs` the paired tests of the cells that were run.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,5 @@
 # Each cell changes one thing in the cell that it is tested against.
-# docs/experiments.md describes a cell's fields.
+# studies/declaration.py describes a cell's fields.
 cells:
   # Parsed against trivial trees.
   yelp-restaurants-full: { dataset: yelp-restaurants, model: discourse-full, table: [trees, attention, parser-size] }

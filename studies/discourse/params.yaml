@@ -1,5 +1,5 @@
 # The table of Ji and Smith (2017).
-# docs/experiments.md describes a cell's fields.
+# studies/declaration.py describes a cell's fields.
 cells:
   yelp-full-additive: { dataset: yelp-full, model: discourse-additive, published: 68.5 }
   yelp-full-root: { dataset: yelp-full, model: discourse-root, published: 54.3, against: yelp-full-additive }

@@ -1,5 +1,5 @@
 # The table of Abreu et al. (2019). Its published figures are validation accuracy.
-# docs/experiments.md describes a cell's fields.
+# studies/declaration.py describes a cell's fields.
 cells:
   # IMDb's official split, which the paper does not report.
   imdb-han: { dataset: imdb, model: han, table: [hahnn, imdb, vectors] }

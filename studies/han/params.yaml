@@ -1,5 +1,5 @@
 # The table of Yang et al. (2016): a cell for each figure that it prints.
-# docs/experiments.md describes a cell's fields.
+# studies/declaration.py describes a cell's fields.
 cells:
   yelp-2013-majority: { dataset: yelp-2013, model: majority, published: 35.6 }
   yelp-2013-svm-unigrams: { dataset: yelp-2013, model: svm-unigrams, published: 58.9 }

@@ -1,3 +1,4 @@
+# The training set is small, so most of these guard against learning it by heart.
 train:
   seed: 0
   # The texts of GUM's other genres may not be used commercially, so weights that ship leave them out.
@@ -13,16 +14,21 @@ train:
   batch_tokens: 1200
   learning_rate: 0.005  # the peak
   weight_decay: 0.1
+  # With an average, no epoch has to be picked.
   averaged_epochs: 4.0  # the memory of the moving average of weights that is saved
   dropout: 0.3
   word_dropout: 0.05
+  # These two make structure above the sentence rest on cues, not on topics.
   content_dropout: 0.3  # hides a content word with its suffixes
   edge_dropout: 0.4  # hides a sentence's first or last EDU from the scorer of splits
+  # Teaches syntax without a pretrained model.
   syntax_weight: 0.5  # of the losses on part of speech, grammatical function and head distance
   boundary_weight: 8.0  # of the losses on EDU and sentence starts
+  # Teaches recovery after a greedy mistake.
   tree_noise: 1.0  # also learn to split the spans of a tree that is this wrong; 0 for none
+  # A short text's root lies elsewhere than an article's.
   subtrees: 3  # review-sized subtrees drawn from each document in each epoch
-  # The chance that a document or subtree is altered in each way.
+  # The chance that a document or subtree is altered in each way, as real text arrives.
   retokenized: 0.5
   lower_cased: 0.2
   without_paragraphs: 0.25

@@ -1,5 +1,5 @@
 # Our own model, beside the NB-SVM that every run fits.
-# docs/experiments.md describes a cell's fields.
+# studies/declaration.py describes a cell's fields.
 # Settings of 0 for the warm-up and the noise's cap, and split.stable, are those that a result was recorded with.
 
 cells:

@@ -24,6 +24,7 @@ from docstrata.ragged.gpu.streamed import streamed_backward, streamed_forward
 # A tensor core's smallest tile: the segments that share a program, and the fewest columns.
 GROUP = 16
 # Chosen from ptxas's register figures, not from timings: see docs/results.md.
+# At 128, an LSTM's weights are 256 KB a direction, and a program has 227 KB of shared memory on sm_90.
 WIDEST_RESIDENT = 64
 
 
