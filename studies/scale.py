@@ -85,7 +85,8 @@ def measure(command: list[str], folder: Path) -> Cost:
     return Cost(time.monotonic() - start, peak / 1e9)
 
 
-def run_all(n_documents: int, n_words: int) -> dict[str, Cost]:
+def run_all(n_documents: int, n_words: int) -> tuple[dict[str, Cost], float]:
+    """The costs, and the network's own test accuracy, which shows whether it learned at all."""
     stages = ("plan", *steps_for("evaluate"), "report")
     commands = {stage: [sys.executable, "-m", f"stages.{stage}"] for stage in stages}
     docstrata = str(Path(sys.executable).with_name("docstrata"))
@@ -100,7 +101,8 @@ def run_all(n_documents: int, n_words: int) -> dict[str, Cost]:
             costs[stage] = measure(command, folder)
             log.info("%s at %s documents: %.0f s, %.2f GB", stage, f"{n_documents:,}", *costs[stage])
         log.info("tokens in a document: %s", read_json(folder / "metrics" / "data.json")["mean_words"])
-    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", *IDLE)}
+        accuracy = read_json(folder / "metrics" / "test.json")["network_accuracy"]
+    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", *IDLE)}, accuracy
 
 
 def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
@@ -127,7 +129,9 @@ def main(
     """Run the default model's stages and `predict` on reviews cut from IMDb's, and print a table."""
     if large <= small:
         raise UserError("--large must be above --small")
-    print(table(small, large, [run_all(size, words) for size in (small, large)]))
+    costs, accuracies = zip(*(run_all(size, words) for size in (small, large)), strict=True)
+    print(table(small, large, list(costs)))
+    print("\nThe network alone scores {:.1%} and {:.1%}, where chance is 50%.".format(*accuracies))
     print(f"\nfastText runs for one epoch and training for {STEPS} steps. {describe_hardware()}")
 
 

@@ -167,6 +167,11 @@ def test_windows_1252_after_megabytes_of_ascii(texts, caplog):
     assert "Windows-1252" in caplog.text
 
 
+def test_utf_8_with_a_stray_control_character_keeps_its_accents(texts):
+    lines = ["Casarès is good \x96 and so is the film \x96 just."] * 3
+    assert texts("\n".join(["text", *lines]))[0].startswith("Casarès")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("shift", ["", "a", "aa"])
 def test_a_character_on_the_edge_of_a_block(texts, encoding, shift):

@@ -8,7 +8,7 @@ import io
 import logging
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from charset_normalizer import from_bytes
@@ -35,7 +35,11 @@ def find_encoding(stream: IO[bytes], name: str) -> str:
     while not sample[-1:].isascii() and len(sample) < 2 * _BLOCK_BYTES and (more := stream.read(2)):
         sample += more
     stream.seek(0)
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
+    # Other text is almost never valid UTF-8, but the detector would rank it lower for a control character.
+    with suppress(UnicodeDecodeError):
+        sample.decode()
+        return "utf_8"
+    match = from_bytes(sample, cp_isolation=["utf_16", "cp1252"], preemptive_behaviour=False).best()
     if match is None:
         raise UserError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; {_NAME_THE_ENCODING}.")
     return match.encoding
