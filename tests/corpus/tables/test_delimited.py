@@ -168,7 +168,7 @@ def test_windows_1252_after_megabytes_of_ascii(texts, caplog):
 
 
 def test_utf_8_with_a_stray_control_character_keeps_its_accents(texts):
-    lines = ["Casarès is good \x96 and so is the film \x96 just."] * 3
+    lines = ["Casarès is good.", *["It is long \x96 but good."] * 3]
     assert texts("\n".join(["text", *lines]))[0].startswith("Casarès")
 
 
