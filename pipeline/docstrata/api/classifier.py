@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from docstrata.corpus.screening import has_words, language_warning
 from docstrata.corpus.tables import limits
+from docstrata.corpus.tables.records import take
 from docstrata.discourse.parser import Parser
 from docstrata.discourse.trivial import reshaped
 from docstrata.explain.attribution import explanations, longest_explained
@@ -97,9 +98,7 @@ class Classifier:
 
     def _tokenize(self, texts: list[str]) -> pa.Table:
         settings = self.description.tokenize
-        warning = (
-            None if self._warned_of_language else language_warning(texts, settings.language, self._scripts)
-        )
+        warning = not self._warned_of_language and language_warning(texts, settings.language, self._scripts)
         if warning:
             self._warned_of_language = True
             log.warning("%s", warning)
@@ -148,13 +147,6 @@ def is_missing(value: Any) -> bool:
 
 
 def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    chunk: list[str] = []
-    characters = 0
-    for text in checked_texts(texts):
-        chunk.append(text)
-        characters += len(text)
-        if len(chunk) == CHUNK_DOCUMENTS or characters >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
+    checked = checked_texts(texts)
+    while chunk := take(checked, len, CHUNK_DOCUMENTS, CHUNK_CHARACTERS):
         yield chunk

@@ -1,13 +1,13 @@
 """Where each step reads and writes. dvc.yaml names the same paths."""
 
 import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from docstrata.config.sections import ParseSettings, Section
 from docstrata.system.runtime import SHIPPED_WEIGHTS
+from docstrata.system.storage import remove_scratch
 
 SectionType = TypeVar("SectionType", bound=Section)
 
@@ -49,9 +49,8 @@ class Workspace:
 
     def remove_scratch(self) -> None:
         """What a killed stage left half written."""
-        for folder in (self.data, self.metrics):
-            for path in list(folder.rglob(".*.partial")):
-                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        remove_scratch(self.data)
+        remove_scratch(self.metrics)
 
     def locate(self, path: str) -> Path:
         return Path(path) if path == "-" else self.home / Path(path).expanduser()

@@ -25,16 +25,15 @@ def members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], IO[bytes]
     """The files whose names end in the pattern. The archive is known to be whole only once these run out."""
     wanted, declared = re.compile(pattern + "$"), 0
     with _unpacking(path) as stream:
-        allowed = _most_unpacked(path.stat().st_size)
+        allowed = limits.most_unpacked(path.stat().st_size)
         try:
             with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
                 for member in archive:
                     _require_inside(path, member)
                     declared += member.size
                     if member.size < 0 or declared > allowed:
-                        raise _refused(
-                            path, f"it is too small to hold the {declared:,} bytes that it declares"
-                        )
+                        reason = f"it is too small to hold the {declared:,} bytes that it declares"
+                        raise _refused(path, reason)
                     if member.isfile() and (match := wanted.search(member.name)):
                         yield match, cast(IO[bytes], archive.extractfile(member))
         except UserError:
@@ -83,7 +82,7 @@ class _Unpacked:
         except (EOFError, OSError, zlib.error) as error:
             raise _damaged(self._path, error) from None
         self._position += len(block)
-        if self._position > limits.GZIP_FREE_BYTES and self._position > _most_unpacked(self._packed.tell()):
+        if self._position > limits.most_unpacked(self._packed.tell()):
             raise _refused(self._path, f"it unpacks to over {limits.GZIP_RATIO} times its size")
         return block
 
@@ -117,10 +116,6 @@ def _unpacking(path: Path) -> Iterator[_Unpacked]:
         raise UserError(f"cannot open {path} ({error.strerror}); check its permissions") from None
     with packed, gzip.GzipFile(fileobj=packed) as unpacked:
         yield _Unpacked(path, packed, unpacked)
-
-
-def _most_unpacked(packed_bytes: int) -> int:
-    return max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * packed_bytes)
 
 
 def _require_inside(path: Path, member: tarfile.TarInfo) -> None:

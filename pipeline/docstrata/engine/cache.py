@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from docstrata.config.workspace import Workspace
 from docstrata.engine.graph import stages
 from docstrata.system.hardware import describe_hardware
-from docstrata.system.storage import content_hash, read_json, write_json
+from docstrata.system.storage import content_hash, read_json, remove, remove_scratch, write_json
 
 RECORD = "record.json"
 
@@ -68,11 +68,11 @@ class StepCache:
             except Timeout:
                 continue
             with held:
-                _remove(root)
+                remove(root)
                 try:
                     yield Workspace(root, Path.cwd())
                 finally:
-                    _remove(root)
+                    remove(root)
             return
 
     def provide(
@@ -82,7 +82,7 @@ class StepCache:
         entry, outputs = self.entry(work, step, options), stages()[step].outputs
         # An old output may be a link into the cache, which a step must not write through.
         for name in outputs:
-            _remove(work.root / name)
+            remove(work.root / name)
         work.plots.mkdir(parents=True, exist_ok=True)
         with waiting_lock(Path(f"{entry}.lock"), step):
             if record := _verified(entry):
@@ -91,7 +91,7 @@ class StepCache:
                 return record, True
             if entry.exists():
                 log.warning("the stored result of %s is damaged, so the step runs again", step)
-                _remove(entry)
+                remove(entry)
             start = time.monotonic()
             with resumable(work, Path(f"{entry}.state")) as own:
                 run(own)
@@ -100,11 +100,9 @@ class StepCache:
             written = {
                 name: content_hash(work.root / name) for name in outputs if (work.root / name).exists()
             }
-            record, scratch = (
-                Record(entry.name, seconds, describe_hardware(), written),
-                Path(f"{entry}.partial"),
-            )
-            _remove(scratch)
+            record = Record(entry.name, seconds, describe_hardware(), written)
+            scratch = Path(f"{entry}.partial")
+            remove(scratch)
             for name in written:
                 link(work.root / name, scratch / name)
             write_json(scratch / RECORD, asdict(record))
@@ -116,15 +114,14 @@ class StepCache:
 def resumable(work: Workspace, state: Path) -> Iterator[Workspace]:
     """The workspace, with a folder for a step's unfinished work, which goes when the block succeeds."""
     state.mkdir(parents=True, exist_ok=True)
-    for partial in state.glob(".*.partial"):
-        partial.unlink()
+    remove_scratch(state)
     try:
         yield replace(work, state=state)
     except BaseException:
         if not any(state.iterdir()):
             state.rmdir()
         raise
-    _remove(state)
+    remove(state)
 
 
 @contextmanager
@@ -160,10 +157,3 @@ def _verified(entry: Path) -> Record | None:
     except (OSError, ValueError, TypeError, AttributeError):
         return None
     return record if whole and record.sha256 else None
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -57,6 +58,19 @@ def scratch_folder(parent: Path | None) -> Iterator[Path]:
         yield Path(name)
 
 
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def remove_scratch(folder: Path) -> None:
+    """What a killed process left of `replacing` and `scratch_folder`."""
+    for path in list(folder.rglob(".*.partial")):
+        remove(path)
+
+
 @contextmanager
 def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
     with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, **_PARQUET) as writer:
@@ -94,9 +108,8 @@ def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
 def read_shards(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
     """SHARD_ROWS rows at a time, so that shards of two row-aligned files pair up."""
     with _opened(path) as file:
-        held = pa.schema(
-            [file.schema_arrow.field(name) for name in columns or file.schema_arrow.names]
-        ).empty_table()
+        schema = file.schema_arrow
+        held = pa.schema([schema.field(name) for name in columns or schema.names]).empty_table()
         for batch in file.iter_batches(SHARD_ROWS, columns=columns, use_threads=False):
             held = pa.concat_tables([held, pa.Table.from_batches([batch])])
             if len(held) >= SHARD_ROWS:

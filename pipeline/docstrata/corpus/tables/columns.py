@@ -8,14 +8,7 @@ from statistics import fmean
 
 from docstrata.corpus.tables.names import ID_NAMES, LABEL_NAMES, PARTS, SPLIT_NAMES, TEXT_NAMES, name_key
 from docstrata.corpus.tables.options import LabelUse, TableOptions
-from docstrata.corpus.tables.records import (
-    SAMPLE_CHARACTERS,
-    SAMPLE_ROWS,
-    Record,
-    Records,
-    listing,
-    record_size,
-)
+from docstrata.corpus.tables.records import Record, Records, is_full_sample, listing
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -83,9 +76,8 @@ def choose_columns(
     if not text:
         found = _text_candidates(free)
         if len(found) != 1:
-            raise ask(
-                "More than one column could be the text" if found else "No column of text is found", "--text"
-            )
+            problem = "More than one column could be the text" if found else "No column of text is found"
+            raise ask(problem, "--text")
         text = (found[0],)
         if len(options.prefer_text) > 1 and len(records.columns) > 1:
             log.warning(
@@ -102,9 +94,8 @@ def choose_columns(
         if len(found) == 1:
             label = found[0]
         elif labels == "required":
-            raise ask(
-                "More than one column could be the label" if found else "No label column is found", "--label"
-            )
+            problem = "More than one column could be the label" if found else "No label column is found"
+            raise ask(problem, "--label")
 
     if records.columns != ["text"]:
         log.info("Text: %s.%s", listing(text), f" Labels: {label!r}." if label else "")
@@ -177,6 +168,6 @@ def _named_labels(free: dict[str, _Profile], preferred: str | None) -> list[str]
 def _repeating_columns(free: dict[str, _Profile], sample: Sequence[Record]) -> list[str]:
     found = [column for column in free if free[column].repeats and not free[column].holds_parts]
     # Files are often sorted by label, so one value rules a column out only if the sample is the whole file.
-    if len(sample) < SAMPLE_ROWS and sum(map(record_size, sample)) < SAMPLE_CHARACTERS:
+    if not is_full_sample(sample):
         return [column for column in found if not free[column].constant] or found
     return found

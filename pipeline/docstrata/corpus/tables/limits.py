@@ -24,6 +24,10 @@ GZIP_FREE_BYTES = 100 * MEGABYTE
 GZIP_RATIO = 200
 
 
+def most_unpacked(packed_bytes: int) -> int:
+    return max(GZIP_FREE_BYTES, GZIP_RATIO * packed_bytes)
+
+
 def require_within(amount: int, limit: int, unit: str, subject: str, cure: str) -> None:
     if amount > limit:
         raise UserError(f"{subject} is over the limit of {limit:,} {unit}; {cure}.")

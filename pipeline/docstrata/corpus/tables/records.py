@@ -1,7 +1,8 @@
 """What every format is read into, before any column has a role."""
 
+import json
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
@@ -25,13 +26,18 @@ class Records:
     id_column: str | None = None  # set where the format names its documents, as a folder does
 
 
-def take(items: Iterator[Item], size: Callable[[Item], int]) -> list[Item]:
-    """The next thousand items, or fewer if they are large."""
+def take(
+    items: Iterator[Item],
+    size: Callable[[Item], int],
+    most: int = SAMPLE_ROWS,
+    budget: int = SAMPLE_CHARACTERS,
+) -> list[Item]:
+    """The next `most` items, or fewer if their sizes reach the budget first."""
     taken, total = [], 0
     for item in items:
         taken.append(item)
         total += size(item)
-        if len(taken) >= SAMPLE_ROWS or total >= SAMPLE_CHARACTERS:
+        if len(taken) >= most or total >= budget:
             break
     return taken
 
@@ -42,8 +48,16 @@ def peek(items: Iterator[Item], size: Callable[[Item], int]) -> tuple[list[Item]
     return sample, chain(sample, items)
 
 
+def as_text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False, default=str)
+
+
 def record_size(record: Record) -> int:
     return sum(len(str(cell)) for cell in record[1].values()) + len(record[1])
+
+
+def is_full_sample(sample: Sequence[Record]) -> bool:
+    return len(sample) >= SAMPLE_ROWS or sum(map(record_size, sample)) >= SAMPLE_CHARACTERS
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """A user's file as a stream of document tables."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.corpus.tables.formats import open_records
 from docstrata.corpus.tables.names import PARTS, name_key
 from docstrata.corpus.tables.options import LabelUse, TableOptions
-from docstrata.corpus.tables.records import Record, Records, listing, peek, record_size, take
+from docstrata.corpus.tables.records import Record, Records, as_text, listing, peek, record_size, take
 from docstrata.corpus.tables.streams import STANDARD_INPUT
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import DOCUMENTS
@@ -89,10 +88,7 @@ class DocumentSource:
 
 
 def _as_text(cell: Any) -> str | None:
-    if cell is None:
-        return None
-    text = cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False, default=str)
-    return without_surrogates(text)
+    return None if cell is None else without_surrogates(as_text(cell))
 
 
 @contextmanager

@@ -32,10 +32,8 @@ def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
             pipe, stream = stream, stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(pipe, stream)
         if first_bytes(stream).startswith(b"\x1f\x8b"):
-            packed, stream = (
-                stream,
-                cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb"))),
-            )
+            packed = stream
+            stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=packed, mode="rb")))
             _check_gzip(packed, stream, name)
         yield stream
 
@@ -51,7 +49,7 @@ def _check_gzip(packed: IO[bytes], unpacked: IO[bytes], name: str) -> None:
     """Unpack once without keeping anything, to refuse a bomb or a broken download before any work."""
     try:
         while unpacked.read(_BLOCK_BYTES):
-            if unpacked.tell() > max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * packed.tell()):
+            if unpacked.tell() > limits.most_unpacked(packed.tell()):
                 raise UserError(
                     f"{name} is over the limit of {limits.GZIP_RATIO} times its packed size; "
                     "if it is real data, unpack it first."

@@ -1,6 +1,5 @@
 """Stream result tables to a file that appears only when it is whole, or to standard output."""
 
-import json
 import logging
 import math
 import re
@@ -17,6 +16,7 @@ from zipfile import ZipFile
 
 import pyarrow as pa
 
+from docstrata.corpus.tables.records import as_text
 from docstrata.system.errors import UserError
 from docstrata.system.storage import replacing
 
@@ -72,12 +72,8 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return [number if math.isfinite(number) else None for number in numbers]
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
 def _delimited_cell(value: Any) -> str:
-    cell = "" if value is None else _as_text(value)
+    cell = "" if value is None else as_text(value)
     if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         cell = "'" + cell
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
@@ -103,7 +99,7 @@ def _json_lines(file: IO[bytes]) -> Iterator[Write]:
     def write(table: pa.Table) -> None:
         names = table.column_names
         for row in _rows(table):
-            line = _as_text(dict(zip(names, row, strict=True)))
+            line = as_text(dict(zip(names, row, strict=True)))
             # Some readers take these three characters for line ends.
             line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
             file.write(line.encode() + b"\n")
@@ -171,7 +167,7 @@ def _excel(file: IO[bytes]) -> Iterator[Write]:
                         sheet.write(n_rows, column, value)
                     elif value is not None:
                         # A cell of type string is never run, whatever it starts with.
-                        text = _as_text(value)
+                        text = as_text(value)
                         n_shortened += len(text) > EXCEL_CELL_CHARACTERS
                         _write_string(sheet, n_rows, column, text[:EXCEL_CELL_CHARACTERS])
                 n_rows += 1
