@@ -1,6 +1,7 @@
 """docstrata bench: throughput beside plain PyTorch."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -35,8 +36,6 @@ def bench(
     device: options.Device = None,
 ) -> None:
     """Time training and prediction on real batches, beside the best of plain PyTorch."""
-    from dataclasses import asdict
-
     from docstrata.benchmark.measure import MEASURABLE, run_benchmark
     from docstrata.evaluation.summary import format_table
     from docstrata.system.runtime import choose_device
@@ -46,32 +45,20 @@ def bench(
     if as_json:
         print(json.dumps(list(map(asdict, results)), indent=2))
         return
-    header = [
-        "model",
-        "mode",
-        "path",
-        "tokens/s",
-        "ms",
-        "baseline ms",
-        "baseline",
-        "ratio",
-        "floor ms",
-        "MB",
-        "baseline MB",
-    ]
     rows = [
-        [
-            *(
-                each.model,
-                each.mode,
-                each.path,
-                f"{each.tokens_per_s:,.0f}",
-                f"{each.ms:.1f}",
-                f"{each.baseline_ms:.1f}",
-            ),
-            *(each.baseline, f"{each.baseline_ms / each.ms:.1f}x", f"{each.matmul_floor_ms:.1f}"),
-            *(f"{each.peak_mb:,.0f}", f"{each.baseline_peak_mb:,.0f}"),
-        ]
+        {
+            "model": each.model,
+            "mode": each.mode,
+            "path": each.path,
+            "tokens/s": f"{each.tokens_per_s:,.0f}",
+            "ms": f"{each.ms:.1f}",
+            "baseline ms": f"{each.baseline_ms:.1f}",
+            "baseline": each.baseline,
+            "ratio": f"{each.baseline_ms / each.ms:.1f}x",
+            "floor ms": f"{each.matmul_floor_ms:.1f}",
+            "MB": f"{each.peak_mb:,.0f}",
+            "baseline MB": f"{each.baseline_peak_mb:,.0f}",
+        }
         for each in results
     ]
-    print(format_table(header, rows))
+    print(format_table(list(rows[0]), [list(row.values()) for row in rows]))

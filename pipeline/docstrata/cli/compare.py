@@ -1,6 +1,7 @@
 """docstrata compare: the paired test between two models or runs on the same documents."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,14 +14,10 @@ def compare(
     first: Annotated[
         Path,
         Argument(
-            metavar="A",
-            help="A model folder, a file from `predict`, a project, or a folder from `repeat`.",
-            show_default=False,
+            metavar="A", help="A model folder, a file from `predict`, a project, or a folder from `repeat`."
         ),
     ],
-    second: Annotated[
-        Path, Argument(metavar="B", help="Another, on the same documents.", show_default=False)
-    ],
+    second: Annotated[Path, Argument(metavar="B", help="Another, on the same documents.")],
     as_json: options.Json = False,
     file: Annotated[
         Path | None, Argument(help="The labelled documents, for model folders and files from `predict`.")
@@ -33,8 +30,6 @@ def compare(
     device: options.Device = None,
 ) -> None:
     """Test whether two models or runs differ in accuracy on the same documents."""
-    from dataclasses import asdict
-
     from docstrata.cli.answers import read_answers
     from docstrata.corpus.tables import TableOptions
     from docstrata.evaluation.significance import Correctness, paired_test
@@ -47,12 +42,10 @@ def compare(
         scores = {"documents": a.documents, "first_accuracy": a.accuracy, "second_accuracy": b.accuracy}
         print(json.dumps(scores | asdict(result), indent=2))
         return
+    sides = ((f"A: {first}", a, result.first_better), (f"B: {second}", b, result.second_better))
     rows = [
         [name, f"{run.accuracy:.1%}", "{:.1%} to {:.1%}".format(*run.interval()), f"{better:,}"]
-        for name, run, better in (
-            (f"A: {first}", a, result.first_better),
-            (f"B: {second}", b, result.second_better),
-        )
+        for name, run, better in sides
     ]
     print(format_table([f"{a.documents:,} documents", "accuracy", "95% interval", "better on"], rows))
     print(f"\nA less B, in points: {result} ({result.test} test)")

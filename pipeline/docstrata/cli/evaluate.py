@@ -1,9 +1,11 @@
 """docstrata evaluate: scores on another labelled file."""
 
+import heapq
 import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -38,9 +40,6 @@ def evaluate(
     split: options.TestSplit = None,
 ) -> None:
     """Score a model on a labelled file."""
-    import heapq
-    from dataclasses import asdict
-
     from docstrata.api.bulk import predict_stream
     from docstrata.cli.inputs import open_model_and_file, true_labels
     from docstrata.corpus.screening import text_key
@@ -58,14 +57,12 @@ def evaluate(
         open_model_and_file(folder, device, file, table, "required") as (model, source),
         progress("documents", None) as advance,
     ):
-        batches = scorable(source, split, skipped)
-        for batch, predictions in predict_stream(model, batches):
+        for batch, predictions in predict_stream(model, scorable(source, split, skipped)):
             truth += filter(None, true_labels(batch, model))
             predicted += predictions["label"].to_pylist()
             if faithfulness:  # a sample that the order of the rows does not bias
-                sample = heapq.nsmallest(
-                    FAITHFULNESS_DOCUMENTS, sample + batch["text"].to_pylist(), key=text_key
-                )
+                sample += batch["text"].to_pylist()
+                sample = heapq.nsmallest(FAITHFULNESS_DOCUMENTS, sample, key=text_key)
             advance(len(batch))
 
     labels, commonest = model.description.labels, Counter(truth).most_common(1)[0][0]

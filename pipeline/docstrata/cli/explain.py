@@ -35,7 +35,7 @@ class Document(NamedTuple):
 def explain(
     folder: options.ModelFolder,
     file: options.FileOrText,
-    out: Annotated[Path, Option("--out", metavar="F", help="A .html or .json file.", show_default=False)],
+    out: Annotated[Path, Option("--out", metavar="F", help="A .html or .json file.")],
     rows: Annotated[
         str | None, Option("--rows", metavar="LIST", help="Rows from 1, such as 3,10-12.")
     ] = None,
@@ -61,15 +61,13 @@ def explain(
     limit = limit or (sum(map(len, wanted)) if wanted else DEFAULT_LIMIT)
 
     from docstrata.cli.inputs import open_model_and_file
-    from docstrata.corpus.tables import TableOptions
+    from docstrata.corpus.tables import LabelUse, TableOptions
     from docstrata.explain.pages import explanation_page
     from docstrata.system.storage import replacing
 
     table = TableOptions(tuple(text or ()), label, identifier, sheet=sheet, encoding=encoding, lines=lines)
-    with open_model_and_file(folder, device, file, table, "required" if mistakes else "optional", out) as (
-        model,
-        source,
-    ):
+    labels: LabelUse = "required" if mistakes else "optional"
+    with open_model_and_file(folder, device, file, table, labels, out) as (model, source):
         documents = _documents(model, source, wanted)
         if mistakes:
             chosen = [document for _, document in heapq.nsmallest(limit + 1, _mistakes(model, documents))]
@@ -84,9 +82,8 @@ def explain(
     if not chosen:
         log.warning("there are no %s to show", "mistakes" if mistakes else "documents")
     with progress("explaining", len(chosen)) as advance:
-        for document, explanation in zip(
-            chosen, model.explain_all(each.text for each in chosen), strict=True
-        ):
+        explained = model.explain_all(each.text for each in chosen)
+        for document, explanation in zip(chosen, explained, strict=True):
             label = spellings[explanation.label]  # as files spell it, whatever its type in Python
             explanations.append(
                 replace(explanation, label=label, row=document.row, id=document.id, true_label=document.label)

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def init(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.", show_default=False)],
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
     """Make a DVC project that is ready for `dvc repro` and `dvc exp run`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

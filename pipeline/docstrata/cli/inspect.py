@@ -1,6 +1,7 @@
 """docstrata inspect: what training would see in a file."""
 
 import json
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from typer import Option
@@ -24,8 +25,6 @@ def inspect(
     language: Annotated[str, Option("--language", metavar="CODE", help="The texts' language.")] = "en",
 ) -> None:
     """Show what training would see: documents, labels, lengths and problems."""
-    from dataclasses import asdict
-
     from docstrata.corpus.screening import screen
     from docstrata.corpus.tables import TableOptions, open_documents
 

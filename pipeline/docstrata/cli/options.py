@@ -7,11 +7,9 @@ from typer import Argument, Option
 
 from docstrata.system.errors import UserError
 
-File = Annotated[Path, Argument(help="A table, or a folder with a subfolder per label.", show_default=False)]
-FileOrText = Annotated[
-    Path, Argument(help="A table, a folder, a text file, or - for standard input.", show_default=False)
-]
-ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A model folder.", show_default=False)]
+File = Annotated[Path, Argument(help="A table, or a folder with a subfolder per label.")]
+FileOrText = Annotated[Path, Argument(help="A table, a folder, a text file, or - for standard input.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A model folder.")]
 Text = Annotated[
     list[str] | None, Option("--text", metavar="COL", help="The text column; repeat to join several.")
 ]

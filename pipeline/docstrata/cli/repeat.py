@@ -15,9 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def repeat(
-    out: Annotated[
-        Path, Option("--out", metavar="DIR", help="For the predictions and the summary.", show_default=False)
-    ],
+    out: Annotated[Path, Option("--out", metavar="DIR", help="For the predictions and the summary.")],
     file: Annotated[
         Path | None,
         Argument(help="A table, or a folder with a subfolder per label. Or give -S data.name=NAME."),

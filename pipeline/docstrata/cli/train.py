@@ -14,9 +14,7 @@ log = logging.getLogger(__name__)
 
 def train(
     file: options.File,
-    out: Annotated[
-        Path, Option("--out", metavar="DIR", help="The model folder to write.", show_default=False)
-    ],
+    out: Annotated[Path, Option("--out", metavar="DIR", help="The model folder to write.")],
     model: options.Model = None,
     assignments: options.Assignments = None,
     text: options.Text = None,
@@ -32,11 +30,10 @@ def train(
     """Train a model on labelled documents, and score it on a test set that it holds out."""
     from docstrata.config.resolve import resolve
 
-    settings = resolve(
-        options.chosen_settings(
-            assignments, file, model, text, label, identifier, split, group, sheet, encoding, language
-        )
+    chosen = options.chosen_settings(
+        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language
     )
+    settings = resolve(chosen)
     if device:
         os.environ["DOCSTRATA_DEVICE"] = device
 
