@@ -84,9 +84,8 @@ def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[
 def checked_labels(labels: Iterable[Any]) -> list[Any]:
     """Plain Python values, with None for a missing one."""
     values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    if hasattr(labels, "columns") or any(
-        isinstance(each, list | tuple | set | dict | np.ndarray) for each in values
-    ):
+    is_nested = any(isinstance(each, list | tuple | set | dict | np.ndarray) for each in values)
+    if is_nested or hasattr(labels, "columns"):
         raise UserError("labels must be a list or a series, with one string or number for each text")
     return [None if is_missing(value) else _plain(value) for value in values]
 

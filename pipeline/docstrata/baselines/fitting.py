@@ -81,8 +81,7 @@ def _fit(
     )
     shares = compute_sample_weight("balanced", labels) if task.balanced else None
     columns, intercepts = [], []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges the fit
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # validation judges the fit
         for label in classes[1:] if len(classes) == 2 else classes:
             learner.fit(rows, labels == label, shares)
             columns.append(learner.coef_[0].astype(np.float32))

@@ -19,8 +19,6 @@ from docstrata.inputs.blocks import training_blocks, update_mean
 from docstrata.system.schemas import VALIDATION
 from docstrata.system.storage import read_selected
 
-__all__ = ["C_GRID", "NbSvm", "Ngrams", "count_ratios", "fit_nbsvm", "fit_scaled_svm"]
-
 C_GRID = (0.0003, 0.001, 0.003, 0.01, 0.1)
 MOST_WEIGHTS = 100_000_000  # features times labels
 
@@ -57,14 +55,12 @@ def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tupl
     train = seen.matrix(features)
     del tokens, seen
 
-    def matrices(part: str) -> list[sparse.csr_matrix]:
-        shards = read_selected(work.table("tokens"), parts.rows(part), ["words"])
-        return [Ngrams([shard], settings.ngrams).matrix(features).astype(bool) for shard in shards]
-
     def predict(model: NbSvm, shards: list[sparse.csr_matrix]) -> np.ndarray:
         return np.concatenate(list(map(model.predict, shards)))
 
-    validation, truth = matrices(VALIDATION), parts.class_indices(VALIDATION)
+    shards = read_selected(work.table("tokens"), parts.rows(VALIDATION), ["words"])
+    validation = [Ngrams([shard], settings.ngrams).matrix(features).astype(bool) for shard in shards]
+    truth = parts.class_indices(VALIDATION)
     models = ((c, NbSvm(train, labels, c)) for c in (C_GRID if settings.c == "auto" else [settings.c]))
     scored = ((np.mean(predict(model, validation) == truth), c, model) for c, model in models)
     accuracy, c, model = max(scored, key=lambda each: each[0])
@@ -88,7 +84,6 @@ def fit_scaled_svm(
     """Fitted on scaled columns. The weights and bias that it returns apply to the unscaled ones."""
     values = features.data * scales[features.indices]
     scaled = sparse.csr_matrix((values, features.indices, features.indptr), features.shape)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges the fit
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # validation judges the fit
         svm = LinearSVC(C=c, dual=True, tol=0.01, max_iter=200, random_state=0).fit(scaled, positive)
     return (svm.coef_[0] * scales).astype(np.float32), float(svm.intercept_[0])

@@ -70,10 +70,8 @@ def look_up(hashes: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.nd
 def occurrences(tokens: pa.Table, longest: int) -> Occurrences:
     lists = tokens["words"].combine_chunks()
     words, owners = pc.list_flatten(lists).dictionary_encode(), pc.list_parent_indices(lists).to_numpy()
-    digests = (
-        hashlib.blake2b(word.lower().encode(), digest_size=8).digest()
-        for word in words.dictionary.to_pylist()
-    )
+    spellings = (word.lower().encode() for word in words.dictionary.to_pylist())
+    digests = (hashlib.blake2b(spelling, digest_size=8).digest() for spelling in spellings)
     unigrams = np.frombuffer(b"".join(digests), "<u8")[words.indices.to_numpy()]
     hashes, starts, grams = [unigrams], [np.arange(len(unigrams))], unigrams
     for extra in range(1, longest):

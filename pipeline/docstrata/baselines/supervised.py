@@ -70,9 +70,8 @@ def _training_file(
         with (path := folder / "text.txt").open("w", encoding="ascii", newline="\n") as file:
             for shards, labels in blocks:
                 lines = [line for counts in shards for line in _lines(counts)]
-                file.writelines(
-                    f"{_LABEL}{labels[row]} {lines[row]}\n" for row in random.permutation(len(lines))
-                )
+                order = random.permutation(len(lines))
+                file.writelines(f"{_LABEL}{labels[row]} {lines[row]}\n" for row in order)
                 n_documents += len(lines)
         epochs = min(max(round(UPDATES / n_documents), FEWEST_EPOCHS), MOST_EPOCHS)
         yield {"input": str(path), "epoch": epochs, "seed": task.seed}

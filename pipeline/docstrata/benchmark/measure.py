@@ -54,9 +54,8 @@ class Result:
     ms: float
     baseline_ms: float
     matmul_floor_ms: float
-    dependent_steps: (
-        float  # the longest unit, plus the deepest tree and the longest document where they are walked
-    )
+    # The longest unit, plus the deepest tree and the longest document where they are walked.
+    dependent_steps: float
     peak_mb: float
     baseline_peak_mb: float
 
@@ -86,9 +85,8 @@ def run_benchmark(
         vocabulary = vocabularies[settings.vocab]
         corpus = encode(tokens, trees, vocabulary, settings.model)
         torch.manual_seed(0)
-        network = Network(settings.model, 0.5 * torch.randn(len(vocabulary), settings.embed.width), 2).to(
-            device
-        )
+        vectors = 0.5 * torch.randn(len(vocabulary), settings.embed.width)
+        network = Network(settings.model, vectors, 2).to(device)
         for mode in ("train", "predict"):
             log.info("%s, %s", settings.model.name, mode)
             results.append(_measure(network, corpus, settings, mode, rate))
@@ -117,9 +115,8 @@ def _sample(data: Path, n_documents: int) -> tuple[pa.Table, pa.Table]:
         raise UserError(
             f"{data} has {len(parsed)} parsed documents, not {n_documents}; lower --batches, or parse more"
         )
-    chosen = np.isin(
-        np.arange(len(lengths)), np.random.default_rng(0).choice(parsed, n_documents, replace=False)
-    )
+    drawn = np.random.default_rng(0).choice(parsed, n_documents, replace=False)
+    chosen = np.isin(np.arange(len(lengths)), drawn)
     tokens, trees = (pa.concat_tables(read_selected(file, chosen)) for file in files)
     return tokens, trees
 
@@ -173,9 +170,7 @@ def _measure(
         ms=1000 * ours / len(batches),
         baseline_ms=1000 * theirs / len(batches),
         matmul_floor_ms=1000 * ledgers[0].flops / flops_per_second / len(batches),
-        dependent_steps=statistics.mean(
-            _dependent_steps(corpus, documents, settings) for documents in batches
-        ),
+        dependent_steps=statistics.mean(_dependent_steps(corpus, batch, settings) for batch in batches),
         peak_mb=ledgers[0].peak_bytes / 1e6,
         baseline_peak_mb=ledgers[1].peak_bytes / 1e6,
     )

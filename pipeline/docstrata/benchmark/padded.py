@@ -29,9 +29,8 @@ class PaddedBackend(ReferenceBackend):
             taps = [tap for tap, shift in enumerate(shifts) if abs(shift) < block.shape[1]]
             block = functional.pad(block, (0, 0, -shifts[taps[0]], shifts[taps[-1]])).mT[:, :, None]
             weight = convolution.weight[:, :, None, taps[0] : taps[-1] + 1]
-            return functional.conv2d(block, weight, convolution.bias, dilation=(1, *convolution.dilation))[
-                :, :, 0
-            ].mT
+            dilation = (1, *convolution.dilation)
+            return functional.conv2d(block, weight, convolution.bias, dilation=dilation)[:, :, 0].mT
 
         return self._apply(layer, inputs.gather(), segments, time_major=False)
 
@@ -56,9 +55,8 @@ class PaddedBackend(ReferenceBackend):
         for group in groups.unique():
             members = (groups == group).nonzero().flatten()
             count, longest = len(members), max(int(lengths[members].max()), 1)
-            starts[members] = total + torch.arange(count, device=lengths.device) * (
-                1 if time_major else longest
-            )
+            spacing = 1 if time_major else longest
+            starts[members] = total + torch.arange(count, device=lengths.device) * spacing
             strides[members] = count if time_major else 1
             shapes.append((longest, count) if time_major else (count, longest))
             total += count * longest

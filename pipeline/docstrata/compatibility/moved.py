@@ -46,6 +46,7 @@ MOVED = {
     "steps.selection": "discourse.selection",
     "steps.untrained": "stack.fitting compatibility.retired",
     "storage": "system.storage",
+    "text.vectors": "text.vector_files",
     "tracking": "engine.tracking",
     "training.buckets": "training.cuda.buckets",
     "training.capture": "training.cuda.capture",

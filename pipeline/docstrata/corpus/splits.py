@@ -106,11 +106,9 @@ def stratified_sample(strata: np.ndarray, size: int, seed: int) -> np.ndarray:
 def _clusters(labelled: np.ndarray, texts: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Labelled documents are joined by a shared text or group, through any number of steps."""
     n_documents, grouped = len(labelled), labelled & (groups >= 0)
-    links = (
-        np.r_[np.flatnonzero(labelled), np.flatnonzero(grouped)],
-        np.r_[texts[labelled] + n_documents, groups[grouped] + 2 * n_documents],
-    )
-    graph = coo_array((np.ones(len(links[0]), dtype=bool), links), shape=(3 * n_documents, 3 * n_documents))
+    documents = np.r_[np.flatnonzero(labelled), np.flatnonzero(grouped)]
+    shared = np.r_[texts[labelled] + n_documents, groups[grouped] + 2 * n_documents]
+    graph = coo_array((np.ones(len(shared), bool), (documents, shared)), (3 * n_documents, 3 * n_documents))
     return connected_components(graph, directed=False)[1][:n_documents]
 
 

@@ -17,10 +17,8 @@ def take(rows: Tensor, indices: np.ndarray) -> Tensor:
 def span_means(rows: Tensor, starts: np.ndarray, ends: np.ndarray) -> Tensor:
     """The mean of rows[start:end] for each pair. Running sums would leak rounding between documents."""
     counts = ends - starts
-    members, offsets = (
-        torch.as_tensor(indices, device=rows.device)
-        for indices in (ranges(starts, counts), offsets_of(counts))
-    )
+    members = torch.as_tensor(ranges(starts, counts), device=rows.device)
+    offsets = torch.as_tensor(offsets_of(counts), device=rows.device)
     return functional.embedding_bag(members, rows, offsets, mode="mean")
 
 

@@ -115,25 +115,11 @@ class Network(nn.Module):
         super().__init__()
         self.sizes = sizes
         self.dropout = nn.Dropout(dropout)
-        suffix, breaks, count = (
-            (N_SUFFIX_HASHES, _SUFFIX_WIDTH),
-            (N_BREAKS, _FLAG_WIDTH),
-            (N_BUCKETS, _FLAG_WIDTH),
-        )
+        word, suffix = (n_words, sizes.word_width), (N_SUFFIX_HASHES, _SUFFIX_WIDTH)
+        shape, breaks, count = (N_SHAPES, 2 * _FLAG_WIDTH), (N_BREAKS, _FLAG_WIDTH), (N_BUCKETS, _FLAG_WIDTH)
         token_state, edu_state = 2 * sizes.token_width, 2 * sizes.edu_width
 
-        self.token_embedding = FeatureEmbedding(
-            [
-                (n_words, sizes.word_width),
-                suffix,
-                suffix,
-                (N_SHAPES, 2 * _FLAG_WIDTH),
-                breaks,
-                count,
-                count,
-                count,
-            ]
-        )
+        self.token_embedding = FeatureEmbedding([word, suffix, suffix, shape, breaks, count, count, count])
         self.token_lstm = WindowedLSTM(self.token_embedding.width, sizes.token_width, TOKEN_WINDOW, _CONTEXT)
         self.boundary_sides = nn.Linear(token_state, 2 * _BOUNDARY_WIDTH)
         self.boundary_output = nn.Linear(_BOUNDARY_WIDTH, 2)

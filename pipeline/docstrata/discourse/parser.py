@@ -56,9 +56,8 @@ class Parser:
         try:
             weights = {key: weight.float() for key, weight in load(data).items()}
             # safetensors reads metadata only from a file. It is in the JSON after the first 8 bytes.
-            header = json.loads(
-                json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"][FORMAT]
-            )
+            metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+            header = json.loads(metadata[FORMAT])
             words, labels = header["words"], [(roles, relation) for roles, relation in header["labels"]]
             # Loading must not move the random state of a seeded run that uses the parser.
             with torch.random.fork_rng(devices=[]):
@@ -142,9 +141,8 @@ def _cut(
     breaks[cuts] = DOCUMENT_BREAK
     opens_edu = None if edu_starts is None else np.isin(np.arange(len(words)), edu_starts)
     for start, end in pairwise([*cuts, len(words)]):
-        yield Section(
-            words[start:end], breaks[start:end], None if opens_edu is None else opens_edu[start:end]
-        )
+        part = slice(start, end)
+        yield Section(words[part], breaks[part], None if opens_edu is None else opens_edu[part])
 
 
 def _batches(sections: list[Section], budget: int) -> Iterator[list[Section]]:

@@ -20,8 +20,6 @@ def rows_to_read(work: Workspace, settings: ParseSettings) -> np.ndarray:
 def with_unread_rows(shards: Iterable[pa.Table], rows: np.ndarray) -> Iterator[pa.Table]:
     """The shards of those `rows`, with a row of empty lists for each other document."""
     for shard, start in zip(shards, range(0, len(rows), SHARD_ROWS), strict=True):
-        unread, present = (
-            pa.table([[[]]] * shard.num_columns, schema=shard.schema),
-            rows[start : start + SHARD_ROWS],
-        )
+        unread = pa.table([[[]]] * shard.num_columns, schema=shard.schema)
+        present = rows[start : start + SHARD_ROWS]
         yield pa.concat_tables([unread, shard]).take(np.cumsum(present) * present)

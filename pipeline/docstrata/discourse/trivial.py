@@ -17,13 +17,8 @@ def trivial_trees(trees: pa.Table, shape: Literal["chain", "flat"]) -> pa.Table:
         return [[first] + [rest] * (count - 1) if count else [] for count in counts]
 
     heads = {"chain": [range(-1, count - 1) for count in counts], "flat": first_and_rest(-1, 0)}[shape]
-    columns = [
-        trees["edu_starts"],
-        heads,
-        first_and_rest(ROOT, ELABORATION),
-        first_and_rest(NUCLEUS, SATELLITE),
-    ]
-    return pa.table(columns, schema=TREES)
+    relations, nuclearity = first_and_rest(ROOT, ELABORATION), first_and_rest(NUCLEUS, SATELLITE)
+    return pa.table([trees["edu_starts"], heads, relations, nuclearity], schema=TREES)
 
 
 def reshaped(trees: pa.Table, shape: str) -> pa.Table:

@@ -66,10 +66,9 @@ def code_hash(paths: Iterable[Path]) -> str:
 def _stage(declared: Mapping[str, Any]) -> Stage:
     deps = declared.get("deps", [])
     outputs = [each for kind in ("outs", "metrics", "plots") for each in declared.get(kind, [])]
+    code = [LIBRARY / dep.removeprefix(_LIBRARY_PREFIX) for dep in deps if dep.startswith(_LIBRARY_PREFIX)]
     return Stage(
         inputs=tuple(dep for dep in deps if not dep.startswith(_LIBRARY_PREFIX)),
         outputs=tuple(each if isinstance(each, str) else next(iter(each)) for each in outputs),
-        code=code_hash(
-            LIBRARY / dep.removeprefix(_LIBRARY_PREFIX) for dep in deps if dep.startswith(_LIBRARY_PREFIX)
-        ),
+        code=code_hash(code),
     )

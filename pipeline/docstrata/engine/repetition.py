@@ -111,9 +111,8 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
             history = read_json(work.data / "history.json")
             best = {name: history["best"][f"validation_{name}"] for name in ("accuracy", "loss")}
             figures = history.get("validation") or best
-            return _Run(
-                {name: value for name, value in figures.items() if value is not None}, None, runner.records
-            )
+            known = {name: value for name, value in figures.items() if value is not None}
+            return _Run(known, None, runner.records)
         runner.run("split")
         if not Parts(work).rows(TEST).any():
             raise UserError(

@@ -55,9 +55,7 @@ def open_runner(settings: Settings, cache: StepCache | None = None) -> Iterator[
 
 def reads_a_stream(settings: Settings) -> bool:
     """Standard input or a pipe can be read only once, so it cannot be hashed for a key."""
-    paths = [
-        Path(name) for name in (settings.data.path, settings.data.extra_text, settings.embed.path) if name
-    ]
+    paths = map(Path, filter(None, (settings.data.path, settings.data.extra_text, settings.embed.path)))
     return any(path == Path("-") or path.is_fifo() or path.is_char_device() for path in paths)
 
 

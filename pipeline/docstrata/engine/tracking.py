@@ -83,22 +83,20 @@ def _follow_move(database: Path, artifacts: Path) -> None:
     """MLflow stores absolute addresses, and has no call that changes them when a project moves."""
     from mlflow.utils.file_utils import local_file_uri_to_path
 
+    def is_ours(place: str, run: str | None) -> bool:
+        # Projects may share a database. An address is this one's if its runs are here, or its project gone.
+        if run and (artifacts / run).is_dir():
+            return True
+        return database.parent == artifacts.parent and not Path(local_file_uri_to_path(place)).parent.exists()
+
+    new = artifacts.as_uri()
     with closing(sqlite3.connect(database, timeout=60)) as store, store:
         places = store.execute(
             "SELECT artifact_location, run_uuid FROM experiments LEFT JOIN runs USING (experiment_id) "
             "WHERE artifact_location LIKE 'file:%/mlartifacts' AND artifact_location != ?",
-            [artifacts.as_uri()],
+            [new],
         )
-        # Projects may share a database. An address is this one's if its runs are here, or its project gone.
-        for old in {
-            place
-            for place, run in places
-            if (run and (artifacts / run).is_dir())
-            or (
-                database.parent == artifacts.parent
-                and not Path(local_file_uri_to_path(place)).parent.exists()
-            )
-        }:
+        for old in {place for place, run in places if is_ours(place, run)}:
             for table, column in (
                 ("experiments", "artifact_location"),
                 ("runs", "artifact_uri"),
@@ -106,9 +104,7 @@ def _follow_move(database: Path, artifacts: Path) -> None:
                 ("model_versions", "source"),
                 ("model_versions", "storage_location"),
             ):
-                store.execute(
-                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, artifacts.as_uri()]
-                )
+                store.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, new])
 
 
 def _configure() -> None:
@@ -180,9 +176,8 @@ class Tracker:
         self.client.log_batch(run, [Metric(name, value, now, step) for name, value in metrics.items()])
 
     def log_epoch(self, run: str, epoch: Mapping[str, Any]) -> None:
-        self.log_metrics(
-            run, {name: value for name, value in epoch.items() if name != "epoch"}, epoch["epoch"]
-        )
+        metrics = {name: value for name, value in epoch.items() if name != "epoch"}
+        self.log_metrics(run, metrics, epoch["epoch"])
 
 
 @contextmanager
@@ -269,10 +264,8 @@ def complete_run(work: Workspace) -> str:
         tracker.client.set_tag(unfinished, MODEL_TAG, model)
         _unfinished(work, model).unlink()
     for found in tracker.client.search_runs([tracker.experiment], f"tags.`{MODEL_TAG}` = '{model}'"):
-        if (
-            found.data.params.items() <= params.items()
-            and found.data.tags.get(RESULTS_TAG, results) == results
-        ):
+        same_results = found.data.tags.get(RESULTS_TAG, results) == results
+        if same_results and found.data.params.items() <= params.items():
             run = found.info.run_id
             if RESULTS_TAG in found.data.tags:
                 return run
@@ -289,11 +282,9 @@ def complete_run(work: Workspace) -> str:
             tracker.log_epoch(run, epoch)
     tracker.log_metrics(run, _test_metrics(work))
     tracker.client.log_artifacts(run, str(work.plots), "plots")
-    for file in (
-        work.data / "report.html",
-        *(work.metrics / f"{name}.json" for name in ("test", "scores", "data")),
-    ):
-        tracker.client.log_artifact(run, str(file))
+    tracker.client.log_artifact(run, str(work.data / "report.html"))
+    for name in ("test", "scores", "data"):
+        tracker.client.log_artifact(run, str(work.metrics / f"{name}.json"))
     _log_model(run, work.model)
     tracker.client.set_tag(run, RESULTS_TAG, results)
     return run
@@ -322,20 +313,14 @@ def _log_model(run: str, folder: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     described = read_json(folder / "model.json")
-    probabilities = [ColSpec("double", f"p_{label}") for label in described["labels"]]
     optional = {"gensim": "paragraph_vector", "transformers": "transformer"}
     needs = [*_SERVING_NEEDS, *(name for name, key in optional.items() if described["model"].get(key))]
     needs += _TOKENIZERS.get(described["tokenize"]["language"], "").split()
     # Either will do: 0 is the name that MLflow gives the column of a plain list.
     inputs = Schema([ColSpec("string", name, required=False) for name in (0, "text")])
-    outputs = Schema(
-        [
-            ColSpec("string", "label"),
-            ColSpec("double", "confidence"),
-            *probabilities,
-            ColSpec("string", "note"),
-        ]
-    )
+    numbers = ["confidence", *(f"p_{label}" for label in described["labels"])]
+    columns = {"label": "string", **dict.fromkeys(numbers, "double"), "note": "string"}
+    outputs = Schema([ColSpec(kind, name) for name, kind in columns.items()])
     with mlflow.start_run(run), warnings.catch_warnings():
         # Given an example, MLflow would load and run the model to check it, at several seconds a run.
         warnings.filterwarnings("ignore", ".*input example was not provided")

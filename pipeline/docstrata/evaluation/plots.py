@@ -73,9 +73,7 @@ def confusion_matrix(scores: Scores) -> Figure:
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):
         ink = "white" if shares[row, column] > 0.55 else "black"
-        axes.text(
-            column, row, f"{count:,}", ha="center", va="center", color=ink, size=10 if extra == 0 else 8
-        )
+        axes.text(column, row, f"{count:,}", ha="center", va="center", color=ink, size=8 if extra else 10)
     names = [_short(labels[index]) for index in drawn]
     slanted = sum(map(len, names)) > 30
     axes.set_xticks(range(len(names)), names, rotation=45 * slanted, ha="right" if slanted else "center")
@@ -111,9 +109,8 @@ def attention_by_class(word: str, weights: Mapping[str, np.ndarray]) -> Figure:
     for axes, (label, values) in zip(rows, weights.items(), strict=True):
         caption = f"{_short(label)}: n = {len(values):,}"
         if len(values):
-            axes.hist(
-                values, np.linspace(0, 1, 21), weights=np.full(len(values), 1 / len(values)), color=BLUE
-            )
+            shares = np.full(len(values), 1 / len(values))
+            axes.hist(values, np.linspace(0, 1, 21), weights=shares, color=BLUE)
             axes.axvline(values.mean(), color=ORANGE, linestyle="--")
             caption += f", mean {values.mean():.2f}"
         axes.set_title(caption, loc="right", size=9, pad=2)

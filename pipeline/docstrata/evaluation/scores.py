@@ -53,11 +53,8 @@ def score(truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str])
 def warn_of_unseen(scores: Scores, labels: Sequence[str]) -> None:
     if unseen := {name: row.documents for name, row in scores.classes.items() if name not in labels}:
         names = ", ".join(map(repr, list(unseen)[:10]))
-        log.warning(
-            "%d documents have labels that the model never saw, and count as wrong: %s",
-            sum(unseen.values()),
-            names,
-        )
+        count = sum(unseen.values())
+        log.warning("%d documents have labels that the model never saw, and count as wrong: %s", count, names)
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:

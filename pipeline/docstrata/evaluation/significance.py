@@ -26,9 +26,8 @@ class Correctness:
     def of(cls, predictions: pa.Table, column: str = "label") -> Self:
         """`predictions` has id, true_label and `column`, and seed if it pools several."""
         wanted = ("id", "true_label", column, "seed")
-        tables = [
-            predictions := predictions.select([name for name in wanted if name in predictions.column_names])
-        ]
+        predictions = predictions.select([name for name in wanted if name in predictions.column_names])
+        tables = [predictions]
         if "seed" in predictions.column_names:
             seeds = sorted(pc.unique(predictions["seed"]).to_pylist())
             tables = [predictions.filter(pc.field("seed") == seed) for seed in seeds]
@@ -89,11 +88,8 @@ class Comparison:
 def paired_test(first: Correctness, second: Correctness) -> Comparison:
     """Exact McNemar, or where seeds disagree, a paired t-test on each document's mean."""
     if first.sha256 != second.sha256:
-        how = (
-            "their ids or true labels differ"
-            if first.documents == second.documents
-            else f"{first.documents:,} against {second.documents:,}"
-        )
+        counts = f"{first.documents:,} against {second.documents:,}"
+        how = "their ids or true labels differ" if first.documents == second.documents else counts
         raise UserError(
             f"the two runs were not tested on the same documents ({how}); "
             "give both the same data, split settings and folds"
@@ -105,9 +101,8 @@ def paired_test(first: Correctness, second: Correctness) -> Comparison:
         # Agresti and Min's interval: half a document in each cell keeps its width when few disagree.
         size = len(gaps) + 2
         centre = (wins - losses) / size
-        low, high = stats.norm.interval(
-            0.95, centre, np.sqrt(((wins + losses + 1) / size - centre**2) / size)
-        )
+        deviation = np.sqrt(((wins + losses + 1) / size - centre**2) / size)
+        low, high = stats.norm.interval(0.95, centre, deviation)
     else:
         result = stats.ttest_1samp(gaps, 0)
         test, p_value, (low, high) = "paired t", result.pvalue, result.confidence_interval(0.95)

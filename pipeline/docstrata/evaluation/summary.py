@@ -16,12 +16,11 @@ def scores_to_json(scores: Mapping[str, Scores]) -> dict[str, Any]:
 
 
 def scores_from_json(stored: Mapping[str, Any]) -> dict[str, Scores]:
-    return {
-        name: Scores(
-            **row | {"classes": {label: ClassScores(**each) for label, each in row["classes"].items()}}
-        )
-        for name, row in stored.items()
-    }
+    scores = {}
+    for name, row in stored.items():
+        classes = {label: ClassScores(**each) for label, each in row["classes"].items()}
+        scores[name] = Scores(**row | {"classes": classes})
+    return scores
 
 
 def format_scores(scores: Mapping[str, Scores]) -> str:
@@ -35,12 +34,10 @@ def format_scores(scores: Mapping[str, Scores]) -> str:
         [label, f"{row.precision:.1%}", f"{row.recall:.1%}", f"{row.f1:.1%}", f"{row.documents:,}"]
         for label, row in first.classes.items()
     ]
-    return "\n\n".join(
-        [
-            format_table([f"{first.documents:,} documents", "accuracy", "95% interval", "macro-F1"], models),
-            format_table(["class", "precision", "recall", "F1", "documents"], classes),
-        ]
-    )
+    counted = f"{first.documents:,} documents"
+    by_model = format_table([counted, "accuracy", "95% interval", "macro-F1"], models)
+    by_class = format_table(["class", "precision", "recall", "F1", "documents"], classes)
+    return f"{by_model}\n\n{by_class}"
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -49,8 +46,7 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
     def line(cells: Sequence[str]) -> str:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
-        return "   ".join(
-            [cells[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], cells[1:], strict=True))]
-        )
+        set_right = (gap + cell for gap, cell in zip(gaps[1:], cells[1:], strict=True))
+        return "   ".join([cells[0] + gaps[0], *set_right])
 
     return "\n".join(map(line, [header, *rows]))

@@ -80,20 +80,14 @@ def _explain(model: Stack, texts: list[str], documents: Documents) -> Iterator[E
         ngram_contribution=sum((each.words for each in given if "ngrams" in each.sources), nothing),
     )
     unit_values = _by_row(len(corpus.unit_lengths), weight=first.unit_weights, link_weight=first.link_weights)
-    rows = (
-        texts,
-        target.answers(logits),
-        target.probabilities(logits).tolist(),
-        _by_row(len(texts), **sources),
-    )
+    by_source = _by_row(len(texts), **sources)
+    rows = texts, target.answers(logits), target.probabilities(logits).tolist(), by_source
+    has_tree = model.description.model.follows_tree
     for document, (text, label, chances, source) in enumerate(zip(*rows, strict=True)):
-        spans = list(
-            zip(*(documents.tokens[name][document].as_py() for name in ("starts", "ends")), strict=True)
-        )
+        starts, ends = (documents.tokens[name][document].as_py() for name in ("starts", "ends"))
+        spans = list(zip(starts, ends, strict=True))
         words = _words(text, spans, corpus, document, word_values)
-        units = list(
-            _units(spans, words, corpus, document, unit_values, model.description.model.follows_tree)
-        )
+        units = list(_units(spans, words, corpus, document, unit_values, has_tree))
         by_label = dict(zip(target.labels, chances, strict=True))
         yield Explanation(text, label, by_label[label], by_label, units, sources=source)
 

@@ -30,13 +30,9 @@ def deletion_test(
             texts.append(_without(each.text, [words[index] for index in sorted(chosen)]))
         return float(before - predict_proba(texts)[np.arange(len(texts)), classes].mean())
 
-    return {
-        "documents": len(explanations),
-        "top_fall": fall(lambda words: np.argsort([-word.contribution for word in words], kind="stable")),
-        "random_fall": float(
-            np.mean([fall(lambda words: random.permutation(len(words))) for _ in range(RANDOM_DRAWS)])
-        ),
-    }
+    top = fall(lambda words: np.argsort([-word.contribution for word in words], kind="stable"))
+    draws = [fall(lambda words: random.permutation(len(words))) for _ in range(RANDOM_DRAWS)]
+    return {"documents": len(explanations), "top_fall": top, "random_fall": float(np.mean(draws))}
 
 
 def _without(text: str, words: list[Word]) -> str:

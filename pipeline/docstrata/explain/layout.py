@@ -63,9 +63,8 @@ def lay_out(explanation: Reasons) -> Layout:
             shade = round((SHADES - 1) * look / darkest)
             push = min(int((UNDERLINES + 2) * abs(word.contribution) / strongest), UNDERLINES)
             side = "for" if word.contribution > 0 else "against"
-            yield Piece(
-                word.text, word, " ".join([f"s{shade}"] * (shade > 0) + [f"{side} u{push}"] * (push > 0))
-            )
+            styles = [f"s{shade}"] * (shade > 0) + [f"{side} u{push}"] * (push > 0)
+            yield Piece(word.text, word, " ".join(styles))
             position = word.end
         yield Piece(explanation.text[position : units[index + 1].start if index + 1 < len(units) else None])
 

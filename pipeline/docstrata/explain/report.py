@@ -106,7 +106,5 @@ def _explain(work: Workspace, model: Stack, rows: np.ndarray) -> list[Explanatio
 
 def _notes(source: Any, history: Any) -> list[str]:
     skipped = source["skipped"] | {"holding only unknown words": history["unreadable"]}
-    return [
-        *source["problems"],
-        *(f"Skipped for {reason}: {count:,}." for reason, count in skipped.items() if count),
-    ]
+    counts = [f"Skipped for {reason}: {count:,}." for reason, count in skipped.items() if count]
+    return source["problems"] + counts

@@ -48,9 +48,8 @@ def attention_figures(model: Stack, uses: WordUses, chosen: Sequence[str]) -> di
             log.warning("report.words: %r is not in the vocabulary or not in the test documents", word)
             continue
         classes, weights = uses.classes[used], uses.weights[used]
-        figures[word] = plots.attention_by_class(
-            word, {labels[index]: weights[classes == index] for index in drawn}
-        )
+        by_class = {labels[index]: weights[classes == index] for index in drawn}
+        figures[word] = plots.attention_by_class(word, by_class)
     return figures
 
 

@@ -1,7 +1,6 @@
 """What some models read beside the words' indices, for encoded documents."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +9,10 @@ import torch
 
 from docstrata.inputs.encoding import EncodedDocuments, Runs
 from docstrata.models.extras import PIECE_COUNTS, PIECES, SUBWORD_VECTORS, piece_units
+from docstrata.models.pieces import Pieces
+from docstrata.models.transformer import Transformer
 from docstrata.text.subwords import Subwords
 from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary, normalise
-
-if TYPE_CHECKING:
-    from docstrata.models.pieces import Pieces
-    from docstrata.models.transformer import Transformer
 
 TRANSFORMER_TOKENS = 20_000  # at a time
 
@@ -29,7 +26,7 @@ def unknown_word_vectors(
     return {SUBWORD_VECTORS: Runs(vectors, corpus.word_counts - corpus.known_word_counts())}
 
 
-def word_pieces(tokens: pa.Table, corpus: EncodedDocuments, pieces: "Pieces") -> dict[str, Runs]:
+def word_pieces(tokens: pa.Table, corpus: EncodedDocuments, pieces: Pieces) -> dict[str, Runs]:
     ids, counts = pieces.split(_spellings(tokens, corpus))
     per_document = np.diff(np.r_[0, counts.cumsum()][corpus.word_offsets])
     return {PIECES: Runs(ids, per_document), PIECE_COUNTS: Runs(counts, corpus.word_counts)}
@@ -37,7 +34,7 @@ def word_pieces(tokens: pa.Table, corpus: EncodedDocuments, pieces: "Pieces") ->
 
 @torch.no_grad()
 def transform_units(
-    corpus: EncodedDocuments, transformer: "Transformer", advance: Callable[[float], None] | None = None
+    corpus: EncodedDocuments, transformer: Transformer, advance: Callable[[float], None] | None = None
 ) -> Runs:
     """The corpus must hold its word pieces."""
     device, vectors = next(transformer.parameters()).device, [torch.empty(0, transformer.width)]

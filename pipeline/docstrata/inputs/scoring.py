@@ -38,6 +38,5 @@ def predict_logits(
 ) -> np.ndarray:
     """[documents, labels], for one document or more. Under torchrun, the processes share the work."""
     own = [output.logits for output in predict_outputs(network, backend, corpus, own_part(documents))]
-    return np.concatenate(
-        [each for part in from_all([logits.cpu().numpy() for logits in own]) for each in part]
-    )
+    by_process = from_all([logits.cpu().numpy() for logits in own])
+    return np.concatenate([each for part in by_process for each in part])

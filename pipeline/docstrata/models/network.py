@@ -41,9 +41,8 @@ class Network(nn.Module):
         """A transformer takes the place of the word vectors, the front and the unit encoder."""
         super().__init__()
         self.settings, width = settings, 2 * settings.hidden
-        self.vectors = nn.Parameter(
-            vectors, requires_grad=not settings.freeze_vectors and transformer is None
-        )
+        is_tuned = not settings.freeze_vectors and transformer is None
+        self.vectors = nn.Parameter(vectors, requires_grad=is_tuned)
         self.transformer = transformer
         if transformer is None:
             self.front = _build_front(settings, vectors.shape[1])
@@ -89,9 +88,8 @@ class Network(nn.Module):
             return Rows(self.vectors, words)
         vectors, unknown = Rows(self.vectors, words).gather(), batch.words == UNKNOWN_INDEX
         from_subwords = batch.extras[SUBWORD_VECTORS].to(vectors.dtype)
-        return Rows(
-            vectors.index_put((unknown,), torch.where(from_subwords.isnan(), vectors[unknown], from_subwords))
-        )
+        replacements = torch.where(from_subwords.isnan(), vectors[unknown], from_subwords)
+        return Rows(vectors.index_put((unknown,), replacements))
 
     def row_words(self, batch: Batch) -> Tensor:
         """The word of each row that `read` gives, for a batch with no stored units."""
@@ -120,9 +118,8 @@ class Network(nn.Module):
         return self.encoder(rows, batch.units, backend, context)
 
     def _drop(self, rows: Tensor, backend: ReferenceBackend) -> Tensor:
-        return (
-            backend.dropout(rows, self.settings.dropout) if self.training and self.settings.dropout else rows
-        )
+        rate = self.settings.dropout
+        return backend.dropout(rows, rate) if self.training and rate else rows
 
 
 def standardise(vectors: Tensor) -> Tensor:

@@ -51,9 +51,8 @@ class Transformer(nn.Module):
     def to_bytes(self) -> bytes:
         """One safetensors file, with the weights and, as arrays of bytes, the files."""
         files = {name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in self.files().items()}
-        return safetensors.torch.save(
-            files | {key: each.contiguous() for key, each in self.state_dict().items()}
-        )
+        weights = {key: each.contiguous() for key, each in self.state_dict().items()}
+        return safetensors.torch.save(files | weights)
 
     def files(self) -> dict[str, bytes]:
         return {CONFIG_FILE: describe(self.model).encode(), TOKENIZER_FILE: self.pieces.description.encode()}

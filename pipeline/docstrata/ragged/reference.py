@@ -67,10 +67,8 @@ class ReferenceBackend:
         within_level = slots - (sizes.cumsum(0) - sizes)[forest.depths]
         counts, ordered = sizes.tolist(), units.index_select(0, order)
         levels, queries = ordered.split(counts), (ordered @ attention).split(counts)
-        parents, labels = (
-            within_level[forest.heads[order]].split(counts),
-            forest.relations[order].split(counts),
-        )
+        parents = within_level[forest.heads[order]].split(counts)
+        labels = forest.relations[order].split(counts)
 
         vectors, weights = [levels[-1].tanh()], []
         for depth in range(len(counts) - 1, 0, -1):

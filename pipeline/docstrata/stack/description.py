@@ -12,11 +12,9 @@ def _stored(section: type[Section]) -> BeforeValidator:
     """A stored section may lack keys, or hold a later version's, so adding a key is no change of format."""
 
     def known(value: Any) -> Any:
-        return (
-            {key: value[key] for key in value.keys() & section.model_fields}
-            if isinstance(value, dict)
-            else value
-        )
+        if not isinstance(value, dict):
+            return value
+        return {key: value[key] for key in value.keys() & section.model_fields}
 
     return BeforeValidator(known)
 

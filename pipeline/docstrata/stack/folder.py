@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from docstrata.stack.stack import FORMAT, MANIFEST, VERSION_KEY, Stack, from_files
+from docstrata.stack.stack import FORMAT, MANIFEST, VERSION_KEY, VOCABULARY, Stack, from_files
 from docstrata.system.errors import UserError
 from docstrata.system.storage import scratch_folder
 
@@ -71,19 +71,18 @@ def read_model(folder: Path, device: torch.device) -> Stack:
 def require_replaceable(folder: Path) -> None:
     if not folder.exists() or (folder.is_dir() and all(map(_is_scratch, folder.iterdir()))):
         return
-    # A manifest that was cut short still opens with our key, or is known by the files beside it.
-    manifest = _read(folder, MANIFEST)
-    if manifest is None or not (
-        VERSION_KEY.encode() in manifest
-        or (
-            len(manifest) < 30
-            and (folder / "vocabulary.parquet").exists()
-            and any(folder.glob("*.safetensors"))
-        )
-    ):
+    if not _has_our_manifest(folder):
         raise UserError(
             f"{folder} exists and is not a docstrata model, so it is left alone; choose a new folder"
         )
+
+
+def _has_our_manifest(folder: Path) -> bool:
+    """One that was cut short still opens with our key, or is known by the files beside it."""
+    if (manifest := _read(folder, MANIFEST)) is None:
+        return False
+    has_arrays = (folder / VOCABULARY).exists() and any(folder.glob("*.safetensors"))
+    return VERSION_KEY.encode() in manifest or (len(manifest) < 30 and has_arrays)
 
 
 def _read(folder: Path, name: str) -> bytes | None:

@@ -80,12 +80,8 @@ def from_files(files: Mapping[str, bytes], device: torch.device | str) -> Stack:
     require_registered(description.model, description.target)
     vocabulary = Vocabulary(pq.ParquetFile(io.BytesIO(files[VOCABULARY])).read(), description.vocab)
     stack = Stack(description, vocabulary, {}, None if description.trees == "none" else files[PARSER])
-    setup = Setup(
-        description.model,
-        stack.target,
-        vocabulary,
-        torch.device(device if torch.cuda.is_available() else "cpu"),
-    )
+    device = torch.device(device if torch.cuda.is_available() else "cpu")
+    setup = Setup(description.model, stack.target, vocabulary, device)
     stack.members = {name: MEMBERS[name].load(files, setup) for name in member_names(description.model)}
     return stack
 

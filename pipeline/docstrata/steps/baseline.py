@@ -21,6 +21,5 @@ def run(work: Workspace) -> None:
     )
     classes = pa.array(parts.classes())
     majority = np.full(len(predicted), np.bincount(parts.class_indices(TRAIN)).argmax())
-    write_table(
-        work.table("baselines"), pa.table([classes.take(predicted), classes.take(majority)], schema=BASELINES)
-    )
+    table = pa.table([classes.take(predicted), classes.take(majority)], schema=BASELINES)
+    write_table(work.table("baselines"), table)

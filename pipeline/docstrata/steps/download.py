@@ -49,10 +49,8 @@ def store(
     label_column: str | None = None,
 ) -> None:
     """`tables` hold any of the columns of DOCUMENTS."""
-    data, language = (
-        work.settings("download", DataSettings),
-        work.settings("download", TokenizeSettings).language,
-    )
+    data = work.settings("download", DataSettings)
+    language = work.settings("download", TokenizeSettings).language
     with scratch_folder(work.data) as folder:
         # A stream can be read only once, and labels are merged only when all have been seen.
         raw, usable = folder / "raw.parquet", folder / "usable.parquet"

@@ -16,7 +16,6 @@ def run(work: Workspace) -> None:
 
     parts = Parts(work)
     validation = read_selected(work.table("tokens"), parts.rows(VALIDATION), ["words"])
-    model = fit_ngram_model(
-        training_blocks(work, parts), validation, parts.class_indices(VALIDATION), len(parts.classes())
-    )
+    truth = parts.class_indices(VALIDATION)
+    model = fit_ngram_model(training_blocks(work, parts), validation, truth, len(parts.classes()))
     write_bytes(work.arrays("ngrams"), model.to_bytes())

@@ -11,6 +11,7 @@ import pyarrow as pa
 from docstrata.config.sections import ParseSettings
 from docstrata.config.workspace import Workspace
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
+from docstrata.discourse.trivial import reshaped
 from docstrata.system.cluster import Shipped
 from docstrata.system.parallel import map_shards
 from docstrata.system.runtime import choose_device, reuse_freed_memory
@@ -41,31 +42,23 @@ def _with_given(
 ) -> Iterator[pa.Table]:
     """The user's tree for each document that has one, in place of the parser's."""
     from docstrata.discourse.reading import read_trees
-    from docstrata.discourse.trivial import reshaped
 
     assert settings.path is not None
     documents = read_selected(work.table("documents"), rows, ["id"])
-    given = read_trees(
-        work.locate(settings.path), documents, read_selected(work.table("tokens"), rows, ["words"])
-    )
+    tokens = read_selected(work.table("tokens"), rows, ["words"])
+    given = read_trees(work.locate(settings.path), documents, tokens)
     n_given = 0
     for own, trees in zip(given, parsed, strict=True):
         n_given += len(own) - own.count(None)
         chosen = [tree or fallback for tree, fallback in zip(own, trees.to_pylist(), strict=True)]
         yield reshaped(pa.Table.from_pylist(chosen, TREES), settings.trees)
-    log.info(
-        "%s trees are from %s, and %s from the parser",
-        f"{n_given:,}",
-        settings.path,
-        f"{rows.sum() - n_given:,}",
-    )
+    n_parsed = rows.sum() - n_given
+    log.info("%s trees are from %s, and %s from the parser", f"{n_given:,}", settings.path, f"{n_parsed:,}")
 
 
 def parse_shard(weights: Path | Shipped, shape: str, device: str, tokens: pa.Table) -> pa.Table:
     from docstrata.discourse.parser import Parser
-    from docstrata.discourse.trivial import reshaped
 
     reuse_freed_memory()
-    return reshaped(
-        Parser.load(weights if isinstance(weights, Path) else weights.local(), device).parse(tokens), shape
-    )
+    parser = Parser.load(weights if isinstance(weights, Path) else weights.local(), device)
+    return reshaped(parser.parse(tokens), shape)

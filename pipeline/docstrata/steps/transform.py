@@ -44,19 +44,15 @@ def run(work: Workspace) -> None:
             corpus.extras |= word_pieces(shard, corpus, transformer.pieces)
             vectors = transform_units(corpus, transformer)
             offsets = vectors.offsets * transformer.width
-            return pa.table(
-                [pa.LargeListArray.from_arrays(offsets, vectors.rows.ravel())], schema=DOCUMENT_VECTORS
-            )
+            lists = pa.LargeListArray.from_arrays(offsets, vectors.rows.ravel())
+            return pa.table([lists], schema=DOCUMENT_VECTORS)
 
-        for table in with_unread_rows(
-            map_shards(transform, shards, int(rows.sum()), "transform", True, work.state), rows
-        ):
+        transformed = map_shards(transform, shards, int(rows.sum()), "transform", True, work.state)
+        for table in with_unread_rows(transformed, rows):
             write(table)
 
 
 def _joined(tokens: pa.Table, trees: pa.Table | None) -> pa.Table:
-    return (
-        tokens
-        if trees is None
-        else pa.table(tokens.columns + trees.columns, tokens.column_names + trees.column_names)
-    )
+    if trees is None:
+        return tokens
+    return pa.table(tokens.columns + trees.columns, tokens.column_names + trees.column_names)

@@ -47,9 +47,8 @@ def map_shards(
             yield result
         if n_done:
             log.info("%s: going on after %d finished shards", description, n_done)
-        for index, result in enumerate(
-            _map(function, islice(shards, n_done, None), n_rows, in_process), n_done
-        ):
+        results = _map(function, islice(shards, n_done, None), n_rows, in_process)
+        for index, result in enumerate(results, n_done):
             if state:
                 write_table(state / f"{index}.parquet", result)
             advance(len(result))

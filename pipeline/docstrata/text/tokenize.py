@@ -34,10 +34,8 @@ def load_spacy(language: str) -> tuple[Any, Any]:
         pipeline.tokenizer.infix_finditer = infixes.finditer
     # For speed: cache every spelling, not the first 10,000, and compute no attribute that goes unread.
     pipeline.tokenizer.max_cache_size = _MOST_STORED_STRINGS
-    getters, needed = (
-        pipeline.vocab.lex_attr_getters,
-        (attrs.IS_SPACE, attrs.IS_PUNCT, attrs.LANG, attrs.NORM),
-    )
+    getters = pipeline.vocab.lex_attr_getters
+    needed = (attrs.IS_SPACE, attrs.IS_PUNCT, attrs.LANG, attrs.NORM)
     pipeline.vocab.lex_attr_getters = {attribute: getters[attribute] for attribute in needed}
     return pipeline.tokenizer, pipeline.add_pipe("sentencizer")
 
@@ -77,10 +75,6 @@ def _tokenize_one(text: str, language: str, sentence_per_line: bool) -> tuple[An
         paragraph = (newlines_before > 1) | (after_stop & (newlines_before > 0))
         sentence = after_stop | paragraph
     words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    return (
-        words,
-        starts,
-        ends,
-        np.flatnonzero(sentence).astype(np.int32),
-        np.flatnonzero(paragraph).astype(np.int32),
-    )
+    sentence_starts = np.flatnonzero(sentence).astype(np.int32)
+    paragraph_starts = np.flatnonzero(paragraph).astype(np.int32)
+    return words, starts, ends, sentence_starts, paragraph_starts

@@ -31,9 +31,8 @@ def read_vectors(path: Path, vocabulary: Vocabulary, settings: EmbedSettings) ->
     place = [1]  # the line that is being read
     try:
         for word, numbers in (_parquet_rows if path.suffix == ".parquet" else _text_rows)(path, place):
-            found, form = (
-                (exact, word) if word in wanted else (normalised, normalise(word, vocabulary.settings))
-            )
+            found = exact if word in wanted else normalised
+            form = word if word in wanted else normalise(word, vocabulary.settings)
             if form in wanted and wanted[form] not in found:
                 vector = np.asarray(numbers, dtype=float)
                 if not (np.abs(vector) <= LARGEST_VALUE).all():
@@ -50,9 +49,8 @@ def read_vectors(path: Path, vocabulary: Vocabulary, settings: EmbedSettings) ->
     log.info("%s covers %s of %s vocabulary words", path.name, f"{len(found):,}", f"{len(vocabulary):,}")
     known = np.stack(list(found.values()))
     shape = len(vocabulary), known.shape[1]
-    vectors = known.mean(0) + known.std(0) * np.random.default_rng(settings.seed).standard_normal(
-        shape, np.float32
-    )
+    noise = np.random.default_rng(settings.seed).standard_normal(shape, np.float32)
+    vectors = known.mean(0) + known.std(0) * noise
     vectors[list(found)] = known
     return vectors
 

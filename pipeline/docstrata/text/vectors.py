@@ -13,17 +13,7 @@ import pyarrow.compute as pc
 from docstrata.config.sections import EmbedSettings
 from docstrata.system.runtime import worker_count
 from docstrata.system.storage import scratch_folder
-from docstrata.text.vector_files import read_vectors
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
-
-__all__ = [
-    "fasttext_vectors",
-    "fit_fasttext",
-    "random_vectors",
-    "read_vectors",
-    "train_fasttext",
-    "vectors_from_labels",
-]
 
 RANDOM_DEVIATION = 0.1
 # Vectors from labels: documents added to every count, and the spreads of the evidence and of the noise.
@@ -37,8 +27,11 @@ log = logging.getLogger(__name__)
 
 
 def random_vectors(n_words: int, settings: EmbedSettings) -> np.ndarray:
-    noise = np.random.default_rng(settings.seed).standard_normal((n_words, settings.width), dtype=np.float32)
-    return RANDOM_DEVIATION * noise
+    return RANDOM_DEVIATION * _noise(n_words, settings)
+
+
+def _noise(n_rows: int, settings: EmbedSettings) -> np.ndarray:
+    return np.random.default_rng(settings.seed).standard_normal((n_rows, settings.width), np.float32)
 
 
 def vectors_from_labels(
@@ -57,9 +50,7 @@ def vectors_from_labels(
     evidence = np.log(counts / counts.sum(0))
     evidence -= evidence.mean(1, keepdims=True)
     evidence[UNKNOWN_INDEX] = 0
-    noise = np.random.default_rng(settings.seed).standard_normal(
-        (sum(counts.shape), settings.width), np.float32
-    )
+    noise = _noise(sum(counts.shape), settings)
     directions = noise[len(vocabulary) :] * EVIDENCE_DEVIATION / counts.shape[1] ** 0.5
     return evidence @ directions + NOISE_DEVIATION * noise[: len(vocabulary)]
 

@@ -35,9 +35,8 @@ def _zhang(folder: str) -> _Layout:
 def _tang(*stems: str) -> _Layout:
     names = {part: [f"{stem}-{word}.txt.ss" for stem in stems] for part, word in _TANG_PARTS.items()}
     train, validation, test = (spellings[0] for spellings in names.values())
-    return _Layout(
-        names, f"get {train}, {validation} and {test} from the authors (Tang, Qin and Liu, EMNLP 2015)"
-    )
+    by_hand = f"get {train}, {validation} and {test} from the authors (Tang, Qin and Liu, EMNLP 2015)"
+    return _Layout(names, by_hand)
 
 
 LAYOUTS = {

@@ -45,20 +45,17 @@ def read_imdb_sample() -> pa.Table:
 
 def read_imdb() -> pa.Table:
     path, rows, films = fetch(IMDB), {}, {}
-    for match, text in member_texts(
-        path, r"aclImdb/(train|test)/(?:(pos|neg|unsup)/(\d+)_\d+|urls_(pos|neg))\.txt"
-    ):
+    pattern = r"aclImdb/(train|test)/(?:(pos|neg|unsup)/(\d+)_\d+|urls_(pos|neg))\.txt"
+    for match, text in member_texts(path, pattern):
         part, folder, number, listed = match.groups()
         if listed:
             films[part, listed] = text.split()
         else:
             row = {"id": f"{part}/{folder}/{number}", "text": text, "label": _SENTIMENTS.get(folder)}
             rows[part, folder, int(number)] = row | {"part": part if row["label"] else None}
-    expected = {TRAIN: 25_000, TEST: 25_000, None: 50_000}
-    _check_counts(path, Counter(row["part"] for row in rows.values()), expected)
-    _check_counts(
-        path, Counter(part for (part, _), urls in films.items() for _ in urls), {TRAIN: 25_000, TEST: 25_000}
-    )
+    labelled = {TRAIN: 25_000, TEST: 25_000}
+    _check_counts(path, Counter(row["part"] for row in rows.values()), {**labelled, None: 50_000})
+    _check_counts(path, Counter(part for (part, _), urls in films.items() for _ in urls), labelled)
     for (part, folder, number), row in rows.items():
         row["group"] = films[part, folder][number] if row["label"] else None
     return _table([rows[key] for key in sorted(rows)])

@@ -59,9 +59,8 @@ def _check_unpacked_size(content: bytes, name: str) -> None:
             # A sheet is loaded as a full rectangle, so one far-off cell can take all memory.
             if last_cell:
                 width = sum((letter - 64) * 26**place for place, letter in enumerate(last_cell[1][::-1]))
-                cure = (
-                    f"clear the cells near {last_cell[1].decode()}{last_cell[2].decode()}, or {_SAVE_AS_CSV}"
-                )
+                address = (last_cell[1] + last_cell[2]).decode()
+                cure = f"clear the cells near {address}, or {_SAVE_AS_CSV}"
                 limits.require_within(width * int(last_cell[2]), limits.SHEET_CELLS, "cells", name, cure)
 
 

@@ -43,14 +43,12 @@ def open_records(path: Path, name: str, options: TableOptions, needs_labels: boo
         yield read_folder(path, options.encoding, needs_labels)
         return
     if needs_labels and path.is_file():
-        limits.require_within(
-            path.stat().st_size, limits.LABELLED_FILE_BYTES, "bytes", name, "use a sample of it"
-        )
+        size = path.stat().st_size
+        limits.require_within(size, limits.LABELLED_FILE_BYTES, "bytes", name, "use a sample of it")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     with open_bytes(path, name) as stream:
-        yield _read_binary(stream, name, suffix, options) or _read_text(
-            stream, name, suffix, options, needs_labels
-        )
+        records = _read_binary(stream, name, suffix, options)
+        yield records or _read_text(stream, name, suffix, options, needs_labels)
 
 
 def _read_binary(stream: IO[bytes], name: str, suffix: str, options: TableOptions) -> Records | None:
@@ -103,8 +101,6 @@ def _has_header(opening: str, options: TableOptions) -> bool:
     line = opening.partition("\n")[0]
     cells = [cell.strip('" ') for cell in re.split(f"[{SEPARATORS}]", line)]
     if len(cells) == 1:
-        return "\n" in opening.strip() and (
-            line.strip('"') in options.prefer_text or line.strip('"') == "text"
-        )
+        return "\n" in opening.strip() and line.strip('"') in (*options.prefer_text, "text")
     has_text_name = any(name_key(cell) in names for names in TEXT_NAMES for cell in cells)
     return count_names(cells, options.named_columns) > 1 or (has_text_name and ", " not in line)

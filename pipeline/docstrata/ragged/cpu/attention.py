@@ -36,10 +36,5 @@ class Attention(torch.autograd.Function):
             d_scores[:, None].expand_as(keys), keys, grad_input=scratch
         )
         d_states.addmm_(d_keys, context[:, None] * weight)
-        return (
-            d_states,
-            context[:, None] * (d_keys.T @ states),
-            context * d_keys.sum(0),
-            d_scores @ keys,
-            None,
-        )
+        d_weight, d_bias = context[:, None] * (d_keys.T @ states), context * d_keys.sum(0)
+        return d_states, d_weight, d_bias, d_scores @ keys, None

@@ -1,5 +1,6 @@
 """Convolution over ragged segments: multiply each row by every tap, then sum the products that meet."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -21,9 +22,8 @@ class _Taps:
     def __init__(self, inputs: Rows, segments: Segments, shifts: list[int]) -> None:
         reach = segments.positions[:, None] + torch.tensor(shifts)
         inside = (reach >= 0) & (reach < segments.lengths[segments.owners, None])  # [rows, taps]
-        sources = (torch.arange(segments.n_rows)[:, None] + torch.tensor(shifts)).clamp(
-            0, segments.n_rows - 1
-        )
+        sources = torch.arange(segments.n_rows)[:, None] + torch.tensor(shifts)
+        sources = sources.clamp(0, segments.n_rows - 1)
         if inputs.index is not None:
             sources = inputs.index[sources]
         is_dense = inside.sum(0) >= SPARSE_SHARE * len(inputs.table)
@@ -38,13 +38,11 @@ class _Taps:
             self.n_products += len(rows)
         self.products, self.counts = products[inside], inside.sum(1)
         self.offsets = functional.pad(self.counts.cumsum(0), (1, 0))
-        self._inverse: tuple[Tensor, Tensor] | None = None
 
+    @cached_property
     def inverse(self) -> tuple[Tensor, Tensor]:
-        if self._inverse is None:
-            order, offsets = invert(self.products, self.n_products)
-            self._inverse = torch.repeat_interleave(self.counts)[order], offsets
-        return self._inverse
+        order, offsets = invert(self.products, self.n_products)
+        return torch.repeat_interleave(self.counts)[order], offsets
 
 
 class _Convolution(torch.autograd.Function):
@@ -63,7 +61,7 @@ class _Convolution(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_rows: Tensor) -> tuple[Tensor | None, ...]:
         (table, weight), taps = ctx.saved_tensors, ctx.taps
-        d_products = sum_rows(d_rows.contiguous(), *taps.inverse())
+        d_products = sum_rows(d_rows.contiguous(), *taps.inverse)
         d_dense, d_weight = d_products[: taps.n_dense].view(len(table), -1), torch.empty_like(weight)
         d_weight[taps.dense] = (d_dense.T @ table).view(-1, *weight.shape[1:])
         d_table = d_dense @ weight[taps.dense].flatten(0, 1) if ctx.needs_input_grad[0] else None
@@ -80,7 +78,5 @@ def convolve(convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: b
     known = segments.derived if inputs.index is None else {}
     if (key := (_Taps, *shifts)) not in known:
         known[key] = _Taps(inputs, segments, shifts)
-    taps = known[key]
-    return _Convolution.apply(
-        inputs.table, convolution.weight.permute(2, 0, 1).contiguous(), convolution.bias, taps
-    )
+    weight = convolution.weight.permute(2, 0, 1).contiguous()
+    return _Convolution.apply(inputs.table, weight, convolution.bias, known[key])

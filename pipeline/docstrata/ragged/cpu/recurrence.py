@@ -53,9 +53,8 @@ def _lay_out(inputs: Rows, segments: Segments) -> _Layout:
     steps, forward = segments.steps, segments.positions
     backward = segments.lengths[segments.owners] - 1 - forward
     second_halves = 2 * steps.starts + torch.tensor(steps.sizes)
-    slots = (
-        torch.stack([2 * steps.starts[forward], second_halves[backward]], 1) + steps.ranks[:, None]
-    ).flatten()
+    block_starts = torch.stack([2 * steps.starts[forward], second_halves[backward]], 1)
+    slots = (block_starts + steps.ranks[:, None]).flatten()
     order = torch.empty_like(slots).scatter_(0, slots, torch.arange(len(slots)))
     sources = order if inputs.index is None else 2 * inputs.index[order >> 1] + (order & 1)
     return _Layout(steps.sizes, slots, order, sources, 2 * len(inputs.table))
@@ -104,9 +103,8 @@ class _Gru(torch.autograd.Function):
             (reset, update), (d_reset, d_update) = gate.chunk(2, 2), d_gate.chunk(2, 2)
             d_previous = d_state * update
             d_state.sub_(d_previous)
-            torch.mul(
-                state - candidate, d_state, out=d_update
-            )  # state - candidate = update * (previous - candidate)
+            # state - candidate = update * (previous - candidate)
+            torch.mul(state - candidate, d_state, out=d_update)
             _tanh_backward(d_state, candidate, grad_input=d_state)
             d_recall = d_state * reset
             through_reset = d_recall * recall
@@ -135,9 +133,7 @@ class _Lstm(torch.autograd.Function):
         ctx.blocks = list(zip(*map(layout.blocks, (gates, candidates, cells, squashed, states)), strict=True))
         for step, (gate, candidate, cell, squash, state) in enumerate(ctx.blocks):
             if step:
-                last_cell, _, previous = (
-                    block[:, : layout.sizes[step]] for block in ctx.blocks[step - 1][2:]
-                )
+                last_cell, _, previous = (block[:, : cell.shape[1]] for block in ctx.blocks[step - 1][2:])
                 gate.baddbmm_(previous, to_gates)
                 candidate.baddbmm_(previous, to_candidate)
             admit, forget, output = gate.sigmoid_().chunk(3, 2)
