@@ -36,7 +36,7 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
     device = choose_device()
     require_replaceable(out)
     require_writable(out, settings)
-    with _state_beside(out, settings) as cache, open_runner(settings, cache) as runner:
+    with _cache_beside(out, settings) as cache, open_runner(settings, cache) as runner:
         work = runner.work
         runner.run("train")
         scores, extras = {}, {SOURCE: work.root / SOURCE}
@@ -96,7 +96,7 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def _state_beside(out: Path, settings: Settings) -> Iterator[StepCache | None]:
+def _cache_beside(out: Path, settings: Settings) -> Iterator[StepCache | None]:
     """The finished steps of a run that stops stay here, until a run to the same `out` succeeds."""
     folder = out.resolve().parent / f".{out.resolve().name}.docstrata-state"
     if reads_a_stream(settings) or (folder.parent.exists() and not os.access(folder.parent, os.W_OK)):

@@ -48,7 +48,7 @@ class WordNgrams:
 
     def _weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         if self.weighting == "mean":  # fastText counts the end of the line as a word
-            return _divided(counts, 1 + counts.sum(1).A1)
+            return _divide_rows(counts, 1 + counts.sum(1).A1)
         rows = counts.sign() if self.weighting == "presence" else counts.copy()
         if self.weighting == "sublinear-tfidf":
             rows.data = 1 + np.log(rows.data)
@@ -80,7 +80,7 @@ class Clusters:
 
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
         documents, words = known_words(tokens, vocabulary)
-        return _tally(documents, self.clusters[words], (len(tokens), self.clusters.max() + 1))
+        return _count_pairs(documents, self.clusters[words], (len(tokens), self.clusters.max() + 1))
 
 
 @dataclass(eq=False)
@@ -90,7 +90,7 @@ class PooledVectors:
 
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
         counts = word_counts(tokens, vocabulary)
-        pooled = [_divided(counts, counts.sum(1).A1) @ self.vectors]
+        pooled = [_divide_rows(counts, counts.sum(1).A1) @ self.vectors]
         filled = np.diff(counts.indptr) > 0
         for extreme in (np.minimum, np.maximum) if self.extremes else ():
             pooled.append(np.zeros_like(pooled[0]))
@@ -121,7 +121,7 @@ def known_words(tokens: pa.Table, vocabulary: Vocabulary) -> tuple[np.ndarray, n
 
 
 def word_counts(tokens: pa.Table, vocabulary: Vocabulary) -> sparse.csr_matrix:
-    return _tally(*known_words(tokens, vocabulary), (len(tokens), len(vocabulary)))
+    return _count_pairs(*known_words(tokens, vocabulary), (len(tokens), len(vocabulary)))
 
 
 def _character_ngrams(tokens: pa.Table) -> sparse.csr_matrix:
@@ -130,9 +130,9 @@ def _character_ngrams(tokens: pa.Table) -> sparse.csr_matrix:
     words = pc.list_flatten(lists).dictionary_encode()
     columns = list(map(_character_columns, words.dictionary.to_pylist()))
     owners = np.repeat(np.arange(len(columns)), [len(own) for own in columns])
-    spelling = _tally(owners, np.concatenate([owners[:0], *columns]), (len(columns), CHARACTER_COLUMNS))
+    spelling = _count_pairs(owners, np.concatenate([owners[:0], *columns]), (len(columns), CHARACTER_COLUMNS))
     documents = pc.list_parent_indices(lists).to_numpy()
-    return (_tally(documents, words.indices.to_numpy(), (len(tokens), len(columns))) @ spelling).sign()
+    return (_count_pairs(documents, words.indices.to_numpy(), (len(tokens), len(columns))) @ spelling).sign()
 
 
 @lru_cache(100_000)
@@ -142,15 +142,15 @@ def _character_columns(word: str) -> np.ndarray:
     return np.fromiter((zlib.crc32(gram.encode()) % CHARACTER_COLUMNS for gram in grams), np.int32)
 
 
-def _tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
+def _count_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
 
 def _unit_length(rows: sparse.csr_matrix) -> sparse.csr_matrix:
     squares = sparse.csr_matrix((np.square(rows.data), rows.indices, rows.indptr), rows.shape)
-    return _divided(rows, np.sqrt(squares.sum(1).A1))
+    return _divide_rows(rows, np.sqrt(squares.sum(1).A1))
 
 
-def _divided(rows: sparse.csr_matrix, divisors: np.ndarray) -> sparse.csr_matrix:
+def _divide_rows(rows: sparse.csr_matrix, divisors: np.ndarray) -> sparse.csr_matrix:
     values = rows.data / np.repeat(divisors, np.diff(rows.indptr))
     return sparse.csr_matrix((values, rows.indices, rows.indptr), rows.shape, copy=True)

@@ -31,15 +31,15 @@ def read_answers(run: Path, file: Path | None, options: TableOptions, device: st
     elif stored := next(filter(Path.is_file, places), None):
         with suppress(pa.ArrowException), pq.ParquetFile(stored) as source:
             if source.metadata.num_rows and set(_COLUMNS) <= set(source.schema_arrow.names):
-                return _keyed(source.read([*_COLUMNS, "seed"]).to_pydict())
+                return _with_label_keys(source.read([*_COLUMNS, "seed"]).to_pydict())
         answers = _of_predictions(stored, file, options)
     else:
         raise UserError(f"there is no model, and there are no test predictions at {run}; {_KINDS}")
     rows, truth, labels = zip(*answers, strict=True)
-    return _keyed({"id": list(map(str, rows)), "true_label": truth, "label": labels})
+    return _with_label_keys({"id": list(map(str, rows)), "true_label": truth, "label": labels})
 
 
-def _keyed(columns: dict) -> pa.Table:
+def _with_label_keys(columns: dict) -> pa.Table:
     """Two models may spell a class differently."""
     return pa.table(columns | {name: [_key(str(cell)) for cell in columns[name]] for name in _COLUMNS[1:]})
 

@@ -38,7 +38,7 @@ def fetch(archive: Archive) -> Path:
     target, partial = cache / archive.filename, cache / f"{archive.filename}.part"
     by_hand = f"put {archive.filename} in a folder, and set DOCSTRATA_DATA to that folder"
     with FileLock(cache / f"{archive.filename}.lock"):
-        if target.exists() and _matches(target, archive):
+        if target.exists() and _is_intact(target, archive):
             return target
         log.info("downloading %s", archive.url)
         for attempt in range(1, ATTEMPTS + 1):
@@ -51,7 +51,7 @@ def fetch(archive: Archive) -> Path:
                     if error.response is not None:
                         cause = f"HTTP {error.response.status_code}"
                     raise UserError(f"cannot download {archive.url} ({cause}); {by_hand}") from None
-        if not _matches(partial, archive):
+        if not _is_intact(partial, archive):
             partial.unlink()
             raise UserError(
                 f"the download of {archive.url} is cut short or has the wrong checksum; "
@@ -61,7 +61,7 @@ def fetch(archive: Archive) -> Path:
     return target
 
 
-def _matches(path: Path, archive: Archive) -> bool:
+def _is_intact(path: Path, archive: Archive) -> bool:
     if archive.sha256:
         return pooch.file_hash(str(path)) == archive.sha256
     if archive.md5:

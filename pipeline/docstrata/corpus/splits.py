@@ -92,7 +92,7 @@ def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
     empty, learned = [part for part in needed if part not in parts], documents.labels[parts == TRAIN]
     if empty or len(np.unique(learned)) < 2:
         problem = f"no {empty[0]} documents" if empty else "only one class to train on"
-        raise UserError(f"the split leaves {problem}, since {_obstacle(documents, clusters, free)}")
+        raise UserError(f"the split leaves {problem}, since {_why_unfilled(documents, clusters, free)}")
     if unlearned := len(np.setdiff1d(documents.labels[labelled], learned)):
         log.warning("%d classes have no training document, so the model will never predict them", unlearned)
     return parts
@@ -121,14 +121,14 @@ def _cut(
     """
     if not len(clusters):
         return clusters
-    clusters, sizes, classes = _tally(clusters, labels)
+    clusters, sizes, classes = _cluster_summary(clusters, labels)
     shuffled, places = random.permutation(len(sizes)), np.empty(len(sizes))
     for label in np.unique(classes):
         members = shuffled[classes[shuffled] == label]
-        places[members] = _middles(sizes[members]) / sizes[members].sum()
+        places[members] = _midpoints(sizes[members]) / sizes[members].sum()
     line = shuffled[places[shuffled].argsort(kind="stable")]
     chunks = np.empty(len(sizes), dtype=np.int64)
-    chunks[line] = np.searchsorted(boundaries, _middles(sizes[line]))
+    chunks[line] = np.searchsorted(boundaries, _midpoints(sizes[line]))
     chunks[line[0]] = 0  # however large it is, so that the first chunk is never empty
     return chunks[clusters]
 
@@ -138,7 +138,7 @@ def _stable_places(clusters: np.ndarray, labels: np.ndarray, draws: np.ndarray) 
 
     Chance could leave a small class out of a part, so that is spread evenly in the order of its draws.
     """
-    clusters, sizes, classes = _tally(clusters, labels)
+    clusters, sizes, classes = _cluster_summary(clusters, labels)
     places = np.ones(len(sizes))
     np.minimum.at(places, clusters, draws)
     order = places.argsort()
@@ -146,24 +146,24 @@ def _stable_places(clusters: np.ndarray, labels: np.ndarray, draws: np.ndarray) 
     small = np.bincount(classes, sizes) ** 2 <= _SMALL_CLASS * np.bincount(classes, sizes**2)
     for label in np.flatnonzero(small):
         members = order[classes[order] == label]
-        places[members] = _middles(sizes[members]) / sizes[members].sum()
+        places[members] = _midpoints(sizes[members]) / sizes[members].sum()
     if small.all():  # one line, so that the classes' roundings do not add up
         line = order[places[order].argsort(kind="stable")]
-        places[line] = _middles(sizes[line]) / sizes.sum()
+        places[line] = _midpoints(sizes[line]) / sizes.sum()
     return places[clusters]
 
 
-def _tally(clusters: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _cluster_summary(clusters: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The clusters numbered from 0, with the size and the commonest label of each."""
     _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
     return clusters, sizes, coo_array((np.ones(len(labels)), (clusters, labels))).tocsr().argmax(axis=1)
 
 
-def _middles(sizes: np.ndarray) -> np.ndarray:
+def _midpoints(sizes: np.ndarray) -> np.ndarray:
     return sizes.cumsum() - sizes / 2
 
 
-def _obstacle(documents: Membership, clusters: np.ndarray, free: np.ndarray) -> str:
+def _why_unfilled(documents: Membership, clusters: np.ndarray, free: np.ndarray) -> str:
     """Why the `free` documents could not fill every part, and the cure."""
     size, labelled = np.count_nonzero(free), np.count_nonzero(documents.labels >= 0)
     n_texts, n_clusters = len(np.unique(documents.texts[free])), len(np.unique(clusters[free]))

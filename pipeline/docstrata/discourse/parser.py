@@ -94,7 +94,7 @@ class Parser:
             paragraph_starts = paragraphs.values.to_numpy()
             places = (paragraph_starts, sentences.values.to_numpy()) if given is None else (given,)
             cuts.append([int(start) for start in section_starts(len(words), *places)])
-            sections += _cut(words.values, paragraph_starts, given, cuts[-1])
+            sections += _cut_sections(words.values, paragraph_starts, given, cuts[-1])
 
         on_cpu = next(self.network.parameters()).device.type == "cpu"
         batches = _batches(sections, CPU_BATCH_TOKENS if on_cpu else GPU_BATCH_TOKENS)
@@ -133,7 +133,7 @@ class Parser:
         ]
 
 
-def _cut(
+def _cut_sections(
     words: pa.Array, paragraph_starts: np.ndarray, edu_starts: Sequence[int] | None, cuts: list[int]
 ) -> Iterator[Section]:
     breaks = np.zeros(len(words), dtype=np.int8)

@@ -73,11 +73,11 @@ class _TreeFolder:
         spellings = (*stems, *(stem.replace("/", "_") for stem in stems))
         named = [place for spelling in spellings for place in self._by_name.get(spelling, ())]
         for place in named:
-            if row := self._fit(place, words):
+            if row := self._align(place, words):
                 return row
         if same_text := self._by_text.get(_digest(words)):
             # Copies of a text take its trees in turn.
-            return self._fit(next(filter(self._unused.__contains__, same_text), same_text[0]), words)
+            return self._align(next(filter(self._unused.__contains__, same_text), same_text[0]), words)
         for place in named:
             theirs, ours = first_difference([unit.text for unit in self._units(place)], words)
             self._mismatches[place] = (
@@ -104,7 +104,7 @@ class _TreeFolder:
     def _units(self, place: _Place) -> list[Unit]:
         return self._read(place.file)[place.position]
 
-    def _fit(self, place: _Place, words: Sequence[str]) -> TreeRow | None:
+    def _align(self, place: _Place, words: Sequence[str]) -> TreeRow | None:
         units = self._units(place)
         starts = first_tokens([unit.text for unit in units], words)
         if starts is None or (words and not units):
@@ -118,7 +118,7 @@ class _TreeFolder:
         for index, (start, end) in enumerate(pairwise([*starts, len(words)])):
             if start == end:
                 self._notes[_NO_TOKEN].add(self._names[place])
-                _remove(tree, index)
+                _remove_edu(tree, index)
         renumbered = {old: new for new, old in enumerate(tree)} | {-1: -1}
         return {
             "edu_starts": [starts[index] for index in tree],
@@ -153,7 +153,7 @@ def _digest(pieces: Sequence[str]) -> bytes:
     return hashlib.blake2b(loose_spelling(pieces).characters.encode(), digest_size=16).digest()
 
 
-def _remove(tree: dict[int, Unit], index: int) -> None:
+def _remove_edu(tree: dict[int, Unit], index: int) -> None:
     """Take out an EDU. Its dependents go to its head, unless one of them takes its place."""
     removed = tree.pop(index)
     dependents = [other for other, unit in tree.items() if unit.head == index]

@@ -85,7 +85,7 @@ class StepCache:
             remove(work.root / name)
         work.plots.mkdir(parents=True, exist_ok=True)
         with waiting_lock(Path(f"{entry}.lock"), step):
-            if record := _verified(entry):
+            if record := _verified_record(entry):
                 for name in record.sha256:
                     link(entry / name, work.root / name)
                 return record, True
@@ -150,7 +150,7 @@ def link(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def _verified(entry: Path) -> Record | None:
+def _verified_record(entry: Path) -> Record | None:
     try:
         record = Record(**read_json(entry / RECORD))
         whole = all(content_hash(entry / name) == digest for name, digest in record.sha256.items())

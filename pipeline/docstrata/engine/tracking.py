@@ -208,7 +208,7 @@ def live_run(work: Workspace) -> Iterator[Callable[[Any], None]]:
     finally:
         attempt(lambda tracker, run: tracker.client.set_terminated(run, status))
     if run is not None and tracker is None:
-        write_bytes(_unfinished(work, model), run.encode())
+        write_bytes(_unfinished_run_file(work, model), run.encode())
 
 
 def try_to_complete_run(work: Workspace) -> str | None:
@@ -251,7 +251,7 @@ def _tolerating_outage() -> Iterator[None]:
         log.warning("%s; the next `dvc repro` that reaches it logs this run", error)
 
 
-def _unfinished(work: Workspace, model: str) -> Path:
+def _unfinished_run_file(work: Workspace, model: str) -> Path:
     """It names the run that was logging this model when the server went away."""
     return work.home / ".docstrata-cache" / f"mlflow-run-{model}"
 
@@ -260,9 +260,9 @@ def complete_run(work: Workspace) -> str:
     """The id of the run that now holds the workspace's results. A second call adds nothing."""
     tracker, params = Tracker(work.home), _params(work, "report")
     model, results = content_hash(work.model), content_hash(work.data / "report.html")
-    if unfinished := tracker.reopen(_unfinished(work, model)):
+    if unfinished := tracker.reopen(_unfinished_run_file(work, model)):
         tracker.client.set_tag(unfinished, MODEL_TAG, model)
-        _unfinished(work, model).unlink()
+        _unfinished_run_file(work, model).unlink()
     for found in tracker.client.search_runs([tracker.experiment], f"tags.`{MODEL_TAG}` = '{model}'"):
         same_results = found.data.tags.get(RESULTS_TAG, results) == results
         if same_results and found.data.params.items() <= params.items():

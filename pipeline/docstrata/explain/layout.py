@@ -50,7 +50,7 @@ def lay_out(explanation: Reasons) -> Layout:
     # As in HAN's figures, a word's shade is its weight times the square root of its unit's.
     scales = [1 if bar is None else bar**0.5 for bar in bars]
     looks = [
-        [_excess(word, unit) * scale for word in unit.words]
+        [_excess_attention(word, unit) * scale for word in unit.words]
         for unit, scale in zip(units, scales, strict=True)
     ]
     darkest = max((look for row in looks for look in row), default=0) or 1
@@ -80,7 +80,7 @@ def lay_out(explanation: Reasons) -> Layout:
     )
 
 
-def _excess(word: Word, unit: Unit) -> float:
+def _excess_attention(word: Word, unit: Unit) -> float:
     """Attention above an even share, so that words do not stand out merely because their unit is short."""
     return 0 if word.weight is None else max(word.weight - 1 / len(unit.words), 0)
 

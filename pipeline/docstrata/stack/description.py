@@ -8,7 +8,7 @@ from docstrata.config.sections import ModelSettings, Section, TokenizeSettings, 
 from docstrata.targets.mixture import Mixture
 
 
-def _stored(section: type[Section]) -> BeforeValidator:
+def _known_keys_only(section: type[Section]) -> BeforeValidator:
     """A stored section may lack keys, or hold a later version's, so adding a key is no change of format."""
 
     def known(value: Any) -> Any:
@@ -26,10 +26,10 @@ class Description(BaseModel):
     temperature: float  # of a stack of one
     text_columns: list[str]
     label_column: str | None
-    tokenize: Annotated[TokenizeSettings, _stored(TokenizeSettings)]
+    tokenize: Annotated[TokenizeSettings, _known_keys_only(TokenizeSettings)]
     trees: Literal["parsed", "chain", "flat", "none"]
-    vocab: Annotated[VocabSettings, _stored(VocabSettings)]
-    model: Annotated[ModelSettings, _stored(ModelSettings)]
+    vocab: Annotated[VocabSettings, _known_keys_only(VocabSettings)]
+    model: Annotated[ModelSettings, _known_keys_only(ModelSettings)]
     parser_credit: str | None
     fusion: Mixture | None = None  # of a stack of several, in its members' order
     provenance: dict[str, Any] | None = None  # the version, the data and the train.* settings that made it

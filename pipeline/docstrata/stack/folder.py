@@ -52,7 +52,7 @@ def read_model(folder: Path, device: torch.device) -> Stack:
     try:
         if (version := json.loads(manifest)[VERSION_KEY]) > FORMAT:
             raise UserError(f"{folder} has format version {version}, newer than {FORMAT}; upgrade docstrata")
-        for name, checksum in _listed(manifest).items():
+        for name, checksum in _listed_checksums(manifest).items():
             files[name] = _read(folder, name) or b""
             if hashlib.sha256(files[name]).hexdigest() != checksum:
                 raise ValueError(name)
@@ -92,7 +92,7 @@ def _read(folder: Path, name: str) -> bytes | None:
     return None
 
 
-def _listed(manifest: Any) -> dict[str, str]:
+def _listed_checksums(manifest: Any) -> dict[str, str]:
     """Only plain names, so that a manifest cannot point out of its folder."""
     listed = json.loads(manifest)["sha256"]
     return {name: checksum for name, checksum in listed.items() if re.fullmatch(r"\w[\w.-]*", name)}
@@ -100,7 +100,7 @@ def _listed(manifest: Any) -> dict[str, str]:
 
 def _checksums(folder: Path) -> dict[str, str]:
     with suppress(*_UNREADABLE):
-        return _listed(_read(folder, MANIFEST))
+        return _listed_checksums(_read(folder, MANIFEST))
     return {}
 
 

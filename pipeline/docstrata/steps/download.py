@@ -62,7 +62,7 @@ def store(
         for reason, count in screening.skipped.items():
             log.warning("rows skipped for %s: %d", reason, count)
         _write(usable, map(screening.usable, read_shards(raw)))
-        _write(work.table("documents"), _chosen(usable, data), _extra_text(work, data))
+        _write(work.table("documents"), _sampled_documents(usable, data), _extra_text(work, data))
     source = {"text_columns": text_columns, "label_column": label_column}
     write_json(work.data / "source.json", source | asdict(screening))
 
@@ -78,7 +78,7 @@ def _write(path: Path, *sources: Iterable[pa.Table]) -> None:
                 write(pa.table(columns, names=DOCUMENTS.names).cast(DOCUMENTS))
 
 
-def _chosen(path: Path, data: DataSettings) -> Iterator[pa.Table]:
+def _sampled_documents(path: Path, data: DataSettings) -> Iterator[pa.Table]:
     """Documents outside the sample lose their label. Unlabelled ones stay if the settings want them."""
     table = pa.concat_tables(read_shards(path, ["label", "part"]))
     labelled = pc.is_valid(table["label"]).to_numpy()

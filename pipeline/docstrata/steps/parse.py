@@ -32,12 +32,12 @@ def run(work: Workspace) -> None:
         shards = read_selected(work.table("tokens"), rows)
         parsed = map_shards(function, shards, int(rows.sum()), "parse", device.type != "cpu", work.state)
         if settings.path is not None:
-            parsed = _with_given(work, settings, rows, parsed)
+            parsed = _with_given_trees(work, settings, rows, parsed)
         for trees in with_unread_rows(parsed, rows):
             write(trees)
 
 
-def _with_given(
+def _with_given_trees(
     work: Workspace, settings: ParseSettings, rows: np.ndarray, parsed: Iterable[pa.Table]
 ) -> Iterator[pa.Table]:
     """The user's tree for each document that has one, in place of the parser's."""

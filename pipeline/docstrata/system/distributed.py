@@ -58,7 +58,7 @@ def from_first(value: Value) -> Value:
     return values[0]
 
 
-class _Touch(nn.Module):
+class _EveryParameter(nn.Module):
     """A forward pass that reaches every parameter, and adds nothing to its gradient."""
 
     def __init__(self, network: nn.Module) -> None:
@@ -78,7 +78,7 @@ class SharedGradients:
     """
 
     def __init__(self, network: nn.Module) -> None:
-        self.replica = DistributedDataParallel(_Touch(network))
+        self.replica = DistributedDataParallel(_EveryParameter(network))
 
     def add_up(self, loss: Tensor) -> None:
         """Replace the loss, and each gradient, by its sum over the processes."""

@@ -41,7 +41,7 @@ def map_shards(
     """Each result is also kept in the folder `state`, from which a stopped run takes it again."""
     with progress(description, n_rows) if description else nullcontext(int) as advance:
         n_done = 0
-        for result in _kept(state) if state else ():
+        for result in _stored_results(state) if state else ():
             n_done += 1
             advance(len(result))
             yield result
@@ -107,7 +107,7 @@ def _apply(shard: pa.Table) -> pa.Table:
     return _function(shard)
 
 
-def _kept(state: Path) -> Iterator[pa.Table]:
+def _stored_results(state: Path) -> Iterator[pa.Table]:
     """Up to the first that is missing or damaged."""
     for index in count():
         if not (path := state / f"{index}.parquet").exists():
