@@ -36,7 +36,7 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
     device = choose_device()
     require_replaceable(out)
     require_writable(out, settings)
-    with _state_beside(out, settings) as cache, open_runner(settings, cache) as runner:
+    with _cache_beside(out, settings) as cache, open_runner(settings, cache) as runner:
         work = runner.work
         runner.run("train")
         scores, extras = {}, {SOURCE: work.root / SOURCE}
@@ -84,9 +84,8 @@ def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[
 def checked_labels(labels: Iterable[Any]) -> list[Any]:
     """Plain Python values, with None for a missing one."""
     values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    if hasattr(labels, "columns") or any(
-        isinstance(each, list | tuple | set | dict | np.ndarray) for each in values
-    ):
+    is_nested = any(isinstance(each, list | tuple | set | dict | np.ndarray) for each in values)
+    if is_nested or hasattr(labels, "columns"):
         raise UserError("labels must be a list or a series, with one string or number for each text")
     return [None if is_missing(value) else _plain(value) for value in values]
 
@@ -97,7 +96,7 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def _state_beside(out: Path, settings: Settings) -> Iterator[StepCache | None]:
+def _cache_beside(out: Path, settings: Settings) -> Iterator[StepCache | None]:
     """The finished steps of a run that stops stay here, until a run to the same `out` succeeds."""
     folder = out.resolve().parent / f".{out.resolve().name}.docstrata-state"
     if reads_a_stream(settings) or (folder.parent.exists() and not os.access(folder.parent, os.W_OK)):

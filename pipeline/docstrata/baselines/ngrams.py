@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Occurrences(NamedTuple):
@@ -70,14 +70,12 @@ def look_up(hashes: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.nd
 def occurrences(tokens: pa.Table, longest: int) -> Occurrences:
     lists = tokens["words"].combine_chunks()
     words, owners = pc.list_flatten(lists).dictionary_encode(), pc.list_parent_indices(lists).to_numpy()
-    digests = (
-        hashlib.blake2b(word.lower().encode(), digest_size=8).digest()
-        for word in words.dictionary.to_pylist()
-    )
+    spellings = (word.lower().encode() for word in words.dictionary.to_pylist())
+    digests = (hashlib.blake2b(spelling, digest_size=8).digest() for spelling in spellings)
     unigrams = np.frombuffer(b"".join(digests), "<u8")[words.indices.to_numpy()]
     hashes, starts, grams = [unigrams], [np.arange(len(unigrams))], unigrams
     for extra in range(1, longest):
-        grams = grams[:-1] * _MIXER + unigrams[extra:]
+        grams = grams[:-1] * _HASH_MULTIPLIER + unigrams[extra:]
         starts.append(np.flatnonzero(owners[:-extra] == owners[extra:]))
         hashes.append(grams[starts[-1]])
     lengths = np.repeat(np.arange(1, longest + 1, dtype=np.int8), list(map(len, starts)))

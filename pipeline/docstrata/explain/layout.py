@@ -50,7 +50,7 @@ def lay_out(explanation: Reasons) -> Layout:
     # As in HAN's figures, a word's shade is its weight times the square root of its unit's.
     scales = [1 if bar is None else bar**0.5 for bar in bars]
     looks = [
-        [_excess(word, unit) * scale for word in unit.words]
+        [_excess_attention(word, unit) * scale for word in unit.words]
         for unit, scale in zip(units, scales, strict=True)
     ]
     darkest = max((look for row in looks for look in row), default=0) or 1
@@ -63,9 +63,8 @@ def lay_out(explanation: Reasons) -> Layout:
             shade = round((SHADES - 1) * look / darkest)
             push = min(int((UNDERLINES + 2) * abs(word.contribution) / strongest), UNDERLINES)
             side = "for" if word.contribution > 0 else "against"
-            yield Piece(
-                word.text, word, " ".join([f"s{shade}"] * (shade > 0) + [f"{side} u{push}"] * (push > 0))
-            )
+            styles = [f"s{shade}"] * (shade > 0) + [f"{side} u{push}"] * (push > 0)
+            yield Piece(word.text, word, " ".join(styles))
             position = word.end
         yield Piece(explanation.text[position : units[index + 1].start if index + 1 < len(units) else None])
 
@@ -81,7 +80,7 @@ def lay_out(explanation: Reasons) -> Layout:
     )
 
 
-def _excess(word: Word, unit: Unit) -> float:
+def _excess_attention(word: Word, unit: Unit) -> float:
     """Attention above an even share, so that words do not stand out merely because their unit is short."""
     return 0 if word.weight is None else max(word.weight - 1 / len(unit.words), 0)
 

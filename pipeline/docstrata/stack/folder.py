@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from docstrata.stack.stack import FORMAT, MANIFEST, VERSION_KEY, Stack, from_files
+from docstrata.stack.stack import FORMAT, MANIFEST, VERSION_KEY, VOCABULARY, Stack, from_files
 from docstrata.system.errors import UserError
 from docstrata.system.storage import scratch_folder
 
@@ -52,7 +52,7 @@ def read_model(folder: Path, device: torch.device) -> Stack:
     try:
         if (version := json.loads(manifest)[VERSION_KEY]) > FORMAT:
             raise UserError(f"{folder} has format version {version}, newer than {FORMAT}; upgrade docstrata")
-        for name, checksum in _listed(manifest).items():
+        for name, checksum in _listed_checksums(manifest).items():
             files[name] = _read(folder, name) or b""
             if hashlib.sha256(files[name]).hexdigest() != checksum:
                 raise ValueError(name)
@@ -71,19 +71,18 @@ def read_model(folder: Path, device: torch.device) -> Stack:
 def require_replaceable(folder: Path) -> None:
     if not folder.exists() or (folder.is_dir() and all(map(_is_scratch, folder.iterdir()))):
         return
-    # A manifest that was cut short still opens with our key, or is known by the files beside it.
-    manifest = _read(folder, MANIFEST)
-    if manifest is None or not (
-        VERSION_KEY.encode() in manifest
-        or (
-            len(manifest) < 30
-            and (folder / "vocabulary.parquet").exists()
-            and any(folder.glob("*.safetensors"))
-        )
-    ):
+    if not _has_our_manifest(folder):
         raise UserError(
             f"{folder} exists and is not a docstrata model, so it is left alone; choose a new folder"
         )
+
+
+def _has_our_manifest(folder: Path) -> bool:
+    """One that was cut short still opens with our key, or is known by the files beside it."""
+    if (manifest := _read(folder, MANIFEST)) is None:
+        return False
+    has_arrays = (folder / VOCABULARY).exists() and any(folder.glob("*.safetensors"))
+    return VERSION_KEY.encode() in manifest or (len(manifest) < 30 and has_arrays)
 
 
 def _read(folder: Path, name: str) -> bytes | None:
@@ -93,7 +92,7 @@ def _read(folder: Path, name: str) -> bytes | None:
     return None
 
 
-def _listed(manifest: Any) -> dict[str, str]:
+def _listed_checksums(manifest: Any) -> dict[str, str]:
     """Only plain names, so that a manifest cannot point out of its folder."""
     listed = json.loads(manifest)["sha256"]
     return {name: checksum for name, checksum in listed.items() if re.fullmatch(r"\w[\w.-]*", name)}
@@ -101,7 +100,7 @@ def _listed(manifest: Any) -> dict[str, str]:
 
 def _checksums(folder: Path) -> dict[str, str]:
     with suppress(*_UNREADABLE):
-        return _listed(_read(folder, MANIFEST))
+        return _listed_checksums(_read(folder, MANIFEST))
     return {}
 
 

@@ -41,15 +41,14 @@ def map_shards(
     """Each result is also kept in the folder `state`, from which a stopped run takes it again."""
     with progress(description, n_rows) if description else nullcontext(int) as advance:
         n_done = 0
-        for result in _kept(state) if state else ():
+        for result in _stored_results(state) if state else ():
             n_done += 1
             advance(len(result))
             yield result
         if n_done:
             log.info("%s: going on after %d finished shards", description, n_done)
-        for index, result in enumerate(
-            _map(function, islice(shards, n_done, None), n_rows, in_process), n_done
-        ):
+        results = _map(function, islice(shards, n_done, None), n_rows, in_process)
+        for index, result in enumerate(results, n_done):
             if state:
                 write_table(state / f"{index}.parquet", result)
             advance(len(result))
@@ -108,7 +107,7 @@ def _apply(shard: pa.Table) -> pa.Table:
     return _function(shard)
 
 
-def _kept(state: Path) -> Iterator[pa.Table]:
+def _stored_results(state: Path) -> Iterator[pa.Table]:
     """Up to the first that is missing or damaged."""
     for index in count():
         if not (path := state / f"{index}.parquet").exists():
