@@ -1,4 +1,6 @@
+import csv
 import json
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +25,13 @@ def test_evaluate_scores_the_test_rows_of_a_split(cli, model_folder, table):
     assert scores["skipped"] == {"another part": 10, "no words": 1, "no label": 1}
     write_csv(table, ["review", "label", "split"], [("Lovely.", "pos", "train")])
     assert "no test row" in cli("evaluate", model_folder, table, "--split", "split").err
+
+
+def test_explain_shows_the_test_rows_of_a_split(cli, model_folder, table):
+    assert cli("explain", model_folder, table, "--split", "split", "--out", "why.json").status == 0
+    with table.open(newline="") as file:
+        tested = [row for row, cells in enumerate(csv.DictReader(file), 1) if cells["split"] == "test"]
+    assert [each["row"] for each in json.loads(Path("why.json").read_bytes())] == tested != []
 
 
 @pytest.mark.parametrize("out", ["p.csv", "p.jsonl", "p.parquet", "p.xlsx"])

@@ -74,11 +74,11 @@ class Classifier:
 
     def explain_all(self, texts: Iterable[str]) -> Iterator[Explanation]:
         for chunk in _chunks(texts):
-            tokens = self._tokenize(chunk)
-            longest = pc.max(pc.list_value_length(tokens["words"])).as_py()
-            limits.require_within(
-                longest, longest_explained(self.model), "words", "a text to explain", "split it"
-            )
+            tokens, limit = self._tokenize(chunk), longest_explained(self.model)
+            for text, length in zip(chunk, pc.list_value_length(tokens["words"]).to_pylist(), strict=True):
+                limits.require_within(
+                    length, limit, "words to explain", f"The text {text[:40]!r}…", "split it"
+                )
             for explanation in explanations(self.model, chunk, self._encode(tokens)):
                 [explanation.label] = self._typed([explanation.label])
                 yield explanation

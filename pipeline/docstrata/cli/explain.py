@@ -53,6 +53,7 @@ def explain(
     encoding: options.Encoding = None,
     lines: options.Lines = False,
     device: options.Device = None,
+    split: options.TestSplit = None,
 ) -> None:
     """Show which words, sentences and clauses decided each prediction."""
     if out.suffix.lower() not in (".html", ".htm", ".json"):
@@ -65,10 +66,12 @@ def explain(
     from docstrata.explain.pages import explanation_page
     from docstrata.system.storage import replacing
 
-    table = TableOptions(tuple(text or ()), label, identifier, sheet=sheet, encoding=encoding, lines=lines)
+    table = TableOptions(
+        tuple(text or ()), label, identifier, split, sheet=sheet, encoding=encoding, lines=lines
+    )
     labels: LabelUse = "required" if mistakes else "optional"
     with open_model_and_file(folder, device, file, table, labels, out) as (model, source):
-        documents = _documents(model, source, wanted)
+        documents = _documents(model, source, wanted, split)
         if mistakes:
             chosen = [document for _, document in heapq.nsmallest(limit + 1, _mistakes(model, documents))]
         else:
@@ -109,15 +112,16 @@ def _read_ranges(rows: str) -> list[range]:
 
 
 def _documents(
-    model: "Classifier", source: "DocumentSource", wanted: list[range] | None
+    model: "Classifier", source: "DocumentSource", wanted: list[range] | None, split: str | None
 ) -> Iterator[Document]:
     from docstrata.cli.inputs import true_labels
+    from docstrata.system.schemas import TEST
 
     row, last = 0, max(span[-1] for span in wanted) if wanted else None
     for batch in source.batches():
-        columns = (batch[name].to_pylist() for name in ("row", "id", "text"))
-        for row, *fields in zip(*columns, true_labels(batch, model), strict=True):
-            if wanted is None or any(row in span for span in wanted):
+        columns = (batch[name].to_pylist() for name in ("row", "part", "id", "text"))
+        for row, part, *fields in zip(*columns, true_labels(batch, model), strict=True):
+            if (not split or part == TEST) and (wanted is None or any(row in span for span in wanted)):
                 yield Document(row, *fields)
             if row == last:
                 return

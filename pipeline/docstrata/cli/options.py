@@ -19,7 +19,7 @@ Split = Annotated[
     str | None, Option("--split", metavar="COL", help="A column of train, validation and test.")
 ]
 TestSplit = Annotated[
-    str | None, Option("--split", metavar="COL", help="Score only the rows that this column marks as test.")
+    str | None, Option("--split", metavar="COL", help="Use only the rows that this column marks as test.")
 ]
 Group = Annotated[
     str | None, Option("--group", metavar="COL", help="A column whose groups no split divides.")
