@@ -26,8 +26,7 @@ class Stage:
     code: str  # a hash of the library files that it lists
 
     def reads(self, other: "Stage") -> bool:
-        paths = [(PurePosixPath(a), PurePosixPath(b)) for a in self.inputs for b in other.outputs]
-        return any(read.is_relative_to(made) or made.is_relative_to(read) for read, made in paths)
+        return any(_overlap(read, made) for read in self.inputs for made in other.outputs)
 
 
 def project_files() -> Path:
@@ -61,6 +60,11 @@ def code_hash(paths: Iterable[Path]) -> str:
         if file.is_file() and "__pycache__" not in file.parts
     ]
     return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+
+
+@cache
+def _overlap(first: str, second: str) -> bool:
+    return PurePosixPath(first).is_relative_to(second) or PurePosixPath(second).is_relative_to(first)
 
 
 def _stage(declared: Mapping[str, Any]) -> Stage:
