@@ -25,8 +25,8 @@ repro: setup
 test: setup
 	ruff check .
 	ruff format --check .
-	mypy
-	$(PYTEST) --ignore tests/system
+	@# mypy would leave all cores but one idle, so it runs beside pytest. Either one fails the target.
+	mypy & types=$$!; $(PYTEST) --ignore tests/system; status=$$?; wait $$types && exit $$status
 
 # Whole projects, servers and clusters on loopback, and processes that are killed.
 test-system: setup
