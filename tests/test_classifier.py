@@ -18,7 +18,7 @@ from tests.extras import skip_without_gensim
 
 TEXTS, LABELS = reviews(120)
 UNSEEN, UNSEEN_LABELS = reviews(30, seed=1)
-BRIEF = QUICK | {"train.epochs": 1, "embed.source": "random", "model.filters": 4}
+BRIEF = QUICK | {"train.epochs": 1, "embed.source": "random", "model.filters": 4, "train.batch_size": 16}
 
 
 @pytest.mark.parametrize(

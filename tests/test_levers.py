@@ -51,18 +51,20 @@ FROZEN = {"model.transformer": "TRANSFORMER", "model.members": 2, "train.self_tr
 TUNED = {"model.transformer": "TRANSFORMER", "model.tune_transformer": True, "train.adversarial": 0.5}
 BORROWED = {"embed.path": "VECTORS", "parse.path": "TREES", "model.members": 2, "model.freeze_vectors": True}
 HAN, FULL, FUSED = {"model.name": "han"}, {"model.name": "discourse-full"}, {"model.fusion": True}
+# Two steps an epoch, where a case trains several networks and no test needs them to have learned.
+FEW_STEPS = {"train.batch_size": 18}
 CASES = {
     "strata": {},
-    "strata-spelling-rated": SPELLING | RATED,
-    "full-spelling-rated-fused": FULL | SPELLING | RATED | FUSED,
+    "strata-spelling-rated": SPELLING | RATED | FEW_STEPS,
+    "full-spelling-rated-fused": FULL | SPELLING | RATED | FUSED | FEW_STEPS,
     "han-spelling": HAN | SPELLING | {"train.adversarial": 0.5},
-    "strata-frozen": FROZEN | {"model.paragraph_vector": 4},
-    "full-frozen": FULL | FROZEN,
-    "strata-tuned": TUNED | {"model.members": 2},
+    "strata-frozen": FROZEN | FEW_STEPS | {"model.paragraph_vector": 4},
+    "full-frozen": FULL | FROZEN | FEW_STEPS,
+    "strata-tuned": TUNED | FEW_STEPS | {"model.members": 2},
     "han-tuned": HAN | TUNED,
-    "strata-borrowed": BORROWED,
-    "full-borrowed": FULL | BORROWED,
-    "german": {"tokenize.language": "de"},
+    "strata-borrowed": BORROWED | FEW_STEPS,
+    "full-borrowed": FULL | BORROWED | FEW_STEPS,
+    "german": FEW_STEPS | {"tokenize.language": "de"},
 }
 REPORTED = {"strata-frozen"}
 
