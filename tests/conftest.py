@@ -1,9 +1,12 @@
+import gc
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 # Set before torch and MLflow load, and inherited by every command that a test starts.
@@ -19,10 +22,24 @@ for name in ("DVC_ROOT", "DVC_EXP_NAME", "MLFLOW_TRACKING_URI", "PYTHONDONTWRITE
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+# Imports leave a million objects that never die, and by default the collector walks them again and again.
+gc.set_threshold(100_000)
+
+# These start first, longest first, so that no worker is left waiting for another at the end.
+LONG_FILES = """
+    test_project.py test_levers.py test_models.py test_commands.py test_datasets.py test_classifier.py
+    test_compile.py test_architecture.py test_extending.py test_stored.py test_networks.py test_tracking.py
+    test_kernels.py test_pages.py test_checkpoints.py test_without_gensim.py test_paragraphs.py
+""".split()  # noqa: SIM905
+
 
 def pytest_collection_modifyitems(items):
-    # The longest files start first, so that the other workers are not left waiting for it.
-    items.sort(key=lambda item: item.path.name not in ("test_project.py", "test_levers.py"))
+    places = {name: place for place, name in enumerate(LONG_FILES)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -54,23 +71,38 @@ def cli(monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
-def reviews_csv(tmp_path_factory):
-    from tests.corpora import reviews, write_csv
-
-    path = tmp_path_factory.mktemp("reviews") / "reviews.csv"
-    return write_csv(path, ["review", "sentiment"], zip(*reviews(200), strict=True))
+def run_folder(request, tmp_path_factory):
+    """A temporary folder that all of this run's workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if hasattr(request.config, "workerinput") else own
 
 
 @pytest.fixture(scope="session")
-def model_folder(tmp_path_factory, reviews_csv):
-    """The default preset, as `docstrata train` leaves it."""
+def reviews_csv(run_folder):
+    from tests.corpora import reviews, write_csv
+
+    path = run_folder / "reviews" / "reviews.csv"
+    with FileLock(run_folder / "reviews.lock"):
+        if not path.exists():
+            path.parent.mkdir()
+            write_csv(path, ["review", "sentiment"], zip(*reviews(200), strict=True))
+    return path
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory, run_folder, reviews_csv):
+    """The default preset, as `docstrata train` leaves it. One worker trains it, and each has a copy."""
     from docstrata.api.training import train_on_file
     from docstrata.config.resolve import resolve
     from tests.corpora import QUICK
 
-    folder = tmp_path_factory.mktemp("trained") / "model"
-    train_on_file(resolve({"data.name": "file", "data.path": str(reviews_csv), **QUICK}), folder)
-    return folder
+    folder = run_folder / "model"
+    with FileLock(run_folder / "model.lock"):
+        if not folder.exists():
+            settings = resolve({"data.name": "file", "data.path": str(reviews_csv), **QUICK})
+            train_on_file(settings, own := tmp_path_factory.mktemp("training") / "model")
+            own.rename(folder)
+    return shutil.copytree(folder, tmp_path_factory.mktemp("trained") / "model")
 
 
 @pytest.fixture

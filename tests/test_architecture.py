@@ -3,7 +3,6 @@
 import ast
 import re
 import subprocess
-import sys
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -14,6 +13,7 @@ from ruamel.yaml import YAML
 from docstrata.compatibility.moved import MOVED
 from docstrata.config.presets import MODELS
 from docstrata.engine.graph import stages
+from tests.programs import python_command
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"
@@ -32,10 +32,15 @@ def folder(file):
 
 
 @cache
+def syntax(file):
+    return ast.parse(file.read_bytes())
+
+
+@cache
 def imported_names(file):
     return [
         name
-        for node in ast.walk(ast.parse(file.read_bytes()))
+        for node in ast.walk(syntax(file))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("docstrata.")
         for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
     ]
@@ -45,7 +50,7 @@ def imported_names(file):
 def imports(file):
     paths = [LIBRARY.parent / name.replace(".", "/") for name in imported_names(file)]
     files = {file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py")}
-    return {file for file in files if file.is_file() and ast.parse(file.read_bytes()).body[1:]}
+    return {file for file in files if file.is_file() and syntax(file).body[1:]}
 
 
 def test_imports_point_one_way():
@@ -90,7 +95,7 @@ def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
 
 
 def loaded_by(code):
-    command = [sys.executable, "-c", f"import sys; {code}; print(*sys.modules)"]
+    command = python_command(f"import sys; {code}; print(*sys.modules)")
     return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
 
 

@@ -4,13 +4,13 @@ import json
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import docstrata
 from tests.corpora import QUICK
+from tests.programs import python_command
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = re.findall(
@@ -53,7 +53,7 @@ def project(tmp_path_factory):
         with (folder / name).open("a") as file:
             file.write(f"\n\n{code}")
     brief = QUICK | {"train.epochs": 1, "embed.source": "random"}
-    command = [sys.executable, "-c", PROGRAM, json.dumps({name: brief | own for name, own in OWN.items()})]
+    command = python_command(PROGRAM, json.dumps({name: brief | own for name, own in OWN.items()}))
     environment = os.environ | {"PYTHONPATH": str(folder / "pipeline")}
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

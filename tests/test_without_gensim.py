@@ -8,6 +8,7 @@ import pytest
 
 import docstrata
 from docstrata.steps import download
+from tests.programs import python_command
 
 TESTS = Path(__file__).parent
 
@@ -41,4 +42,4 @@ for folder in sys.argv[1:]:
     assert len(docstrata.load(folder, "cpu").predict(["The soup was superb."])) == 1
 """
     folders = [TESTS / "format_1/discourse-han", TESTS / "format_2/tfidf-svm"]
-    subprocess.run([sys.executable, "-c", code, *folders], check=True)
+    subprocess.run(python_command(code, *folders), check=True)

@@ -1,6 +1,5 @@
 import os
 import subprocess
-import sys
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pytest
 from docstrata.config.sections import VocabSettings
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
+from tests.programs import python_command
 
 pytest.importorskip("gensim", reason="needs the paragraphs extra")
 
@@ -81,7 +81,7 @@ model = ParagraphVectors.from_bytes(pathlib.Path("model").read_bytes(), vocabula
 sys.stdout.buffer.write(model.infer(pq.read_table("tokens")).tobytes())
 """
     environment = os.environ | {"PYTHONHASHSEED": "7"}
-    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
+    output = subprocess.check_output(python_command(code), cwd=tmp_path, env=environment)
     assert output == model.infer(table(UNSEEN)).tobytes()
 
 

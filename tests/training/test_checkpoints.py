@@ -43,9 +43,16 @@ def train(state, monkeypatch, stop_at=None):
     return [member.state_dict() for member in members], result.curve.epochs, len(steps)
 
 
+@pytest.fixture(scope="module")
+def unstopped():
+    return train(None, pytest.MonkeyPatch())
+
+
 @pytest.mark.parametrize("stop_at", [2, 3, 5, 8, 14, 18])
-def test_a_stopped_fit_redoes_no_step_and_ends_with_the_same_weights(stop_at, tmp_path, monkeypatch):
-    expected, curve, n_steps = train(None, monkeypatch)
+def test_a_stopped_fit_redoes_no_step_and_ends_with_the_same_weights(
+    stop_at, unstopped, tmp_path, monkeypatch
+):
+    expected, curve, n_steps = unstopped
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path, monkeypatch, stop_at)
     actual, *rest = train(tmp_path, monkeypatch)
@@ -54,16 +61,15 @@ def test_a_stopped_fit_redoes_no_step_and_ends_with_the_same_weights(stop_at, tm
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:999] + b"x" + data[1000:]])
-def test_a_damaged_checkpoint_is_redone(damage, tmp_path, monkeypatch, caplog):
-    expected = train(None, monkeypatch)
+def test_a_damaged_checkpoint_is_redone(damage, unstopped, tmp_path, monkeypatch, caplog):
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path, monkeypatch, 4)
     (file,) = tmp_path.iterdir()
     file.write_bytes(damage(file.read_bytes()))
     with caplog.at_level(logging.WARNING):
         actual = train(tmp_path, monkeypatch)
-    torch.testing.assert_close(actual[0], expected[0], rtol=0, atol=0)
-    assert actual[2] == expected[2] and "damaged" in caplog.text
+    torch.testing.assert_close(actual[0], unstopped[0], rtol=0, atol=0)
+    assert actual[2] == unstopped[2] and "damaged" in caplog.text
 
 
 def test_a_checkpoint_that_finds_no_room_is_an_error(tmp_path, monkeypatch):
