@@ -99,5 +99,5 @@ def test_a_folder_says_what_made_it(model_folder, reviews_csv):
     made = json.loads((model_folder / "model.json").read_bytes())["provenance"]
     assert made["version"] == VERSION and made["train"]["epochs"] == QUICK["train.epochs"]
     assert made["data"]["name"] == "file" and 150 <= made["data"]["train"] + made["data"]["validation"] <= 170
-    source = json.loads((model_folder / "source.json").read_bytes())
+    source = json.loads((model_folder / "trained_on.json").read_bytes())
     assert source == {"file": "reviews.csv", "sha256": content_hash(reviews_csv)}

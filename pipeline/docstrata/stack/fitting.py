@@ -5,6 +5,7 @@ import logging
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 import torch
 
@@ -46,15 +47,14 @@ def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
     description = describe(work, list(target.labels), _settle_vectors(work, vocabulary.n_tokens))
     description.target, description.provenance = name, _provenance(work, parts)
     parser = None if parse.trees == "none" else work.parser_weights(parse).read_bytes()
-    return Stack(description, vocabulary, {}, parser), Task(
-        description.model, target, vocabulary, device, work, parts
-    )
+    task = Task(description.model, target, vocabulary, device, work, parts)
+    return Stack(description, vocabulary, {}, parser), task
 
 
 def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
     """Return the history. The first member is fitted last, so that it can learn from the others."""
     target, truth, history = task.target, task.truth(VALIDATION), dict[str, Any]()
-    scores: list[Any] = []
+    scores: list[np.ndarray] = []
     priors: list[float] = []
     for name in reversed(member_names(task.settings)):
         fitted = MEMBERS[name].fit(replace(task, teacher=stack.logits if stack.members else None))
@@ -62,19 +62,13 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
         scores.insert(0, task.scores(fitted.member, task.parts.rows(VALIDATION)) if own is None else own)
         priors.insert(0, fitted.prior_weight)
         stack.members, history = {name: fitted.member} | stack.members, history | fitted.history
-        mixture = target.calibrate(scores, truth, priors)
-        alone = len(scores) == 1
-        stack.description.temperature, stack.description.fusion = (
-            (1 / mixture.scales[0], None) if alone else (1.0, mixture)
-        )
-    if not alone:
-        log.info("weights: %s", ", ".join(map("{} {:.2f}".format, stack.members, mixture.shares)))
-    logits = mixture.logits(*scores)
+        stack.mixture = target.calibrate(scores, truth, priors)
+    if len(stack.members) > 1:
+        log.info("weights: %s", ", ".join(map("{} {:.2f}".format, stack.members, stack.mixture.shares)))
+    logits = stack.mixture.logits(*scores)
     validation = target.validate(logits, truth)._asdict() | {"documents": len(truth)}
     for name, own in zip(stack.members, scores, strict=True):
-        validation |= {
-            f"{name}_{key}": value for key, value in target.validate_calibrated(own, truth)._asdict().items()
-        }
+        validation[f"{name}_accuracy"], validation[f"{name}_loss"] = target.validate_calibrated(own, truth)
     error = mean_absolute_error(task.parts.labels(VALIDATION), target.answers(logits), target.labels)
     return history | {"validation": validation | {"mean_absolute_error": error}}
 
@@ -98,9 +92,8 @@ def _provenance(work: Workspace, parts: Parts) -> dict[str, Any]:
     """The data's hash is of the words and labels that training reads, however their file was saved."""
     digest = hashlib.sha256(repr(parts.labels(TRAIN, VALIDATION)).encode())
     for shard in read_selected(work.table("tokens"), parts.rows(TRAIN, VALIDATION), ["words"]):
-        digest.update(
-            "".join(f"{text}\n" for text in pc.binary_join(shard["words"], " ").to_pylist()).encode()
-        )
+        for text in pc.binary_join(shard["words"], " ").to_pylist():
+            digest.update(f"{text}\n".encode())
     data = {part: int(parts.rows(part).sum()) for part in (TRAIN, VALIDATION)}
     return {
         "version": VERSION,

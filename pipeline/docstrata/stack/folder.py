@@ -20,7 +20,7 @@ from docstrata.system.errors import UserError
 from docstrata.system.storage import scratch_folder
 
 # Written beside a model by `docstrata train`. Prediction needs none of them.
-REPORT, METRICS, SOURCE = "report.html", "metrics.json", "source.json"
+REPORT, METRICS, SOURCE = "report.html", "metrics.json", "trained_on.json"
 INCOMING = ".incoming"
 _UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)
 
@@ -60,12 +60,11 @@ def read_model(folder: Path, device: torch.device) -> Stack:
         return from_files(files, device)
     except UserError:
         raise
-    except (*_UNREADABLE, RuntimeError):
+    except (*_UNREADABLE, RuntimeError) as error:
         if _read(folder, MANIFEST) != manifest:  # training has just replaced it
             return read_model(folder, device)
-        raise UserError(
-            f"{folder / name} is missing or damaged; copy the model folder again, or retrain"
-        ) from None
+        cure = "copy the model folder again, or retrain"
+        raise UserError(f"{folder / name} is missing or damaged; {cure}") from error
 
 
 def require_replaceable(folder: Path) -> None:

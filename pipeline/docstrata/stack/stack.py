@@ -45,6 +45,12 @@ class Stack:
     def mixture(self) -> Mixture:
         return self.description.fusion or Mixture.of_one(self.description.temperature)
 
+    @mixture.setter
+    def mixture(self, mixture: Mixture) -> None:
+        alone = len(mixture.scales) == 1
+        self.description.temperature = 1 / mixture.scales[0] if alone else 1.0
+        self.description.fusion = None if alone else mixture
+
     @property
     def device(self) -> torch.device:
         return getattr(next(iter(self.members.values())), "device", torch.device("cpu"))

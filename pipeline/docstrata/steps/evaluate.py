@@ -32,12 +32,11 @@ def run(work: Workspace, report: bool = True) -> None:
     model = read_model(work.model, device)
     name, target, mixture = model.description.model.name, model.target, model.mixture
     shards = read_documents(work, rows, model.vocabulary, model.description.model)
-    by_member = np.concatenate(
-        [[each.scores(shard) for each in model.members.values()] for shard in shards], 1
-    )
+    members = model.members.values()
+    by_member = np.concatenate([[member.scores(shard) for member in members] for shard in shards], 1)
     logits, labels = mixture.logits(*by_member), model.description.labels
     predicted, confidence = target.answers(logits), target.columns(logits)["confidence"]
-    chances, fused = target.probabilities(logits), len(model.members) > 1 and "network" in model.members
+    chances, fused = target.probabilities(logits), len(members) > 1 and "network" in model.members
     ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]
     predictions = pa.table([ids, truth, predicted, confidence, list(chances)], schema=PREDICTIONS)
     write_table(work.table("predictions"), predictions)
