@@ -44,6 +44,36 @@ stages:
     outs:
       - data/tokens.parquet
 
+  budget:
+    cmd: python -m stages.budget
+    deps:
+      - data/plan/budget.json
+      - data/documents.parquet
+      - data/tokens.parquet
+      - ${lib}/steps/budget.py
+      - ${lib}/budget
+      - ${lib}/encoder
+      - ${lib}/models/pieces.py
+      - ${lib}/models/pretrained.py
+      - ${lib}/training/schedule.py
+    outs:
+      - data/budget
+
+  encode:
+    cmd: python -m stages.encode
+    deps:
+      - data/budget/encode.json
+      - data/documents.parquet
+      - data/tokens.parquet
+      - ${lib}/steps/encode.py
+      - ${lib}/discourse/selection.py
+      - ${lib}/encoder
+      - ${lib}/models/pieces.py
+      - ${lib}/models/pretrained.py
+    outs:
+      - data/encoder
+      - data/encodings.parquet
+
   vocab:
     cmd: python -m stages.vocab
     deps:
@@ -62,6 +92,7 @@ stages:
     cmd: python -m stages.embed
     deps:
       - data/plan/embed.json
+      - data/budget/embed.json
       - data/split.parquet
       - data/tokens.parquet
       - data/vocabulary.parquet
@@ -90,6 +121,7 @@ stages:
     cmd: python -m stages.parse
     deps:
       - data/plan/parse.json
+      - data/budget/parse.json
       - data/documents.parquet
       - data/tokens.parquet
       - ${lib}/steps/parse.py
@@ -120,6 +152,7 @@ stages:
     cmd: python -m stages.ngrams
     deps:
       - data/plan/ngrams.json
+      - data/budget/ngrams.json
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/ngrams.py
@@ -131,17 +164,23 @@ stages:
       - ${lib}/targets
     outs:
       - data/ngrams.safetensors
+      - data/ngram_scores.safetensors
 
   baseline:
     cmd: python -m stages.baseline
     deps:
       - data/plan/baseline.json
+      - data/budget/baseline.json
       - data/split.parquet
       - data/tokens.parquet
+      - data/ngrams.safetensors
       - ${lib}/steps/baseline.py
       - ${lib}/baselines
       - ${lib}/corpus
+      - ${lib}/evaluation
       - ${lib}/inputs
+      - ${lib}/members
+      - ${lib}/targets
     outs:
       - data/baselines.parquet
 
@@ -149,6 +188,7 @@ stages:
     cmd: python -m stages.train
     deps:
       - data/plan/train.json
+      - data/budget/train.json
       - data/source.json
       - data/split.parquet
       - data/tokens.parquet
@@ -161,11 +201,15 @@ stages:
       - data/transformed.parquet
       - data/transformer.safetensors
       - data/ngrams.safetensors
+      - data/ngram_scores.safetensors
+      - data/encoder
+      - data/encodings.parquet
       - ${lib}/steps/train.py
       - ${lib}/baselines
       - ${lib}/config
       - ${lib}/corpus
       - ${lib}/discourse
+      - ${lib}/encoder
       - ${lib}/evaluation
       - ${lib}/inputs
       - ${lib}/members
@@ -190,6 +234,7 @@ stages:
       - data/trees.parquet
       - data/paragraphs.parquet
       - data/transformed.parquet
+      - data/encodings.parquet
       - data/baselines.parquet
       - data/model
       - data/history.json
@@ -198,6 +243,7 @@ stages:
       - ${lib}/config
       - ${lib}/corpus
       - ${lib}/discourse
+      - ${lib}/encoder
       - ${lib}/evaluation
       - ${lib}/explain
       - ${lib}/inputs
@@ -223,6 +269,7 @@ stages:
     always_changed: true
     deps:
       - data/plan/report.json
+      - data/budget/report.json
       - data/model
       - data/history.json
       - data/report.html

@@ -88,13 +88,19 @@ model:
   transformer: null # a Hugging Face name or a folder
   tune_transformer: null
   members: null # networks in the ensemble
+  network: null # whether the stack has one: true, false or auto
   fusion: null # with the n-gram model
+  ngram_search: null # whether that also reads characters, and tries several strengths
+  encoder: null # auto, none, a Hugging Face name or a folder
+  encoder_pieces: null # the most word pieces that it reads of a document, or all
+  tune_encoder: null # whether fine-tuning it is tried
   extra_members: null # your own; see docs/extending.md
   recipe: null # the linear model that a baseline's preset puts in the network's place
   c: null # of a linear baseline: the inverse of its regularisation
 
 train:
   seed: 0
+  time: null # the budget: auto, seconds, or a time such as 10m
   optimizer: null # adam or sgd
   lr: null
   pretrained_lr: null # for tuned word vectors or a tuned transformer

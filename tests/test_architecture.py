@@ -19,8 +19,8 @@ ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"
 # A folder may import only from those after it.
 LAYERS = """
-    compatibility cli benchmark api engine steps explain stack members baselines training inputs models
-    targets evaluation corpus discourse text ragged config system
+    compatibility cli benchmark api engine steps explain stack members baselines budget training inputs
+    encoder models targets evaluation corpus discourse text ragged config system
 """.split()  # noqa: SIM905
 # These shape no output. Settings reach a stage through its plan file.
 PLUMBING = {"config", "system"}

@@ -34,15 +34,18 @@ def train(
     *,
     language: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    groups: Iterable[Any] | None = None,
+    time: float | str | None = None,
 ) -> "Classifier":
     """Train a preset on texts and their labels. A label of None marks unlabelled text.
 
-    `settings` takes the keys of params.yaml, as in {"model.hidden": 128}.
+    `settings` takes the keys of params.yaml, as in {"model.hidden": 128}. Texts of one group are held out
+    together. `time` is a budget, in seconds or as in "10m".
     """
     from docstrata.api.training import train_on_texts
 
-    chosen = {"model.name": model, "tokenize.language": language, **(settings or {})}
-    return train_on_texts(texts, labels, chosen)
+    chosen = {"model.name": model, "tokenize.language": language, "train.time": time, **(settings or {})}
+    return train_on_texts(texts, labels, chosen, groups)
 
 
 def load(folder: str | PathLike[str], device: str | None = None) -> "Classifier":

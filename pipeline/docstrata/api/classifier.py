@@ -59,13 +59,24 @@ class Classifier:
         return self._typed(self.model.target.answers(self._predict(texts)[0]))
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """[texts, labels], calibrated on the validation data."""
+        """[texts, labels], calibrated on held-out documents."""
         return self.model.target.probabilities(self._predict(texts)[0])
 
     def predict_table(self, texts: Iterable[str]) -> pa.Table:
         """`label`, `confidence`, `p_CLASS`, and a `note` on a text that gave the model nothing to read."""
         logits, notes = self._predict(texts)
         return pa.table(self.model.target.columns(logits) | {"note": pa.array(notes, pa.string())})
+
+    def predict_by_member(self, texts: Iterable[str]) -> dict[str, list[Any]]:
+        """The answers of the whole model, under "stack", and those that each member gives alone."""
+        model = self.model
+        answers: dict[str, list[Any]] = {name: [] for name in ("stack", *model.members)}
+        for chunk in _chunks(texts):
+            documents = self._encode(self._tokenize(chunk))
+            scores = [member.scores(documents) for member in model.members.values()]
+            for own, logits in zip(answers.values(), [model.mixture.logits(*scores), *scores], strict=True):
+                own += self._typed(model.target.answers(logits))
+        return answers
 
     def explain(self, text: str) -> Explanation:
         if not isinstance(text, str):

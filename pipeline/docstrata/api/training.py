@@ -50,7 +50,12 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
     return scores
 
 
-def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[str, Any]) -> Classifier:
+def train_on_texts(
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    chosen: Mapping[str, Any],
+    groups: Iterable[Any] | None = None,
+) -> Classifier:
     """Hold out validation documents, but no test set: the caller scores the model."""
     chosen = {key: _plain(value) for key, value in chosen.items()}
     if for_files := [key for key in chosen if key in ("data.name", *FILE_KEYS)]:
@@ -70,6 +75,13 @@ def train_on_texts(texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[
         "text": pa.array(texts, pa.large_string()),
         "label": pa.array([None if label is None else str(label) for label in labels], pa.string()),
     }
+    if groups is not None:
+        names = [None if is_missing(group) else str(group) for group in groups]
+        if len(names) != len(texts):
+            raise UserError(
+                f"there are {len(texts):,} texts but {len(names):,} groups; give a group, or None, for each"
+            )
+        columns["group"] = pa.array(names, pa.string())
     with open_runner(settings) as runner:
         download.store(runner.work, [pa.table(columns)])
         runner.finished.add("download")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Occurrences(NamedTuple):
@@ -75,7 +75,7 @@ def occurrences(tokens: pa.Table, longest: int) -> Occurrences:
     unigrams = np.frombuffer(b"".join(digests), "<u8")[words.indices.to_numpy()]
     hashes, starts, grams = [unigrams], [np.arange(len(unigrams))], unigrams
     for extra in range(1, longest):
-        grams = grams[:-1] * _HASH_MULTIPLIER + unigrams[extra:]
+        grams = grams[:-1] * HASH_MULTIPLIER + unigrams[extra:]
         starts.append(np.flatnonzero(owners[:-extra] == owners[extra:]))
         hashes.append(grams[starts[-1]])
     lengths = np.repeat(np.arange(1, longest + 1, dtype=np.int8), list(map(len, starts)))

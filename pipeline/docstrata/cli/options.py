@@ -32,6 +32,9 @@ Model = Annotated[str | None, Option("--model", metavar="NAME", help="A preset, 
 Assignments = Annotated[
     list[str] | None, Option("-S", "--set", metavar="KEY=VALUE", help="A setting, such as model.hidden=128.")
 ]
+Time = Annotated[
+    str | None, Option("--time", metavar="TIME", help="A budget for training, such as 90s, 10m or 2h.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[
     str | None,
@@ -56,6 +59,7 @@ def chosen_settings(
     sheet: str | None,
     encoding: str | None,
     language: str | None,
+    time: str | None = None,
 ) -> dict[str, Any]:
     """The settings that a training command's flags and -S pairs make together."""
     from docstrata.config.resolve import read_assignments
@@ -72,6 +76,7 @@ def chosen_settings(
         "data.encoding": encoding,
         "tokenize.language": language,
         "model.name": model,
+        "train.time": time,
     }
     chosen = {key: value for key, value in flags.items() if value is not None}
     assigned = read_assignments(assignments or [])

@@ -44,10 +44,11 @@ def repeat(
     encoding: options.Encoding = None,
     language: options.Language = None,
     device: options.Device = None,
+    time: options.Time = None,
 ) -> None:
     """Cross-validate a model, or train it with several seeds. A stopped run goes on where it was."""
     chosen = options.chosen_settings(
-        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language
+        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time
     )
     if not chosen.get("data.name"):
         raise UserError("there are no documents to train on; give a FILE, or -S data.name=NAME")
@@ -65,10 +66,11 @@ def repeat(
 
 def _describe(summary: dict[str, Any]) -> str:
     from docstrata.evaluation.significance import Comparison
-    from docstrata.evaluation.summary import MAJORITY, NBSVM, format_table
+    from docstrata.evaluation.summary import LINEAR, MAJORITY, NBSVM, format_table
 
     rows = [[summary["model"], f"{summary['accuracy']:.1%}"]]
-    for name, key in (("network alone", "network"), (NBSVM, "baseline"), (MAJORITY, "majority")):
+    others = {"network": "network alone", "encoder": "encoder alone", "baseline": LINEAR, "nbsvm": NBSVM}
+    for key, name in (others | {"majority": MAJORITY}).items():
         if f"{key}_accuracy" in summary:
             rows.append([name, f"{summary[f'{key}_accuracy']:.1%}"])
     header = [f"folds: {summary['folds']}, seeds: {summary['seeds']}", f"{summary['part']} accuracy"]
@@ -78,7 +80,8 @@ def _describe(summary: dict[str, Any]) -> str:
     lines += [
         f"95% interval over {summary['documents']:,} documents: "
         f"{summary['ci_low']:.1%} to {summary['ci_high']:.1%}",
-        f"Points against {NBSVM}: {Comparison(**summary['against_baseline'])}",
+        f"Points against the {LINEAR} model: {Comparison(**summary['against_baseline'])}",
+        f"Points against {NBSVM}: {Comparison(**summary['against_nbsvm'])}",
     ]
     if summary["seeds"] > 1:
         lines.append(f"By seed: {', '.join(f'{each:.1%}' for each in summary['seed_accuracies'])}")

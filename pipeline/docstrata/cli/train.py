@@ -26,12 +26,13 @@ def train(
     encoding: options.Encoding = None,
     language: options.Language = None,
     device: options.Device = None,
+    time: options.Time = None,
 ) -> None:
     """Train a model on labelled documents, and score it on a test set that it holds out."""
     from docstrata.config.resolve import resolve
 
     chosen = options.chosen_settings(
-        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language
+        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time
     )
     settings = resolve(chosen)
     if device:

@@ -4,7 +4,7 @@ from docstrata.config.baselines import BASELINES
 from docstrata.config.data_sets import DATA_SETS, PAPER_PAIRS
 from docstrata.config.sections import QUICK_VECTORS, Overrides
 
-__all__ = ["DATA_SETS", "MODELS", "PAIRS", "WITHOUT_TREES", "Overrides"]
+__all__ = ["DATA_SETS", "MODELS", "PAIRS", "WITHOUT_NETWORK", "WITHOUT_TREES", "Overrides"]
 
 _JI_AND_SMITH: Overrides = {
     "vocab.rule": "unk-share",
@@ -49,7 +49,9 @@ MODELS: dict[str, Overrides] = {
     | {
         "model.composer": "guided",
         "model.context": "sentence",
+        "model.network": "auto",
         "model.fusion": True,
+        "model.encoder": "auto",
         "model.hidden": 64,
         "model.dropout": 0.2,
         "embed.epochs": 8,
@@ -70,9 +72,21 @@ MODELS: dict[str, Overrides] = {
 # What a model changes when it cannot have trees. The others then refuse to train.
 WITHOUT_TREES: dict[str, Overrides] = {"strata": {"model.units": "sentences", "model.composer": "sequence"}}
 
+# Only a network reads trees and word vectors. The other members' explanations are by sentence.
+WITHOUT_NETWORK: Overrides = WITHOUT_TREES["strata"] | {
+    "model.network": False,
+    "model.context": "unit",
+    "parse.trees": "none",
+    "embed.source": "random",
+    "embed.width": 1,
+}
+
+# The default run goes through the whole chain, in a few minutes.
+_DEFAULT_RUN: Overrides = {"model.network": True, "model.encoder_pieces": 128, "train.self_training": 0}
+
 # By (data.name, model.name). The default run's validation accuracy is level by its fourth epoch.
 PAIRS: dict[tuple[str, str], Overrides] = PAPER_PAIRS | {
     ("imdb-sample", "discourse-han"): {"train.epochs": 4},
-    ("imdb-sample", "strata"): {"train.epochs": 3, "train.batch_size": 32, "train.self_training": 0},
+    ("imdb-sample", "strata"): _DEFAULT_RUN | {"train.epochs": 3, "train.batch_size": 32},
     ("imdb", "strata"): {"data.unlabelled": True},
 }

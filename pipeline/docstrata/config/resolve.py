@@ -11,7 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
-from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, WITHOUT_TREES, Overrides
+from docstrata.config.presets import DATA_SETS, MODELS, PAIRS, WITHOUT_NETWORK, WITHOUT_TREES, Overrides
 from docstrata.config.sections import SHIPPED_COMPOSERS, DataSettings, ModelSettings, Settings
 from docstrata.system.errors import UserError
 
@@ -32,6 +32,12 @@ _LINEAR_KEYS = (
     "model.extra_members",
     "train.seed",
     "train.class_weights",
+)
+# Of the sections that shape the network, these keys do not.
+_STACK_KEYS = (
+    *("model.name", "model.network", "model.fusion", "model.ngram_search", "model.extra_members"),
+    *("model.encoder", "model.encoder_pieces", "model.tune_encoder"),
+    *("train.seed", "train.time", "embed.seed", "embed.threads"),
 )
 
 log = logging.getLogger(__name__)
@@ -72,6 +78,10 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     require_known("model.name", model, list(MODELS))
     presets = _preset(data, model)
     values = presets | _implied(model, chosen, presets) | chosen
+    if values.get("model.network") is False:
+        if keys := _network_keys(chosen):
+            raise UserError(f"{keys[0]} is for the network, but model.network is false; set one to null")
+        values |= WITHOUT_NETWORK
     settings = _validate(values)
     _check_linear(settings)
     _check_together(settings)
@@ -88,6 +98,7 @@ def ignored_keys(settings: Settings) -> list[str]:
         "model.filters": model.front != "none" or model.units == "characters",
         "model.front_dropout": model.front != "none",
         "model.widths": model.front == "cnn",
+        "model.encoder_pieces": model.encoder != "none",
         "train.momentum": settings.train.optimizer == "sgd",
     }
     if model.composer in ("sequence", "gated", "mean", "root"):
@@ -102,9 +113,26 @@ def _preset(data: str, model: str) -> Overrides:
     return {"model.name": model} | MODELS.get(model, {}) | DATA_SETS[data] | PAIRS.get((data, model), {})
 
 
+def _network_keys(chosen: Overrides) -> list[str]:
+    """Those by which the user shapes the network. params.yaml always holds the two unchanged values."""
+    sections, unchanged = ("model.", "train.", "embed.", "parse.", "vocab."), {"parse.trees": "parsed"}
+    unchanged["train.class_weights"] = "none"
+    return [
+        key
+        for key, value in chosen.items()
+        if key.startswith((*sections, "data.extra_text"))
+        and key not in _STACK_KEYS
+        and value != unchanged.get(key)
+    ]
+
+
 def _implied(model: str, chosen: Overrides, presets: Overrides) -> Overrides:
     """What the user's settings ask of others."""
     implied: Overrides = {}
+    if chosen.get("model.fusion") is False:  # as released, that leaves the network alone
+        implied |= {"model.encoder": "none", "model.network": True}
+    if _network_keys(chosen):
+        implied["model.network"] = True
     if model in WITHOUT_TREES and chosen.get("tokenize.language", "en") != "en":
         log.info("the discourse parser knows only English, so %s reads sentences", model)
         implied["model.units"] = "sentences"
@@ -157,6 +185,8 @@ def _validate(values: Overrides) -> Settings:
         for problem in error.errors():
             key = ".".join(map(str, problem["loc"][:2]))
             reasons.setdefault(key, []).append(problem["msg"].split("should ", 1)[-1])
+        if "train.time" in reasons:
+            reasons["train.time"] = ["be auto, or a time such as 90, 90s, 10m or 2h"]
         lines = [f"{key} is {values[key]!r}, but should {', or '.join(why)}" for key, why in reasons.items()]
         raise UserError("; ".join(lines)) from None
 
@@ -178,6 +208,8 @@ def _check_linear(settings: Settings) -> None:
     unused = {
         "model.units": model.units != "sentences",
         "model.fusion": model.fusion,
+        "model.network": model.network is not True,
+        "model.encoder": model.encoder != "none",
         "model.members": model.members > 1,
         "model.transformer": model.transformer,
         "model.subword_vectors": model.subword_vectors,
@@ -227,6 +259,12 @@ def _check_together(settings: Settings) -> None:
         ),
         "a transformer reads its own pieces; leave model.word_dropout and model.subword_vectors null": (
             model.transformer is not None and (model.word_dropout > 0 or model.subword_vectors)
+        ),
+        "without model.fusion, a model needs its network; set model.network to null": (
+            model.network is not True and not model.fusion
+        ),
+        "model.tune_encoder needs an encoder; set model.encoder to auto, a name or a folder": (
+            model.tune_encoder is True and model.encoder == "none"
         ),
         "model.tune_transformer needs a transformer; set model.transformer to its name or folder": (
             model.tune_transformer and model.transformer is None

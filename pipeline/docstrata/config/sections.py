@@ -1,5 +1,6 @@
 """Every setting, with its range. The defaults are HAN's; presets and data sets override them."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -12,6 +13,11 @@ def _number_as_text(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _as_seconds(value: Any) -> Any:
+    found = isinstance(value, str) and re.fullmatch(r"(\d+\.?\d*) ?(s|m|min|h|)", value.strip())
+    return float(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1) if found else value
 
 
 Name = Annotated[str, BeforeValidator(_number_as_text)]
@@ -128,7 +134,12 @@ class ModelSettings(Section):
     transformer: str | None = None
     tune_transformer: bool = False
     members: Annotated[int, Field(ge=1, le=100)] = 1
+    network: bool | Auto = True
     fusion: bool = False
+    ngram_search: bool | Auto = "auto"
+    encoder: Annotated[str, Field(min_length=1)] = "none"  # or auto, a Hugging Face name, or a folder
+    encoder_pieces: Annotated[int, Field(ge=16)] | Literal["all"] | Auto = "auto"
+    tune_encoder: bool | Auto = "auto"
     extra_members: Names = Field(default_factory=list)
     recipe: str | None = None  # a linear baseline, in the network's place
     c: Positive | Auto = "auto"
@@ -142,6 +153,7 @@ class ModelSettings(Section):
 
 class TrainSettings(Section):
     seed: Seed = 0
+    time: Annotated[Positive | Auto, BeforeValidator(_as_seconds)] = "auto"
     optimizer: Literal["adam", "sgd"] = "adam"
     lr: Positive = 0.001
     pretrained_lr: Positive | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from docstrata.config.sections import ParseSettings, Section
+from docstrata.config.sections import Overrides, ParseSettings, Section
 from docstrata.system.runtime import SHIPPED_WEIGHTS
 from docstrata.system.storage import remove_scratch
 
@@ -47,6 +47,10 @@ class Workspace:
     def plan(self, step: str) -> Path:
         return self.data / "plan" / f"{step}.json"
 
+    def decisions(self, step: str) -> Path:
+        """What the budget made of the step's `auto` settings."""
+        return self.data / "budget" / f"{step}.json"
+
     def remove_scratch(self) -> None:
         """What a killed stage left half written."""
         remove_scratch(self.data)
@@ -62,5 +66,12 @@ class Workspace:
         """A section of the step's own plan, so that it cannot read a setting that DVC does not track."""
         return kind.model_validate(self.planned(step)[kind.__name__.removesuffix("Settings").lower()])
 
-    def planned(self, step: str) -> dict[str, Any]:
-        return json.loads(self.plan(step).read_bytes())
+    def planned(self, step: str, with_decisions: bool = True) -> dict[str, Any]:
+        planned = json.loads(self.plan(step).read_bytes())
+        for key, value in self.decided(step).items() if with_decisions else ():
+            section, name = key.split(".")
+            planned.setdefault(section, {})[name] = value
+        return planned
+
+    def decided(self, step: str) -> Overrides:
+        return json.loads(self.decisions(step).read_bytes()) if self.decisions(step).exists() else {}

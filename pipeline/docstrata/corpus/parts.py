@@ -8,8 +8,11 @@ from pyarrow import array
 
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import sort_labels
-from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.system.schemas import INNER_FOLD, TRAIN, VALIDATION
 from docstrata.system.storage import read_table
+
+# So many held-out documents weigh a few members well, so further folds are not worth their fits.
+AMPLE_HELD_OUT = 2000
 
 
 class Parts:
@@ -25,6 +28,17 @@ class Parts:
         rows = self.rows(part)
         stride = -(-int(rows.sum()) // most)
         return rows & ((rows.cumsum() - 1) % stride == 0), slice(None, None, stride)
+
+    def folds(self) -> np.ndarray:
+        """For each training and validation document, the fold that it is held out in, or -1 if in none.
+
+        Fold 0 is the validation part.
+        """
+        rows = self.rows(TRAIN, VALIDATION)
+        if INNER_FOLD not in self._table.column_names:  # a split from the release
+            return np.where(self.rows(VALIDATION)[rows], 0, -1)
+        folds = self._table[INNER_FOLD].to_numpy()[rows].astype(np.int64)
+        return np.where(folds <= np.searchsorted(np.bincount(folds).cumsum(), AMPLE_HELD_OUT), folds, -1)
 
     def labels(self, *parts: str) -> list[str]:
         return self._table["label"].filter(self.rows(*parts)).to_pylist()

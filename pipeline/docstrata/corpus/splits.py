@@ -15,6 +15,7 @@ from docstrata.system.schemas import TEST, TRAIN, UNLABELLED, VALIDATION, WITHHE
 
 # A class of more texts or groups than this gets near enough its shares by chance.
 _SMALL_CLASS = 100
+INNER_FOLDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -96,6 +97,20 @@ def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
     if unlearned := len(np.setdiff1d(documents.labels[labelled], learned)):
         log.warning("%d classes have no training document, so the model will never predict them", unlearned)
     return parts
+
+
+def inner_folds(documents: Membership, parts: np.ndarray, settings: SplitSettings) -> np.ndarray:
+    """Each document's fold for weighing members: 0 for validation, from 1 in training, and otherwise -1."""
+    train, folds = parts == TRAIN, np.where(parts == VALIDATION, 0, -1).astype(np.int8)
+    groups = documents.groups if settings.groups else np.full(len(parts), -1)
+    clusters, labels = _clusters(train, documents.texts, groups)[train], documents.labels[train]
+    if documents.draws is not None:  # numbered by their draws, so that the rows' order changes nothing
+        places = np.ones(len(parts) * 3)
+        np.minimum.at(places, clusters, documents.draws[train])
+        clusters = np.unique(places[clusters], return_inverse=True)[1]
+    boundaries = [len(labels) * fold / INNER_FOLDS for fold in range(1, INNER_FOLDS)]
+    folds[train] = 1 + _cut(clusters, labels, boundaries, np.random.default_rng(settings.seed))
+    return folds
 
 
 def stratified_sample(strata: np.ndarray, size: int, seed: int) -> np.ndarray:

@@ -24,7 +24,10 @@ from docstrata.system.storage import read_json, read_table, write_json, write_ta
 PREDICTIONS, SUMMARY = "predictions.parquet", "summary.json"
 _FORMAT_KEY = "docstrata_repeat"
 # Of metrics/test.json. Accuracy is pooled over documents instead.
-_AVERAGED = ("macro_f1", "validation_accuracy", "network_accuracy", "network_weight", "mean_absolute_error")
+_AVERAGED = (
+    *("macro_f1", "validation_accuracy", "mean_absolute_error"),
+    *("network_accuracy", "network_weight", "encoder_accuracy"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +125,7 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
         scores = read_json(work.metrics / "test.json")
         table = read_table(work.table("predictions"), columns=["id", "true_label", "label", "confidence"])
         baselines = read_table(work.table("baselines"))
-    for name in ("nbsvm", "majority"):
+    for name in ("nbsvm", "majority", "linear"):
         table = table.append_column(name, baselines[name])
     for name, value in (("fold", settings.split.fold), ("seed", settings.train.seed)):
         table = table.append_column(name, pa.array([value] * len(table), pa.int32()))
@@ -131,7 +134,8 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
 
 
 def _pooled_scores(predictions: pa.Table) -> dict[str, Any]:
-    own, baseline, majority = (Correctness.of(predictions, name) for name in ("label", "nbsvm", "majority"))
+    columns = ("label", "linear", "nbsvm", "majority")
+    own, baseline, nbsvm, majority = (Correctness.of(predictions, name) for name in columns)
     low, high = own.interval()
     return {
         "accuracy": own.accuracy,
@@ -140,8 +144,10 @@ def _pooled_scores(predictions: pa.Table) -> dict[str, Any]:
         "documents": own.documents,
         "seed_accuracies": own.right.mean(1).tolist(),
         "baseline_accuracy": baseline.accuracy,
+        "nbsvm_accuracy": nbsvm.accuracy,
         "majority_accuracy": majority.accuracy,
         "against_baseline": asdict(paired_test(own, baseline)),
+        "against_nbsvm": asdict(paired_test(own, nbsvm)),
     }
 
 

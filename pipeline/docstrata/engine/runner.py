@@ -33,6 +33,8 @@ class Runner:
         modules = {step: import_module(f"docstrata.steps.{step}") for step in steps}
         reused = []
         for step, module in modules.items():
+            if step == "budget":  # only now, so that a bad table is refused before any download
+                plan.fetch_encoder(self.work)
             own = options if step == target else {}
             run = partial(module.run, **own)
             if self.cache is None:

@@ -315,6 +315,7 @@ def _log_model(run: str, folder: Path) -> None:
     described = read_json(folder / "model.json")
     optional = {"gensim": "paragraph_vector", "transformers": "transformer"}
     needs = [*_SERVING_NEEDS, *(name for name, key in optional.items() if described["model"].get(key))]
+    needs += ["onnxruntime", "tokenizers"] * (described["model"].get("encoder", "none") != "none")
     needs += _TOKENIZERS.get(described["tokenize"]["language"], "").split()
     # Either will do: 0 is the name that MLflow gives the column of a plain list.
     inputs = Schema([ColSpec("string", name, required=False) for name in (0, "text")])

@@ -9,6 +9,8 @@ from rich.cells import cell_len
 from docstrata.evaluation.scores import ClassScores, Scores
 
 NBSVM, MAJORITY, NETWORK_ALONE = "NB-SVM", "majority", "its network alone"
+LINEAR, ENCODER_ALONE, STACK = "best linear", "its encoder alone", "stack"
+BASELINE_TITLES = {"linear": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY}  # by their columns
 
 
 def scores_to_json(scores: Mapping[str, Scores]) -> dict[str, Any]:
@@ -38,6 +40,20 @@ def format_scores(scores: Mapping[str, Scores]) -> str:
     by_model = format_table([counted, "accuracy", "95% interval", "macro-F1"], models)
     by_class = format_table(["class", "precision", "recall", "F1", "documents"], classes)
     return f"{by_model}\n\n{by_class}"
+
+
+def format_leaderboard(leaderboard: Mapping[str, Any], seconds: Mapping[str, float]) -> str:
+    """A row for the stack, and one for each member alone."""
+    seconds = {**seconds, STACK: sum(seconds.get(name, 0) for name in leaderboard)}
+    rows = [
+        [
+            *(name, f"{row['accuracy']:.1%}", f"{row['documents']:,}"),
+            "dropped" if row["weight"] is None else f"{row['weight']:.2f}",
+            f"{seconds[name]:,.1f}",
+        ]
+        for name, row in leaderboard.items()
+    ]
+    return format_table(["leaderboard", "held-out accuracy", "documents", "weight", "seconds"], rows)
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -83,10 +83,11 @@ def _explain(model: Stack, texts: list[str], documents: Documents) -> Iterator[E
     by_source = _by_row(len(texts), **sources)
     rows = texts, target.answers(logits), target.probabilities(logits).tolist(), by_source
     has_tree = model.description.model.follows_tree
+    reads_any_word = PIECES in corpus.extras or not model.description.model.network
     for document, (text, label, chances, source) in enumerate(zip(*rows, strict=True)):
         starts, ends = (documents.tokens[name][document].as_py() for name in ("starts", "ends"))
         spans = list(zip(starts, ends, strict=True))
-        words = _words(text, spans, corpus, document, word_values)
+        words = _words(text, spans, corpus, document, word_values, reads_any_word)
         units = list(_units(spans, words, corpus, document, unit_values, has_tree))
         by_label = dict(zip(target.labels, chances, strict=True))
         yield Explanation(text, label, by_label[label], by_label, units, sources=source)
@@ -100,12 +101,12 @@ def _by_row(n_rows: int, **columns: np.ndarray | None) -> Values:
 
 
 def _words(
-    text: str, spans: Spans, corpus: EncodedDocuments, document: int, values: Values
+    text: str, spans: Spans, corpus: EncodedDocuments, document: int, values: Values, reads_any_word: bool
 ) -> Iterator[Word]:
     own = slice(*corpus.word_offsets[document : document + 2])
     for token, word in zip(corpus.word_tokens[own].tolist(), corpus.words[own].tolist(), strict=True):
         start, end = spans[token]
-        known = word != UNKNOWN_INDEX or PIECES in corpus.extras
+        known = word != UNKNOWN_INDEX or reads_any_word
         yield Word(start, end, text[start:end], known=known, **next(values))
 
 

@@ -69,6 +69,7 @@ def write_report(
         name=name,
         scores=scores,
         headline=headline,
+        leaderboard=history.get("leaderboard"),
         figures=figures,
         parts=parts.counts(),
         notes=_notes(read_json(work.data / "source.json"), history),

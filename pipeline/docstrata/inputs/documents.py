@@ -20,12 +20,14 @@ from docstrata.text.vocabulary import Vocabulary
 class Documents:
     tokens: pa.Table  # of schemas.TOKENS
     encoded: EncodedDocuments  # their words, units and trees
+    encodings: np.ndarray | None = None  # [documents, width]: the frozen encoder's, if a stage stored them
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def take(self, rows: np.ndarray) -> "Documents":
-        return Documents(self.tokens.take(rows), self.encoded.take(rows))
+        encodings = None if self.encodings is None else self.encodings[rows]
+        return Documents(self.tokens.take(rows), self.encoded.take(rows), encodings)
 
     def paragraph_vectors(self, model: ParagraphVectors) -> np.ndarray:
         """[documents, width]. They are inferred once, unless a stage has stored them."""
@@ -41,6 +43,8 @@ def read_documents(
     used = {PARAGRAPHS: model.paragraph_vector, TRANSFORMED: model.transformer and not model.tune_transformer}
     vectors = {name: read_selected(work.table(name), rows) for name in used if used[name] and stored}
     trees = read_selected(work.table("trees"), rows)  # yields nothing where the model needs no trees
+    frozen = stored and model.encoder != "none" and model.tune_encoder is not True
+    encodings = read_encodings(work, rows) if frozen else iter(())
     for tokens in read_selected(work.table("tokens"), rows):
         encoded = encode(tokens, next(trees, None), vocabulary, model)
         for name, shards in vectors.items():
@@ -48,4 +52,11 @@ def read_documents(
             if len(values := pc.list_flatten(next(shards)["vectors"]).to_numpy()):
                 encoded.extras[name] = Runs(values.reshape(lengths.sum(), -1), lengths)
         if len(tokens):
-            yield Documents(tokens, encoded)
+            yield Documents(tokens, encoded, next(encodings, None))
+
+
+def read_encodings(work: Workspace, rows: np.ndarray) -> Iterator[np.ndarray | None]:
+    """[documents, width] for each shard that holds any of the rows. Unlabelled documents have none."""
+    for shard in filter(len, read_selected(work.table("encodings"), rows)):
+        whole = pc.min(pc.list_value_length(shard["vectors"])).as_py()
+        yield pc.list_flatten(shard["vectors"]).to_numpy().reshape(len(shard), -1) if whole else None

@@ -42,7 +42,7 @@ class Task(Setup):
     work: Workspace
     parts: Parts
     on_epoch: Callable[[Any], None] | None = None
-    teacher: Callable[[Documents], np.ndarray] | None = None  # the logits of the members fitted before
+    teacher: "Fitted | None" = None  # a member that helps to guess the labels of unlabelled documents
 
     def stored(self, name: str) -> bytes:
         """A file that an earlier stage wrote."""
@@ -64,6 +64,9 @@ class Fitted:
     validation_scores: np.ndarray | None = None  # if fitting has already computed them
     prior_weight: float = 1.0  # in the stack, before validation has its say
     history: dict[str, Any] = field(default_factory=dict)
+    # Of each document that `Parts.folds` holds out, from a fit without its fold. A member that gives
+    # these may then learn from the validation documents too.
+    held_out_scores: np.ndarray | None = None
 
 
 class Contributions(NamedTuple):
@@ -80,6 +83,7 @@ class Member(ABC):
     source: ClassVar[str]  # its name in an explanation
     biases: np.ndarray  # [labels]: the scores of a document with no tokens
     can_explain = True
+    prediction_cost = 1.0  # for each word, against that of tokenizing it and reading its n-grams
     # To explain, in words: the size of a batch, and the longest document that memory allows.
     explained_at_once, longest_explained = 15_000, 10**9
 

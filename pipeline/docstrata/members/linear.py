@@ -9,7 +9,6 @@ from docstrata.baselines.features import WordNgrams
 from docstrata.baselines.linear import LinearModel
 from docstrata.inputs.documents import Documents
 from docstrata.members.base import PARAGRAPHS, WEIGHTS, Fitted, Member, Setup, Task
-from docstrata.system.schemas import VALIDATION
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
 
@@ -25,12 +24,11 @@ class LinearMember(Member):
 
     @classmethod
     def fit(cls, task: Task) -> Fitted:
-        from docstrata.members.linear_fitting import fit_recipe, one_epoch  # scikit-learn is slow to import
+        from docstrata.members.linear_fitting import fit_recipe  # scikit-learn is slow to import
 
         linear, chosen = fit_recipe(task)
         member = cls(linear, task.vocabulary, task.paragraphs(task.stored))
-        scores = task.scores(member, task.parts.rows(VALIDATION))
-        return Fitted(member, scores, history=one_epoch(task, member, scores) | {"chosen": chosen})
+        return Fitted(member, history={"chosen": chosen})
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self:

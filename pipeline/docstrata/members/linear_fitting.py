@@ -1,9 +1,5 @@
 """Fit a baseline that is not a network."""
 
-import logging
-from dataclasses import asdict
-from typing import Any
-
 import numpy as np
 import pyarrow.compute as pc
 
@@ -15,15 +11,11 @@ from docstrata.baselines.task import LinearTask
 from docstrata.config.baselines import RECIPES
 from docstrata.config.sections import BaselineSettings, ModelSettings, TrainSettings
 from docstrata.inputs.blocks import training_blocks
-from docstrata.members.base import Member, Task
+from docstrata.members.base import Task
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import read_selected, read_table
-from docstrata.training.loop import Epoch
 
-# At most this many documents, taken evenly, give the training loss, and choose C.
-SAMPLED_DOCUMENTS, CHOOSING_DOCUMENTS = 2000, 50_000
-
-log = logging.getLogger(__name__)
+CHOOSING_DOCUMENTS = 50_000  # at most so many, taken evenly, choose C
 
 
 def fit_recipe(task: Task) -> tuple[LinearModel, dict[str, float]]:
@@ -65,17 +57,3 @@ def fit_recipe(task: Task) -> tuple[LinearModel, dict[str, float]]:
 def linear_source(model: ModelSettings) -> tuple[str, str]:
     """The table and the column that a linear baseline reads."""
     return ("paragraphs", "vectors") if model.paragraph_vector else ("tokens", "words")
-
-
-def one_epoch(task: Task, member: Member, validation_scores: np.ndarray) -> dict[str, Any]:
-    """The history gives the fit as one epoch."""
-    target, truth = task.target, task.truth(VALIDATION)
-    mixture = target.calibrate([validation_scores], truth, [1])
-    rows, sampled = task.parts.sample(TRAIN, SAMPLED_DOCUMENTS)
-    trained = target.validate(mixture.logits(task.scores(member, rows)), task.truth(TRAIN)[sampled])
-    accuracy, loss = target.validate(mixture.logits(validation_scores), truth)
-    epoch = Epoch(1, trained.loss, loss, accuracy)
-    log.info("%s: validation loss %.4f, accuracy %.1f%%", task.settings.name, loss, 100 * accuracy)
-    if task.on_epoch:
-        task.on_epoch(epoch)
-    return {"epochs": [asdict(epoch)], "best": asdict(epoch), "unreadable": 0}

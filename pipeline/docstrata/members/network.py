@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 class NetworkMember(Member):
     """Its scores are the mean of its networks' logits."""
 
+    prediction_cost = 2.0  # with its parser
+
     def __init__(
         self,
         networks: list[Network],

@@ -89,14 +89,16 @@ def _read(inputs: Callable[[Documents], EncodedDocuments], task: Task, self_trai
     is_train, is_validation = task.parts.rows(TRAIN)[rows], task.parts.rows(VALIDATION)[rows]
     scores = np.zeros((len(is_train), len(task.target.labels)), dtype=np.float32)
     readable = np.zeros_like(is_train)
+    if teacher:
+        scores[is_validation] = teacher.validation_scores
 
     def shards() -> Iterator[EncodedDocuments]:
         start, reads_roots = 0, task.settings.composer == "root"
         for documents in task.documents(rows):
             shard, own = inputs(documents), slice(start, start := start + len(documents))
             readable[own] = shard.readable()
-            if teacher and len(others := np.flatnonzero(~is_train[own])):
-                scores[own][others] = teacher(documents.take(others))
+            if teacher and len(others := np.flatnonzero(~is_train[own] & ~is_validation[own])):
+                scores[own][others] = teacher.member.scores(documents.take(others))
             # The other units would be encoded, and then ignored.
             yield shard.roots() if reads_roots and not (shard.sentence_lengths or shard.extras) else shard
 

@@ -1,4 +1,4 @@
-"""Fit the n-gram model's two views, and weigh one against the other."""
+"""Fit the n-gram model's views with fixed strengths, on a corpus of any size."""
 
 from collections.abc import Iterable
 
@@ -30,13 +30,13 @@ def fit_ngram_model(
     biases, n_blocks, held_out = np.zeros((2, n_labels)), 0, []
     for n_blocks, (tokens, labels) in enumerate(blocks, 1):
         ngrams = Ngrams(tokens, LONGEST)
-        views = views or _choose_features(ngrams, Ngrams(tokens, 1), len(labels), n_labels)
+        views = views or choose_features(ngrams, Ngrams(tokens, 1), len(labels), n_labels)
         counts = [ngrams.counts(view.features) for view in views]
         del ngrams
         if n_blocks == 1 and len(truth) < AMPLE_VALIDATION:
             held_out = _cross_validate(views, counts, labels, n_labels)
         for view, own, bias in zip(views, counts, biases, strict=True):
-            weights, fitted_bias = _fit_view(view, own, labels, n_labels)
+            weights, fitted_bias = fit_view(view, own, labels, n_labels)
             update_mean(view.weights, weights, n_blocks)
             update_mean(bias, fitted_bias, n_blocks)
 
@@ -53,7 +53,7 @@ def fit_ngram_model(
     return NgramModel(views[0], views[1], mixture.logits(*biases))
 
 
-def _choose_features(phrases: Ngrams, words: Ngrams, n_documents: int, n_labels: int) -> list[View]:
+def choose_features(phrases: Ngrams, words: Ngrams, n_documents: int, n_labels: int) -> list[View]:
     most, fewest = MOST_WEIGHTS // n_labels, 2 if n_documents >= DOCUMENTS_TO_PRUNE else 1
     single = words.commonest(1, most)
     several = phrases.commonest(fewest, most)
@@ -65,7 +65,9 @@ def _choose_features(phrases: Ngrams, words: Ngrams, n_documents: int, n_labels:
     ]
 
 
-def _fit_view(view: View, counts: sparse.csr_matrix, labels: np.ndarray, n_labels: int) -> Fitted:
+def fit_view(
+    view: View, counts: sparse.csr_matrix, labels: np.ndarray, n_labels: int, c: float | None = None
+) -> Fitted:
     """One class against the rest. A class that has every document, or none, is all bias."""
     rows, present = view.rows(counts), counts.sign() if view.idf is None else None
     weights, biases = np.zeros_like(view.weights), np.zeros(n_labels)
@@ -74,11 +76,13 @@ def _fit_view(view: View, counts: sparse.csr_matrix, labels: np.ndarray, n_label
         if positive.all() or not positive.any():
             biases[label] = 1 if positive.any() else -1
         elif present is None:
-            weights[:, label], biases[label] = fit_scaled_svm(rows, positive, np.ones(rows.shape[1]), WORD_C)
+            weights[:, label], biases[label] = fit_scaled_svm(
+                rows, positive, np.ones(rows.shape[1]), c or WORD_C
+            )
         else:
             # The root tempers the ratios, which serves topics and many classes as well as opinion.
             scales = np.sqrt(np.abs(count_ratios(present, positive)))
-            weights[:, label], biases[label] = fit_scaled_svm(rows, positive, scales, PHRASE_C)
+            weights[:, label], biases[label] = fit_scaled_svm(rows, positive, scales, c or PHRASE_C)
     if n_labels == 2:
         weights[:, 0], biases[0] = -weights[:, 1], -biases[1]
     return weights, biases
@@ -93,7 +97,7 @@ def _cross_validate(
     for held in (folds == fold for fold in range(FOLDS) if len(labels) >= 2 * FOLDS):
         scores = []
         for view, own in zip(views, counts, strict=True):
-            weights, biases = _fit_view(view, own[~held], labels[~held], n_labels)
+            weights, biases = fit_view(view, own[~held], labels[~held], n_labels)
             scores.append(view.rows(own[held]) @ weights + biases)
         results.append((np.stack(scores), labels[held]))
     return results

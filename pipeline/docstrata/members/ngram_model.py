@@ -1,4 +1,4 @@
-"""The linear model that is fused with a network. It needs numpy and scipy only, and can explain itself."""
+"""The n-gram member's linear model. It needs numpy and scipy only, and can explain itself."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,9 +8,11 @@ import pyarrow as pa
 import safetensors.numpy
 from scipy import sparse
 
+from docstrata.baselines.character_ngrams import CharacterNgrams, character_scores_by_token
 from docstrata.baselines.ngrams import Ngrams, scores_by_token
 
 LONGEST = 3
+VIEWS = ("phrases", "words", "characters")
 
 
 @dataclass(eq=False)
@@ -38,20 +40,23 @@ class NgramModel:
     phrases: View  # up to three words, weighted by naive Bayes: strong on opinion
     words: View  # TF-IDF: strong on topics
     biases: np.ndarray  # [labels]
+    characters: View | None = None  # TF-IDF within words: strong on inflections, compounds and typos
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "NgramModel":
         arrays = safetensors.numpy.load(data)
-        phrases, words = (
-            View(arrays[f"{name}.features"], arrays[f"{name}.weights"], arrays.get(f"{name}.idf"))
-            for name in ("phrases", "words")
-        )
-        return cls(phrases, words, arrays["biases"])
+        views = {
+            name: View(arrays[f"{name}.features"], arrays[f"{name}.weights"], arrays.get(f"{name}.idf"))
+            for name in VIEWS
+            if f"{name}.features" in arrays
+        }
+        return cls(biases=arrays["biases"], **views)
 
     def to_bytes(self) -> bytes:
         arrays = {
             f"{name}.{key}": np.ascontiguousarray(array)
-            for name, view in (("phrases", self.phrases), ("words", self.words))
+            for name in VIEWS
+            if (view := getattr(self, name))
             for key, array in vars(view).items()
             if array is not None
         }
@@ -59,13 +64,19 @@ class NgramModel:
 
     def scores(self, tokens: Iterable[pa.Table]) -> np.ndarray:
         """[documents, labels]"""
-        shards = (Ngrams([table], LONGEST) for table in tokens)
-        scores = [self.phrases.scores(shard) + self.words.scores(shard) for shard in shards]
-        return np.concatenate([np.empty((0, len(self.biases))), *scores]) + self.biases
+        scores = [np.empty((0, len(self.biases)))]
+        for table in tokens:
+            ngrams = Ngrams([table], LONGEST)
+            scores.append(self.phrases.scores(ngrams) + self.words.scores(ngrams))
+            if self.characters:
+                scores[-1] += self.characters.scores(CharacterNgrams([table]))
+        return np.concatenate(scores) + self.biases
 
     def token_scores(self, tokens: pa.Table, directions: np.ndarray) -> np.ndarray:
         phrases, words = (
             scores_by_token(tokens, LONGEST, view.features, view.rows, view.weights, directions)
             for view in (self.phrases, self.words)
         )
+        if view := self.characters:
+            words += character_scores_by_token(tokens, view.features, view.rows, view.weights, directions)
         return phrases + words

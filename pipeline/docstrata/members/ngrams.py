@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
+import safetensors.numpy
 
 from docstrata.inputs.documents import Documents
 from docstrata.members.base import Fitted, Member, Setup, Task
 from docstrata.members.ngram_model import NgramModel
 
-NGRAMS = "ngrams.safetensors"
+NGRAMS, HELD_OUT = "ngrams.safetensors", "ngram_scores.safetensors"
 
 
 class NgramMember(Member):
@@ -21,7 +22,8 @@ class NgramMember(Member):
     @classmethod
     def fit(cls, task: Task) -> Fitted:
         """A stage of its own has done the work, so that seeds and networks share it."""
-        return Fitted(cls(NgramModel.from_bytes(task.stored(NGRAMS))))
+        held_out = safetensors.numpy.load(task.stored(HELD_OUT)).get("scores")
+        return Fitted(cls(NgramModel.from_bytes(task.stored(NGRAMS))), held_out_scores=held_out)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self:

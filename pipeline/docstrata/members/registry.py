@@ -2,6 +2,7 @@
 
 from docstrata.config.sections import ModelSettings
 from docstrata.members.base import Member
+from docstrata.members.encoder import EncoderMember
 from docstrata.members.linear import LinearMember
 from docstrata.members.network import NetworkMember
 from docstrata.members.ngrams import NgramMember
@@ -10,9 +11,14 @@ MEMBERS: dict[str, type[Member]] = {
     "network": NetworkMember,
     "linear": LinearMember,
     "ngrams": NgramMember,
+    "encoder": EncoderMember,
 }
 
 
 def member_names(model: ModelSettings) -> list[str]:
-    names = ["linear" if model.recipe else "network", *["ngrams"] * model.fusion, *model.extra_members]
-    return list(dict.fromkeys(names))
+    wanted = {
+        "linear" if model.recipe else "network": model.network,
+        "ngrams": model.fusion,
+        "encoder": model.encoder != "none",
+    }
+    return list(dict.fromkeys([*filter(wanted.get, wanted), *model.extra_members]))

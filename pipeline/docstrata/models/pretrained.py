@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,6 @@ CURE = "give a text encoder with config.json, model.safetensors and its tokenize
 
 
 def load_pretrained(name_or_folder: str | Path) -> tuple[Any, Pieces]:
-    _require_extra()
     from transformers import AutoModel, AutoTokenizer
 
     folder = _folder(name_or_folder)
@@ -59,18 +57,12 @@ def describe(model: Any) -> str:
 
 def build_empty(description: str) -> Any:
     """The model that `describe` described, with its weights allocated but not set."""
-    _require_extra()
     from transformers import AutoConfig, AutoModel
     from transformers.initialization import no_init_weights
 
     config = AutoConfig.for_model(**json.loads(description))
     with no_init_weights():
         return _without_pooler(AutoModel.from_config(config, **OPTIONS))
-
-
-def _require_extra() -> None:
-    if find_spec("transformers") is None:
-        raise UserError("a transformer needs an optional package; run pip install 'docstrata[transformer]'")
 
 
 def _folder(name_or_folder: str | Path) -> Path:

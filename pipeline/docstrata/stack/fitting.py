@@ -1,11 +1,8 @@
-"""Fit each member, and weigh them on the validation documents."""
+"""A stack before it has members: its description, and the task that they are fitted on."""
 
 import hashlib
-import logging
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow.compute as pc
 import torch
 
@@ -18,11 +15,10 @@ from docstrata.config.sections import (
     VocabSettings,
 )
 from docstrata.config.workspace import Workspace
-from docstrata.corpus.labels import mean_absolute_error
 from docstrata.corpus.parts import Parts
 from docstrata.discourse.weights import CREDIT
+from docstrata.encoder.reading import CARD
 from docstrata.members.base import Task
-from docstrata.members.registry import MEMBERS, member_names
 from docstrata.stack.description import Description
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TRAIN, VALIDATION
@@ -34,8 +30,6 @@ from docstrata.text.vocabulary import Vocabulary
 # From this much text on, `auto` trusts fastText's vectors enough to freeze them.
 TOKENS_TO_FREEZE = 3_000_000
 
-log = logging.getLogger(__name__)
-
 
 def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
     """A stack with no members yet, and what they are to be fitted on."""
@@ -44,33 +38,11 @@ def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
     name = work.settings("train", DataSettings).target
     name = "label" if name == "auto" else name
     target = TARGETS[name].of(parts, work.settings("train", TrainSettings))
-    description = describe(work, list(target.labels), _settle_vectors(work, vocabulary.n_tokens))
+    description = describe(work, list(target.labels), _settle(work, vocabulary.n_tokens))
     description.target, description.provenance = name, _provenance(work, parts)
     parser = None if parse.trees == "none" else work.parser_weights(parse).read_bytes()
     task = Task(description.model, target, vocabulary, device, work, parts)
     return Stack(description, vocabulary, {}, parser), task
-
-
-def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
-    """Return the history. The first member is fitted last, so that it can learn from the others."""
-    target, truth, history = task.target, task.truth(VALIDATION), dict[str, Any]()
-    scores: list[np.ndarray] = []
-    priors: list[float] = []
-    for name in reversed(member_names(task.settings)):
-        fitted = MEMBERS[name].fit(replace(task, teacher=stack.logits if stack.members else None))
-        own = fitted.validation_scores
-        scores.insert(0, task.scores(fitted.member, task.parts.rows(VALIDATION)) if own is None else own)
-        priors.insert(0, fitted.prior_weight)
-        stack.members, history = {name: fitted.member} | stack.members, history | fitted.history
-        stack.mixture = target.calibrate(scores, truth, priors)
-    if len(stack.members) > 1:
-        log.info("weights: %s", ", ".join(map("{} {:.2f}".format, stack.members, stack.mixture.shares)))
-    logits = stack.mixture.logits(*scores)
-    validation = target.validate(logits, truth)._asdict() | {"documents": len(truth)}
-    for name, own in zip(stack.members, scores, strict=True):
-        validation[f"{name}_accuracy"], validation[f"{name}_loss"] = target.validate_calibrated(own, truth)
-    error = mean_absolute_error(task.parts.labels(VALIDATION), target.answers(logits), target.labels)
-    return history | {"validation": validation | {"mean_absolute_error": error}}
 
 
 def describe(work: Workspace, classes: list[str], model: ModelSettings) -> Description:
@@ -102,7 +74,7 @@ def _provenance(work: Workspace, parts: Parts) -> dict[str, Any]:
     }
 
 
-def _settle_vectors(work: Workspace, n_tokens: int) -> ModelSettings:
+def _settle(work: Workspace, n_tokens: int) -> ModelSettings:
     """Resolve `pretrained` and `auto`. Vectors that were not learned from text are only a start."""
     model = work.settings("train", ModelSettings)
     source = read_table(work.table("vectors"), ["word"]).schema.metadata[b"source"].decode()
@@ -112,4 +84,7 @@ def _settle_vectors(work: Workspace, n_tokens: int) -> ModelSettings:
         "auto": pretrained and (source == "file" or n_tokens >= TOKENS_TO_FREEZE),
     }
     chosen = model.model_dump(include={"standardise_vectors", "freeze_vectors"})
-    return model.model_copy(update={key: meanings.get(value, value) for key, value in chosen.items()})
+    settled = {key: meanings.get(value, value) for key, value in chosen.items()}
+    card = work.data / "encoder" / CARD
+    settled["encoder"] = read_json(card)["name"] if card.exists() else "none"
+    return model.model_copy(update=settled | {"network": bool(model.network), "tune_encoder": False})

@@ -5,6 +5,7 @@ import logging
 import pyarrow as pa
 
 from docstrata.config.sections import EmbedSettings, ModelSettings, VocabSettings
+from docstrata.config.timing import timed
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.system.schemas import TRAIN, UNLABELLED, VECTORS
@@ -22,6 +23,7 @@ FEWEST_FASTTEXT_TOKENS = 100_000
 log = logging.getLogger(__name__)
 
 
+@timed("network")
 def run(work: Workspace) -> None:
     settings, parts, tokens = work.settings("embed", EmbedSettings), Parts(work), work.table("tokens")
     vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("embed", VocabSettings))

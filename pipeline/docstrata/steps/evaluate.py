@@ -12,7 +12,15 @@ from docstrata.corpus.parts import Parts
 from docstrata.evaluation.calibration import Reliability
 from docstrata.evaluation.scores import Scores, warn_of_unseen
 from docstrata.evaluation.significance import Correctness, paired_test
-from docstrata.evaluation.summary import MAJORITY, NBSVM, NETWORK_ALONE, scores_to_json
+from docstrata.evaluation.summary import (
+    BASELINE_TITLES,
+    ENCODER_ALONE,
+    LINEAR,
+    MAJORITY,
+    NBSVM,
+    NETWORK_ALONE,
+    scores_to_json,
+)
 from docstrata.inputs.documents import read_documents
 from docstrata.ragged.backends import choose_backend
 from docstrata.stack.folder import read_model
@@ -20,6 +28,8 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import PREDICTIONS, TEST
 from docstrata.system.storage import read_json, read_selected, read_table, replacing, write_json, write_table
+
+_ALONE = {"network": NETWORK_ALONE, "encoder": ENCODER_ALONE}
 
 
 def run(work: Workspace, report: bool = True) -> None:
@@ -42,17 +52,21 @@ def run(work: Workspace, report: bool = True) -> None:
     write_table(work.table("predictions"), predictions)
 
     baselines = read_table(work.table("baselines"))
-    answers = {name: predicted} | ({NETWORK_ALONE: target.answers(by_member[0])} if fused else {})
-    answers |= {NBSVM: baselines["nbsvm"].to_pylist(), MAJORITY: baselines["majority"].to_pylist()}
+    answers = {name: predicted}
+    for member, own in zip(model.members, by_member, strict=True):
+        if member in _ALONE and len(members) > 1:  # the n-gram member is the best linear model
+            answers[_ALONE[member]] = target.answers(own)
+    answers |= {title: baselines[column].to_pylist() for column, title in BASELINE_TITLES.items()}
     scores = {model_name: target.score(truth, answer) for model_name, answer in answers.items()}
     warn_of_unseen(scores[name], labels)
-    both = predictions.append_column("nbsvm", baselines["nbsvm"])
+    both = predictions.append_column("linear", baselines["linear"])
     history = read_json(work.data / "history.json")
     reliability = Reliability.of(confidence, np.equal(predicted, truth))
     optional = {
-        "baseline_p_value": paired_test(Correctness.of(both), Correctness.of(both, "nbsvm")).p_value,
+        "baseline_p_value": paired_test(Correctness.of(both), Correctness.of(both, "linear")).p_value,
         "network_accuracy": scores[NETWORK_ALONE].accuracy if fused else None,
         "network_weight": mixture.shares[0] if fused else None,
+        "encoder_accuracy": scores[ENCODER_ALONE].accuracy if ENCODER_ALONE in scores else None,
         "mean_absolute_error": mean_absolute_error(truth, predicted, labels),
     }
     headline = _headline(scores, reliability, history)
@@ -75,7 +89,8 @@ def _headline(scores: dict[str, Scores], reliability: Reliability, history: Any)
         "macro_f1": own.macro_f1,
         "calibration_error": reliability.expected_error,
         "documents": own.documents,
-        "baseline_accuracy": scores[NBSVM].accuracy,
+        "baseline_accuracy": scores[LINEAR].accuracy,
+        "nbsvm_accuracy": scores[NBSVM].accuracy,
         "majority_accuracy": scores[MAJORITY].accuracy,
         "validation_accuracy": history["validation"]["accuracy"],
         "best_epoch": history["best"]["epoch"],

@@ -1,21 +1,24 @@
-"""The n-gram model that is fused with the network, fitted on training rows only."""
+"""The n-gram model, and its out-of-fold scores, by which the stack weighs it."""
+
+import safetensors.numpy
 
 from docstrata.config.sections import ModelSettings
+from docstrata.config.timing import timed
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
-from docstrata.inputs.blocks import training_blocks
-from docstrata.system.schemas import VALIDATION
-from docstrata.system.storage import read_selected, write_bytes
+from docstrata.system.storage import write_bytes
 
 
+@timed("ngrams")
 def run(work: Workspace) -> None:
-    if not work.settings("ngrams", ModelSettings).fusion:
+    settings = work.settings("ngrams", ModelSettings)
+    if not settings.fusion:
         write_bytes(work.arrays("ngrams"), None)
+        write_bytes(work.arrays("ngram_scores"), None)
         return
-    from docstrata.members.ngram_fitting import fit_ngram_model  # scikit-learn takes a second to import
+    from docstrata.members.ngram_search import fit_ngrams  # scikit-learn takes a second to import
 
-    parts = Parts(work)
-    validation = read_selected(work.table("tokens"), parts.rows(VALIDATION), ["words"])
-    truth = parts.class_indices(VALIDATION)
-    model = fit_ngram_model(training_blocks(work, parts), validation, truth, len(parts.classes()))
+    model, held_out = fit_ngrams(work, Parts(work), bool(settings.ngram_search))
     write_bytes(work.arrays("ngrams"), model.to_bytes())
+    scores = None if held_out is None else safetensors.numpy.save({"scores": held_out})
+    write_bytes(work.arrays("ngram_scores"), scores)

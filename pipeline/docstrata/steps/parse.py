@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.config.sections import ParseSettings
+from docstrata.config.timing import timed
 from docstrata.config.workspace import Workspace
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.discourse.trivial import reshaped
@@ -21,6 +22,7 @@ from docstrata.system.storage import read_selected, table_writer
 log = logging.getLogger(__name__)
 
 
+@timed("network")
 def run(work: Workspace) -> None:
     settings = work.settings("parse", ParseSettings)
     with table_writer(work.table("trees"), TREES) as write:

@@ -9,9 +9,11 @@ from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
 from docstrata.config.resolve import flatten, ignored_keys
 from docstrata.config.sections import SHIPPED_COMPOSERS, Settings
+from docstrata.config.timing import seconds_file
 from docstrata.config.workspace import Workspace
+from docstrata.encoder.sources import DEFAULTS, prepare
 from docstrata.system.errors import UserError, require_gensim
-from docstrata.system.storage import content_hash, write_json
+from docstrata.system.storage import content_hash, remove, write_json
 
 # Whole sections, or single keys.
 SECTIONS: dict[str, tuple[str, ...]] = {
@@ -26,8 +28,25 @@ SECTIONS: dict[str, tuple[str, ...]] = {
         *("vocab.punctuation", "parse.unlabelled", "model.units", "model.max_unit_tokens"),
         *("model.transformer", "model.tune_transformer"),
     ),
-    "ngrams": ("model.fusion",),
-    "baseline": ("baseline",),
+    "budget": (
+        *(
+            "split.test",
+            "split.validation",
+            "tokenize.language",
+            "train.time",
+            "model.recipe",
+            "model.network",
+        ),
+        *(
+            "model.fusion",
+            "model.ngram_search",
+            "model.encoder",
+            "model.encoder_pieces",
+            "model.tune_encoder",
+        ),
+    ),
+    "ngrams": ("model.fusion", "model.ngram_search"),
+    "baseline": ("baseline", "model.fusion", "model.ngram_search"),
     "train": ("data.name", "data.target", "tokenize", "parse", "vocab", "model", "train"),
     "evaluate": ("report",),
     "report": tuple(Settings.model_fields),
@@ -72,6 +91,10 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
     sections = dict(SECTIONS)
     if settings.model.recipe and RECIPES[settings.model.recipe].learner == "nbsvm":
         sections["train"] += ("baseline",)  # no other model should be trained again when those change
+    if settings.model.network == "auto" or settings.train.time != "auto":  # the network's cost counts
+        shaping = (key for key in values if key.startswith(("model.", "train.", "embed.", "parse.")))
+        sections["budget"] += tuple(key for key in shaping if not key.endswith(".seed"))
+    remove(seconds_file(work))
     for step, wanted in sections.items():
         planned: dict[str, dict[str, Any]] = {}
         for key, value in values.items():
@@ -79,6 +102,23 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
                 planned.setdefault(key.split(".")[0], {})[key.split(".")[1]] = value
         own = {key: digest for key, digest in hashes.items() if key in wanted or key.split(".")[0] in wanted}
         write_json(work.plan(step), planned | ({"sha256": own} if own else {}))
+
+
+def fetch_encoder(work: Workspace) -> None:
+    """Add its export's key to the budget's plan. No cache holds this, so a failed download is tried again."""
+    planned = work.planned("budget")
+    asked, language = planned["model"]["encoder"], planned["tokenize"]["language"]
+    if asked == "auto" and language not in DEFAULTS:
+        log.info("there is no default encoder for the language %r; name one in model.encoder", language)
+    elif asked != "none":
+        try:
+            key = prepare(DEFAULTS[language], None) if asked == "auto" else prepare(asked, work.locate(asked))
+        except UserError as error:
+            if asked != "auto" or planned["model"]["tune_encoder"] is True:
+                raise
+            log.warning("%s. Going on without the encoder, which costs accuracy on a small table", error)
+        else:
+            write_json(work.plan("budget"), planned | {"encoder": {"export": key}})
 
 
 def _require_registered(settings: Settings) -> None:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from docstrata.config.sections import SplitSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.screening import text_key
-from docstrata.corpus.splits import Membership, assign_parts, codes, hashed_draws
-from docstrata.system.schemas import SPLIT
+from docstrata.corpus.splits import Membership, assign_parts, codes, hashed_draws, inner_folds
+from docstrata.system.schemas import INNER_FOLD, SPLIT
 from docstrata.system.storage import read_shards, read_table, write_table
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,10 @@ def run(work: Workspace) -> None:
         keys = (group.encode() if group and settings.groups else text for group, text in pairs)
         draws = hashed_draws(keys, settings.seed)
     folds, given = table["fold"].fill_null(-1).to_numpy(), np.array(table["part"].to_pylist(), dtype=object)
-    parts = assign_parts(Membership(labels, codes(texts), codes(groups), folds, given, draws), settings)
-    write_table(work.table("split"), pa.table([parts, table["label"]], schema=SPLIT))
+    documents = Membership(labels, codes(texts), codes(groups), folds, given, draws)
+    parts = assign_parts(documents, settings)
+    split = pa.table([parts, table["label"]], schema=SPLIT)
+    write_table(
+        work.table("split"), split.append_column(INNER_FOLD, [inner_folds(documents, parts, settings)])
+    )
     log.info("split: %s", ", ".join(f"{count:,} {part}" for part, count in sorted(Counter(parts).items())))

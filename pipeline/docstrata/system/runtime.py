@@ -45,6 +45,12 @@ def worker_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_count() -> int:
+    """For work that runs on threads. A worker's share of the cores is in OMP_NUM_THREADS."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(worker_count(), int(share)) if share.isdecimal() and int(share) else worker_count()
+
+
 def process_rank() -> int:
     """Among the processes that torchrun started. Only the first writes anything."""
     return int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0

@@ -21,6 +21,7 @@ DOCUMENTS = pa.schema(
 )
 
 SPLIT = pa.schema({"part": pa.string(), "label": pa.string()})
+INNER_FOLD = "inner_fold"  # a further column of the split; see corpus.splits.inner_folds
 
 TOKENS = pa.schema(
     {
@@ -49,7 +50,7 @@ VECTORS = pa.schema({"word": pa.string(), "vector": pa.large_list(pa.float32())}
 DOCUMENT_VECTORS = pa.schema({"vectors": pa.large_list(pa.float32())})
 
 # A row for each test document.
-BASELINES = pa.schema({"nbsvm": pa.string(), "majority": pa.string()})
+BASELINES = pa.schema({"nbsvm": pa.string(), "majority": pa.string(), "linear": pa.string()})
 PREDICTIONS = pa.schema(
     {
         "id": pa.string(),

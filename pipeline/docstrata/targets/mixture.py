@@ -11,6 +11,7 @@ from docstrata.targets.calibration import softened_targets
 
 # The priors' deviations, of a log weight from the others' and of a bias. A few documents move them little.
 WEIGHT_DEVIATION, BIAS_DEVIATION = 0.7, 0.2
+ANCHOR_DEVIATION = 0.1
 LOG_WEIGHT_RANGE = (-12.0, 4.0)
 
 
@@ -29,8 +30,13 @@ class Mixture(BaseModel):
         return np.tensordot(self.scales, np.stack(scores), 1) + self.biases
 
 
-def fit_mixture(scores: Sequence[np.ndarray], labels: np.ndarray, prior: Sequence[float]) -> Mixture:
-    """Logistic regression with one positive weight a model. `prior` gives the shares to expect."""
+def fit_mixture(
+    scores: Sequence[np.ndarray], labels: np.ndarray, prior: Sequence[float], anchored: bool = False
+) -> Mixture:
+    """Logistic regression with one positive weight a model. `prior` gives the shares to expect.
+
+    With `anchored`, the first model is calibrated already, and the weights' sum is held near its scale.
+    """
     centred = np.stack(scores).astype(float)  # [models, documents, labels]
     centred -= centred.mean(2, keepdims=True)
     spreads = np.sqrt(np.square(centred).mean((1, 2))).clip(min=1e-6)
@@ -45,6 +51,10 @@ def fit_mixture(scores: Sequence[np.ndarray], labels: np.ndarray, prior: Sequenc
         departures -= departures.mean()  # their common scale is free
         pulls = np.r_[departures / WEIGHT_DEVIATION**2, biases / BIAS_DEVIATION**2]
         value = pulls @ np.r_[departures, biases] / 2 - (targets * logs).sum()
+        if anchored:
+            drift = np.log(weights.sum() / spreads[0]) / ANCHOR_DEVIATION
+            value += drift**2 / 2
+            pulls[:n_models] += drift / ANCHOR_DEVIATION * weights / weights.sum()
         return value, pulls + np.r_[weights * np.tensordot(centred, errors), errors.sum(0)]
 
     bounds = [LOG_WEIGHT_RANGE] * n_models + [(-np.inf, np.inf)] * n_labels

@@ -19,6 +19,7 @@ from docstrata.targets.mixture import Mixture, fit_mixture
 if TYPE_CHECKING:
     from torch import Tensor
 
+RARITY_POWER = 0.25
 _TYPES: dict[str, Callable[[str], Any]] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
 
 
@@ -63,11 +64,25 @@ class OneLabel:
         """Guesses and their weights. Each counts by its lead over the next, so a toss-up teaches nothing."""
         return self.decide(logits), np.ptp(np.sort(self.probabilities(logits))[:, -2:], axis=1)
 
-    def calibrate(self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float]) -> Mixture:
-        """How members' scores add up to calibrated logits. `prior` gives the weights to expect."""
+    def regressands(self, truth: np.ndarray) -> np.ndarray:
+        """[documents, labels]: what a ridge head is fitted to. It would shrink a rare label's scores most."""
+        shares = (np.bincount(truth, minlength=len(self.labels)) + 1) / len(truth)
+        return np.diag(shares**-RARITY_POWER).astype(np.float32)[truth]
+
+    def calibrate(
+        self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
+    ) -> Mixture:
+        """How members' scores add up to calibrated logits. `prior` gives the weights to expect.
+
+        With `anchored`, the first scores are logits that other documents have calibrated already.
+        """
         if len(scores) == 1:
             return Mixture.of_one(fit_temperature(scores[0], truth))
-        return fit_mixture(scores, truth, prior)
+        return fit_mixture(scores, truth, prior, anchored)
+
+    def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """[documents]"""
+        return logsumexp(logits, axis=1) - logits[np.arange(len(truth)), truth]
 
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         return Validation(float(np.mean(self.decide(logits) == truth)), log_loss(logits, truth))

@@ -23,10 +23,13 @@ from docstrata.training.averaging import WeightAverage
 from docstrata.training.checkpoints import Checkpoint, changing_weights
 from docstrata.training.cuda.graphs import make_stepper
 from docstrata.training.sampling import importance_weights
+from docstrata.training.schedule import FEWEST_STEPS_PER_EPOCH as FEWEST_STEPS_PER_EPOCH
+from docstrata.training.schedule import PAPER_BATCH_SIZE as PAPER_BATCH_SIZE
+from docstrata.training.schedule import SMALLEST_BATCH_SIZE as SMALLEST_BATCH_SIZE
+from docstrata.training.schedule import Schedule, epoch_documents
 
 # Reading a loss waits for the device, so a GPU reads them less often.
 STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 100}
-PAPER_BATCH_SIZE, SMALLEST_BATCH_SIZE, FEWEST_STEPS_PER_EPOCH = 64, 8, 75
 
 log = logging.getLogger(__name__)
 
@@ -44,30 +47,6 @@ class Fit:
     epochs: list[Epoch]
     best: Epoch
     validation_logits: np.ndarray  # at the best epoch
-
-
-@dataclass(frozen=True)
-class Schedule:
-    batch_size: int
-    epochs: int
-    patience: int
-
-    @classmethod
-    def of(cls, settings: TrainSettings, n_documents: int) -> "Schedule":
-        """Resolve `auto`: a small corpus gets smaller batches and more epochs, to have steps enough."""
-        small = n_documents < 2000
-        batch_size = min(max(n_documents // FEWEST_STEPS_PER_EPOCH, SMALLEST_BATCH_SIZE), PAPER_BATCH_SIZE)
-        epochs = 30 if small else 10
-        if settings.schedule == "linear":  # its last epochs are its best, so it must be able to reach them
-            epochs = min(max(round(200 / n_documents**0.5), 5 if n_documents < 30_000 else 3), 15)
-        batch_size = batch_size if settings.batch_size == "auto" else settings.batch_size
-        # With short epochs, as many passes over the corpus as with whole ones.
-        epochs = round(epochs * n_documents / _epoch_documents(settings, n_documents, batch_size))
-        return cls(
-            batch_size,
-            epochs if settings.epochs == "auto" else settings.epochs,
-            (8 if small else 2) if settings.patience == "auto" else settings.patience,
-        )
 
 
 def fit(
@@ -95,7 +74,7 @@ def fit(
     balanced = settings.class_weights == "balanced"
     weights = target.balancing_weights(labels, train) if balanced else np.ones(len(labels), np.float32)
     weights = weights if sample_weights is None else weights * sample_weights
-    per_epoch = _epoch_documents(settings, len(train), schedule.batch_size)
+    per_epoch = epoch_documents(settings, len(train), schedule.batch_size)
     average = WeightAverage(network, settings.average_epochs * per_epoch / schedule.batch_size)
     shuffler = np.random.default_rng(settings.seed)
     checkpoint = Checkpoint(checkpoint_file, network, stepper.optimizer, average, shuffler)
@@ -167,11 +146,6 @@ def fit(
     best = epochs[state.selection_scores.index(max(state.selection_scores))]
     log.info("keeping epoch %d", best.epoch)
     return Fit(epochs, best, state.best_logits.numpy())
-
-
-def _epoch_documents(settings: TrainSettings, n_documents: int, batch_size: int) -> int:
-    steps = settings.epoch_steps
-    return n_documents if steps == "all" else min(n_documents, steps * batch_size)
 
 
 def _require_finite(loss: float, epoch: int) -> None:

@@ -1,0 +1,93 @@
+"""From a Hugging Face model to the files of an `Encoder`: an int8 ONNX graph, a tokenizer and a card."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from docstrata.encoder.reading import CARD, GRAPH, TOKENIZER, Card, open_session
+from docstrata.models.pretrained import load_pretrained
+from docstrata.system.errors import UserError
+from docstrata.system.storage import json_bytes, scratch_folder
+
+# With its opening and closing. Attention's cost grows with the square of this.
+WINDOW = 256
+LEAST_LIKENESS = 0.9  # the cosine between the graph's mean state and PyTorch's
+
+
+class LastStates(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pieces: torch.Tensor) -> torch.Tensor:
+        return self.model(input_ids=pieces).last_hidden_state
+
+
+def export(folder: Path, name: str, revision: str | None, licence: str | None) -> dict[str, bytes]:
+    from tokenizers import Tokenizer
+
+    model, pieces = load_pretrained(folder)
+    tokenizer = Tokenizer.from_str(pieces.description)
+    tokenizer.no_padding()
+    opening = pieces.opening + tokenizer.encode(_prefix(folder, name), add_special_tokens=False).ids
+    # RoBERTa's family keeps two of its positions for padding.
+    longest = min(WINDOW, getattr(model.config, "max_position_embeddings", WINDOW + 2) - 2)
+    card = Card(
+        name=name,
+        revision=revision,
+        licence=licence,
+        width=model.config.hidden_size,
+        window=longest - len(opening) - len(pieces.closing),
+        opening=opening,
+        closing=pieces.closing,
+    )
+    files = {CARD: json_bytes(card.model_dump()), TOKENIZER: pieces.description.encode()}
+    return files | {GRAPH: int8_graph(model, card)}
+
+
+def int8_graph(model: Any, card: Card) -> bytes:
+    from onnxruntime.quantization import quantize_dynamic
+
+    module = LastStates(model).cpu().eval()
+    text = np.random.default_rng(0).integers(model.config.vocab_size, size=card.window).tolist()
+    short, long = (torch.tensor([card.opening + each + card.closing]) for each in (text[:5], text))
+    # The quantiser's advice goes to the root logger, and would configure it if it had no handler.
+    logging.root.addHandler(silence := logging.NullHandler())
+    try:
+        with scratch_folder(None) as scratch, warnings.catch_warnings(action="ignore"), torch.no_grad():
+            axes = {"pieces": {1: "length"}}
+            # The newer exporter takes several times as long, and needs a further package.
+            torch.onnx.export(
+                module, (short,), scratch / "fp32", input_names=["pieces"], dynamic_axes=axes, dynamo=False
+            )
+            # Seven-bit weights cannot overflow on a CPU without VNNI, so a model folder can move to one.
+            quantize_dynamic(scratch / "fp32", scratch / "int8", per_channel=True, reduce_range=True)
+            graph, expected = (scratch / "int8").read_bytes(), module(long)[0].mean(0)
+        found = torch.tensor(open_session(graph).run(None, {"pieces": long.numpy()})[0][0].mean(0))
+        if not torch.cosine_similarity(found, expected, 0) >= LEAST_LIKENESS:
+            raise ValueError("its results change too much in int8")
+    except Exception as error:  # tracing raises whatever the architecture does
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise UserError(f"cannot export {card.name} to ONNX ({reason}); choose another encoder") from error
+    finally:
+        logging.root.removeHandler(silence)
+    return graph
+
+
+def _prefix(folder: Path, name: str) -> str:
+    """What the model was trained to find before a text. E5 says so only in its model card."""
+    listing = folder / "config_sentence_transformers.json"
+    settings = json.loads(listing.read_bytes()) if listing.is_file() else {}
+    prompts = settings.get("prompts") or {}
+    if prompt := prompts.get("classification") or prompts.get(settings.get("default_prompt_name")):
+        return prompt.strip()
+    card = folder / "README.md"
+    is_e5 = "e5" in Path(name).name.lower().split("-") or (
+        card.is_file() and b'"query: "' in card.read_bytes()
+    )
+    return "query:" if is_e5 else ""

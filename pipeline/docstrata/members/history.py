@@ -1,0 +1,31 @@
+"""The history of a model with no network, which gives its fit as one epoch."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from docstrata.members.base import Task
+from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.training.loop import Epoch
+
+SAMPLED_DOCUMENTS = 2000  # at most so many, taken evenly, give the training loss
+
+log = logging.getLogger(__name__)
+
+
+def one_epoch(
+    task: Task, logits: Callable[[np.ndarray], np.ndarray], validation_logits: np.ndarray
+) -> dict[str, Any]:
+    """`logits` gives those of the rows for which its argument is true."""
+    rows, sampled = task.parts.sample(TRAIN, SAMPLED_DOCUMENTS)
+    trained = task.target.validate(logits(rows), task.truth(TRAIN)[sampled])
+    accuracy, loss = task.target.validate(validation_logits, task.truth(VALIDATION))
+    epoch = Epoch(1, trained.loss, loss, accuracy)
+    if task.settings.recipe:
+        log.info("%s: validation loss %.4f, accuracy %.1f%%", task.settings.name, loss, 100 * accuracy)
+    if task.on_epoch:
+        task.on_epoch(epoch)
+    return {"epochs": [asdict(epoch)], "best": asdict(epoch), "unreadable": 0}

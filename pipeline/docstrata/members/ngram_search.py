@@ -1,0 +1,90 @@
+"""Fit the n-gram model on a corpus that memory holds, with strengths and weights from out-of-fold scores."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from docstrata.baselines.character_ngrams import CharacterNgrams
+from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.inputs import blocks
+from docstrata.members.ngram_fitting import MOST_WEIGHTS, choose_features, fit_ngram_model, fit_view
+from docstrata.members.ngram_model import LONGEST, VIEWS, NgramModel, View
+from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.system.storage import read_selected
+from docstrata.targets import DEFAULT_TARGET
+
+C_GRID = (10.0, 1.0, 0.1)  # tried in this order, while the loss falls
+# On more text than this, character n-grams take much memory and add little.
+MOST_TOKENS_FOR_CHARACTERS = 2_000_000
+
+log = logging.getLogger(__name__)
+
+
+def fit_ngrams(work: Workspace, parts: Parts, search: bool) -> tuple[NgramModel, np.ndarray | None]:
+    """The model, and its scores of the held-out documents unless the corpus is too large for folds."""
+    path, rows, n_labels = work.table("tokens"), parts.rows(TRAIN, VALIDATION), len(parts.classes())
+    n_tokens = sum(len(pc.list_flatten(shard["starts"])) for shard in read_selected(path, rows, ["starts"]))
+    if n_tokens > blocks.BLOCK_TOKENS:
+        validation = read_selected(path, parts.rows(VALIDATION), ["words"])
+        train, truth = blocks.training_blocks(work, parts), parts.class_indices(VALIDATION)
+        return fit_ngram_model(train, validation, truth, n_labels), None
+    tokens, labels = list(read_selected(path, rows, ["words"])), parts.class_indices(TRAIN, VALIDATION)
+    characters = search and n_tokens <= MOST_TOKENS_FOR_CHARACTERS
+    return fit_in_folds(tokens, labels, parts.folds(), n_labels, C_GRID if search else [None], characters)
+
+
+def fit_in_folds(
+    tokens: list[pa.Table],
+    labels: np.ndarray,
+    folds: np.ndarray,
+    n_labels: int,
+    c_grid: Sequence[float | None] = C_GRID,
+    characters: bool = True,
+) -> tuple[NgramModel, np.ndarray]:
+    """Features and their IDF use no label, so the folds share them."""
+    readers = [Ngrams(tokens, LONGEST), Ngrams(tokens, 1)]
+    views = choose_features(readers[0], readers[1], len(labels), n_labels)
+    if characters:
+        readers.append(spelt := CharacterNgrams(tokens))
+        if len(features := spelt.commonest(2, MOST_WEIGHTS // n_labels)):
+            weights = np.zeros((len(features), n_labels), np.float32)
+            views.append(View(features, weights, inverse_frequencies(spelt.counts(features))))
+    truth, held_out, biases, chosen = labels[folds >= 0], [], [], []
+    for view in views:
+        counts, tried = readers.pop(0).counts(view.features), []
+        for c in c_grid:
+            scores = _out_of_fold(view, counts, labels, folds, c)
+            tried.append((DEFAULT_TARGET.validate_calibrated(scores, truth).loss, c, scores))
+            if len(tried) > 1 and tried[-1][0] >= tried[-2][0]:
+                break
+        _, c, scores = min(tried, key=lambda each: each[0])
+        view.weights, bias = fit_view(view, counts, labels, n_labels, c)
+        held_out.append(scores)
+        biases.append(bias)
+        chosen.append(c)
+    if len(c_grid) > 1:
+        log.info("n-grams: C = %s", ", ".join(map("{:g} for {}".format, chosen, VIEWS)))
+    mixture = DEFAULT_TARGET.calibrate(held_out, truth, [1] * len(views))
+    scaled = (
+        replace(view, weights=view.weights * scale) for view, scale in zip(views, mixture.scales, strict=True)
+    )
+    model = NgramModel(biases=mixture.logits(*biases), **dict(zip(VIEWS, scaled, strict=False)))
+    return model, mixture.logits(*held_out)
+
+
+def _out_of_fold(
+    view: View, counts: sparse.csr_matrix, labels: np.ndarray, folds: np.ndarray, c: float | None
+) -> np.ndarray:
+    n_labels = view.weights.shape[1]
+    scores = np.zeros((len(labels), n_labels))
+    for held in (folds == fold for fold in np.unique(folds[folds >= 0])):
+        weights, biases = fit_view(view, counts[~held], labels[~held], n_labels, c)
+        scores[held] = view.rows(counts[held]) @ weights + biases
+    return scores[folds >= 0]

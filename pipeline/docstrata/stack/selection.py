@@ -1,0 +1,131 @@
+"""Fit each member, keep those that pay their way, and weigh them."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from docstrata.config.presets import WITHOUT_NETWORK
+from docstrata.config.resolve import flatten
+from docstrata.config.sections import (
+    ModelSettings,
+)
+from docstrata.config.timing import timing
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.labels import mean_absolute_error
+from docstrata.evaluation.summary import STACK
+from docstrata.members.base import Fitted, Task
+from docstrata.members.encoder import EncoderMember
+from docstrata.members.history import one_epoch
+from docstrata.members.registry import MEMBERS, member_names
+from docstrata.stack.stack import Stack
+from docstrata.stack.weighing import Judge, Members
+from docstrata.system.runtime import process_rank
+from docstrata.system.schemas import VALIDATION
+
+TUNED = "tuned encoder"
+
+log = logging.getLogger(__name__)
+
+
+def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
+    """Give the stack the members that pay their way, and their weights. Return the history."""
+    judge, names, tried = Judge(task), member_names(task.settings), dict[str, Fitted]()
+    for name in reversed(names):  # the network comes last, so that the n-grams can teach it
+        with timing(task.work, name):
+            tried[name] = judge.scored(MEMBERS[name].fit(replace(task, teacher=tried.get("ngrams"))))
+    kept = {name: tried[name] for name in names}
+    if (
+        task.work.settings("train", ModelSettings).tune_encoder is True
+        and "encoder" in kept
+        and not process_rank()
+    ):
+        kept["encoder"] = _better_encoder(judge, _without_network(kept), tried)
+    for name in filter(kept.__contains__, _optional_members(task.work)):
+        if not judge.pays(name, kept if name == "network" else _without_network(kept)):
+            log.info("the %s is dropped, since what it adds does not pay for its cost in prediction", name)
+            del kept[name]
+    stack.members, stack.mixture = {name: each.member for name, each in kept.items()}, judge.weigh(kept)
+    _describe_members(stack, task.work)
+
+    target, (logits, truth) = task.target, judge.logits(kept, in_folds=False)
+    history = {key: value for each in tried.values() for key, value in each.history.items()}
+    if "epochs" not in history:
+        history |= one_epoch(
+            task, lambda rows: np.concatenate(list(map(stack.logits, task.documents(rows)))), logits
+        )
+    validation = target.validate(logits, truth)._asdict() | {"documents": len(truth)}
+    for name, each in kept.items():
+        assert each.validation_scores is not None
+        validation[f"{name}_accuracy"], validation[f"{name}_loss"] = target.validate_calibrated(
+            each.validation_scores, truth
+        )
+    error = mean_absolute_error(task.parts.labels(VALIDATION), target.answers(logits), target.labels)
+    weights = {id(each): share for each, share in zip(kept.values(), stack.mixture.shares, strict=True)}
+    leaderboard = {
+        name: judge.standing({name: each}) | {"weight": weights.get(id(each))} for name, each in tried.items()
+    }
+    leaderboard = dict(sorted(leaderboard.items(), key=lambda row: -row[1]["accuracy"]))
+    leaderboard = {STACK: judge.standing(kept) | {"weight": 1.0}} | leaderboard if len(tried) > 1 else {}
+    return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
+
+
+def _without_network(members: Members) -> Members:
+    """The encoder is judged without it, so that a run that leaves the network out chooses the same."""
+    return (
+        {name: each for name, each in members.items() if name != "network"}
+        if "ngrams" in members
+        else members
+    )
+
+
+def _better_encoder(judge: Judge, members: Members, tried: dict[str, Fitted]) -> Fitted:
+    from docstrata.members.encoder_tuning import fit_tuned
+
+    frozen = members["encoder"].member
+    assert isinstance(frozen, EncoderMember)
+    with timing(judge.task.work, TUNED):
+        tried[TUNED] = fit_tuned(frozen.encoder, judge.task)
+    gain = judge.gain(members, {**members, "encoder": tried[TUNED]})
+    is_better = gain.mean > gain.standard_error
+    log.info("validation %s the fine-tuned encoder", "prefers" if is_better else "does not clearly prefer")
+    return tried[TUNED] if is_better else members["encoder"]
+
+
+def _optional_members(work: Workspace) -> list[str]:
+    """Those of which the user set nothing."""
+    asked = ModelSettings.model_validate(work.planned("train", with_decisions=False)["model"])
+    is_optional = {
+        "encoder": asked.encoder == asked.encoder_pieces == "auto" and asked.tune_encoder is not True,
+        "network": asked.network == "auto",
+    }
+    return [name for name in is_optional if is_optional[name]]
+
+
+def _describe_members(stack: Stack, work: Workspace) -> None:
+    """Say which members the stack ended with, and record the settings that would give the same again."""
+    description, encoder = stack.description, stack.member(EncoderMember)
+    asked = flatten(work.planned("train", with_decisions=False))
+    decided = {key: value for key, value in work.decided("train").items() if key not in WITHOUT_NETWORK}
+    settled: dict[str, Any] = {"tune_encoder": encoder is not None and encoder.is_tuned}
+    if encoder is None:
+        settled |= {"encoder": "none", "encoder_pieces": "auto"}
+        decided.pop("model.encoder_pieces", None)
+    if description.model.network and not stack.members.keys() & {"network", "linear"}:
+        settled |= {
+            key.removeprefix("model."): value
+            for key, value in WITHOUT_NETWORK.items()
+            if key.startswith("model.")
+        }
+        description.trees, description.parser_credit, stack.parser_weights = "none", None, None
+        decided = {key: value for key, value in decided.items() if not key.startswith("train.")}
+    description.model = model = description.model.model_copy(update=settled)
+    if asked["model.network"] == "auto":
+        decided["model.network"] = model.network
+    if asked["model.encoder"] == "auto":
+        decided["model.encoder"] = model.encoder
+    if asked["model.encoder"] != "none" and asked["model.tune_encoder"] == "auto":
+        decided["model.tune_encoder"] = model.tune_encoder
+    assert description.provenance is not None
+    description.provenance["decided"] = dict(sorted(decided.items()))

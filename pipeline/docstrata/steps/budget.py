@@ -1,0 +1,88 @@
+"""Which members run, and on how much. It ignores the split and the seeds, so their runs share it."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docstrata.budget.costs import Costs, Machine, Sizes
+from docstrata.budget.decisions import Budget, duration
+from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, SplitSettings, TrainSettings
+from docstrata.config.workspace import Workspace
+from docstrata.encoder.reading import Encoder, spelt_out
+from docstrata.encoder.sources import export_folder
+from docstrata.system.runtime import choose_device
+from docstrata.system.schemas import TEST
+from docstrata.system.storage import read_selected, read_shards, read_table, write_json
+
+SAMPLED_DOCUMENTS = 500  # whose pieces are counted
+# The sections or keys of which each step is told, so that it reruns only when those change.
+READERS = {
+    "parse": ("parse.",),
+    "embed": ("embed.",),
+    "ngrams": ("model.ngram_search",),
+    "baseline": ("model.ngram_search",),
+    "train": ("",),
+    "report": ("",),
+}
+
+log = logging.getLogger(__name__)
+
+
+def run(work: Workspace) -> None:
+    model, train = work.settings("budget", ModelSettings), work.settings("budget", TrainSettings)
+    export, decided = work.planned("budget").get("encoder", {}).get("export"), Overrides()
+    if not model.recipe and (export or model.network == "auto" or train.time != "auto"):
+        decided = _decide(
+            work, model if export else model.model_copy(update={"encoder": "none"}), train, export
+        )
+    for step, wanted in READERS.items():
+        write_json(
+            work.decisions(step), {key: value for key, value in decided.items() if key.startswith(wanted)}
+        )
+    limit = decided.get("model.encoder_pieces")
+    write_json(work.decisions("encode"), {"export": export, "most_pieces": limit} if limit else {})
+
+
+def _decide(work: Workspace, model: ModelSettings, train: TrainSettings, export: str | None) -> Overrides:
+    documents = read_table(work.table("documents"), ["label", "part"])
+    labelled = pc.is_valid(documents["label"]).to_numpy()
+    encoder, texts = None, []
+    if export:
+        encoder, stride = Encoder.from_folder(export_folder(export)), -(-labelled.sum() // SAMPLED_DOCUMENTS)
+        shards = read_selected(work.table("tokens"), labelled & (labelled.cumsum() % stride == 0))
+        texts = [each.text for shard in shards for each in spelt_out(shard)]
+    pieces = [sum(len(window.ends) for window in encoder.windows(text)) for text in texts] if encoder else []
+    machine = Machine() if train.time == "auto" else Machine.measured(encoder, texts)
+    embed = work.settings("budget", EmbedSettings) if "embed" in work.planned("budget") else EmbedSettings()
+    has_gpu = encoder is not None and choose_device().type == "cuda"
+    budget = Budget(Costs(_sizes(work, documents, pieces), machine), model, train, embed, has_gpu)
+    budget.settle()
+    for note in budget.notes():
+        log.info("%s", note)
+    if train.time != "auto" and budget.spent > train.time:
+        log.warning(
+            "the budget cannot be kept: the least that these settings allow is about %s",
+            duration(budget.spent),
+        )
+    return budget.decided
+
+
+def _sizes(work: Workspace, documents: pa.Table, pieces: list[Any]) -> Sizes:
+    split, labels = work.settings("budget", SplitSettings), documents["label"].drop_null()
+    given = documents.filter(pc.is_valid(documents["label"]))["part"].to_pylist().count(TEST)
+    test = given or round(split.test * len(labels))
+    words = sum(
+        len(pc.list_flatten(shard["starts"])) for shard in read_shards(work.table("tokens"), ["starts"])
+    )
+    return Sizes(
+        labelled=len(labels),
+        train=max(round((len(labels) - test) * (1 - split.validation)), 1),
+        test=test,
+        unlabelled=len(documents) - len(labels),
+        labels=len(labels.unique()),
+        words=words / len(documents),
+        pieces=np.array(pieces),
+    )

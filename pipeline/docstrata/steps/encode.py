@@ -1,0 +1,46 @@
+"""The frozen encoder's vector for each labelled document. It ignores the split, so folds share it."""
+
+import pyarrow as pa
+
+from docstrata.config.sections import ParseSettings
+from docstrata.config.timing import timed
+from docstrata.config.workspace import Workspace
+from docstrata.discourse.selection import rows_to_read, with_unread_rows
+from docstrata.encoder.reading import NAMES, Encoder
+from docstrata.encoder.sources import export_folder
+from docstrata.system.parallel import map_shards
+from docstrata.system.schemas import DOCUMENT_VECTORS
+from docstrata.system.storage import (
+    read_selected,
+    read_table,
+    remove,
+    table_writer,
+    write_bytes,
+    write_json,
+    write_table,
+)
+
+
+@timed("encoder")
+def run(work: Workspace) -> None:
+    decided, folder = work.decided("encode"), work.data / "encoder"
+    remove(folder)
+    write_json(folder / "settings.json", decided)  # DVC cannot store an empty folder
+    with table_writer(work.table("encodings"), DOCUMENT_VECTORS) as write:
+        if not decided:
+            return
+        encoder = Encoder.from_folder(export_folder(decided["export"]), decided["most_pieces"])
+        for name, content in encoder.files.items():
+            write_bytes(folder / name, content)
+        labels = read_table(work.table("documents"), ["label"])["label"].drop_null().unique().sort()
+        names = {"label": labels, "vector": list(encoder.name_vectors(labels.to_pylist()))}
+        write_table(folder / NAMES, pa.table(names))
+
+        def encode(tokens: pa.Table) -> pa.Table:
+            return pa.table([list(encoder.vectors(tokens))], schema=DOCUMENT_VECTORS)
+
+        rows = rows_to_read(work, ParseSettings(unlabelled=False))
+        shards = read_selected(work.table("tokens"), rows, ["words", "starts", "ends"])
+        encoded = map_shards(encode, shards, int(rows.sum()), "encode", True, work.state)
+        for table in with_unread_rows(encoded, rows):
+            write(table)

@@ -1,0 +1,64 @@
+"""Fine-tune a transformer under a linear head that was fitted first (Kumar et al., 2022)."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from docstrata.system.console import progress
+from docstrata.training.schedule import TUNING_EPOCHS
+
+LEARNING_RATE, HEAD_LEARNING_RATE, WARMUP, BATCH_SIZE = 5e-5, 1e-3, 0.1, 16
+# A CPU takes a few documents at a time, so that little is padding and memory stays small.
+DOCUMENTS_AT_ONCE = {"cpu": 2, "cuda": BATCH_SIZE}
+
+log = logging.getLogger(__name__)
+
+
+def tune(
+    model: Any,
+    head: nn.Linear,
+    documents: Sequence[list[np.ndarray]],
+    losses: Callable[[Tensor, np.ndarray], Tensor],
+    device: torch.device,
+) -> None:
+    """A document is its windows of pieces. `losses` takes logits and the indices of their documents."""
+    model.to(device).train()
+    head.to(device)
+    groups = [{"params": model.parameters()}, {"params": head.parameters(), "lr": HEAD_LEARNING_RATE}]
+    optimizer, steps = (
+        torch.optim.AdamW(groups, LEARNING_RATE),
+        TUNING_EPOCHS * -(-len(documents) // BATCH_SIZE),
+    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / (WARMUP * steps), 1 - step / steps)
+    )
+    for epoch in range(1, TUNING_EPOCHS + 1):
+        total = 0.0
+        with progress(f"fine-tuning, epoch {epoch}", len(documents)) as advance:
+            for batch in torch.randperm(len(documents)).split(BATCH_SIZE):
+                for part in map(Tensor.numpy, batch.split(DOCUMENTS_AT_ONCE[device.type])):
+                    loss = losses(head(_vectors(model, [documents[row] for row in part], device)), part).sum()
+                    (loss / len(batch)).backward()
+                    total += loss.item()
+                nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+                optimizer.step()
+                optimizer.zero_grad()
+                schedule.step()
+                advance(len(batch))
+        log.info("fine-tuning, epoch %d: loss %.4f", epoch, total / len(documents))
+
+
+def _vectors(model: Any, documents: list[list[np.ndarray]], device: torch.device) -> Tensor:
+    """As `Encoder.text_vectors`, with gradients."""
+    windows = [torch.from_numpy(window) for document in documents for window in document]
+    pieces = nn.utils.rnn.pad_sequence(windows, True, model.config.pad_token_id or 0).to(device)
+    mask = nn.utils.rnn.pad_sequence(list(map(torch.ones_like, windows)), True).to(device)
+    half = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    with torch.autocast(device.type, torch.bfloat16, half):
+        states = model(input_ids=pieces, attention_mask=mask).last_hidden_state
+    sums = (states.float() * mask[..., None]).sum(1).split(list(map(len, documents)))
+    return nn.functional.normalize(torch.stack([each.sum(0) for each in sums]))
