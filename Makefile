@@ -34,8 +34,13 @@ test-system: setup
 
 # A cell whose data must be fetched by hand fails alone, and the tables are still written.
 study: setup
+ifeq ($(STUDY),suite)
+	@# Not through DVC, which would repeat hours of the peers' runs after each change to the library.
+	python -m studies.suite.run; status=$$?; python -m studies.summary && exit $$status
+else
 	@test -f "studies/$(STUDY)/dvc.yaml" || { echo "error: name a study, as in make study STUDY=han" >&2; exit 2; }
 	dvc repro --keep-going studies/$(STUDY)/dvc.yaml; status=$$?; python -m studies.summary && exit $$status
+endif
 
 results: setup
 	python -m studies.summary

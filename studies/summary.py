@@ -10,6 +10,8 @@ from docstrata.system.console import command_line
 from docstrata.system.errors import UserError
 from docstrata.system.storage import replacing
 from studies.declaration import Cell, read_cells, read_result
+from studies.suite import summary as suite
+from studies.suite.declaration import PARAMS as SUITE_PARAMS
 from studies.tables import fill
 
 TABLE, PAGE = Path("metrics/results.csv"), Path("docs/results.md")
@@ -45,6 +47,8 @@ def main() -> None:
     with replacing(PAGE) as scratch:
         scratch.write_text(page, encoding="utf-8", newline="\n")
     log.info("%d of %d cells have results", sum(map(bool, results.values())), len(cells))
+    if SUITE_PARAMS.exists():
+        suite.main()
 
 
 def _row(cell: Cell, result: Mapping[str, Any]) -> dict[str, Any]:

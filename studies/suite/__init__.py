@@ -1,0 +1,1 @@
+"""docstrata beside its peers, on corpora like users' own tables: make study STUDY=suite"""

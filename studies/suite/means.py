@@ -1,0 +1,41 @@
+"""The cells' results, averaged over their draws."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from studies.suite.declaration import Cell, Rows
+
+Key = tuple[str, Rows, str]  # corpus, rows, system
+
+
+@dataclass(frozen=True)
+class Mean:
+    metric: str
+    score: float
+    members: dict[str, float]
+    train_cpu_seconds: float
+    predict_docs_per_cpu_second: float
+    draws: int
+
+
+def over_draws(cells: Iterable[Cell]) -> dict[Key, Mean | None]:
+    """None unless every draw has run, since a mean over some of them would not compare with the others."""
+    results: dict[Key, list[Any]] = defaultdict(list)
+    for cell in cells:
+        results[cell.corpus, cell.rows, cell.system].append(cell.result())
+    return {key: _mean(draws) if all(draws) else None for key, draws in results.items()}
+
+
+def _mean(draws: list[dict[str, Any]]) -> Mean:
+    members = [name for name in draws[0]["members"] if all(name in draw["members"] for draw in draws)]
+    return Mean(
+        metric=draws[0]["metric"],
+        score=fmean(draw["score"] for draw in draws),
+        members={name: fmean(draw["members"][name] for draw in draws) for name in members},
+        train_cpu_seconds=fmean(draw["train_cpu_seconds"] for draw in draws),
+        predict_docs_per_cpu_second=fmean(draw["test_rows"] / draw["predict_cpu_seconds"] for draw in draws),
+        draws=len(draws),
+    )

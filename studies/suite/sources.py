@@ -1,0 +1,79 @@
+"""A reader for each corpus's own layout at its source."""
+
+import io
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+
+from docstrata.corpus.archives import member_texts, members
+from docstrata.corpus.datasets import read_imdb
+from docstrata.corpus.downloads import Archive, fetch
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST, TRAIN
+from studies.suite.draws import Document
+
+GITHUB = "https://github.com"
+TEXT_GCN = ("yao8839836/text_gcn", "962223652e9b")
+NLBSE = ("nlbse2024/issue-report-classification", "2927bc67eb42")
+RATIONALE_CNN = ("yezhang-xiaofan/Rationale-CNN", "724f528851df")
+
+# GitHub's archives of one commit can differ in their bytes, so they are checked by these counts.
+COUNTS = {
+    "newsgroups": {TRAIN: 11_314, TEST: 7_532},
+    "ohsumed": {TRAIN: 3_357, TEST: 4_043},
+    "issues": {TRAIN: 1_500, TEST: 1_500},
+    "movie_rationales": {TRAIN: 1_800, TEST: 200},
+}
+
+
+def read_newsgroups() -> list[Document]:
+    """The posts keep their headers. They are older than UTF-8."""
+    path = _fetch(*TEXT_GCN)
+    files = members(path, r"data/20ng/20news-bydate-(train|test)/([^/]+)/\d+")
+    posts = [Document(file.read().decode("latin-1"), match[2], match[1]) for match, file in files]
+    return _checked("newsgroups", path, posts)
+
+
+def read_ohsumed() -> list[Document]:
+    path = _fetch(*TEXT_GCN)
+    files = member_texts(path, r"data/ohsumed_single_23/(train|test)(?:ing)?/(C\d\d)/\d+")
+    return _checked("ohsumed", path, [Document(text.strip(), match[2], match[1]) for match, text in files])
+
+
+def read_issues() -> list[Document]:
+    path, reports = _fetch(*NLBSE), []
+    for match, text in member_texts(path, r"data/issues_(train|test)\.csv"):
+        table = pl.read_csv(io.StringIO(text), infer_schema=False).fill_null("")
+        for title, body, label in table.select("title", "body", "label").iter_rows():
+            reports.append(Document(f"{title}\n\n{body}", label, match[1]))
+    return _checked("issues", path, reports)
+
+
+def read_movie_rationales() -> list[Document]:
+    """The copies without marks. The last tenth of each class was never annotated, and is the test set."""
+    path = _fetch(*RATIONALE_CNN)
+    reviews = [
+        Document(text.strip(), match[1], TEST if int(match[2]) >= 900 else TRAIN)
+        for match, text in member_texts(path, r"movies/noRats_(neg|pos)/\1_(\d+)\.txt")
+    ]
+    return _checked("movie_rationales", path, reviews)
+
+
+def read_labelled_imdb() -> list[Document]:
+    rows = read_imdb().select(["text", "label", "part"]).to_pylist()
+    return [Document(row["text"], row["label"], row["part"]) for row in rows if row["label"]]
+
+
+def _fetch(repository: str, commit: str) -> Path:
+    filename = f"{repository.split('/')[1]}-{commit}.tar.gz"
+    return fetch(Archive(filename, f"{GITHUB}/{repository}/archive/{commit}.tar.gz", None))
+
+
+def _checked(name: str, path: Path, documents: list[Document]) -> list[Document]:
+    if (found := dict(Counter(document.split for document in documents))) != COUNTS[name]:
+        raise UserError(
+            f"{path} holds {found} documents of {name}, not {COUNTS[name]}; delete it and fetch it again, "
+            f"or put the corpus in DOCSTRATA_DATA, as suite/{name}.parquet"
+        )
+    return documents
