@@ -55,6 +55,7 @@ stages:
       - ${lib}/encoder
       - ${lib}/models/pieces.py
       - ${lib}/models/pretrained.py
+      - ${lib}/ragged/indices.py
       - ${lib}/training/schedule.py
     outs:
       - data/budget
@@ -70,6 +71,7 @@ stages:
       - ${lib}/encoder
       - ${lib}/models/pieces.py
       - ${lib}/models/pretrained.py
+      - ${lib}/ragged/indices.py
     outs:
       - data/encoder
       - data/encodings.parquet

@@ -18,9 +18,9 @@ TABLE, PAGE = Path("metrics/results.csv"), Path("docs/results.md")
 COLUMNS = (
     *("dataset", "model", "variant", "accuracy", "ci_low", "ci_high", "published"),
     *("runs", "seconds", "hardware", "command"),
-    *("baseline_accuracy", "p_value", "network_accuracy", "network_weight", "mean_absolute_error"),
+    *("nbsvm_accuracy", "p_value", "network_accuracy", "network_weight", "mean_absolute_error"),
 )
-_PERCENT = ("accuracy", "ci_low", "ci_high", "baseline_accuracy", "network_accuracy")
+_PERCENT = ("accuracy", "ci_low", "ci_high", "nbsvm_accuracy", "network_accuracy")
 
 log = logging.getLogger("docstrata.studies")
 
@@ -61,7 +61,7 @@ def _row(cell: Cell, result: Mapping[str, Any]) -> dict[str, Any]:
             if name in result
         },
         **{name: result[name] for name in ("runs", "seconds", "hardware", "command")},
-        "p_value": f"{result['against_baseline']['p_value']:.3g}",
+        "p_value": f"{result['against_nbsvm']['p_value']:.3g}",
     }
 
 

@@ -48,7 +48,7 @@ def _row(cell: Cell, cells: Mapping[str, Cell], results: Results) -> dict[str, s
     def shown(key: str, scale: int, digits: int) -> str:
         return f"{scale * result[key]:.{digits}f}" if key in result else ""
 
-    baseline = result.get("against_baseline")
+    baseline = result.get("against_nbsvm")
     return {
         "Data": cell.dataset,
         "Model": _title(cell),
@@ -56,7 +56,7 @@ def _row(cell: Cell, cells: Mapping[str, Cell], results: Results) -> dict[str, s
         "Validation accuracy": _accuracy(result) if cell.validation else "",
         "Validation loss": shown("loss", 1, 3),
         "Published": "" if cell.published is None else str(cell.published),
-        "NB-SVM": shown("baseline_accuracy", 100, 1),
+        "NB-SVM": shown("nbsvm_accuracy", 100, 1),
         "Against NB-SVM": str(Comparison(**baseline)) if baseline else "",
         "Network alone": shown("network_accuracy", 100, 1),
         "Network's loss": shown("network_loss", 1, 3),

@@ -20,6 +20,7 @@ FILLERS = [
     "The {thing} is next to the station.",
 ]
 QUICK = {
+    "model.encoder": "none",
     "embed.width": 16,
     "model.hidden": 12,
     "train.lr": 0.01,

@@ -1,37 +1,26 @@
-# Our own model, beside the NB-SVM that every run fits.
+# Our own network and n-gram model, without the encoder. The suite study has the whole stack.
 # studies/declaration.py describes a cell's fields.
 # Settings of 0 for the warm-up and the noise's cap, and split.stable, are those that a result was recorded with.
 
 cells:
-  imdb: { dataset: imdb, model: strata, settings: &cold { train.warmup: 0, train.adversarial_cap: 0 } }
-  imdb-sample: { dataset: imdb-sample, model: strata, seeds: 5 }
+  imdb: { dataset: imdb, model: strata,
+    settings: &cold { <<: &two { model.encoder: none, model.ngram_search: false }, train.warmup: 0, train.adversarial_cap: 0 } }
+  imdb-sample: { dataset: imdb-sample, model: strata, seeds: 5, settings: *two }
   # The folds share vectors from IMDb's text. Those cover rare words too, so every word is kept.
-  movies: { dataset: movies, model: strata, folds: 10, settings: { vocab.min_count: 1, train.warmup: 0, train.adversarial_cap: 0 }, vectors_from: imdb }
+  movies: { dataset: movies, model: strata, folds: 10, settings: { <<: *cold, vocab.min_count: 1 }, vectors_from: imdb }
   debates: { dataset: debates, model: strata, settings: *cold }
-  yelp-restaurants: { dataset: yelp-restaurants, model: strata, settings: { train.warmup: 0, train.adversarial_cap: 0, split.stable: false } }
+  yelp-restaurants: { dataset: yelp-restaurants, model: strata, settings: { <<: *cold, split.stable: false } }
   movies-transformer: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2, against: movies,
-    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.warmup: 0, train.adversarial_cap: 0 } }
+    settings: { <<: *cold, model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences } }
   movies-transformer-plain: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2 without adversarial training, against: movies,
-    settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.adversarial: 0, train.warmup: 0, train.adversarial_cap: 0 } }
+    settings: { <<: *cold, model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.adversarial: 0 } }
   imdb-transformer: { dataset: imdb, model: strata, variant: frozen all-MiniLM-L6-v2, against: imdb,
     settings: { model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, data.unlabelled: false } }
-
-  # A user's small table. The 140 and 20 documents are what 200 rows would give; the test set is larger.
-  small-reviews: { dataset: imdb-sample, model: strata, variant: 140 training documents, table: small, against: small-reviews-tfidf,
-    settings: { <<: &few { data.sample: 2000, data.unlabelled: false, split.test: 0.92, split.validation: 0.01 }, train.epochs: auto, train.batch_size: auto, train.warmup: 0, train.adversarial_cap: 0 } }
-  small-reviews-tfidf: { dataset: imdb-sample, model: tfidf-svm, variant: 140 training documents, table: small, settings: *few }
-  # Topics: which of the 33 restaurants a review is about.
-  small-topics: { dataset: yelp-restaurants, model: strata, variant: 140 documents by restaurant, table: small, against: small-topics-tfidf,
-    settings: { <<: &topics { <<: *few, data.label: business_id, split.stable: false }, train.warmup: 0, train.adversarial_cap: 0 } }
-  small-topics-tfidf: { dataset: yelp-restaurants, model: tfidf-svm, variant: 140 documents by restaurant, table: small, settings: *topics }
-  topics: { dataset: yelp-restaurants, model: strata, variant: 875 documents by restaurant, table: small, against: topics-tfidf,
-    settings: { <<: &more { <<: *topics, split.test: 0.5, split.validation: 0.0625 }, train.warmup: 0, train.adversarial_cap: 0 } }
-  topics-tfidf: { dataset: yelp-restaurants, model: tfidf-svm, variant: 875 documents by restaurant, table: small, settings: *more }
 
   # One change at a time, with 1,600 reviews to train on and 2,400 to validate on.
   # For speed, they start from a narrower network without adversarial training.
   levers: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: the start, vectors_from: imdb,
-    settings: &small { data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0, train.warmup: 0, train.adversarial_cap: 0 } }
+    settings: &small { <<: *cold, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0 } }
   adversarial: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: adversarial training, against: levers, vectors_from: imdb,
     settings: { <<: *small, train.adversarial: 1.25 } }
   no-skipping: { dataset: imdb-sample, model: strata, validation: true, table: levers, variant: every document in every epoch, against: levers, vectors_from: imdb,

@@ -68,6 +68,7 @@ class _System(_Strict):
 class _Suite(_Strict):
     corpora: list[str]
     test_sample: PositiveInt
+    test_sample_for_all: PositiveInt | None = None
     systems: dict[str, _System]
 
 
@@ -88,7 +89,7 @@ def read_cells() -> list[Cell]:
             name,
             draw,
             settings=system.settings | size.settings,
-            test_sample=None if rows == "all" else suite.test_sample,
+            test_sample=suite.test_sample_for_all if rows == "all" else suite.test_sample,
             requirements=system.requirements,
         )
         for name, system in suite.systems.items()

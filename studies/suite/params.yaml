@@ -9,8 +9,9 @@ corpora:
   - movie_rationales
   - imdb
 
-# The most test rows that a size other than "all" is scored on.
+# The most test rows that a size other than "all" is scored on, and the most for "all". Only imdb has more.
 test_sample: 1000
+test_sample_for_all: 8000
 
 # A system runs at the sizes that it lists. The settings of a size are added to those of the system.
 systems:

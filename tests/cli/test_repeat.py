@@ -23,7 +23,7 @@ def test_folds_and_seeds_share_their_steps_and_are_pooled(cli, tmp_path, monkeyp
     result = cli(*command, "--seeds", 2, "--out", "two", "--json")
     summary, rows = json.loads(result.out), pq.read_table("two/predictions.parquet").to_pylist()
     assert len({(row["id"], row["seed"]) for row in rows}) == len(rows) == 120 and "text" not in rows[0]
-    for key, column in (("accuracy", "label"), ("baseline_accuracy", "nbsvm")):
+    for key, column in (("accuracy", "label"), ("baseline_accuracy", "linear"), ("nbsvm_accuracy", "nbsvm")):
         assert summary[key] == pytest.approx(sum(row[column] == row["true_label"] for row in rows) / 120)
     assert (summary["documents"], summary["runs"]) == (60, 4) and ".docstrata-cache" in result.err
     cache = tmp_path / ".docstrata-cache"

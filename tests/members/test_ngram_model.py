@@ -3,14 +3,20 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from docstrata.baselines import dual_ridge
+from docstrata.baselines.character_ngrams import CharacterNgrams
 from docstrata.baselines.ngrams import Ngrams
 from docstrata.members import ngram_fitting
 from docstrata.members.ngram_fitting import fit_ngram_model
 from docstrata.members.ngram_model import NgramModel
+from docstrata.members.ngram_search import fit_in_folds
+from docstrata.targets.calibration import log_loss
 
 SPACES = {"token_pattern": r"\S+"}
 
@@ -104,3 +110,49 @@ def test_the_commonest_features_are_kept_within_the_limit(monkeypatch):
     model = fitted(["w0 rare", "w3 odd odd odd odd odd", "w0", "w3"] + ["w0", "w3"] * 3, [0, 1] * 5, 2)
     wanted = Ngrams([table(["w0", "w3"])], 1).distinct().tolist()
     assert model.words.features.tolist() == model.phrases.features.tolist() == wanted
+
+
+def test_the_character_view_is_scikit_learns():
+    texts, unseen = (
+        ["Unlucky lucky luck", "plucky Übung übel", "luck übel ab", "ab"],
+        ["Lucky übung ab ab", "", "zz"],
+    )
+    model, _ = fit_in_folds([table(texts)], np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1]), 2)
+    reader = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=2, sublinear_tf=True).fit(texts)
+    rows = model.characters.rows(CharacterNgrams([table(texts + unseen)]).counts(model.characters.features))
+    expected = reader.transform(texts + unseen)
+    np.testing.assert_allclose((rows @ rows.T).toarray(), (expected @ expected.T).toarray(), atol=1e-5)
+
+    model, directions = NgramModel.from_bytes(model.to_bytes()), np.tile([-1.0, 1], (3, 1))
+    shares = model.token_scores(table(unseen), directions)
+    assert shares[1] != 0  # a word that only its characters can score
+    assert shares.sum() == pytest.approx(
+        np.diff(model.scores([table(unseen)]) - model.biases).sum(), abs=1e-5
+    )
+
+
+def test_out_of_fold_scores_know_nothing_of_their_own_labels():
+    random = np.random.default_rng(0)
+    texts, labels = [f"own{row} w{random.integers(9)}" for row in range(200)], random.integers(2, size=200)
+    model, held_out = fit_in_folds([table(texts)], labels, np.arange(200) % 5 - 1, 2, characters=False)
+    assert np.mean(held_out.argmax(1) == labels[np.arange(200) % 5 > 0]) < 0.62
+    own = np.diff(model.words.scores(Ngrams([table(texts)], 1)))[:, 0]
+    assert np.mean((own > np.median(own)) == labels) > 0.85
+
+
+def test_the_strength_with_the_lowest_held_out_loss_is_chosen():
+    (texts, labels), folds = corpus(150, 3, seed=0), np.arange(150) % 5
+    models = {c: fit_in_folds([table(texts)], labels, folds, 3, c, False) for c in [(1000,), (1,), (1000, 1)]}
+    losses = {grid: log_loss(scores, labels) for grid, (_, scores) in models.items()}
+    assert losses[1000, 1] == losses[(1,)] < losses[(1000,)]
+
+
+def test_dual_ridge_is_scikit_learns(monkeypatch):
+    monkeypatch.setattr(dual_ridge, "DENSE_COLUMNS", 7)
+    rows, held = sparse.random(100, 60, 0.04, "csr", random_state=0), np.arange(100) % 4 == 0
+    signs, ridge = np.random.default_rng(0).normal(size=(100, 3)), dual_ridge.DualRidge(rows)
+    ones = np.c_[rows.toarray(), np.ones(100)]
+    expected = Ridge(0.5, fit_intercept=False).fit(ones, signs).coef_.T
+    np.testing.assert_allclose(np.vstack(ridge.fit(signs, 0.5)), expected, atol=1e-5)
+    expected = Ridge(0.5, fit_intercept=False).fit(ones[~held], signs[~held]).predict(ones[held])
+    np.testing.assert_allclose(ridge.held_out_scores(held, signs, 0.5), expected, atol=1e-5)

@@ -27,9 +27,10 @@ FASTTEXT = {
     "embed.threads": 1,
     "train.epochs": 8,
     "report.mistakes": 0,
+    "model.encoder": "intfloat/e5-small-v2",
 }
 DATA_STAGES = {"download", "split", "tokenize", "vocab", "embed", "parse", "baseline"}
-DATA_STAGES |= {"paragraphs", "transform", "ngrams"}
+DATA_STAGES |= {"paragraphs", "transform", "ngrams", "budget", "encode"}
 
 
 def run(folder, *command, check=True, **environment):
@@ -119,7 +120,9 @@ def project(tmp_path_factory):
 def test_repro_runs_every_stage_and_keeps_texts_out_of_git(project):
     output = (project / "first.log").read_text()
     assert stages_run(output) == DATA_STAGES | {"plan", "train", "evaluate", "report"}
-    assert re.search(r"\nstrata .*%\nits network alone .*%\nNB-SVM .*%\nmajority +50.0%", output)
+    rows = "strata", "its network alone", "its encoder alone", "best linear", "NB-SVM"
+    assert re.search("".join(rf"\n{row} .*%" for row in rows) + r"\nmajority +50.0%", output)
+    assert re.search(r"\nleaderboard .*\nstack .*", output)
     scores = json.loads((project / "metrics/test.json").read_bytes())
     assert scores["accuracy"] > 0.9 and scores["baseline_accuracy"] > 0.8 and scores["documents"] == 24
     assert run(project, "git", "status", "--porcelain").splitlines() == ["?? first.log", "?? own.csv"]

@@ -12,12 +12,13 @@ from docstrata.encoder.reading import Encoder
 from docstrata.system.runtime import thread_count
 from docstrata.training.schedule import TUNING_EPOCHS, TUNING_PIECES, Schedule, epoch_documents
 
-PROBE_SECONDS = 0.1  # what `_probe` takes on the reference machine
-START, REPORT, NETWORK_START = 6.0, 3.0, 5.0
+PROBE_SECONDS = 0.15  # what `_probe` takes on the reference machine
+START, REPORT, NETWORK_START = 7.0, 2.5, 6.0
+STEP = 0.03  # of the network, whatever its batch holds
 # For a million words.
-TOKENIZING, NGRAMS, NGRAMS_BY_LABEL, NBSVM_BY_LABEL = 6.0, 3.0, 2.0, 2.0
-SEARCH, SEARCH_BY_LABEL = 5.0, 3.0
-PARSING, FASTTEXT_EPOCH, NETWORK_EPOCH = 20.0, 2.0, 20.0
+TOKENIZING, NGRAMS, NGRAMS_BY_LABEL, NBSVM_BY_LABEL = 7.0, 3.5, 0.4, 0.2
+SEARCH, SEARCH_BY_LABEL = 7.0, 0.5
+PARSING, FASTTEXT_EPOCH, NETWORK_EPOCH = 9.0, 1.2, 12.0
 TUNING_PASS = 12.0  # a step of fine-tuning on a CPU, against encoding in int8
 GPU_GAIN = 20.0  # over two cores, in fine-tuning. This is a guess.
 
@@ -43,7 +44,7 @@ class Machine:
 
     @classmethod
     def measured(cls, encoder: Encoder | None, texts: Sequence[str]) -> Self:
-        cores, slowness = thread_count(), float(np.median([_probe() for _ in range(3)])) / PROBE_SECONDS
+        cores, slowness = thread_count(), float(np.median([_probe() for _ in range(5)])) / PROBE_SECONDS
         windows = [each.pieces for text in texts for each in encoder.windows(text)] if encoder else []
         if not encoder or not windows:
             return cls(cores, slowness)
@@ -76,10 +77,9 @@ class Costs:
 
     def ngram_search(self) -> float:
         words = self._millions(self.sizes.labelled - self.sizes.test)
-        by_word = (
-            SEARCH + SEARCH_BY_LABEL * self._fits() if words <= 2 else 2 * NGRAMS_BY_LABEL * self._fits()
+        return self.machine.slowness * (
+            SEARCH * words * (words <= 2) + SEARCH_BY_LABEL * words * self._fits()
         )
-        return self.machine.slowness * words * by_word
 
     def encoder(self, most_pieces: int | str) -> float:
         explained = 20 * bool(self.sizes.test)  # the report's mistakes are read twice more
@@ -103,21 +103,21 @@ class Costs:
         passes = np.clip(20 / max(text, 1e-6), 4, 20) if embed.epochs == "auto" else embed.epochs
         slower = (5 if embed.algorithm == "skipgram" else 1) * (2 if embed.subwords else 1)
         vectors = FASTTEXT_EPOCH * text * passes * slower * (embed.source in ("auto", "fasttext"))
-        read = schedule.epochs * (epoch_documents(train, sizes.train, schedule.batch_size) + sizes.train / 30)
-        read += train.self_training * (sizes.train + taught) * bool(taught) + sizes.test / 2
+        epochs = schedule.epochs
+        drawn = epoch_documents(train, sizes.train, schedule.batch_size) * epochs
+        drawn += train.self_training * (sizes.train + taught) * bool(taught)
+        drawn *= (1 + 0.75 * (epochs - 1)) / epochs if train.skip_easy else 1
+        read = drawn + (epochs * (sizes.labelled - sizes.test - sizes.train) + sizes.test) / 4
         width = (1 + (model.hidden / 64) ** 1.5) / 2 * (1 if model.front == "none" else 2)
-        training = (
-            NETWORK_EPOCH * self._millions(read) * width * model.members * (2 if train.adversarial else 1)
-        )
+        training = NETWORK_EPOCH * self._millions(read) * width + STEP * drawn / schedule.batch_size
+        training *= model.members * (2.3 if train.adversarial else 1)
         speed = min(self.machine.cores / 2, 2) ** 0.7  # the layers are too small to fill many cores
         return self.machine.slowness * (NETWORK_START + (parsing + vectors + training) / speed)
 
     def mean_pieces(self, most_pieces: int | str) -> float:
         """With each window's special pieces."""
-        return (
-            float(np.mean(self.sizes.pieces.clip(max=None if isinstance(most_pieces, str) else most_pieces)))
-            + 6
-        )
+        pieces = self.sizes.pieces
+        return float(np.mean(pieces if isinstance(most_pieces, str) else pieces.clip(max=most_pieces))) + 6
 
     def _millions(self, documents: float) -> float:
         return documents * self.sizes.words / 1e6

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from docstrata.budget.costs import Costs
 from docstrata.config.presets import WITHOUT_NETWORK
@@ -27,7 +27,7 @@ class Budget:
     embed: EmbedSettings
     has_gpu: bool
     decided: Overrides = field(default_factory=dict)
-    left_out: list[tuple[str, float]] = field(default_factory=list)  # each with the seconds that it needs
+    left_out: dict[str, str] = field(default_factory=dict)  # in words, by the setting
     spent: float = 0.0
 
     def settle(self) -> None:
@@ -52,9 +52,23 @@ class Budget:
     def notes(self) -> Iterator[str]:
         if (time := self.train.time) != "auto":
             yield f"the run should take about {duration(self.spent)}, of a budget of {duration(time)}"
-        needed = self.spent
-        for what, seconds in self.left_out:
-            yield f"left out: {what}; --time {duration((needed := needed + seconds) / AIM)} would add it"
+        for key, what in self.left_out.items():
+            yield f"left out: {what}; --time {duration(self._time_for(key))} would add it"
+
+    def _time_for(self, key: str) -> float:
+        """About the least budget from which on that is not left out."""
+
+        def leaves_out(seconds: float) -> bool:
+            larger = replace(
+                self, train=self.train.model_copy(update={"time": seconds}), decided={}, left_out={}
+            )
+            larger.settle()
+            return key in larger.left_out or (key.endswith("tune_encoder") and key not in larger.decided)
+
+        seconds = 1e4 * self.spent
+        while seconds > self.spent and not leaves_out(seconds / 1.05):
+            seconds /= 1.05
+        return seconds
 
     def _left(self) -> float:
         return math.inf if self.train.time == "auto" else AIM * self.train.time - self.spent
@@ -64,7 +78,7 @@ class Budget:
         if affordable:
             self.spent += cost
         else:
-            self.left_out.append((what, cost))
+            self.left_out[key] = what
 
     def _settle_search(self) -> None:
         """The encoder is worth more, so the search takes at most a quarter of what both would need."""
@@ -88,7 +102,7 @@ class Budget:
             limits = [each for each in PIECE_LIMITS if self._encoder_cost(each) <= self._left()]
         if not limits and model.encoder == "auto" and model.tune_encoder is not True:
             self.decided["model.encoder"] = "none"
-            self.left_out.append(("the encoder", costs.encoder("all")))
+            self.left_out["model.encoder"] = "the encoder"
             return None
         limit = self.decided["model.encoder_pieces"] = limits[0] if limits else PIECE_LIMITS[-1]
         self.spent += self._encoder_cost(limit)
@@ -96,7 +110,7 @@ class Budget:
             unread := 1 - costs.mean_pieces(limit) / costs.mean_pieces("all")
         ):
             what = f"{unread:.0%} of the text, since the encoder reads at most {limit:,} pieces of a document"
-            self.left_out.append((what, self._encoder_cost("all") - self._encoder_cost(limit)))
+            self.left_out["model.encoder_pieces"] = what
         return limit
 
     def _encoder_cost(self, limit: int | str) -> float:
@@ -112,13 +126,13 @@ class Budget:
         fitting = [changes for changes in choices if cost(changes) <= seconds]
         if not fitting and not required:
             self.decided |= WITHOUT_NETWORK
-            self.left_out.append(("the network", cost({})))
+            self.left_out["model.network"] = "the network"
             return
         changes = fitting[0] if fitting else choices[-1]
         self.decided |= {"model.network": True} | {f"train.{key}": value for key, value in changes.items()}
         self.spent += cost(changes)
         if changes:
-            self.left_out.append(("the rest of the network's training", cost({}) - cost(changes)))
+            self.left_out["train.epochs"] = "the rest of the network's training"
 
     def _shorter_trainings(self, required: bool) -> Iterator[Overrides]:
         """From the whole training down. A number of epochs that was given stands."""

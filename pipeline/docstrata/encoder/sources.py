@@ -44,7 +44,7 @@ def weights_folder(card: Card, folder: Path) -> Path:
 
 
 def download(repository: str, revision: str) -> Path:
-    from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download
     from huggingface_hub.errors import EntryNotFoundError, HFValidationError, RepositoryNotFoundError
     from huggingface_hub.utils import disable_progress_bars
 
@@ -52,6 +52,8 @@ def download(repository: str, revision: str) -> Path:
 
     wanted = [*WANTED_FILES, "config_sentence_transformers.json", "README.md"]
     try:
+        # With no network this fails at once, where the next call would keep trying.
+        get_hf_file_metadata(hf_hub_url(repository, "config.json", revision=revision))
         with disable_progress_bars():
             files = snapshot_download(repository, revision=revision, allow_patterns=wanted, dry_run=True)
         if size := sum(file.file_size for file in files if file.will_download):

@@ -37,7 +37,7 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
 
     with torch.random.fork_rng([task.device] * (task.device.type == "cuda")):
         torch.manual_seed(settings.seed)
-        tune(model, _first_head(task), [documents[row] for row in readable], losses, task.device)
+        tune(model, *_first_head(task), [documents[row] for row in readable], losses, task.device)
     encoder = Encoder(frozen.files | {GRAPH: int8_graph(model, frozen.card)}, frozen.most_pieces)
     # The head is fitted again, on the int8 arithmetic that will predict.
     vectors = map(encoder.vectors, read_selected(work.table("tokens"), task.parts.rows(TRAIN, VALIDATION)))
@@ -46,12 +46,12 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     return Fitted(EncoderMember(encoder, head, is_tuned=True), scores)
 
 
-def _first_head(task: Task) -> torch.nn.Linear:
-    """The frozen encoder's, from the training documents alone."""
+def _first_head(task: Task) -> tuple[torch.nn.Linear, torch.Tensor]:
+    """The frozen encoder's, from the training documents alone: a layer, and the centre of its input."""
     truth = task.truth(TRAIN)
     vectors, folds = read_encodings(task.work, task.parts.rows(TRAIN)), stratified_folds(truth, INNER_FOLDS)
     head = fit_head(vectors, truth, folds, stored_names(task), task.target)[0]
     layer = torch.nn.Linear(*head.weights.shape)
-    terms = {"weight": head.weights.T, "bias": head.biases - head.centre @ head.weights}
+    terms = {"weight": head.weights.T, "bias": head.biases}
     layer.load_state_dict({name: torch.tensor(values) for name, values in terms.items()})
-    return layer
+    return layer, torch.tensor(head.centre).float()

@@ -10,19 +10,20 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from docstrata.baselines.character_ngrams import CharacterNgrams
+from docstrata.baselines.dual_ridge import DualRidge
 from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.inputs import blocks
-from docstrata.members.ngram_fitting import MOST_WEIGHTS, choose_features, fit_ngram_model, fit_view
+from docstrata.members.ngram_fitting import MOST_WEIGHTS, Fitted, choose_features, fit_ngram_model, fit_view
 from docstrata.members.ngram_model import LONGEST, VIEWS, NgramModel, View
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import read_selected
 from docstrata.targets import DEFAULT_TARGET
 
 C_GRID = (10.0, 1.0, 0.1)  # tried in this order, while the loss falls
-# On more text than this, character n-grams take much memory and add little.
-MOST_TOKENS_FOR_CHARACTERS = 2_000_000
+# On a larger corpus, character n-grams take much memory and add little.
+MOST_DOCUMENTS_FOR_CHARACTERS, MOST_TOKENS_FOR_CHARACTERS = 5000, 2_000_000
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,9 @@ def fit_ngrams(work: Workspace, parts: Parts, search: bool) -> tuple[NgramModel,
         train, truth = blocks.training_blocks(work, parts), parts.class_indices(VALIDATION)
         return fit_ngram_model(train, validation, truth, n_labels), None
     tokens, labels = list(read_selected(path, rows, ["words"])), parts.class_indices(TRAIN, VALIDATION)
-    characters = search and n_tokens <= MOST_TOKENS_FOR_CHARACTERS
+    characters = (
+        search and len(labels) <= MOST_DOCUMENTS_FOR_CHARACTERS and n_tokens <= MOST_TOKENS_FOR_CHARACTERS
+    )
     return fit_in_folds(tokens, labels, parts.folds(), n_labels, C_GRID if search else [None], characters)
 
 
@@ -57,15 +60,15 @@ def fit_in_folds(
             weights = np.zeros((len(features), n_labels), np.float32)
             views.append(View(features, weights, inverse_frequencies(spelt.counts(features))))
     truth, held_out, biases, chosen = labels[folds >= 0], [], [], []
-    for view in views:
-        counts, tried = readers.pop(0).counts(view.features), []
+    for view, kind in zip(views, (_Svms, _Svms, _Ridge), strict=False):
+        learner, tried = kind(view, readers.pop(0).counts(view.features), labels), []
         for c in c_grid:
-            scores = _out_of_fold(view, counts, labels, folds, c)
+            scores = _out_of_fold(learner, folds, c)
             tried.append((DEFAULT_TARGET.validate_calibrated(scores, truth).loss, c, scores))
             if len(tried) > 1 and tried[-1][0] >= tried[-2][0]:
                 break
         _, c, scores = min(tried, key=lambda each: each[0])
-        view.weights, bias = fit_view(view, counts, labels, n_labels, c)
+        view.weights, bias = learner.fit(c)
         held_out.append(scores)
         biases.append(bias)
         chosen.append(c)
@@ -79,12 +82,34 @@ def fit_in_folds(
     return model, mixture.logits(*held_out)
 
 
-def _out_of_fold(
-    view: View, counts: sparse.csr_matrix, labels: np.ndarray, folds: np.ndarray, c: float | None
-) -> np.ndarray:
-    n_labels = view.weights.shape[1]
-    scores = np.zeros((len(labels), n_labels))
-    for held in (folds == fold for fold in np.unique(folds[folds >= 0])):
-        weights, biases = fit_view(view, counts[~held], labels[~held], n_labels, c)
-        scores[held] = view.rows(counts[held]) @ weights + biases
-    return scores[folds >= 0]
+class _Svms:
+    """One for each label."""
+
+    def __init__(self, view: View, counts: sparse.csr_matrix, labels: np.ndarray) -> None:
+        self.view, self.counts, self.labels, self.n_labels = view, counts, labels, view.weights.shape[1]
+
+    def fit(self, c: float | None) -> Fitted:
+        return fit_view(self.view, self.counts, self.labels, self.n_labels, c)
+
+    def held_out_scores(self, held: np.ndarray, c: float | None) -> np.ndarray:
+        weights, biases = fit_view(self.view, self.counts[~held], self.labels[~held], self.n_labels, c)
+        return self.view.rows(self.counts[held]) @ weights + biases
+
+
+class _Ridge:
+    """For characters. A document holds so many n-grams of them that SVMs take far longer, to the same end."""
+
+    def __init__(self, view: View, counts: sparse.csr_matrix, labels: np.ndarray) -> None:
+        self.ridge, self.signs = DualRidge(view.rows(counts)), 2 * np.eye(view.weights.shape[1])[labels] - 1
+
+    def fit(self, c: float | None) -> Fitted:
+        return self.ridge.fit(self.signs, 0.5 / (c or 1))  # the penalty that an SVM's C stands for
+
+    def held_out_scores(self, held: np.ndarray, c: float | None) -> np.ndarray:
+        return self.ridge.held_out_scores(held, self.signs, 0.5 / (c or 1))
+
+
+def _out_of_fold(learner: _Svms | _Ridge, folds: np.ndarray, c: float | None) -> np.ndarray:
+    rows = [folds == fold for fold in np.unique(folds[folds >= 0])]
+    by_fold = np.concatenate([learner.held_out_scores(held, c) for held in rows])
+    return by_fold[np.argsort(np.concatenate(list(map(np.flatnonzero, rows))))]

@@ -66,7 +66,7 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
     leaderboard = {
         name: judge.standing({name: each}) | {"weight": weights.get(id(each))} for name, each in tried.items()
     }
-    leaderboard = dict(sorted(leaderboard.items(), key=lambda row: -row[1]["accuracy"]))
+    leaderboard = dict(sorted(leaderboard.items(), key=lambda row: row[1]["accuracy"] or 0, reverse=True))
     leaderboard = {STACK: judge.standing(kept) | {"weight": 1.0}} | leaderboard if len(tried) > 1 else {}
     return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
 

@@ -21,13 +21,14 @@ log = logging.getLogger(__name__)
 def tune(
     model: Any,
     head: nn.Linear,
+    centre: Tensor,
     documents: Sequence[list[np.ndarray]],
     losses: Callable[[Tensor, np.ndarray], Tensor],
     device: torch.device,
 ) -> None:
     """A document is its windows of pieces. `losses` takes logits and the indices of their documents."""
-    model.to(device).train()
-    head.to(device)
+    model.to(device).eval()  # dropout would move the vectors away from those that the head was fitted on
+    head, centre = head.to(device), centre.to(device)
     groups = [{"params": model.parameters()}, {"params": head.parameters(), "lr": HEAD_LEARNING_RATE}]
     optimizer, steps = (
         torch.optim.AdamW(groups, LEARNING_RATE),
@@ -41,7 +42,8 @@ def tune(
         with progress(f"fine-tuning, epoch {epoch}", len(documents)) as advance:
             for batch in torch.randperm(len(documents)).split(BATCH_SIZE):
                 for part in map(Tensor.numpy, batch.split(DOCUMENTS_AT_ONCE[device.type])):
-                    loss = losses(head(_vectors(model, [documents[row] for row in part], device)), part).sum()
+                    vectors = _vectors(model, [documents[row] for row in part], device)
+                    loss = losses(head(vectors - centre), part).sum()
                     (loss / len(batch)).backward()
                     total += loss.item()
                 nn.utils.clip_grad_norm_(model.parameters(), 1.0)
