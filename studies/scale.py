@@ -31,10 +31,11 @@ PROJECTED_DOCUMENTS = 3_650_000  # Amazon's, the largest corpus of the papers
 CORPUS, STEPS = "reviews.parquet", 200
 PARAMS = {
     "data": {"name": "file", "path": CORPUS},
+    "model": {"encoder": "none"},
     "embed": {"epochs": 1},
     "train": {"epochs": 1, "epoch_steps": STEPS},
 }
-IDLE = ("paragraphs", "transform")  # the default model needs neither
+IDLE = ("paragraphs", "transform", "budget", "encode")  # they have nothing to do for this model
 SECONDS_BETWEEN_SAMPLES = 0.25
 
 log = logging.getLogger("docstrata.studies")

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import safetensors.numpy
 import safetensors.torch
 import torch
 from scipy.special import logit, softmax
@@ -158,7 +159,12 @@ def test_the_evaluate_step_predicts_what_the_classifier_does(trained, case):
         assert "its network alone" in page and f"error is {np.mean(errors):.3f}" in page
 
     # The weights that were saved are those that validation chose.
-    chances = run.classifier.predict_proba(TEXTS[36:48])[np.arange(12), np.arange(12) % 3]
+    model, stored = run.classifier.model, safetensors.numpy.load_file(run.work.arrays("ngram_scores"))
+    chances = run.classifier.predict_proba(TEXTS[36:48])
+    if stored:  # the n-grams have since learned from these documents, so their held-out scores stand in
+        change = stored["scores"][36:48] - model.members["ngrams"].ngrams.scores([tokenize(TEXTS[36:48])])
+        chances = softmax(np.log(chances) + model.mixture.scales[1] * change, axis=1)
+    chances = chances[np.arange(12), np.arange(12) % 3]
     loss = read_json(run.work.data / "history.json")["validation"]["loss"]
     assert -np.log(chances).mean() == pytest.approx(loss, abs=1e-4)
 

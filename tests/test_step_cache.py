@@ -46,7 +46,7 @@ def fetch(file, cache):
 
 
 def test_the_order_comes_from_the_declared_files(monkeypatch):
-    assert set(steps_for("embed")) == {"download", "split", "tokenize", "vocab", "embed"}
+    assert set(steps_for("embed")) == {"download", "split", "tokenize", "budget", "vocab", "embed"}
     declared = {
         "last": Stage(("data/folder/file", "data/a"), ("data/z",), ""),
         "unneeded": Stage(("data/a",), ("data/b",), ""),

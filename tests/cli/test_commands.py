@@ -26,10 +26,11 @@ def test_train_prints_scores_beside_the_baselines_and_repeats_itself(
 ):
     result = cli("train", reviews_csv, "--out", tmp_path / "again", *SETTINGS)
     assert result.status == 0
-    assert [line.split()[0] for line in result.out.splitlines()[:5]] == [
+    assert [line.split()[0] for line in result.out.splitlines()[:6]] == [
         "40",
         "strata",
         "its",
+        "best",
         "NB-SVM",
         "majority",
     ]

@@ -101,7 +101,7 @@ def plans(folder, chosen):
         ({"model.name": "han"}, {"model.name": "hahnn-tcn"}, {"train"}),
         ({"model.name": "discourse-full"}, {"model.name": "discourse-root"}, {"train"}),
         ({}, {"split.fold": 3}, {"split"}),
-        ({}, {"model.fusion": False}, {"ngrams", "train"}),
+        ({}, {"model.fusion": False}, {"budget", "ngrams", "baseline", "train"}),
         ({}, {"model.paragraph_vector": 8}, {"paragraphs", "train"}),
     ],
 )

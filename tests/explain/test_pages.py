@@ -106,9 +106,12 @@ def test_the_report_shows_scores_and_every_figure(visit, model_folder):
             "Model",
             "strata",
             "its network alone",
+            "best linear",
             "NB-SVM",
             "majority",
         ]
+        members = page.locator("#leaderboard tr th:first-child").all_inner_texts()
+        assert sorted(members) == ["Member", "network", "ngrams", "stack"]
         drawn = page.evaluate(
             "[...document.images].filter(image => image.naturalWidth).map(image => image.alt.split(' ')[0])"
         )

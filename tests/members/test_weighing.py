@@ -13,7 +13,7 @@ from docstrata.members.base import Fitted
 from docstrata.stack.weighing import Judge
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.targets import Target
-from tests.corpora import write_csv
+from tests.corpora import QUICK, write_csv
 
 
 def judged(n_documents, n_validation, seed=0):
@@ -92,3 +92,15 @@ def test_groups_given_in_python_keep_the_model_honest():
     assert modest < 0.8 < 0.95 < sure
     with pytest.raises(docstrata.UserError, match="300 texts but 2 groups"):
         docstrata.train(texts, labels, groups=[1, 2])
+
+
+def test_balanced_class_weights_reach_the_whole_stack():
+    texts, labels = [f"a text, number {row}" for row in range(100)], ["rare", *["common"] * 4] * 20
+    settings = QUICK | {"train.epochs": 1, "model.units": "sentences"}
+    plain, balanced = (
+        docstrata.train(texts, labels, settings=settings | {"train.class_weights": each}).predict_proba(
+            ["a text"]
+        )
+        for each in ("none", "balanced")
+    )
+    assert plain[0, 1] == pytest.approx(0.2, abs=0.1) and balanced[0, 1] == pytest.approx(0.5, abs=0.15)

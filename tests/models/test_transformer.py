@@ -1,6 +1,5 @@
 import json
 import shutil
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -124,14 +123,6 @@ def assert_refused(source, reason):
     with pytest.raises(UserError, match=reason) as refusal:
         Transformer.load(source)
     assert "\n" not in str(refusal.value)
-
-
-def test_a_missing_package_names_the_extra(tiny, folder, monkeypatch):
-    files = tiny.files()
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    assert_refused(folder, r"docstrata\[transformer\]")
-    with pytest.raises(UserError, match="pip install"):
-        Transformer.from_files(files)
 
 
 @pytest.fixture

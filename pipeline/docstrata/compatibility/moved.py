@@ -40,7 +40,7 @@ MOVED = {
     "steps.baseline": "baselines.nbsvm",
     "steps.blocks": "inputs.blocks",
     "steps.encoded": "compatibility.retired members.linear_fitting",
-    "steps.linear": "members.linear_fitting compatibility.retired",
+    "steps.linear": "members.linear_fitting members.history compatibility.retired",
     "steps.parts": "corpus.parts",
     "steps.report_page": "explain.report",
     "steps.selection": "discourse.selection",

@@ -51,11 +51,11 @@ def integrate_gradients(
 ) -> None:
     """Fade all members' inputs together, by Gauss-Legendre quadrature.
 
-    Linear members alone need one point, at the document itself, which is exact for two labels.
+    A linear model alone takes one point, at the document itself, which is exact for two labels.
     """
     nodes, weights = np.polynomial.legendre.leggauss(INTEGRATION_POINTS)
     points = zip(((nodes + 1) / 2).tolist(), weights / 2, strict=True)
-    for share, weight in [(1.0, 1.0)] if all(part.is_linear for part in parts) else points:
+    for share, weight in [(1.0, 1.0)] if len(parts) == 1 and parts[0].is_linear else points:
         _, slopes = target.explained(mixture.logits(*(part.faded(share) for part in parts)), decisions)
         for part, scale in zip(parts, mixture.scales, strict=True):
             part.add(weight * scale * slopes)

@@ -8,9 +8,7 @@ import numpy as np
 
 from docstrata.config.presets import WITHOUT_NETWORK
 from docstrata.config.resolve import flatten
-from docstrata.config.sections import (
-    ModelSettings,
-)
+from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.config.timing import timing
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import mean_absolute_error
@@ -47,6 +45,8 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
             log.info("the %s is dropped, since what it adds does not pay for its cost in prediction", name)
             del kept[name]
     stack.members, stack.mixture = {name: each.member for name, each in kept.items()}, judge.weigh(kept)
+    if len(kept) > 1 and task.work.settings("train", TrainSettings).class_weights == "balanced":
+        stack.mixture = task.target.balanced(stack.mixture, judge.truth)  # weighing has undone the network's
     _describe_members(stack, task.work)
 
     target, (logits, truth) = task.target, judge.logits(kept, in_folds=False)

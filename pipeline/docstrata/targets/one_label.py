@@ -56,6 +56,13 @@ class OneLabel:
         counts = np.bincount(truth[train], minlength=truth.max() + 1)
         return (len(train) / (np.count_nonzero(counts) * counts.clip(min=1)))[truth].astype(np.float32)
 
+    def balanced(self, mixture: Mixture, truth: np.ndarray) -> Mixture:
+        """For documents in which each label is as common as the others, and not as in `truth`."""
+        counts = np.bincount(truth, minlength=len(self.labels)).clip(min=1)
+        return mixture.model_copy(
+            update={"biases": (mixture.biases - np.log(counts / counts.mean())).tolist()}
+        )
+
     def errors(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """[documents], from 0 to 1."""
         return 1 - self.probabilities(logits)[np.arange(len(truth)), truth]
