@@ -80,6 +80,7 @@ stages:
     cmd: python -m stages.vocab
     deps:
       - data/plan/vocab.json
+      - data/budget/vocab.json
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/vocab.py

@@ -55,7 +55,7 @@ def test_a_budget_is_never_overdrawn_and_its_advice_adds_what_it_names(rows):
         budget = settled(rows, {"train.time": seconds})
         assert budget.spent <= seconds
         for what, time in re.findall(
-            r"left out: (the network|the encoder|fine.*); --time (\w+)", "\n".join(budget.notes())
+            r"left out: (the network|the encoder|fine.*); about --time (\w+)", "\n".join(budget.notes())
         ):
             assert what not in settled(rows, {"train.time": time}).left_out.values()
     assert budget.left_out == {} and settled(rows, {"train.time": least}).decided["model.encoder"] == "none"

@@ -146,3 +146,10 @@ def test_the_tuned_encoder_is_kept_only_if_validation_prefers_it(
     # Evaluation must not read the frozen encoder's stored vectors for a tuned one.
     texts = [TEXTS[int(row) - 1] for row in scored["id"]]
     np.testing.assert_allclose(scored["probabilities"], model.predict_proba(texts), atol=1e-6)
+
+
+def test_texts_that_share_no_word_need_no_vocabulary():
+    fruit = "apple pear plum cherry mango lemon peach grape melon banana apricot fig papaya lime"
+    animals = "tiger horse sheep rabbit otter zebra camel wolf goat badger monkey lion donkey fox"
+    model = docstrata.train([*fruit.split(), *animals.split()], ["a"] * 14 + ["b"] * 14)
+    assert model.predict(["strawberry", "leopard"]) == ["a", "b"]

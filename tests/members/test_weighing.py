@@ -94,9 +94,10 @@ def test_groups_given_in_python_keep_the_model_honest():
         docstrata.train(texts, labels, groups=[1, 2])
 
 
-def test_balanced_class_weights_reach_the_whole_stack():
+@pytest.mark.parametrize("network", [{}, QUICK | {"train.epochs": 1, "model.units": "sentences"}])
+def test_balanced_class_weights_reach_the_whole_stack(network):
     texts, labels = [f"a text, number {row}" for row in range(100)], ["rare", *["common"] * 4] * 20
-    settings = QUICK | {"train.epochs": 1, "model.units": "sentences"}
+    settings = {"model.encoder": "none"} | network
     plain, balanced = (
         docstrata.train(texts, labels, settings=settings | {"train.class_weights": each}).predict_proba(
             ["a text"]
@@ -104,3 +105,8 @@ def test_balanced_class_weights_reach_the_whole_stack():
         for each in ("none", "balanced")
     )
     assert plain[0, 1] == pytest.approx(0.2, abs=0.1) and balanced[0, 1] == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_member_that_few_documents_can_judge_starts_with_little_weight():
+    judge, member = judged(80, 8)
+    assert judge.weigh({"a": member(1.5), "noise": judge.doubted(member(0, in_folds=False))}).shares[1] < 0.2

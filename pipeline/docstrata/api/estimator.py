@@ -33,7 +33,7 @@ class DocstrataClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.settings = settings
 
-    def fit(self, X: Iterable[str], y: Iterable[Any]) -> Self:
+    def fit(self, X: Iterable[str], y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
         seed = self.random_state
         chosen = {
             "model.name": self.model,
@@ -47,7 +47,7 @@ class DocstrataClassifier(ClassifierMixin, BaseEstimator):
         }
         labels = checked_labels(y)
         self.classes_ = np.unique([label for label in labels if label is not None])
-        self.classifier_ = train_on_texts(X, labels, chosen | dict(self.settings or {}))
+        self.classifier_ = train_on_texts(X, labels, chosen | dict(self.settings or {}), groups)
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:

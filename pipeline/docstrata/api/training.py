@@ -76,6 +76,8 @@ def train_on_texts(
         "label": pa.array([None if label is None else str(label) for label in labels], pa.string()),
     }
     if groups is not None:
+        if isinstance(groups, str) or not np.iterable(groups):
+            raise UserError("groups must be a list or a series, with one value for each text")
         names = [None if is_missing(group) else str(group) for group in groups]
         if len(names) != len(texts):
             raise UserError(

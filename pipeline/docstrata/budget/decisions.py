@@ -53,7 +53,7 @@ class Budget:
         if (time := self.train.time) != "auto":
             yield f"the run should take about {duration(self.spent)}, of a budget of {duration(time)}"
         for key, what in self.left_out.items():
-            yield f"left out: {what}; --time {duration(self._time_for(key))} would add it"
+            yield f"left out: {what}; about --time {duration(self._time_for(key))} would add it"
 
     def _time_for(self, key: str) -> float:
         """About the least budget from which on that is not left out."""
@@ -85,6 +85,7 @@ class Budget:
         cost, left = self.costs.ngram_search(), self._left()
         rest = self.costs.encoder(self.model.encoder_pieces) if self.model.encoder != "none" else 0
         what = "character n-grams, and the search for the linear models' strengths"
+        what += "" if self.model.fusion else ", in the baseline"
         self._take("model.ngram_search", cost <= max(left / 4, left - rest), what, cost)
 
     def _settle_encoder(self) -> int | str | None:
@@ -123,12 +124,14 @@ class Budget:
             return self.costs.network(self.model, self.train.model_copy(update=changes), self.embed)
 
         choices = list(self._shorter_trainings(required))
+        if required:  # past the budget in any case, it is not worth spoiling for a small saving
+            seconds = max(seconds, 1.25 * cost(choices[-1]))
         fitting = [changes for changes in choices if cost(changes) <= seconds]
-        if not fitting and not required:
+        if not fitting:
             self.decided |= WITHOUT_NETWORK
             self.left_out["model.network"] = "the network"
             return
-        changes = fitting[0] if fitting else choices[-1]
+        changes = fitting[0]
         self.decided |= {"model.network": True} | {f"train.{key}": value for key, value in changes.items()}
         self.spent += cost(changes)
         if changes:

@@ -37,7 +37,7 @@ _LINEAR_KEYS = (
 _STACK_KEYS = (
     *("model.name", "model.network", "model.fusion", "model.ngram_search", "model.extra_members"),
     *("model.encoder", "model.encoder_pieces", "model.tune_encoder"),
-    *("train.seed", "train.time", "embed.seed", "embed.threads"),
+    *("train.seed", "train.time", "train.class_weights", "embed.seed", "embed.threads"),
 )
 
 log = logging.getLogger(__name__)
@@ -114,16 +114,10 @@ def _preset(data: str, model: str) -> Overrides:
 
 
 def _network_keys(chosen: Overrides) -> list[str]:
-    """Those by which the user shapes the network. params.yaml always holds the two unchanged values."""
-    sections, unchanged = ("model.", "train.", "embed.", "parse.", "vocab."), {"parse.trees": "parsed"}
-    unchanged["train.class_weights"] = "none"
-    return [
-        key
-        for key, value in chosen.items()
-        if key.startswith((*sections, "data.extra_text"))
-        and key not in _STACK_KEYS
-        and value != unchanged.get(key)
-    ]
+    """Those by which the user shapes the network. params.yaml always holds `parse.trees: parsed`."""
+    shaping = "model.", "train.", "embed.", "parse.", "vocab.", "data.extra_text"
+    given = (key for key, value in chosen.items() if (key, value) != ("parse.trees", "parsed"))
+    return [key for key in given if key.startswith(shaping) and key not in _STACK_KEYS]
 
 
 def _implied(model: str, chosen: Overrides, presets: Overrides) -> Overrides:

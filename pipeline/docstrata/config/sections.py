@@ -11,6 +11,10 @@ def _number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _switch_as_name(value: Any) -> Any:
+    return ("none", "auto")[value] if isinstance(value, bool) else value
+
+
 def _as_list(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else [value]
 
@@ -22,6 +26,7 @@ def _as_seconds(value: Any) -> Any:
 
 Name = Annotated[str, BeforeValidator(_number_as_text)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
+EncoderName = Annotated[str, Field(min_length=1), BeforeValidator(_switch_as_name)]
 Count = Annotated[int, Field(ge=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Widths = Annotated[list[Annotated[int, Field(ge=1, le=16)]], Field(min_length=1), BeforeValidator(_as_list)]
@@ -137,7 +142,7 @@ class ModelSettings(Section):
     network: bool | Auto = True
     fusion: bool = False
     ngram_search: bool | Auto = "auto"
-    encoder: Annotated[str, Field(min_length=1)] = "none"  # or auto, a Hugging Face name, or a folder
+    encoder: EncoderName = "none"  # or auto, a Hugging Face name, or a folder
     encoder_pieces: Annotated[int, Field(ge=16)] | Literal["all"] | Auto = "auto"
     tune_encoder: bool | Auto = "auto"
     extra_members: Names = Field(default_factory=list)

@@ -95,7 +95,7 @@ def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
         problem = f"no {empty[0]} documents" if empty else "only one class to train on"
         raise UserError(f"the split leaves {problem}, since {_why_unfilled(documents, clusters, free)}")
     if unlearned := len(np.setdiff1d(documents.labels[labelled], learned)):
-        log.warning("%d classes have no training document, so the model will never predict them", unlearned)
+        log.warning("%d classes have no training document, so the model may never predict them", unlearned)
     return parts
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 
 from docstrata.encoder.reading import Card
@@ -63,7 +64,8 @@ def download(repository: str, revision: str) -> Path:
                 licence = None
             terms = f"licence: {licence or 'not stated'}"
             log.warning("downloading %s from Hugging Face, once: %.0f MB, %s", repository, size / 1e6, terms)
-        return Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
+        with nullcontext() if size else disable_progress_bars():
+            return Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
     except (HFValidationError, RepositoryNotFoundError) as error:
         raise UserError(
             f"{repository} is neither a folder nor a model open to you on Hugging Face; check its name"

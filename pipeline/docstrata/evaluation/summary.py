@@ -53,7 +53,9 @@ def format_leaderboard(leaderboard: Mapping[str, Any], seconds: Mapping[str, flo
         ]
         for name, row in leaderboard.items()
     ]
-    return format_table(["leaderboard", "held-out accuracy", "documents", "weight", "seconds"], rows)
+    table = format_table(["leaderboard", "held-out accuracy", "documents", "weight", "seconds"], rows)
+    differ = len({row["documents"] for row in leaderboard.values()}) > 1
+    return table + "\nRows compare only if they count the same documents." * differ
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

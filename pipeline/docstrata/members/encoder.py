@@ -53,7 +53,8 @@ class EncoderMember(Member):
     def _by_token(self, spelling: Spelling, axis: np.ndarray) -> np.ndarray:
         """A document's vector is a sum of its pieces' states, so its score splits exactly among them.
 
-        A window's special pieces and prefix are no words, so its words share their part.
+        What all the states have in common goes equally to each word that was read. If it went to each
+        piece, an address or any other long word would seem to matter most.
         """
         if not (windows := self.encoder.windows(spelling.text)):
             return np.zeros(len(spelling.ends))
@@ -61,12 +62,13 @@ class EncoderMember(Member):
         for window in windows:
             states = self.encoder.states(window.pieces)
             total += states.sum(0)
-            own = (every := states @ axis)[first : first + len(window.ends)]
-            pushes.append(own + (every.sum() - own.sum()) / len(own))
-        shares = np.concatenate(pushes) / np.linalg.norm(total)
-        shares -= self.head.centre @ axis / len(shares)
+            pushes.append(states[first : first + len(window.ends)] @ axis)
+        length = np.linalg.norm(total)
+        by_piece, score = np.concatenate(pushes) / length, (total / length - self.head.centre) @ axis
         tokens = np.searchsorted(spelling.ends, np.concatenate([window.ends for window in windows]))
-        return np.bincount(tokens, shares, len(spelling.ends))
+        shares, read = np.bincount(tokens, by_piece - by_piece.mean(), len(spelling.ends)), np.unique(tokens)
+        shares[read] += score / len(read)
+        return shares
 
 
 def stored_names(task: Task) -> np.ndarray:

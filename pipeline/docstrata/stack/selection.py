@@ -33,20 +33,25 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
     for name in reversed(names):  # the network comes last, so that the n-grams can teach it
         with timing(task.work, name):
             tried[name] = judge.scored(MEMBERS[name].fit(replace(task, teacher=tried.get("ngrams"))))
+    for name in task.settings.extra_members:
+        tried[name] = judge.doubted(tried[name])
     kept = {name: tried[name] for name in names}
     if (
         task.work.settings("train", ModelSettings).tune_encoder is True
         and "encoder" in kept
         and not process_rank()
     ):
-        kept["encoder"] = _better_encoder(judge, _without_network(kept), tried)
+        kept["encoder"] = _better_encoder(judge, _encoders_peers(kept), tried)
     for name in filter(kept.__contains__, _optional_members(task.work)):
-        if not judge.pays(name, kept if name == "network" else _without_network(kept)):
+        if not judge.pays(name, kept if name == "network" else _encoders_peers(kept)):
             log.info("the %s is dropped, since what it adds does not pay for its cost in prediction", name)
             del kept[name]
     stack.members, stack.mixture = {name: each.member for name, each in kept.items()}, judge.weigh(kept)
-    if len(kept) > 1 and task.work.settings("train", TrainSettings).class_weights == "balanced":
-        stack.mixture = task.target.balanced(stack.mixture, judge.truth)  # weighing has undone the network's
+    if (
+        kept.keys() - {"network", "linear"}
+        and task.work.settings("train", TrainSettings).class_weights == "balanced"
+    ):
+        stack.mixture = task.target.balanced(stack.mixture, judge.truth)
     _describe_members(stack, task.work)
 
     target, (logits, truth) = task.target, judge.logits(kept, in_folds=False)
@@ -66,18 +71,16 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
     leaderboard = {
         name: judge.standing({name: each}) | {"weight": weights.get(id(each))} for name, each in tried.items()
     }
-    leaderboard = dict(sorted(leaderboard.items(), key=lambda row: row[1]["accuracy"] or 0, reverse=True))
+    leaderboard = dict(
+        sorted(leaderboard.items(), key=lambda row: (row[1]["documents"], row[1]["accuracy"]), reverse=True)
+    )
     leaderboard = {STACK: judge.standing(kept) | {"weight": 1.0}} | leaderboard if len(tried) > 1 else {}
     return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
 
 
-def _without_network(members: Members) -> Members:
-    """The encoder is judged without it, so that a run that leaves the network out chooses the same."""
-    return (
-        {name: each for name, each in members.items() if name != "network"}
-        if "ngrams" in members
-        else members
-    )
+def _encoders_peers(members: Members) -> Members:
+    """It is judged beside the n-grams alone, which have folds too, and which no later choice removes."""
+    return {name: members[name] for name in ("ngrams", "encoder")} if "ngrams" in members else members
 
 
 def _better_encoder(judge: Judge, members: Members, tried: dict[str, Fitted]) -> Fitted:

@@ -47,7 +47,7 @@ class Stack:
 
     @mixture.setter
     def mixture(self, mixture: Mixture) -> None:
-        alone = len(mixture.scales) == 1
+        alone = len(mixture.scales) == 1 and not any(mixture.biases)
         self.description.temperature = 1 / mixture.scales[0] if alone else 1.0
         self.description.fusion = None if alone else mixture
 

@@ -12,6 +12,7 @@ from docstrata.targets.mixture import Mixture
 
 # A member must lower the held-out loss by this share of it, for each doubling of the cost of prediction.
 PRICE = 0.005
+AMPLE_VALIDATION = 50
 
 Members = Mapping[str, Fitted]
 
@@ -39,6 +40,11 @@ class Judge:
             scores = self.task.scores(fitted.member, self.task.parts.rows(VALIDATION))
             return replace(fitted, validation_scores=scores)
         return fitted
+
+    def doubted(self, fitted: Fitted) -> Fitted:
+        """With a low prior weight, if only a few validation documents can speak against it."""
+        evidence = 1 if fitted.held_out_scores is not None else self.is_validation.sum() / AMPLE_VALIDATION
+        return replace(fitted, prior_weight=fitted.prior_weight * min(evidence, 1))
 
     def weigh(self, members: Members) -> Mixture:
         folded = {name: each for name, each in members.items() if each.held_out_scores is not None}

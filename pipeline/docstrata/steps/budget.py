@@ -42,6 +42,8 @@ def run(work: Workspace) -> None:
         write_json(
             work.decisions(step), {key: value for key, value in decided.items() if key.startswith(wanted)}
         )
+    has_network = decided.get("model.network", model.network)
+    write_json(work.decisions("vocab"), {} if has_network else {"model.network": False})
     limit = decided.get("model.encoder_pieces")
     write_json(work.decisions("encode"), {"export": export, "most_pieces": limit} if limit else {})
 

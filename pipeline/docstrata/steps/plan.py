@@ -109,7 +109,10 @@ def fetch_encoder(work: Workspace) -> None:
     planned = work.planned("budget")
     asked, language = planned["model"]["encoder"], planned["tokenize"]["language"]
     if asked == "auto" and language not in DEFAULTS:
-        log.info("there is no default encoder for the language %r; name one in model.encoder", language)
+        problem = f"there is no default encoder for the language {language!r}; name one in model.encoder"
+        if planned["model"]["tune_encoder"] is True:
+            raise UserError(problem)
+        log.info("%s", problem)
     elif asked != "none":
         try:
             key = prepare(DEFAULTS[language], None) if asked == "auto" else prepare(asked, work.locate(asked))

@@ -20,7 +20,8 @@ def run(work: Workspace) -> None:
     parts, tokens = Parts(work), work.table("tokens")
     text = read_selected(tokens, parts.rows(TRAIN, UNLABELLED), ["words"])
     vocabulary = Vocabulary.build(text, work.settings("vocab", VocabSettings))
-    if len(vocabulary) == 1:
+    is_read = work.decided("vocab").get("model.network", True)  # the other members need no vocabulary
+    if is_read and len(vocabulary) == 1:
         raise UserError(
             "no word is common enough to be kept; lower vocab.min_count, or check the text and its language"
         )
@@ -28,9 +29,9 @@ def run(work: Workspace) -> None:
 
     counts = vocabulary.table["count"].to_numpy()
     unknown_share = float(counts[UNKNOWN_INDEX] / counts.sum())
-    log.info(
-        "vocabulary: %s words; %.1f%% of tokens are unknown", f"{len(vocabulary) - 1:,}", 100 * unknown_share
-    )
+    if is_read:
+        size = f"{len(vocabulary) - 1:,}"
+        log.info("vocabulary: %s words; %.1f%% of tokens are unknown", size, 100 * unknown_share)
     labelled = read_selected(tokens, parts.rows(TRAIN, VALIDATION, TEST), ["sentence_starts", "starts"])
     sentences, words = np.hstack(
         [[pc.list_value_length(column).to_numpy() for column in shard] for shard in labelled]
