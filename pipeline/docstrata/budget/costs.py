@@ -19,6 +19,7 @@ STEP = 0.03  # of the network, whatever its batch holds
 TOKENIZING, NGRAMS, NGRAMS_BY_LABEL, NBSVM_BY_LABEL = 7.0, 3.5, 0.4, 0.2
 SEARCH, SEARCH_BY_LABEL = 7.0, 0.5
 PARSING, FASTTEXT_EPOCH, NETWORK_EPOCH = 9.0, 1.2, 12.0
+CUTTING = 0.05  # a text into pieces, against encoding them
 TUNING_PASS = 12.0  # a step of fine-tuning on a CPU, against encoding in int8
 GPU_GAIN = 20.0  # over two cores, in fine-tuning. This is a guess.
 
@@ -83,9 +84,8 @@ class Costs:
 
     def encoder(self, most_pieces: int | str) -> float:
         explained = 20 * bool(self.sizes.test)  # the report's mistakes are read twice more
-        return (
-            (self.sizes.labelled + explained) * self.mean_pieces(most_pieces) / self.machine.pieces_per_second
-        )
+        pieces = self.mean_pieces(most_pieces) + CUTTING * self.mean_pieces("all")
+        return (self.sizes.labelled + explained) * pieces / self.machine.pieces_per_second
 
     def tuning(self, most_pieces: int | str, has_gpu: bool) -> float:
         read = self.mean_pieces(

@@ -10,7 +10,20 @@ from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, T
 from docstrata.training.schedule import Schedule
 
 AIM = 0.9  # the share of a budget that the estimates may fill
-PIECE_LIMITS: tuple[int | str, ...] = ("all", 4096, 2048, 1024, 768, 512, 384, 256, 192, 128, 96, 64, 48, 32)
+_TOO_FEW_PIECES = (96, 64, 48, 32)  # for the encoder to be worth its time, unless the user asked for it
+PIECE_LIMITS: tuple[int | str, ...] = (
+    "all",
+    4096,
+    2048,
+    1024,
+    768,
+    512,
+    384,
+    256,
+    192,
+    128,
+    *_TOO_FEW_PIECES,
+)
 # With no budget, the encoder reads at most so many pieces on average, unless that needs a lower limit.
 MEAN_PIECES, LOWEST_AUTO_LIMIT = 900, 1024
 # With no budget, fewer documents than this, labelled or not, are not worth a network.
@@ -101,7 +114,8 @@ class Budget:
             ]
         else:
             limits = [each for each in PIECE_LIMITS if self._encoder_cost(each) <= self._left()]
-        if not limits and model.encoder == "auto" and model.tune_encoder is not True:
+        is_optional = model.encoder == model.encoder_pieces == "auto" and model.tune_encoder is not True
+        if is_optional and (not limits or limits[0] in _TOO_FEW_PIECES):
             self.decided["model.encoder"] = "none"
             self.left_out["model.encoder"] = "the encoder"
             return None
