@@ -20,7 +20,7 @@ TOKENIZING, NGRAMS, NGRAMS_BY_LABEL, NBSVM_BY_LABEL = 7.0, 3.5, 0.4, 0.2
 SEARCH, SEARCH_BY_LABEL = 7.0, 0.5
 PARSING, FASTTEXT_EPOCH, NETWORK_EPOCH = 9.0, 1.2, 12.0
 CUTTING = 0.05  # a text into pieces, against encoding them
-TUNING_PASS = 12.0  # a step of fine-tuning on a CPU, against encoding in int8
+TUNING_PASS = 15.0  # a step of fine-tuning on a CPU, against encoding in int8
 GPU_GAIN = 20.0  # over two cores, in fine-tuning. This is a guess.
 
 
