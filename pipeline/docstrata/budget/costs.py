@@ -104,7 +104,7 @@ class Costs:
         slower = (5 if embed.algorithm == "skipgram" else 1) * (2 if embed.subwords else 1)
         vectors = FASTTEXT_EPOCH * text * passes * slower * (embed.source in ("auto", "fasttext"))
         epochs = schedule.epochs
-        drawn = epoch_documents(train, sizes.train, schedule.batch_size) * epochs
+        drawn: float = epoch_documents(train, sizes.train, schedule.batch_size) * epochs
         drawn += train.self_training * (sizes.train + taught) * bool(taught)
         drawn *= (1 + 0.75 * (epochs - 1)) / epochs if train.skip_easy else 1
         read = drawn + (epochs * (sizes.labelled - sizes.test - sizes.train) + sizes.test) / 4

@@ -60,7 +60,8 @@ def fit_in_folds(
             weights = np.zeros((len(features), n_labels), np.float32)
             views.append(View(features, weights, inverse_frequencies(spelt.counts(features))))
     truth, held_out, biases, chosen = labels[folds >= 0], [], [], []
-    for view, kind in zip(views, (_Svms, _Svms, _Ridge), strict=False):
+    kinds: list[type[_Svms | _Ridge]] = [_Svms, _Svms, _Ridge]
+    for view, kind in zip(views, kinds, strict=False):
         learner, tried = kind(view, readers.pop(0).counts(view.features), labels), []
         for c in c_grid:
             scores = _out_of_fold(learner, folds, c)
