@@ -19,9 +19,9 @@ from studies.tables import markdown
 RUNS = (
     ("newsgroups", 200, "auto"),
     ("ohsumed", 1000, "auto"),
-    ("issues", 1000, "60s"),
+    ("issues", 1000, "30s"),
     ("newsgroups", 3000, "60s"),
-    ("imdb", 1000, "3m"),
+    ("imdb", 500, "2m"),
 )
 
 
