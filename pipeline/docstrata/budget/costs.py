@@ -10,7 +10,7 @@ import numpy as np
 from docstrata.config.sections import EmbedSettings, ModelSettings, TrainSettings
 from docstrata.encoder.reading import Encoder
 from docstrata.system.runtime import thread_count
-from docstrata.training.schedule import TUNING_EPOCHS, TUNING_PIECES, Schedule, epoch_documents
+from docstrata.training.schedule import TUNING_EPOCHS, Schedule, epoch_documents, tuning_pieces
 
 PROBE_SECONDS = 0.15  # what `_probe` takes on the reference machine
 START, REPORT, NETWORK_START = 7.0, 2.5, 6.0
@@ -44,9 +44,8 @@ class Machine:
     pieces_per_second: float = 9000.0  # of the encoder, on all the cores
 
     @classmethod
-    def measured(cls, encoder: Encoder | None, texts: Sequence[str]) -> Self:
+    def measured(cls, encoder: Encoder | None, windows: Sequence[np.ndarray]) -> Self:
         cores, slowness = thread_count(), float(np.median([_probe() for _ in range(5)])) / PROBE_SECONDS
-        windows = [each.pieces for text in texts for each in encoder.windows(text)] if encoder else []
         if not encoder or not windows:
             return cls(cores, slowness)
         encoder.on_threads(encoder.states, windows[:cores])  # the first calls load the graph
@@ -88,9 +87,7 @@ class Costs:
         return (self.sizes.labelled + explained) * pieces / self.machine.pieces_per_second
 
     def tuning(self, most_pieces: int | str, has_gpu: bool) -> float:
-        read = self.mean_pieces(
-            TUNING_PIECES if isinstance(most_pieces, str) else min(most_pieces, TUNING_PIECES)
-        )
+        read = self.mean_pieces(tuning_pieces(most_pieces))
         passes = TUNING_EPOCHS * TUNING_PASS * self.sizes.train * read
         speed = GPU_GAIN * Machine().pieces_per_second if has_gpu else self.machine.pieces_per_second
         return 3 * START * self.machine.slowness + passes / speed + self.encoder(most_pieces)

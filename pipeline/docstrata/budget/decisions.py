@@ -114,8 +114,7 @@ class Budget:
             ]
         else:
             limits = [each for each in PIECE_LIMITS if self._encoder_cost(each) <= self._left()]
-        is_optional = model.encoder == model.encoder_pieces == "auto" and model.tune_encoder is not True
-        if is_optional and (not limits or limits[0] in _TOO_FEW_PIECES):
+        if model.encoder_is_optional and (not limits or limits[0] in _TOO_FEW_PIECES):
             self.decided["model.encoder"] = "none"
             self.left_out["model.encoder"] = "the encoder"
             return None

@@ -150,6 +150,11 @@ class ModelSettings(Section):
     c: Positive | Auto = "auto"
 
     @property
+    def encoder_is_optional(self) -> bool:
+        """The user shaped nothing of it, so the budget may leave it out, and the stack may drop it."""
+        return self.encoder == self.encoder_pieces == "auto" and self.tune_encoder is not True
+
+    @property
     def follows_tree(self) -> bool:
         return self.composer in TREE_COMPOSERS or (
             self.composer not in SHIPPED_COMPOSERS and self.units == "edus"

@@ -5,13 +5,12 @@ from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.system.schemas import TRAIN
-from docstrata.system.storage import read_selected, read_shards, scratch_folder, table_writer
+from docstrata.system.storage import count_tokens, read_selected, read_shards, scratch_folder, table_writer
 
 BLOCK_TOKENS = 8_000_000
 
@@ -33,7 +32,7 @@ def training_blocks(
 ) -> Iterator[Block]:
     """Each block's words, or another column with a row for each document, and its labels."""
     tokens, rows, labels = work.table("tokens"), parts.rows(TRAIN), parts.class_indices(TRAIN)
-    n_tokens = sum(len(pc.list_flatten(shard["starts"])) for shard in read_selected(tokens, rows, ["starts"]))
+    n_tokens = count_tokens(read_selected(tokens, rows, ["starts"]))
     if (n_blocks := -(-n_tokens // BLOCK_TOKENS)) <= 1:
         yield list(read_selected(work.table(table), rows, [column])), labels
         return

@@ -17,7 +17,7 @@ from docstrata.models.pretrained import load_pretrained
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import read_selected
 from docstrata.training.encoder_tuning import tune
-from docstrata.training.schedule import TUNING_PIECES
+from docstrata.training.schedule import tuning_pieces
 
 
 def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
@@ -26,8 +26,7 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     settings, folds = work.settings("train", TrainSettings), task.parts.folds()
     source = work.locate(work.planned("train")["model"]["encoder"])
     model = load_pretrained(weights_folder(frozen.card, source))[0]
-    most = TUNING_PIECES if isinstance(frozen.most_pieces, str) else min(frozen.most_pieces, TUNING_PIECES)
-    reader = Encoder(frozen.files, most)
+    reader = Encoder(frozen.files, tuning_pieces(frozen.most_pieces))
     spellings = (each for shard in read_selected(work.table("tokens"), train) for each in spelt_out(shard))
     documents = [[window.pieces for window in reader.windows(each.text)] for each in spellings]
     readable = np.flatnonzero(list(map(len, documents)))

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from docstrata.baselines.character_ngrams import CharacterNgrams
@@ -18,7 +17,7 @@ from docstrata.inputs import blocks
 from docstrata.members.ngram_fitting import MOST_WEIGHTS, Fitted, choose_features, fit_ngram_model, fit_view
 from docstrata.members.ngram_model import LONGEST, VIEWS, NgramModel, View
 from docstrata.system.schemas import TRAIN, VALIDATION
-from docstrata.system.storage import read_selected
+from docstrata.system.storage import count_tokens, read_selected
 from docstrata.targets import DEFAULT_TARGET
 
 C_GRID = (10.0, 1.0, 0.1)  # tried in this order, while the loss falls
@@ -31,7 +30,7 @@ log = logging.getLogger(__name__)
 def fit_ngrams(work: Workspace, parts: Parts, search: bool) -> tuple[NgramModel, np.ndarray | None]:
     """The model, and its scores of the held-out documents unless the corpus is too large for folds."""
     path, rows, n_labels = work.table("tokens"), parts.rows(TRAIN, VALIDATION), len(parts.classes())
-    n_tokens = sum(len(pc.list_flatten(shard["starts"])) for shard in read_selected(path, rows, ["starts"]))
+    n_tokens = count_tokens(read_selected(path, rows, ["starts"]))
     if n_tokens > blocks.BLOCK_TOKENS:
         validation = read_selected(path, parts.rows(VALIDATION), ["words"])
         train, truth = blocks.training_blocks(work, parts), parts.class_indices(VALIDATION)

@@ -53,7 +53,11 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
     ):
         stack.mixture = task.target.balanced(stack.mixture, judge.truth)
     _describe_members(stack, task.work)
+    return _history(stack, judge, kept, tried)
 
+
+def _history(stack: Stack, judge: Judge, kept: Members, tried: Members) -> dict[str, Any]:
+    task = judge.task
     target, (logits, truth) = task.target, judge.logits(kept, in_folds=False)
     history = {key: value for each in tried.values() for key, value in each.history.items()}
     if "epochs" not in history:
@@ -67,15 +71,18 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
             each.validation_scores, truth
         )
     error = mean_absolute_error(task.parts.labels(VALIDATION), target.answers(logits), target.labels)
-    weights = {id(each): share for each, share in zip(kept.values(), stack.mixture.shares, strict=True)}
-    leaderboard = {
+    leaderboard = _leaderboard(judge, kept, tried, stack.mixture.shares) if len(tried) > 1 else {}
+    return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
+
+
+def _leaderboard(judge: Judge, kept: Members, tried: Members, shares: list[float]) -> dict[str, Any]:
+    # By identity, since a tuned encoder is tried under one name and kept under another.
+    weights = {id(each): share for each, share in zip(kept.values(), shares, strict=True)}
+    rows = {
         name: judge.standing({name: each}) | {"weight": weights.get(id(each))} for name, each in tried.items()
     }
-    leaderboard = dict(
-        sorted(leaderboard.items(), key=lambda row: (row[1]["documents"], row[1]["accuracy"]), reverse=True)
-    )
-    leaderboard = {STACK: judge.standing(kept) | {"weight": 1.0}} | leaderboard if len(tried) > 1 else {}
-    return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
+    ranked = sorted(rows.items(), key=lambda row: (row[1]["documents"], row[1]["accuracy"]), reverse=True)
+    return {STACK: judge.standing(kept) | {"weight": 1.0}} | dict(ranked)
 
 
 def _encoders_peers(members: Members) -> Members:
@@ -99,10 +106,7 @@ def _better_encoder(judge: Judge, members: Members, tried: dict[str, Fitted]) ->
 def _optional_members(work: Workspace) -> list[str]:
     """Those of which the user set nothing."""
     asked = ModelSettings.model_validate(work.planned("train", with_decisions=False)["model"])
-    is_optional = {
-        "encoder": asked.encoder == asked.encoder_pieces == "auto" and asked.tune_encoder is not True,
-        "network": asked.network == "auto",
-    }
+    is_optional = {"encoder": asked.encoder_is_optional, "network": asked.network == "auto"}
     return [name for name in is_optional if is_optional[name]]
 
 

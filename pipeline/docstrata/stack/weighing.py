@@ -12,7 +12,7 @@ from docstrata.targets.mixture import Mixture
 
 # A member must lower the held-out loss by this share of it, for each doubling of the cost of prediction.
 PRICE = 0.005
-AMPLE_VALIDATION = 50
+DOCUMENTS_TO_JUDGE = 50  # of validation, for a member with no folds
 
 Members = Mapping[str, Fitted]
 
@@ -43,7 +43,7 @@ class Judge:
 
     def doubted(self, fitted: Fitted) -> Fitted:
         """With a low prior weight, if only a few validation documents can speak against it."""
-        evidence = 1 if fitted.held_out_scores is not None else self.is_validation.sum() / AMPLE_VALIDATION
+        evidence = 1 if fitted.held_out_scores is not None else self.is_validation.sum() / DOCUMENTS_TO_JUDGE
         return replace(fitted, prior_weight=fitted.prior_weight * min(evidence, 1))
 
     def weigh(self, members: Members) -> Mixture:

@@ -1,7 +1,6 @@
 """Which members run, and on how much. It ignores the split and the seeds, so their runs share it."""
 
 import logging
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from docstrata.encoder.reading import Encoder, spelt_out
 from docstrata.encoder.sources import export_folder
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
-from docstrata.system.storage import read_selected, read_shards, read_table, write_json
+from docstrata.system.storage import count_tokens, read_selected, read_shards, read_table, write_json
 
 SAMPLED_DOCUMENTS = 500  # whose pieces are counted
 # The sections or keys of which each step is told, so that it reruns only when those change.
@@ -51,13 +50,14 @@ def run(work: Workspace) -> None:
 def _decide(work: Workspace, model: ModelSettings, train: TrainSettings, export: str | None) -> Overrides:
     documents = read_table(work.table("documents"), ["label", "part"])
     labelled = pc.is_valid(documents["label"]).to_numpy()
-    encoder, texts = None, []
+    encoder, sample = None, []
     if export:
         encoder, stride = Encoder.from_folder(export_folder(export)), -(-labelled.sum() // SAMPLED_DOCUMENTS)
         shards = read_selected(work.table("tokens"), labelled & (labelled.cumsum() % stride == 0))
-        texts = [each.text for shard in shards for each in spelt_out(shard)]
-    pieces = [sum(len(window.ends) for window in encoder.windows(text)) for text in texts] if encoder else []
-    machine = Machine() if train.time == "auto" else Machine.measured(encoder, texts)
+        sample = [encoder.windows(each.text) for shard in shards for each in spelt_out(shard)]
+    pieces = [sum(len(window.ends) for window in document) for document in sample]
+    windows = [window.pieces for document in sample for window in document]
+    machine = Machine() if train.time == "auto" else Machine.measured(encoder, windows)
     embed = work.settings("budget", EmbedSettings) if "embed" in work.planned("budget") else EmbedSettings()
     has_gpu = encoder is not None and choose_device().type == "cuda"
     budget = Budget(Costs(_sizes(work, documents, pieces), machine), model, train, embed, has_gpu)
@@ -72,13 +72,11 @@ def _decide(work: Workspace, model: ModelSettings, train: TrainSettings, export:
     return budget.decided
 
 
-def _sizes(work: Workspace, documents: pa.Table, pieces: list[Any]) -> Sizes:
+def _sizes(work: Workspace, documents: pa.Table, pieces: list[int]) -> Sizes:
     split, labels = work.settings("budget", SplitSettings), documents["label"].drop_null()
     given = documents.filter(pc.is_valid(documents["label"]))["part"].to_pylist().count(TEST)
     test = given or round(split.test * len(labels))
-    words = sum(
-        len(pc.list_flatten(shard["starts"])) for shard in read_shards(work.table("tokens"), ["starts"])
-    )
+    words = count_tokens(read_shards(work.table("tokens"), ["starts"]))
     return Sizes(
         labelled=len(labels),
         train=max(round((len(labels) - test) * (1 - split.validation)), 1),

@@ -22,9 +22,8 @@ log = logging.getLogger(__name__)
 @flushing_denormals()
 def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> None:
     stack, task = empty_stack(work, choose_device())
-    if process_rank() and "network" not in member_names(
-        task.settings
-    ):  # only networks share their work among processes
+    # Only networks share their work among processes.
+    if process_rank() and "network" not in member_names(task.settings):
         return
     history = fit_members(stack, replace(task, on_epoch=on_epoch))
     if not process_rank():

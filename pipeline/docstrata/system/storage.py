@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -128,6 +128,11 @@ def read_selected(path: Path, selected: Any, columns: list[str] | None = None) -
 def count_rows(path: Path) -> int:
     with _opened(path) as file:
         return file.metadata.num_rows
+
+
+def count_tokens(shards: Iterable[pa.Table]) -> int:
+    """Of shards of the token table that hold its `starts`."""
+    return sum(len(chunk.flatten()) for shard in shards for chunk in shard["starts"].chunks)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -36,3 +36,8 @@ class Schedule:
 def epoch_documents(settings: TrainSettings, n_documents: int, batch_size: int) -> int:
     steps = settings.epoch_steps
     return n_documents if steps == "all" else min(n_documents, steps * batch_size)
+
+
+def tuning_pieces(most_pieces: int | str) -> int:
+    """The most that fine-tuning reads of a document, given the encoder's own limit."""
+    return TUNING_PIECES if isinstance(most_pieces, str) else min(most_pieces, TUNING_PIECES)
