@@ -1,8 +1,14 @@
-"""Prepare text for spaCy without moving a character, so that offsets stay true to the original."""
+"""Prepare text for spaCy in ways that keep offsets true to the original."""
 
 import re
 
-# Markup and escapes that stand for a line break.
+import numpy as np
+
+from docstrata.text.markup import blank_escapes, blank_tags, decode_entities
+
+# A stored model is always read by the rules that it was trained with, so a change needs a new number.
+LATEST_RULES = 2
+# The only markup and escapes that rules 1 know: those that stand for a line break.
 _BREAK = re.compile(r"<br\s{0,3}/?>|</?p>|(?:\\r)?\\n", re.IGNORECASE)
 # Control characters, zero-width spaces and lone surrogates.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
@@ -12,14 +18,30 @@ _LONG_RUN = re.compile(r"(?:[^\w\s]|_){16}(?=\S)|\S{200}(?=\S)")
 _LONGEST_PIECE = 100_000
 
 
-def blank_markup(text: str) -> str:
-    """The same length of text, with every kind of line break as one newline among spaces."""
+def blank_markup(text: str, rules: int = LATEST_RULES) -> str:
+    """The same length of text, with line breaks as newlines among spaces, and no markup."""
+    if rules == 1:
+        return _blank_controls(
+            _BREAK.sub(lambda match: match[0] if match[0][-1] == "N" else _newline(match), text)
+        )
+    plain, origins = plain_text(text)
+    if len(plain) == len(text):
+        return plain
+    return "".join(map(str.ljust, plain, np.diff(origins).tolist()))
 
-    def newline(match: re.Match[str]) -> str:
-        return "\n".ljust(len(match[0]))
 
-    text = _BREAK.sub(lambda match: match[0] if match[0].endswith("N") else newline(match), text)
-    return _INVISIBLE.sub(" ", _LINE_END.sub(newline, text)).replace("\u2029", "\n")
+def plain_text(text: str) -> tuple[str, np.ndarray]:
+    """The text as a reader sees it, and [its length + 1]: the offset in `text` of each character."""
+    plain, origins = decode_entities(blank_escapes(blank_tags(text)))
+    return _blank_controls(plain), origins
+
+
+def _newline(match: re.Match[str]) -> str:
+    return "\n".ljust(len(match[0]))
+
+
+def _blank_controls(text: str) -> str:
+    return _INVISIBLE.sub(" ", _LINE_END.sub(_newline, text)).replace("\u2029", "\n")
 
 
 def piece_starts(text: str) -> list[int]:

@@ -10,12 +10,17 @@ import pyarrow as pa
 
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TOKENS
-from docstrata.text.cleaning import blank_markup, piece_starts
+from docstrata.text.cleaning import LATEST_RULES, blank_markup, piece_starts, plain_text
+from docstrata.text.language_codes import MIXED, is_known_language, spacy_languages
+from docstrata.text.lists import list_openings
+from docstrata.text.scripts import script_openings, space_out
 
 # A tokenizer's string store grows with every new word, so a long stream starts afresh now and then.
 _MOST_STORED_STRINGS = 500_000
 # spaCy leaves "fun!The" as one word, and text whose line breaks were stripped is full of those.
 _JOINING_MARK = r"(?<=[\w!?])[!?](?=[!?]*[^\W\d_])"
+# spaCy's own tokenizers for these need another package, or cut Latin words into letters.
+_WITHOUT_RULES = {"ja", "ko", "th", "vi", "zh"}
 
 
 @cache
@@ -40,17 +45,53 @@ def load_spacy(language: str) -> tuple[Any, Any]:
     return pipeline.tokenizer, pipeline.add_pipe("sentencizer")
 
 
-def tokenize(texts: Iterable[str], language: str = "en", sentence_per_line: bool = False) -> pa.Table:
-    """One row of TOKENS for each text. Case and punctuation are kept; white space is no token."""
+def tokenize(
+    texts: Iterable[str], language: str = "en", sentence_per_line: bool = False, rules: int = LATEST_RULES
+) -> pa.Table:
+    """One row of TOKENS for each text. Case and punctuation are kept; white space is no token.
+
+    A word is `text[start:end]`, except that from rules 2 an HTML entity in it is decoded.
+    """
+    if rules not in range(1, LATEST_RULES + 1):
+        raise UserError(f"this version has no tokenizer rules {rules!r}; upgrade docstrata")
+    if rules > 1 and is_known_language(language) and language not in spacy_languages() - _WITHOUT_RULES:
+        language = MIXED
     if len(load_spacy(language)[0].vocab.strings) > _MOST_STORED_STRINGS:
         load_spacy.cache_clear()
-    rows = [_tokenize_one(text, language, sentence_per_line) for text in texts]
+    rows = [_tokenize_one(text, language, sentence_per_line, rules) for text in texts]
     return pa.table([[row[column] for row in rows] for column in range(len(TOKENS))], schema=TOKENS)
 
 
-def _tokenize_one(text: str, language: str, sentence_per_line: bool) -> tuple[Any, ...]:
+def _tokenize_one(source: str, language: str, sentence_per_line: bool, rules: int) -> tuple[Any, ...]:
+    if rules == 1:
+        text, origins, openings = blank_markup(source, rules), np.arange(len(source) + 1), []
+    else:
+        plain, origins = plain_text(source)
+        text, moved = space_out(plain)
+        openings = np.searchsorted(moved, [*list_openings(plain), *script_openings(plain)]).tolist()
+        origins = origins[moved]
+    starts, ends, after_stop = _read_with_spacy(text, language)
+    newlines = np.flatnonzero(np.frombuffer(text.encode("utf-32-le"), np.uint32) == ord("\n"))
+    newlines_before = _changes(np.searchsorted(newlines, starts))
+    if sentence_per_line:
+        paragraph, sentence = newlines_before > 1, newlines_before > 0
+    else:
+        # One newline inside a sentence is a wrapped line; after a full stop it opens a paragraph.
+        paragraph = (newlines_before > 1) | (after_stop & (newlines_before > 0))
+        sentence = after_stop | paragraph
+        # A sentence opens at its bullet or bracket, and the stop of "1." does not end it.
+        spans = np.searchsorted(starts, openings).reshape(-1, 2).tolist()
+        for first, last in spans:
+            sentence[first + 1 : last + 1] = paragraph[first + 1 : last + 1]
+        sentence[[first for first, _ in spans if first < len(starts)]] = True
+    words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    indices = origins[starts], origins[ends], np.flatnonzero(sentence), np.flatnonzero(paragraph)
+    return words, *(column.astype(np.int32) for column in indices)
+
+
+def _read_with_spacy(text: str, language: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each word's start and end, and whether it is the first after a stop."""
     tokenizer, sentencizer = load_spacy(language)
-    text = blank_markup(text)
     pieces = []
     for start, end in pairwise([*piece_starts(text), len(text)]):
         piece = sentencizer(tokenizer(text[start:end]))
@@ -60,21 +101,8 @@ def _tokenize_one(text: str, language: str, sentence_per_line: bool) -> tuple[An
         pieces.append(columns)
     offset, length, is_space, opens_sentence = np.concatenate(pieces).T
     is_word = is_space == 0
-    starts, ends = offset[is_word].astype(np.int32), (offset + length)[is_word].astype(np.int32)
+    return offset[is_word], (offset + length)[is_word], _changes(np.cumsum(opens_sentence == 1)[is_word]) > 0
 
-    def changes(running_count: np.ndarray) -> np.ndarray:
-        return np.diff(running_count, prepend=-2)
 
-    newlines = np.flatnonzero(np.frombuffer(text.encode("utf-32-le"), np.uint32) == ord("\n"))
-    newlines_before = changes(np.searchsorted(newlines, starts))
-    after_stop = changes(np.cumsum(opens_sentence == 1)[is_word]) > 0
-    if sentence_per_line:
-        paragraph, sentence = newlines_before > 1, newlines_before > 0
-    else:
-        # One newline inside a sentence is a wrapped line; after a full stop it opens a paragraph.
-        paragraph = (newlines_before > 1) | (after_stop & (newlines_before > 0))
-        sentence = after_stop | paragraph
-    words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    sentence_starts = np.flatnonzero(sentence).astype(np.int32)
-    paragraph_starts = np.flatnonzero(paragraph).astype(np.int32)
-    return words, starts, ends, sentence_starts, paragraph_starts
+def _changes(running_count: np.ndarray) -> np.ndarray:
+    return np.diff(running_count, prepend=-2)
