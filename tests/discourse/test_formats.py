@@ -9,7 +9,7 @@ from docstrata.discourse.relations import NUCLEARITIES
 from docstrata.discourse.tree import Node, Tree, to_dependencies
 from docstrata.text.tokenize import tokenize
 
-AWKWARD = "Fish & chips 🐟 were\tgood,\x00 although <script>{{x}}</script>\nwas\u2028on it \uffff.<br />Go!"
+AWKWARD = "Fish & chips 🐟 were\tgood,\x00 although <thing>{{x}}</thing> <b>caf&eacute;</b>\nwas\u2028on it \uffff.<br />Go!"
 
 
 def parse_text(parser, text):
@@ -94,5 +94,5 @@ def test_markup_and_control_characters_leave_xml_and_columns_whole(parser):
     parsed = parse_text(parser, AWKWARD)
     document = ElementTree.fromstring(to_rs3(parsed).encode())
     text = "".join(segment.text for segment in document.iter("segment")).replace(" ", "")
-    assert text == "Fish&chips🐟weregood,although<script>{{x}}</script>wasonit\ufffd.Go!"
+    assert text == "Fish&chips🐟weregood,although<thing>{{x}}</thing>caféwasonit\ufffd.Go!"
     assert [line.count("\t") for line in to_rsd(parsed).splitlines()] == [9] * len(parsed.edus)

@@ -130,7 +130,8 @@ def test_scripts_markup_paths_and_lists(text, expected):
 @pytest.mark.parametrize(
     "text",
     [
-        "If a < b and a<b and c>d, I <3 List<String>, List<Object> and Pair<A>. DU PONT <DD> ROSE. Ask <name@example.com>.",
+        "If a < b and a<b and c>d, I <3 List<String>, List<Object> and Pair<A>.",
+        "DU PONT <DD> ROSE. Ask <name@example.com>.",
         "AT&T and Q&A; see example.com/?a=1&copy=2 &nosuch; now.",
         "It was cheap\n- or so they said - until May\n12. Then it rose, said\nJ. Smith and\nJ. Doe.",
         "“It’s a naïve café,” he said — twice… “Really.” “Yes.”",

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from docstrata.discourse.relations import NUCLEUS, RELATIONS, ROOT
 from docstrata.discourse.tree import Tree, to_dependencies
-from docstrata.text.cleaning import blank_markup
+from docstrata.text.cleaning import plain_text
 
 # The control characters that XML also forbids are blanked with the markup.
 _NOT_XML = re.compile("[\ufffe\uffff]")
@@ -20,9 +20,10 @@ class Edu(NamedTuple):
     start: int
     end: int
     text: str
+    plain: str | None = None  # without markup, which only the whole document can tell from text
 
     def on_one_line(self) -> str:
-        return " ".join(blank_markup(self.text).split())
+        return " ".join((plain_text(self.text)[0] if self.plain is None else self.plain).split())
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,21 @@ class ParsedText:
     def align(cls, text: str, token_starts: Sequence[int], token_ends: Sequence[int], tree: Tree) -> Self:
         edges = pairwise([*tree.edu_starts, len(token_starts)])
         offsets = [(token_starts[first], token_ends[after - 1]) for first, after in edges]
-        return cls([Edu(start, end, text[start:end]) for start, end in offsets], tree)
+        plain, origins = plain_text(text)
+        plains = [plain[slice(*origins.searchsorted(span))] for span in offsets]
+        return cls(
+            [Edu(*span, text[slice(*span)], each) for span, each in zip(offsets, plains, strict=True)], tree
+        )
 
 
 def to_json(parsed: ParsedText, row: int) -> str:
     """One line, in ASCII, so that no character of the text can pass for a line end."""
     heads, relations, nuclearity, _ = to_dependencies(parsed.tree)
     edus = [
-        {**edu._asdict(), "head": head, "relation": relation, "nuclearity": role}
-        for edu, head, relation, role in zip(parsed.edus, heads, relations, nuclearity, strict=True)
+        {"start": start, "end": end, "text": text, "head": head, "relation": relation, "nuclearity": role}
+        for (start, end, text, _), head, relation, role in zip(
+            parsed.edus, heads, relations, nuclearity, strict=True
+        )
     ]
     return json.dumps({"row": row, "edus": edus}) + "\n"
 

@@ -26,7 +26,8 @@ _OPENING_CHARACTERS, _PROSE_CHARACTERS = 4000, 500
 # In UTF-8, so that a few characters of Chinese weigh as much as a few words of English.
 _FEWEST_BYTES, _FEWEST_POOLED_BYTES = 20, 10
 _LEAST_CONFIDENCE = 0.7
-_CHANCE_SHARE = 0.15  # up to this share of made-up words passes for some language
+_SHORT_CHARACTERS = 80  # a longer text that cannot be told is no prose, so pooling would not help
+_CHANCE_SHARE = 0.2  # up to this share of made-up words passes for some language
 _MIXED_SHARE = 0.095  # a tenth, less a little for the texts that go untold
 
 # The identifier's codes that spaCy or ISO 639-1 spells otherwise, and dialects that share a spelling.
@@ -62,7 +63,7 @@ def detect(texts: Sequence[str]) -> Languages:
     told = [(prose, _language(prose)) for prose in map(_prose, texts) if prose]
     votes = Counter(code for _, code in told if code)
     counts = dict(_merge_relatives(votes).most_common())
-    untold = [prose for prose, code in told if not code]
+    untold = [prose for prose, code in told if not code and len(prose) <= _SHORT_CHARACTERS]
     if len(untold) > votes.total():  # the few that were told may not speak for the table
         for pool in _pools(untold):
             if code := _language(" ".join(dict.fromkeys(pool)), _FEWEST_POOLED_BYTES):
