@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from docstrata.models.pieces import MOST_PIECES, Pieces
+from docstrata.models.pieces import MOST_PIECES, Pieces, Reading
 
 tokenizers = pytest.importorskip("tokenizers", reason="needs the transformer extra")
 
@@ -37,6 +37,23 @@ def test_words_split_as_they_do_within_a_sentence(tokenizer):
         assert ids.tolist() == expected.ids
         assert counts.tolist() == np.bincount(expected.word_ids).tolist()
     assert (pieces.opening, pieces.closing) == ([1], [2])
+
+
+@pytest.mark.parametrize("prefix", ["", "plot:"])
+def test_units_are_split_as_the_tokenizer_splits_their_text(tokenizer, prefix):
+    pieces = Pieces(tokenizer.to_str(), Reading(prefix, None))
+    words, gaps = ["th", "at", "film", ",", "was", "slow"], [True, False, True, False, True, True]
+    ids, counts = pieces.split_units(words, gaps, np.array([4, 0, 2]))
+    for unit, text in zip(np.split(ids, [counts[:4].sum()]), ["that film,", "was slow"], strict=True):
+        assert [*pieces.opening, *unit, *pieces.closing] == tokenizer.encode(f"{prefix} {text}".strip()).ids
+    assert tokenizer.decode(np.split(ids, counts.cumsum())[2].tolist()).strip() == "film"
+
+
+def test_running_text_holds_no_special_token_and_no_endless_word(tokenizer):
+    pieces = Pieces(tokenizer.to_str(), Reading("", None))
+    ids, counts = pieces.split_units(["</s>", "a,t," * 9999, "\u200b"], [True] * 3, np.array([2, 1]))
+    assert 2 not in ids and counts[1] == MOST_PIECES and counts[2] and counts.sum() == len(ids)
+    assert [array.tolist() for array in pieces.split_units([], [], np.array([], int))] == [[], []]
 
 
 def test_a_word_that_spells_a_special_token_stays_text(tokenizer):

@@ -8,9 +8,15 @@ import pytest
 import safetensors.torch
 import torch
 
-from docstrata.models.transformer import Transformer
+from docstrata.config.sections import ModelSettings, VocabSettings
+from docstrata.inputs.encoding import encode as encode_tokens
+from docstrata.inputs.extras import transform_units, word_pieces
+from docstrata.models.hub import PINNED
+from docstrata.models.transformer import READING_FILE, Transformer
 from docstrata.ragged.batch import Segments
 from docstrata.system.errors import UserError
+from docstrata.text.tokenize import tokenize
+from docstrata.text.vocabulary import Vocabulary
 from tests.tiny_transformer import POSITIONS, WIDTH, tiny_transformer
 
 transformers = pytest.importorskip("transformers", reason="needs the transformer extra")
@@ -62,6 +68,7 @@ def test_minilm_by_name_equals_plain_transformers():
             raise
         pytest.skip(f"Hugging Face is unreachable: {error}")
     assert (transformer.width, transformer.window) == (384, 510)
+    assert transformer.pieces.reading.revision == PINNED[MINILM]
     assert_equals_plain_transformers(transformer, MINILM)
 
 
@@ -130,6 +137,24 @@ def copied(folder, tmp_path):
     return shutil.copytree(folder, tmp_path / "model")
 
 
+@pytest.mark.parametrize("is_new", [True, False])
+def test_running_text_and_the_prefix_are_read_unless_stored_without_them(copied, is_new):
+    (copied / "config_sentence_transformers.json").write_text('{"prompts": {"classification": "plot: "}}')
+    stored = safetensors.torch.load(Transformer.load(copied).to_bytes())
+    if not is_new:
+        del stored[READING_FILE]
+    transformer = Transformer.from_bytes(safetensors.torch.save(stored))
+    tokens = tokenize(["It isn't <b>good</b>. Very slow!", ""])
+    corpus = encode_tokens(tokens, None, Vocabulary.build([], VocabSettings()), ModelSettings())
+    corpus.extras |= word_pieces(tokens, corpus, transformer.pieces)
+    texts = ["plot: It isn't good.", "plot: Very slow!"] if is_new else ["It is n't good .", "Very slow !"]
+    model = transformers.AutoModel.from_pretrained(copied)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(copied)
+    expected = [model(**tokenizer(text, return_tensors="pt")).last_hidden_state.mean(1) for text in texts]
+    found = transform_units(corpus, transformer).rows[:2]
+    np.testing.assert_allclose(found, torch.cat(expected).detach(), atol=1e-5)
+
+
 @pytest.mark.parametrize(("pattern", "reason"), [("*", "no config.json"), ("tokenizer*", "no tokenizer")])
 def test_a_folder_that_lacks_files_is_refused(copied, pattern, reason):
     for file in copied.glob(pattern):
@@ -163,12 +188,16 @@ class EmptyHub(BaseHTTPRequestHandler):
         self.send_header("X-Error-Code", "RepoNotFound")
         self.end_headers()
 
+    do_HEAD = do_GET
+
 
 def test_an_unknown_name_and_an_unreachable_hub_are_told_apart(monkeypatch, tmp_path):
     from huggingface_hub import constants
 
     with HTTPServer(("127.0.0.1", 0), EmptyHub) as server:
         monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        template = constants.ENDPOINT + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

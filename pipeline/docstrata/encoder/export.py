@@ -1,6 +1,5 @@
 """From a Hugging Face model to the files of an `Encoder`: an int8 ONNX graph, a tokenizer and a card."""
 
-import json
 import logging
 import warnings
 from pathlib import Path
@@ -29,12 +28,7 @@ class LastStates(torch.nn.Module):
 
 
 def export(folder: Path, name: str, revision: str | None, licence: str | None) -> dict[str, bytes]:
-    from tokenizers import Tokenizer
-
-    model, pieces = load_pretrained(folder)
-    tokenizer = Tokenizer.from_str(pieces.description)
-    tokenizer.no_padding()
-    opening = pieces.opening + tokenizer.encode(_prefix(folder, name), add_special_tokens=False).ids
+    model, pieces = load_pretrained(folder, name)
     # RoBERTa's family keeps two of its positions for padding.
     longest = min(WINDOW, getattr(model.config, "max_position_embeddings", WINDOW + 2) - 2)
     card = Card(
@@ -42,8 +36,8 @@ def export(folder: Path, name: str, revision: str | None, licence: str | None) -
         revision=revision,
         licence=licence,
         width=model.config.hidden_size,
-        window=longest - len(opening) - len(pieces.closing),
-        opening=opening,
+        window=longest - len(pieces.opening) - len(pieces.closing),
+        opening=pieces.opening,
         closing=pieces.closing,
     )
     files = {CARD: json_bytes(card.model_dump()), TOKENIZER: pieces.description.encode()}
@@ -77,17 +71,3 @@ def int8_graph(model: Any, card: Card) -> bytes:
     finally:
         logging.root.removeHandler(silence)
     return graph
-
-
-def _prefix(folder: Path, name: str) -> str:
-    """What the model was trained to find before a text. E5 says so only in its model card."""
-    listing = folder / "config_sentence_transformers.json"
-    settings = json.loads(listing.read_bytes()) if listing.is_file() else {}
-    prompts = settings.get("prompts") or {}
-    if prompt := prompts.get("classification") or prompts.get(settings.get("default_prompt_name")):
-        return prompt.strip()
-    card = folder / "README.md"
-    is_e5 = "e5" in Path(name).name.lower().split("-") or (
-        card.is_file() and b'"query: "' in card.read_bytes()
-    )
-    return "query:" if is_e5 else ""

@@ -20,14 +20,20 @@ TRANSFORMER_TOKENS = 20_000  # at a time
 def unknown_word_vectors(
     tokens: pa.Table, corpus: EncodedDocuments, vocabulary: Vocabulary, subwords: Subwords
 ) -> dict[str, Runs]:
-    unknown = _spellings(tokens, corpus).filter(corpus.words == UNKNOWN_INDEX).dictionary_encode()
+    unknown = _of_words(tokens, corpus, "words").filter(corpus.words == UNKNOWN_INDEX).dictionary_encode()
     forms = [normalise(word, vocabulary.settings) or word for word in unknown.dictionary.to_pylist()]
     vectors = subwords.vectors(forms).astype(np.float16)[unknown.indices.to_numpy()]
     return {SUBWORD_VECTORS: Runs(vectors, corpus.word_counts - corpus.known_word_counts())}
 
 
 def word_pieces(tokens: pa.Table, corpus: EncodedDocuments, pieces: Pieces) -> dict[str, Runs]:
-    ids, counts = pieces.split(_spellings(tokens, corpus))
+    words = _of_words(tokens, corpus, "words")
+    if pieces.reading is None:
+        ids, counts = pieces.split(words)
+    else:
+        starts, ends = (_of_words(tokens, corpus, column).to_numpy() for column in ("starts", "ends"))
+        follows_space = (starts != np.roll(ends, 1)).tolist()
+        ids, counts = pieces.split_units(words.to_pylist(), follows_space, corpus.unit_lengths)
     per_document = np.diff(np.r_[0, counts.cumsum()][corpus.word_offsets])
     return {PIECES: Runs(ids, per_document), PIECE_COUNTS: Runs(counts, corpus.word_counts)}
 
@@ -46,6 +52,6 @@ def transform_units(
     return Runs(torch.cat(vectors).numpy(), corpus.document_lengths)
 
 
-def _spellings(tokens: pa.Table, corpus: EncodedDocuments) -> pa.Array:
-    """[words], as they are written."""
-    return pc.list_flatten(tokens["words"].combine_chunks()).take(corpus.token_indices(tokens))
+def _of_words(tokens: pa.Table, corpus: EncodedDocuments, column: str) -> pa.Array:
+    """[words]: a column of TOKENS, for the tokens that the corpus keeps."""
+    return pc.list_flatten(tokens[column].combine_chunks()).take(corpus.token_indices(tokens))

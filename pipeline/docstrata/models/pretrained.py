@@ -8,31 +8,25 @@ from typing import Any
 
 import torch
 
-from docstrata.models.pieces import Pieces
+from docstrata.models.hub import PINNED, download
+from docstrata.models.hub import WANTED_FILES as WANTED_FILES
+from docstrata.models.pieces import Pieces, Reading
 from docstrata.system.errors import UserError
 
-# A repository often holds the same weights in several other formats.
-WANTED_FILES = [
-    "config.json",
-    "model*.safetensors",
-    "model.safetensors.index.json",
-    "tokenizer*",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.*",
-    "merges.txt",
-    "sp*.model",
-    "sentencepiece*.model",
-]
 # Every architecture has eager attention, and naming it stops a configuration from naming code to fetch.
 OPTIONS: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": "eager", "dtype": torch.float32}
 CURE = "give a text encoder with config.json, model.safetensors and its tokenizer"
 
 
-def load_pretrained(name_or_folder: str | Path) -> tuple[Any, Pieces]:
+def load_pretrained(name_or_folder: str | Path, name: str | None = None) -> tuple[Any, Pieces]:
+    """From a folder, NAME or NAME@REVISION. `name` is the model's own, where its folder has another."""
     from transformers import AutoModel, AutoTokenizer
 
-    folder = _folder(name_or_folder)
+    folder, revision = Path(name_or_folder).expanduser(), None
+    if not folder.is_dir():
+        name, _, asked = str(name_or_folder).partition("@")
+        folder = download(name, asked or PINNED.get(name, "main"))
+        revision = folder.name
     try:
         if not (folder / "config.json").is_file():
             raise ValueError("it has no config.json")
@@ -41,7 +35,8 @@ def load_pretrained(name_or_folder: str | Path) -> tuple[Any, Pieces]:
                 folder, use_safetensors=True, local_files_only=True, output_loading_info=True, **OPTIONS
             )
             tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
-        model, pieces = _without_pooler(model), Pieces(tokenizer.backend_tokenizer.to_str())
+        reading = Reading(_prefix(folder, name or folder.resolve().name), revision)
+        model, pieces = _without_pooler(model), Pieces(tokenizer.backend_tokenizer.to_str(), reading)
         _check(model, pieces, set(report["missing_keys"]))
     except Exception as error:  # a damaged file raises whatever its parser does, even a bare Exception
         reason = str(error).strip().partition("\n")[0].rstrip(".")
@@ -65,23 +60,18 @@ def build_empty(description: str) -> Any:
         return _without_pooler(AutoModel.from_config(config, **OPTIONS))
 
 
-def _folder(name_or_folder: str | Path) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
-
-    if (folder := Path(name_or_folder).expanduser()).is_dir():
-        return folder
-    try:
-        return Path(snapshot_download(str(name_or_folder), allow_patterns=WANTED_FILES))
-    except (HFValidationError, RepositoryNotFoundError) as error:
-        raise UserError(
-            f"{name_or_folder} is neither a folder nor a model open to you on Hugging Face; check its name"
-        ) from error
-    except Exception as error:  # the hub's client lets its HTTP library's errors through
-        raise UserError(
-            f"cannot download {name_or_folder} from Hugging Face ({type(error).__name__}); "
-            "check its name and the network, or give a folder that holds the model"
-        ) from error
+def _prefix(folder: Path, name: str) -> str:
+    """What the model was trained to find before a text. E5 says so only in its model card."""
+    listing = folder / "config_sentence_transformers.json"
+    settings = json.loads(listing.read_bytes()) if listing.is_file() else {}
+    prompts = settings.get("prompts") or {}
+    if prompt := prompts.get("classification") or prompts.get(settings.get("default_prompt_name")):
+        return prompt.strip()
+    card = folder / "README.md"
+    is_e5 = "e5" in Path(name).name.lower().split("-") or (
+        card.is_file() and b'"query: "' in card.read_bytes()
+    )
+    return "query:" if is_e5 else ""
 
 
 def _without_pooler(model: Any) -> Any:

@@ -1,5 +1,6 @@
 """A pretrained transformer as the unit encoder: it reads each sentence or EDU on its own."""
 
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from docstrata.models.pieces import Pieces
+from docstrata.models.pieces import Pieces, Reading
 from docstrata.models.pretrained import build_empty, describe, load_pretrained
 from docstrata.ragged.batch import Segments
 
 CONFIG_FILE, TOKENIZER_FILE = "transformer_config.json", "transformer_tokenizer.json"
+READING_FILE = "transformer_reading.json"
 # Positions in a sub-batch, and the share of them that may be padding. A CPU pays for every position
 # and gains from staying in its cache; a GPU pays for every call.
 CPU_LIMITS, GPU_LIMITS = (1024, 0.1), (16_384, 0.4)
@@ -37,12 +39,15 @@ class Transformer(nn.Module):
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Transformer":
         """Offline. The weights are arbitrary until load_state_dict sets them."""
-        return cls(build_empty(files[CONFIG_FILE].decode()), Pieces(files[TOKENIZER_FILE].decode())).eval()
+        reading = Reading(**json.loads(files[READING_FILE])) if READING_FILE in files else None
+        pieces = Pieces(files[TOKENIZER_FILE].decode(), reading)
+        return cls(build_empty(files[CONFIG_FILE].decode()), pieces).eval()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Transformer":
         arrays = safetensors.torch.load(data)
-        files = {name: arrays.pop(name).numpy().tobytes() for name in (CONFIG_FILE, TOKENIZER_FILE)}
+        names = arrays.keys() & {CONFIG_FILE, TOKENIZER_FILE, READING_FILE}
+        files = {name: arrays.pop(name).numpy().tobytes() for name in names}
         with torch.random.fork_rng(devices=[]):
             transformer = cls.from_files(files)
         transformer.load_state_dict(arrays)
@@ -55,7 +60,10 @@ class Transformer(nn.Module):
         return safetensors.torch.save(files | weights)
 
     def files(self) -> dict[str, bytes]:
-        return {CONFIG_FILE: describe(self.model).encode(), TOKENIZER_FILE: self.pieces.description.encode()}
+        files = {CONFIG_FILE: describe(self.model), TOKENIZER_FILE: self.pieces.description}
+        if self.pieces.reading:
+            files[READING_FILE] = json.dumps(self.pieces.reading._asdict(), indent=2)
+        return {name: content.encode() for name, content in files.items()}
 
     def embed(self, ids: Tensor) -> Tensor:
         """[pieces] to [pieces, embedding width], before positions are added."""
