@@ -93,7 +93,7 @@ def test_a_data_set_with_no_local_copy_is_downloaded_and_checked(server, monkeyp
     monkeypatch.setattr(zhang, "HOST", f"http://127.0.0.1:{server.server_port}")
     with pytest.raises(UserError, match="checksum"):
         list(STREAMS["amazon"](find_copy("amazon")))
-    release = replace(zhang.RELEASES["amazon"], md5=hashlib.md5(server.content).hexdigest())
+    release = replace(zhang.RELEASES["amazon"], sha256=hashlib.sha256(server.content).hexdigest())
     monkeypatch.setitem(zhang.RELEASES, "amazon", release)
     [table] = STREAMS["amazon"](find_copy("amazon"))
     assert table["text"].to_pylist() == ["Fine\n\nIt works."]

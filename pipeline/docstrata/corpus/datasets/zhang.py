@@ -63,7 +63,7 @@ RELEASES = {
         n_classes=5,
         n_texts=2,
         counts={TRAIN: 3_000_000, TEST: 650_000},
-        md5="289723722b64d337a40f809edd29d0f0",
+        sha256="4af62eeee139d0142e0747340b68646d23483d9475c33ea0641ee9175b423443",
     ),
 }
 
