@@ -5,6 +5,7 @@ import pytest
 
 from docstrata.cli.parse import Format, parse
 from docstrata.system.errors import UserError
+from tests.text.samples import SENTENCES
 
 TEXTS = ["If it rains, we will stay at home.", "", "Tea & cake."]
 
@@ -39,6 +40,19 @@ def test_several_rs3_documents_go_into_a_folder(table, tmp_path):
     parse(table, Format.RS3, out=tmp_path / "trees", text=["body"])
     assert sorted(path.name for path in (tmp_path / "trees").iterdir()) == ["1.rs3", "2.rs3", "3.rs3"]
     assert ElementTree.parse(tmp_path / "trees/3.rs3").findtext("body/segment") == TEXTS[2]
+
+
+@pytest.mark.parametrize(
+    ("codes", "warning"),
+    [("en", None), ("de", "the text is in German"), ("en en fr", "some of the text is in French")],
+)
+def test_another_language_is_named_in_a_warning(tmp_path, caplog, codes, warning):
+    path = tmp_path / "reviews.txt"
+    path.write_text("\n".join(" ".join(SENTENCES[code]) for code in codes.split()), encoding="utf-8")
+    parse(path, lines=True)
+    assert [message.partition(",")[0] for message in caplog.messages if "English" in message] == [
+        warning
+    ] * bool(warning)
 
 
 def test_the_input_is_never_overwritten(table):

@@ -9,7 +9,8 @@ from docstrata.discourse.relations import NUCLEARITIES
 from docstrata.discourse.tree import Node, Tree, to_dependencies
 from docstrata.text.tokenize import tokenize
 
-AWKWARD = "Fish & chips 🐟 were\tgood,\x00 although <thing>{{x}}</thing> <b>caf&eacute;</b>\nwas\u2028on it \uffff.<br />Go!"
+AWKWARD = "Fish & chips 🐟 were\tgood,\x00 although <thing>{{x}}</thing> <b>caf&eacute;</b>"
+AWKWARD += "\nwas\u2028on it \uffff.<br />Go!"
 
 
 def parse_text(parser, text):
@@ -67,6 +68,12 @@ def test_rs3_reads_back_as_the_same_dependencies(n_edus):
     assert read_rs3(to_rs3(ParsedText([Edu(0, 1, "x")] * n_edus, tree))) == list(
         zip(heads, relations, strict=True)
     )
+
+
+def test_rs3_declares_the_relations_that_an_editor_may_want():
+    document = ElementTree.fromstring(to_rs3(ParsedText([Edu(0, 1, "x")], Tree([0], []))))
+    declared = {each.get("name") for each in document.iter("rel") if each.get("type") == "multinuc"}
+    assert declared == {"adversative", "joint", "restatement", "same-unit"}
 
 
 def test_rsd_has_gums_columns():

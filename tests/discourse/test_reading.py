@@ -227,3 +227,23 @@ def test_a_damaged_file_gives_a_sound_tree_or_a_one_line_error(tmp_path, suffix,
         assert heads.count(-1) == relations.count("root") == 1 and set(relations) <= set(RELATIONS)
         for edu in range(len(heads)):
             assert -1 in accumulate(heads, lambda place, _, heads=heads: heads[place], initial=edu)
+
+
+def test_rs3_in_isanlp_rsts_manner_is_read(tmp_path):
+    """Its groups have the type that suits their parent's relation, and its text is not escaped."""
+    (tmp_path / "a.rs3").write_text(
+        rs3(
+            '<segment id="0" parent="5" relname="List">Tea & cake came,</segment>'
+            '<segment id="1" parent="5" relname="List">and cost <5</segment>'
+            '<segment id="2" parent="5" relname="cause">as we ate</segment>'
+            '<segment id="3" parent="6" relname="span">and left</segment>'
+            '<segment id="4" parent="3" relname="cause">for home.</segment>'
+            '<group id="5" type="span" parent="7" relname="span"/>'
+            '<group id="7" type="multinuc" parent="8" relname="List"/>'
+            '<group id="6" type="span" parent="8" relname="List"/><group id="8" type="span"/>'
+        )
+    )
+    [row] = read(tmp_path, a="Tea & cake came, and cost <5 as we ate and left for home.")
+    assert row["heads"] == [-1, 0, 0, 0, 3]
+    assert row["relations"] == ["root", "joint", "causal", "joint", "causal"]
+    assert row["nuclearity"] == ["nucleus", "nucleus", "satellite", "nucleus", "satellite"]

@@ -1,5 +1,6 @@
 """docstrata parse: RST trees for raw text."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from docstrata.discourse.parser import Parser
+
+_SAMPLED_TEXTS = 100  # of each batch, to tell its language
+
+log = logging.getLogger(__name__)
 
 
 class Format(StrEnum):
@@ -62,8 +67,10 @@ def _render(
     from docstrata.discourse.formats import ParsedText, to_json, to_rs3, to_rsd
     from docstrata.text.tokenize import tokenize
 
+    has_warned = False
     for batch in batches:
         texts = [text or "" for text in batch["text"].to_pylist()]
+        has_warned = has_warned or _warn_unless_english(texts)
         tokens = tokenize(texts)
         columns = (batch["row"].to_pylist(), texts, tokens["starts"], tokens["ends"], parser.trees(tokens))
         for row, text, starts, ends, tree in zip(*columns, strict=True):
@@ -72,6 +79,21 @@ def _render(
                 yield row, to_json(parsed, row).encode()
             else:
                 yield row, (to_rs3 if output_format is Format.RS3 else to_rsd)(parsed).encode()
+
+
+def _warn_unless_english(texts: list[str]) -> bool:
+    from docstrata.text.language import MIXED, detect, language_name
+
+    found = detect(texts[:: len(texts) // _SAMPLED_TEXTS + 1])
+    if found.code == "en":
+        return False
+    others = [code for code in found.counts if code != "en"][:3] if found.code == MIXED else [found.code]
+    log.warning(
+        "%s is in %s, but the parser knows only English, so its trees will be wrong; translate it first",
+        "some of the text" if found.code == MIXED else "the text",
+        ", ".join(map(language_name, others)) or "other languages",
+    )
+    return True
 
 
 def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Path | None) -> None:

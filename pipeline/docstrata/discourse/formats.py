@@ -8,12 +8,13 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 from xml.etree import ElementTree
 
-from docstrata.discourse.relations import NUCLEUS, RELATIONS, ROOT
+from docstrata.discourse.relations import JOINT, NUCLEUS, RELATIONS, ROOT, SAME_UNIT
 from docstrata.discourse.tree import Tree, to_dependencies
 from docstrata.text.cleaning import plain_text
 
 # The control characters that XML also forbids are blanked with the markup.
 _NOT_XML = re.compile("[\ufffe\uffff]")
+_MULTINUCLEAR = {"adversative", JOINT, "restatement", SAME_UNIT}  # in GUM
 
 
 class Edu(NamedTuple):
@@ -68,7 +69,8 @@ def to_rs3(parsed: ParsedText) -> str:
     """A nucleus hangs from its group, and a satellite from its nucleus."""
     document = ElementTree.Element("rst")
     declared = ElementTree.SubElement(ElementTree.SubElement(document, "header"), "relations")
-    multinuclear = {node.relation for node in parsed.tree.nodes if node.nuclearity == "NN"}
+    # rstWeb offers only what the header declares, so it also has the relations that this tree does not use.
+    multinuclear = _MULTINUCLEAR | {node.relation for node in parsed.tree.nodes if node.nuclearity == "NN"}
     for relation in RELATIONS:
         if relation != ROOT:
             ElementTree.SubElement(declared, "rel", name=relation, type="rst")

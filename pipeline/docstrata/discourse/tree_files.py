@@ -1,18 +1,22 @@
 """rs3 and rsd files as dependencies, with their own text and their own names for relations."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
+from xml.sax.saxutils import escape
 
 from docstrata.system.errors import UserError
 
 # rs4 is rs3 with signals and secondary edges, which are no part of the tree.
 SUFFIXES = (".rs3", ".rs4", ".rsd")
+_SEGMENT_TEXT = re.compile(r"(<segment [^<>]*+(?<!/)>)((?:(?!</?segment).)*+)(?=</segment>)", re.DOTALL)
 
 
 class Unit(NamedTuple):
@@ -65,6 +69,17 @@ def _read_rsd_document(lines: Iterable[tuple[int, str]], path: Path) -> list[Uni
 
 
 def _parse_xml(content: bytes, path: Path) -> Element:
+    try:
+        return _parse_strictly(content, path)
+    except UserError:
+        # isanlp_rst writes a segment's "&" and "<" as they are.
+        with suppress(UserError, UnicodeDecodeError):
+            escaped = _SEGMENT_TEXT.sub(lambda match: match[1] + escape(match[2]), content.decode())
+            return _parse_strictly(escaped.encode(), path)
+        raise
+
+
+def _parse_strictly(content: bytes, path: Path) -> Element:
     def refuse(*_: object) -> None:
         raise UserError(f"{path} has a DOCTYPE, which could define entities; remove it")
 
@@ -78,7 +93,7 @@ def _parse_xml(content: bytes, path: Path) -> Element:
     except UserError:
         raise
     except (expat.ExpatError, LookupError, ValueError) as error:
-        raise UserError(f"{path} is damaged XML ({error}); correct it, or export it again") from None
+        raise UserError(f"{path} is damaged XML ({error}); correct it, or export it again in UTF-8") from None
     return builder.close()
 
 
@@ -99,6 +114,8 @@ def _read_rs3(document: Element, path: Path) -> list[Unit]:
     children: defaultdict[str | None, list[Unit]] = defaultdict(list)  # each child's head, and its role
     for name in _children_first(links, path):
         element, below = elements[name], children.pop(name, [])
+        members = _member_relations([child.relation.lower() for child in below], element, kinds)
+        below = [child._replace(is_nucleus=child.relation.lower() in members) for child in below]
         if name not in heads:
             if not below:  # editors leave empty groups behind
                 continue
@@ -109,16 +126,26 @@ def _read_rs3(document: Element, path: Path) -> list[Unit]:
             if child.head != heads[name]:
                 units[child.head] = child._replace(text=units[child.head].text, head=heads[name])
         if parent := element.get("parent"):
-            label = element.get("relname", "")
-            children[parent].append(Unit("", heads[name], label, _is_nucleus(label, elements[parent], kinds)))
+            children[parent].append(Unit("", heads[name], element.get("relname", "")))
     return units
 
 
-def _is_nucleus(relation: str, parent: Element, kinds: Mapping[str, set[str]]) -> bool:
-    if relation.lower() == "span":
-        return True
-    # A multinuclear group can have satellites too, and only the header tells them from its members.
-    return parent.get("type") == "multinuc" and "multinuc" in kinds.get(relation.lower(), {"multinuc"})
+def _member_relations(relations: list[str], parent: Element, kinds: Mapping[str, set[str]]) -> set[str]:
+    """Of the relations by which children hang from `parent`, those of its nuclei.
+
+    A multinuclear group can have satellites too, and only the header tells them from its members.
+    isanlp_rst also gives such a group the type "span", and then it has no child that hangs by "span".
+    """
+    if parent.tag == "segment" or (parent.get("type") != "multinuc" and "span" in relations):
+        return {"span"}
+    assumed = {"multinuc"} if parent.get("type") == "multinuc" else set()  # where the header is silent
+    counts = Counter(name for name in relations if "multinuc" in kinds.get(name, assumed))
+    # A lone relation that is declared both ways is a satellite if there is another nucleus.
+    has_nucleus = "span" in relations or any(count > 1 for count in counts.values())
+    satellites = {
+        name for name, count in counts.items() if has_nucleus and count == 1 and "rst" in kinds.get(name, ())
+    }
+    return {"span", *counts} - satellites
 
 
 def _children_first(links: list[tuple[str, str | None]], path: Path) -> list[str]:
