@@ -31,6 +31,10 @@ def test_markup_headers_and_capitals_do_not_mislead():
     }
 
 
+def test_the_lines_of_a_dialogue_are_not_headers():
+    assert identify("Gast: {}\nHotel: {}\nGast: Ja".format(*SENTENCES["de"])) == "de"
+
+
 @pytest.mark.parametrize(
     ("texts", "code"),
     [

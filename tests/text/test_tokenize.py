@@ -116,7 +116,7 @@ def test_offsets_hold_in_a_long_text_without_spaces():
         (r"Plan B:\n\nnone", ["Plan B :", "none"]),
         ("Pros\n- cheap\n- light and\n  small\nThanks", ["Pros", "- cheap", "- light and small", "Thanks"]),
         ("1. Open it\n2. Press go. Wait\n3. Done", ["1 . Open it", "2 . Press go .", "Wait", "3 . Done"]),
-        ("Buy\r\n• milk\r\n• eggs", ["Buy", "• milk", "• eggs"]),
+        ("Buy\r\n• milk\r\n• eggs\r\nBye", ["Buy", "• milk", "• eggs", "Bye"]),
     ],
 )
 def test_scripts_markup_paths_and_lists(text, expected):

@@ -38,7 +38,7 @@ _NO_LANGUAGE = "zxx"
 _RELATIVES = "da nb nn, id ms, hr bs sr, es gl an ext, cs sk, nl af, it vec lij, ca oc, el grc, lv ltg, zu xh"
 _FAMILIES = {code: family for family in _RELATIVES.split(",") for code in family.split()}
 
-_MAIL_HEADERS = re.compile(r"\A\s*+(?:[A-Z][\w-]*+: .*+\n(?:[ \t]++\S.*+\n)*+){2,}+(?=\s*\S)")
+_MAIL_HEADERS = re.compile(r"\A\s*+(?:[A-Z][\w-]*+: .*+\n(?:[ \t]++\S.*+\n)*+){2,}+(?=\r?\n\s*+\S)")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # A word of prose has only punctuation around it, unlike a path, an address or a name in a program.
 _WORD = regex.compile(
@@ -75,7 +75,7 @@ def detect(texts: Sequence[str]) -> Languages:
 
 
 def _prose(text: str) -> str:
-    opening = _MAIL_HEADERS.sub("", plain_text(text[:_OPENING_CHARACTERS])[0])
+    opening = plain_text(_MAIL_HEADERS.sub("", text[:_OPENING_CHARACTERS]))[0]
     # Each word once, so that the headings of a table or a log do not outweigh the sentences.
     return " ".join(dict.fromkeys(_WORD.findall(opening)))[:_PROSE_CHARACTERS].lower()
 

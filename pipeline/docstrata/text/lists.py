@@ -10,7 +10,7 @@ _ITEM = re.compile(
 # Wrapped prose may have a dash or a number at the start of a line, but seldom its like so soon after.
 _MOST_LINES_APART = 6
 # The rest of an item, with the lines that it wraps onto, up to a line that starts afresh.
-_REST_OF_ITEM = re.compile(r"[^\n]*+(?:\n[^\S\n]*+(?=[a-z])[^\n]*+|\n[^\S\n]{2,}+\S[^\n]*+)*+\n(?=[^\W\d])")
+_REST_OF_ITEM = re.compile(r".*+(?:\n[^\S\n]*+[a-z].*+|\n[^\S\n]{2,}+\S.*+)*+\n ?(?=[^\W\d])")
 _WRAPPED_LENGTH = 60
 
 
