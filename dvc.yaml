@@ -18,10 +18,24 @@ stages:
       - data/plan/download.json
       - ${lib}/steps/download.py
       - ${lib}/corpus
+      - ${lib}/evaluation
+      - ${lib}/targets
       - ${lib}/text
     outs:
       - data/documents.parquet
+      - data/language.txt
       - data/source.json
+
+  fetch:
+    cmd: python -m stages.fetch
+    # It runs every time, so that an encoder whose download failed is tried again.
+    always_changed: true
+    deps:
+      - data/plan/budget.json
+      - data/documents.parquet
+      - data/language.txt
+    outs:
+      - data/fetched.json
 
   split:
     cmd: python -m stages.split
@@ -30,6 +44,8 @@ stages:
       - data/documents.parquet
       - ${lib}/steps/split.py
       - ${lib}/corpus
+      - ${lib}/evaluation
+      - ${lib}/targets
       - ${lib}/text
     outs:
       - data/split.parquet
@@ -39,6 +55,7 @@ stages:
     deps:
       - data/plan/tokenize.json
       - data/documents.parquet
+      - data/language.txt
       - ${lib}/steps/tokenize.py
       - ${lib}/text
     outs:
@@ -50,12 +67,19 @@ stages:
       - data/plan/budget.json
       - data/documents.parquet
       - data/tokens.parquet
+      - data/language.txt
+      - data/fetched.json
       - ${lib}/steps/budget.py
       - ${lib}/budget
+      - ${lib}/corpus
       - ${lib}/encoder
+      - ${lib}/evaluation
+      - ${lib}/models/hub.py
       - ${lib}/models/pieces.py
       - ${lib}/models/pretrained.py
       - ${lib}/ragged/indices.py
+      - ${lib}/targets
+      - ${lib}/text
       - ${lib}/training/schedule.py
     outs:
       - data/budget
@@ -67,11 +91,16 @@ stages:
       - data/documents.parquet
       - data/tokens.parquet
       - ${lib}/steps/encode.py
+      - ${lib}/corpus
       - ${lib}/discourse/selection.py
       - ${lib}/encoder
+      - ${lib}/evaluation
+      - ${lib}/models/hub.py
       - ${lib}/models/pieces.py
       - ${lib}/models/pretrained.py
       - ${lib}/ragged/indices.py
+      - ${lib}/targets
+      - ${lib}/text
     outs:
       - data/encoder
       - data/encodings.parquet
@@ -85,6 +114,8 @@ stages:
       - data/tokens.parquet
       - ${lib}/steps/vocab.py
       - ${lib}/corpus
+      - ${lib}/evaluation
+      - ${lib}/targets
       - ${lib}/text
     outs:
       - data/vocabulary.parquet
@@ -101,6 +132,8 @@ stages:
       - data/vocabulary.parquet
       - ${lib}/steps/embed.py
       - ${lib}/corpus
+      - ${lib}/evaluation
+      - ${lib}/targets
       - ${lib}/text
     outs:
       - data/vectors.parquet
@@ -127,6 +160,7 @@ stages:
       - data/budget/parse.json
       - data/documents.parquet
       - data/tokens.parquet
+      - data/language.txt
       - ${lib}/steps/parse.py
       - ${lib}/discourse
       - ${lib}/ragged
@@ -141,11 +175,15 @@ stages:
       - data/documents.parquet
       - data/tokens.parquet
       - data/trees.parquet
+      - data/language.txt
       - ${lib}/steps/transform.py
+      - ${lib}/corpus
       - ${lib}/discourse
+      - ${lib}/evaluation
       - ${lib}/inputs
       - ${lib}/models
       - ${lib}/ragged
+      - ${lib}/targets
       - ${lib}/text
     outs:
       - data/transformed.parquet
@@ -165,6 +203,7 @@ stages:
       - ${lib}/inputs
       - ${lib}/members
       - ${lib}/targets
+      - ${lib}/text
     outs:
       - data/ngrams.safetensors
       - data/ngram_scores.safetensors
@@ -177,6 +216,7 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - data/ngrams.safetensors
+      - data/ngram_scores.safetensors
       - ${lib}/steps/baseline.py
       - ${lib}/baselines
       - ${lib}/corpus
@@ -184,6 +224,7 @@ stages:
       - ${lib}/inputs
       - ${lib}/members
       - ${lib}/targets
+      - ${lib}/text
     outs:
       - data/baselines.parquet
 
@@ -207,6 +248,7 @@ stages:
       - data/ngram_scores.safetensors
       - data/encoder
       - data/encodings.parquet
+      - data/language.txt
       - ${lib}/steps/train.py
       - ${lib}/baselines
       - ${lib}/config
@@ -281,9 +323,9 @@ stages:
       - metrics/test.json
 
 plots:
-  - Validation accuracy:
+  - Validation score:
       x: epoch
-      y: { metrics/plots/learning_curve.csv: validation_accuracy }
+      y: { metrics/plots/learning_curve.csv: validation_score }
   - Loss:
       x: epoch
       y: { metrics/plots/learning_curve.csv: [train_loss, validation_loss] }

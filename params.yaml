@@ -5,7 +5,7 @@ data:
   name: imdb-sample # file, or a data set of docs/datasets.md
   sample: null # how many documents keep their label, or all
   seed: 0 # of that sample
-  target: null # what is predicted: label
+  target: null # what is predicted: auto, label, labels or number
   unlabelled: null # whether the vocabulary and fastText read the source's unlabelled text
   extra_text: null # more unlabelled text: imdb, or a file
   # For name: file. Columns are found by themselves when null.
@@ -28,8 +28,9 @@ split:
   stable: null # whether a row keeps its part as the table grows or is reordered
 
 tokenize:
-  language: en
+  language: null # a code such as de, xx for several, or auto
   sentence_per_line: null
+  rules: null # 1: those of release 0.1.0
 
 parse:
   trees: parsed # parsed, or as a control chain or flat

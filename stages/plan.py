@@ -6,4 +6,3 @@ if __name__ == "__main__":
     with stage() as work:
         work.remove_scratch()
         plan.run(work, resolve(read_params(work.root / "params.yaml")))
-        plan.fetch_encoder(work)

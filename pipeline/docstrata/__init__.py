@@ -11,10 +11,10 @@ from docstrata.system.version import VERSION
 
 if TYPE_CHECKING:
     from docstrata.api.classifier import Classifier
-    from docstrata.api.estimator import DocstrataClassifier
+    from docstrata.api.estimator import DocstrataClassifier, DocstrataMultiLabelClassifier, DocstrataRegressor
     from docstrata.explain.explanation import Explanation
 
-__all__ = ["Classifier", "DocstrataClassifier", "Explanation", "UserError", "load", "train"]
+__all__ = ["Classifier", "DocstrataClassifier", "DocstrataMultiLabelClassifier", "DocstrataRegressor", "Explanation", "UserError", "load", "train"]
 __version__ = VERSION
 
 compatibility.install()
@@ -23,6 +23,8 @@ compatibility.install()
 _MODULES = {
     "Classifier": "api.classifier",
     "DocstrataClassifier": "api.estimator",
+    "DocstrataMultiLabelClassifier": "api.estimator",
+    "DocstrataRegressor": "api.estimator",
     "Explanation": "explain.explanation",
 }
 
@@ -37,7 +39,7 @@ def train(
     groups: Iterable[Any] | None = None,
     time: float | str | None = None,
 ) -> "Classifier":
-    """Train a preset on texts and their labels. A label of None marks unlabelled text.
+    """Train a preset on texts and their labels: values, lists of values, or floats. None marks unlabelled text.
 
     `settings` takes the keys of params.yaml, as in {"model.hidden": 128}. Texts of one group are held out
     together. `time` is a budget, in seconds or as in "10m".

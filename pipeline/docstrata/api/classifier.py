@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import chain, islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from docstrata.corpus.screening import has_words, language_warning
+from docstrata.corpus.language_advice import language_warning, parser_warning
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.records import take
 from docstrata.discourse.parser import Parser
@@ -26,6 +27,7 @@ from docstrata.stack.folder import read_model, write_model
 from docstrata.stack.stack import Stack
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
+from docstrata.text.cleaning import has_words
 from docstrata.text.tokenize import tokenize
 
 CHUNK_DOCUMENTS, CHUNK_CHARACTERS = 1000, 2_000_000
@@ -52,10 +54,11 @@ class Classifier:
 
     @property
     def labels(self) -> list[Any]:
-        """The classes, in the order of `predict_proba`'s columns."""
-        return self._typed(self.description.labels)
+        """The classes, in the order of `predict_proba`'s columns. A model of a number has none."""
+        return self.model.target.typed_labels(self.description.label_type)
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
+        """For each text: a label, a list of labels, or a number."""
         return self._typed(self.model.target.answers(self._predict(texts)[0]))
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
@@ -63,7 +66,7 @@ class Classifier:
         return self.model.target.probabilities(self._predict(texts)[0])
 
     def predict_table(self, texts: Iterable[str]) -> pa.Table:
-        """`label`, `confidence`, `p_CLASS`, and a `note` on a text that gave the model nothing to read."""
+        """The columns of `docstrata predict`, with a `note` on a text that gave the model nothing to read."""
         logits, notes = self._predict(texts)
         return pa.table(self.model.target.columns(logits) | {"note": pa.array(notes, pa.string())})
 
@@ -83,15 +86,20 @@ class Classifier:
             raise UserError("explain takes one text; use explain_all for several")
         return next(self.explain_all([text]))
 
-    def explain_all(self, texts: Iterable[str]) -> Iterator[Explanation]:
+    def explain_all(self, texts: Iterable[str], also: Iterable[Iterable[Any]] = ()) -> Iterator[Explanation]:
+        """`also` has further labels to explain for each text, which go to its explanation's `others`."""
+        typed = dict(zip(self.description.labels, self.labels, strict=False))
+        further = chain(([str(label) for label in labels] for labels in also), repeat([]))
         for chunk in _chunks(texts):
             tokens, limit = self._tokenize(chunk), longest_explained(self.model)
             for text, length in zip(chunk, pc.list_value_length(tokens["words"]).to_pylist(), strict=True):
                 limits.require_within(
                     length, limit, "words to explain", f"The text {text[:40]!r}…", "split it"
                 )
-            for explanation in explanations(self.model, chunk, self._encode(tokens)):
-                [explanation.label] = self._typed([explanation.label])
+            for explanation in explanations(self.model, chunk, self._encode(tokens), list(islice(further, len(chunk)))):
+                for each in (explanation, *explanation.others):
+                    each.label = typed.get(each.label, each.label)
+                    each.labels = each.labels and [typed[label] for label in each.labels]
                 yield explanation
 
     def _typed(self, answers: list[str]) -> list[Any]:
@@ -104,16 +112,20 @@ class Classifier:
             logits.append(self.model.logits(documents))
             readable = np.any([member.readable(documents) for member in self.model.members.values()], 0)
             for text, known in zip(chunk, readable, strict=True):
-                notes.append("empty" if not has_words(text) else "" if known else "no known words")
+                notes.append("empty" if not has_words(text, self.description.tokenize.rules) else "" if known else "no known words")
         return np.concatenate(logits), notes
 
     def _tokenize(self, texts: list[str]) -> pa.Table:
         settings = self.description.tokenize
-        warning = not self._warned_of_language and language_warning(texts, settings.language, self._scripts)
-        if warning:
+        if not self._warned_of_language and (warning := self._language_warning(texts)):
             self._warned_of_language = True
             log.warning("%s", warning)
-        return tokenize(texts, settings.language, settings.sentence_per_line)
+        return tokenize(texts, settings.language, settings.sentence_per_line, settings.rules)
+
+    def _language_warning(self, texts: list[str]) -> str | None:
+        settings = self.description.tokenize
+        unspaced = language_warning(texts, settings.language, self._scripts) if settings.rules == 1 else None
+        return unspaced or (None if self.description.trees == "none" else parser_warning(texts))
 
     def _encode(self, tokens: pa.Table) -> Documents:
         shape = self.description.trees

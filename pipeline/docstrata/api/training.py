@@ -1,5 +1,6 @@
 """The pipeline's steps in one process, with no git or DVC."""
 
+import json
 import logging
 import os
 import shutil
@@ -19,7 +20,7 @@ from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.engine.cache import StepCache
 from docstrata.engine.runner import open_runner, reads_a_stream, require_writable
-from docstrata.evaluation.scores import Scores
+from docstrata.evaluation.scores import BaseScores
 from docstrata.evaluation.summary import scores_from_json
 from docstrata.stack.folder import METRICS, REPORT, SOURCE, read_model, require_replaceable, write_model
 from docstrata.steps import download
@@ -27,11 +28,12 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import read_json, write_json
+from docstrata.targets.recognition import MOST_WHOLE_RATINGS
 
 log = logging.getLogger(__name__)
 
 
-def train_on_file(settings: Settings, out: Path) -> dict[str, Scores]:
+def train_on_file(settings: Settings, out: Path) -> dict[str, BaseScores]:
     """Write a model folder with its report, and return the test scores of the model and the baselines."""
     device = choose_device()
     require_replaceable(out)
@@ -62,18 +64,19 @@ def train_on_texts(
         raise UserError(
             f"{for_files[0]} is for reading a file, which `docstrata train` does; leave it out here"
         )
+    texts, labels = list(map(without_surrogates, checked_texts(texts))), checked_labels(labels)
+    values = [each for label in labels for each in (label if isinstance(label, list) else [label])]
+    kinds = {type(value).__name__ for value in values if value is not None}
+    chosen["data.target"] = chosen.get("data.target") or _target(labels, kinds)
     settings = resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})
-    texts = list(map(without_surrogates, checked_texts(texts)))
-    labels = checked_labels(labels)
     if len(texts) != len(labels):
         raise UserError(
             f"there are {len(texts):,} texts but {len(labels):,} labels; give a label, or None, for each"
         )
-    kinds = {type(label).__name__ for label in labels if label is not None}
     columns = {
         "id": pa.array(map(str, range(len(texts))), pa.string()),
         "text": pa.array(texts, pa.large_string()),
-        "label": pa.array([None if label is None else str(label) for label in labels], pa.string()),
+        "label": pa.array(map(_spelling, labels), pa.string()),
     }
     if groups is not None:
         if isinstance(groups, str) or not np.iterable(groups):
@@ -96,12 +99,36 @@ def train_on_texts(
 
 
 def checked_labels(labels: Iterable[Any]) -> list[Any]:
-    """Plain Python values, with None for a missing one."""
-    values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    is_nested = any(isinstance(each, list | tuple | set | dict | np.ndarray) for each in values)
-    if is_nested or hasattr(labels, "columns"):
-        raise UserError("labels must be a list or a series, with one string or number for each text")
-    return [None if is_missing(value) else _plain(value) for value in values]
+    """Plain Python values or lists of them, with None for a missing one."""
+    problem = "labels must be a list or a series, with one string, number or list of labels for each text"
+    if hasattr(labels, "columns") or isinstance(labels, str | bytes | Mapping) or not np.iterable(labels):
+        raise UserError(problem)
+    if getattr(labels, "ndim", 1) > 1:
+        raise UserError(f"{problem}; DocstrataMultiLabelClassifier takes a matrix of zeros and ones")
+
+    def checked(value: Any, may_nest: bool = True) -> Any:
+        if isinstance(value, str | bytes) or not np.iterable(value):
+            return None if is_missing(value) else _plain(value)
+        if isinstance(value, Mapping) or not may_nest:
+            raise UserError(problem)
+        return [label for each in value if (label := checked(each, False)) is not None]
+
+    return list(map(checked, labels.to_pylist() if hasattr(labels, "to_pylist") else labels))
+
+
+def _target(labels: list[Any], kinds: set[str]) -> str:
+    """Python has types, so only floats are in doubt: they may be ratings."""
+    if any(isinstance(label, list) for label in labels):
+        return "labels"
+    if kinds == {"int"} and len(set(labels)) > MOST_WHOLE_RATINGS:
+        log.warning("integers are read as classes; if they are scores, give them as floats")
+    return "auto" if kinds - {"int"} == {"float"} else "label"
+
+
+def _spelling(label: Any) -> str | None:
+    if isinstance(label, list):
+        return json.dumps(list(map(str, label)))
+    return None if label is None else str(label)
 
 
 def _plain(value: Any) -> Any:

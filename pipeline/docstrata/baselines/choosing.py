@@ -60,7 +60,7 @@ def choose_ngrams(recipe: Recipe, tokens: list[pa.Table], n_labels: int) -> Word
 def _lexicon(task: LinearTask, block: Block) -> np.ndarray:
     tokens, labels = block
     present = sparse.vstack([word_counts(shard, task.vocabulary) for shard in tokens if len(shard)]).sign()
-    ratios = np.stack([count_ratios(present, labels == label) for label in range(task.n_labels)], 1)
+    ratios = np.stack([count_ratios(present, wanted) for wanted in task.target.outputs(labels)], 1)
     common = present.getnnz(0) >= LEXICON_DOCUMENTS
     return ((ratios > np.log(LEXICON_RATIO)) & common[:, None]).astype(np.uint8)
 

@@ -1,25 +1,23 @@
 """Fit a recipe's weights. The first block chooses the features and C; the blocks' weights are averaged."""
 
 import logging
-import warnings
 from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 
 from docstrata.baselines.choosing import choose_features, choose_ngrams
 from docstrata.baselines.features import Features, Matrix, NoFeatures, stacked_rows
-from docstrata.baselines.linear import LinearModel
+from docstrata.baselines.linear import ABSENT_CLASS_GAP, LinearModel
+from docstrata.baselines.outputs import Terms, fit_output, fit_outputs
 from docstrata.baselines.supervised import fasttext_models
 from docstrata.baselines.task import LinearTask
 from docstrata.config.baselines import Recipe
 from docstrata.inputs.blocks import update_mean
+from docstrata.targets import OneLabel, Target
 
 # C times a row's mean squared length, so that one grid serves counts, unit rows and dense vectors.
 GRIDS = {"svm": (0.3, 1, 3, 10, 30), "logistic": (3, 10, 30, 100, 300)}
@@ -28,9 +26,9 @@ TOLERANCE, MOST_PASSES = 0.03, 100
 log = logging.getLogger(__name__)
 
 
-def majority(labels: np.ndarray, n_labels: int) -> LinearModel:
-    counts = np.bincount(labels, minlength=n_labels)
-    return LinearModel(NoFeatures(), np.zeros((0, n_labels), np.float32), np.log1p(counts))
+def majority(labels: np.ndarray, n_labels: int, target: Target | None = None) -> LinearModel:
+    biases = (target or OneLabel.numbered(n_labels)).constant_logits(labels)
+    return LinearModel(NoFeatures(), np.zeros((0, n_labels), np.float32), biases)
 
 
 def fit_linear(recipe: Recipe, task: LinearTask) -> tuple[LinearModel, dict[str, float]]:
@@ -59,11 +57,12 @@ def _best(
     candidates: Iterable[tuple[float, LinearModel]], features: Features, task: LinearTask
 ) -> tuple[float, LinearModel]:
     shards = [features.rows(shard, task.vocabulary) for shard in task.validation()]
+    metric = task.target.metric
 
     def selection_score(candidate: tuple[float, LinearModel]) -> tuple[float, float]:
         value, model = candidate
         result = task.selection_score(np.vstack([rows @ model.weights for rows in shards]) + model.biases)
-        log.info("at %.3g, validation accuracy is %.1f%%", value, 100 * result[0])
+        log.info("at %.3g, validation %s is %s", value, metric.title, metric.show(result[0]))
         return result
 
     return max(candidates, key=selection_score)
@@ -73,21 +72,16 @@ def _fit(
     recipe: Recipe, task: LinearTask, features: Features, rows: Matrix, labels: np.ndarray, c: float
 ) -> LinearModel:
     """One class against the rest. The weights apply to the rows as they are given."""
-    classes, scaler = np.unique(labels), None if sparse.issparse(rows) else StandardScaler()
+    scaler = None if sparse.issparse(rows) else StandardScaler()
     rows = rows if scaler is None else scaler.fit_transform(rows)
-    options = {"C": c, "dual": True, "tol": TOLERANCE, "max_iter": MOST_PASSES, "random_state": task.seed}
-    learner = (
-        LinearSVC(**options) if recipe.learner == "svm" else LogisticRegression(solver="liblinear", **options)
-    )
+    options = {"C": c, "tol": TOLERANCE, "max_iter": MOST_PASSES, "random_state": task.seed}
     shares = compute_sample_weight("balanced", labels) if task.balanced else None
-    columns, intercepts = [], []
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # validation judges the fit
-        for label in classes[1:] if len(classes) == 2 else classes:
-            learner.fit(rows, labels == label, shares)
-            columns.append(learner.coef_[0].astype(np.float32))
-            intercepts.append(learner.intercept_[0])
-    weights, biases = np.stack(columns, 1), np.array(intercepts)
+
+    def fit(wanted: np.ndarray) -> Terms:
+        return fit_output(rows, wanted, shares, recipe.learner == "logistic", **options)
+
+    weights, biases = fit_outputs(task.target, labels, rows.shape[1], fit, ABSENT_CLASS_GAP)
     if scaler is not None:
-        weights = weights / scaler.scale_[:, None]
+        weights = (weights / scaler.scale_[:, None]).astype(np.float32)
         biases -= scaler.mean_ @ weights
-    return LinearModel.of_classes(features, weights, biases, classes, task.n_labels)
+    return LinearModel(features, weights, biases)

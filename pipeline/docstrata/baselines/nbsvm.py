@@ -4,20 +4,20 @@ Departs from the paper: C is chosen on validation data in place of interpolating
 """
 
 import logging
-import warnings
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 
+from docstrata.baselines.linear import ABSENT_CLASS_GAP
 from docstrata.baselines.ngrams import Ngrams
+from docstrata.baselines.outputs import Terms, fit_output, fit_outputs
 from docstrata.config.sections import BaselineSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.inputs.blocks import training_blocks, update_mean
 from docstrata.system.schemas import VALIDATION
 from docstrata.system.storage import read_selected
+from docstrata.targets import OneLabel, Target, target_of
 
 C_GRID = (0.0003, 0.001, 0.003, 0.01, 0.1)
 MOST_WEIGHTS = 100_000_000  # features times labels
@@ -26,21 +26,27 @@ log = logging.getLogger(__name__)
 
 
 class NbSvm:
-    def __init__(self, features: sparse.csr_matrix, labels: np.ndarray, c: float) -> None:
-        self.classes = np.unique(labels)
-        targets = [labels == each for each in (self.classes[1:] if len(self.classes) == 2 else self.classes)]
-        fits = (fit_scaled_svm(features, each, count_ratios(features, each), c) for each in targets)
-        weights, biases = zip(*fits, strict=True)
-        self.weights, self.biases = np.stack(weights, 1), np.array(biases)
+    def __init__(
+        self, features: sparse.csr_matrix, labels: np.ndarray, c: float, target: Target | None = None
+    ) -> None:
+        def fit(wanted: np.ndarray) -> Terms:
+            return fit_scaled_svm(features, wanted, count_ratios(features, wanted), c)
+
+        self.classes = np.arange(len(target.labels)) if target else np.unique(labels)
+        if target is None:
+            target, labels = OneLabel.numbered(len(self.classes)), np.searchsorted(self.classes, labels)
+        self.weights, self.biases = fit_outputs(target, labels, features.shape[1], fit, ABSENT_CLASS_GAP)
 
     def absorb(self, other: "NbSvm", n_fits: int) -> None:
         """Move to the mean of `n_fits` fits on the same features and classes. `other` is the last."""
         update_mean(self.weights, other.weights, n_fits)
         update_mean(self.biases, other.biases, n_fits)
 
+    def scores(self, features: sparse.csr_matrix) -> np.ndarray:
+        return features.astype(np.float32) @ self.weights + self.biases
+
     def predict(self, features: sparse.csr_matrix) -> np.ndarray:
-        scores = features.astype(np.float32) @ self.weights + self.biases
-        return self.classes[(scores[:, 0] > 0).astype(int) if len(self.classes) == 2 else scores.argmax(1)]
+        return self.classes[self.scores(features).argmax(1)]
 
 
 def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tuple[np.ndarray, NbSvm, float]:
@@ -48,32 +54,33 @@ def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tupl
 
     On several blocks, the first chooses the features and C, and the blocks' weights are averaged.
     """
-    blocks = training_blocks(work, parts)
+    blocks, target = training_blocks(work, parts), target_of(parts)
     tokens, labels = next(blocks)
     seen = Ngrams(tokens, settings.ngrams)
-    features = seen.commonest(1, MOST_WEIGHTS // len(parts.classes()))
+    features = seen.commonest(1, MOST_WEIGHTS // len(target.labels))
     train = seen.matrix(features)
     del tokens, seen
 
-    def predict(model: NbSvm, shards: list[sparse.csr_matrix]) -> np.ndarray:
-        return np.concatenate(list(map(model.predict, shards)))
+    def validate(model: NbSvm, shards: list[sparse.csr_matrix]) -> float:
+        return target.validate(np.concatenate(list(map(model.scores, shards))), truth).accuracy
 
     shards = read_selected(work.table("tokens"), parts.rows(VALIDATION), ["words"])
     validation = [Ngrams([shard], settings.ngrams).matrix(features).astype(bool) for shard in shards]
-    truth = parts.class_indices(VALIDATION)
-    models = ((c, NbSvm(train, labels, c)) for c in (C_GRID if settings.c == "auto" else [settings.c]))
-    scored = ((np.mean(predict(model, validation) == truth), c, model) for c, model in models)
+    truth = target.truth(parts, VALIDATION)
+    models = ((c, NbSvm(train, labels, c, target)) for c in (C_GRID if settings.c == "auto" else [settings.c]))
+    scored = ((validate(model, validation), c, model) for c, model in models)
     accuracy, c, model = max(scored, key=lambda each: each[0])
-    log.info("NB-SVM: C = %g, validation accuracy %.1f%%", c, 100 * accuracy)
+    log.info("NB-SVM: C = %g, validation %s %s", c, target.metric.title, target.metric.show(accuracy))
     del train, validation
 
     for n_fits, (tokens, labels) in enumerate(blocks, 2):
-        model.absorb(NbSvm(Ngrams(tokens, settings.ngrams).matrix(features), labels, c), n_fits)
+        model.absorb(NbSvm(Ngrams(tokens, settings.ngrams).matrix(features), labels, c, target), n_fits)
     return features, model, c
 
 
 def count_ratios(present: sparse.csr_matrix, positive: np.ndarray) -> np.ndarray:
-    """[features]: naive Bayes's log-ratios, with one added to each count."""
+    """[features]: naive Bayes's log-ratios, with one added to each count. A number counts as above 0 or not."""
+    positive = positive > 0
     inside, outside = 1 + present.T @ positive.astype(float), 1 + present.T @ (~positive).astype(float)
     return np.log(inside / inside.sum()) - np.log(outside / outside.sum())
 
@@ -84,6 +91,5 @@ def fit_scaled_svm(
     """Fitted on scaled columns. The weights and bias that it returns apply to the unscaled ones."""
     values = features.data * scales[features.indices]
     scaled = sparse.csr_matrix((values, features.indices, features.indptr), features.shape)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # validation judges the fit
-        svm = LinearSVC(C=c, dual=True, tol=0.01, max_iter=200, random_state=0).fit(scaled, positive)
-    return (svm.coef_[0] * scales).astype(np.float32), float(svm.intercept_[0])
+    weights, bias = fit_output(scaled, positive, C=c, tol=0.01, max_iter=200, random_state=0)
+    return (weights * scales).astype(np.float32), bias

@@ -43,7 +43,8 @@ def as_linear(model: Any, features: WordNgrams, n_labels: int) -> LinearModel:
     weights = np.zeros((len(features.hashes), len(biases)), np.float32)
     weights[columns] = scores[rows] - biases
     classes = np.array([int(label.removeprefix(_LABEL)) for label in model.labels])
-    return LinearModel.of_classes(features, weights, biases, classes, n_labels)
+    own = classes < n_labels
+    return LinearModel.of_classes(features, weights[:, own], biases[own], classes[own], n_labels)
 
 
 def tune_vectors(task: LinearTask, block: Block) -> np.ndarray:
@@ -64,17 +65,25 @@ def tune_vectors(task: LinearTask, block: Block) -> np.ndarray:
 def _training_file(
     blocks: Iterable[tuple[list[sparse.csr_matrix], np.ndarray]], task: LinearTask
 ) -> Iterator[dict[str, Any]]:
-    """Yield fastText's options. It reads in order, and a corpus may be sorted by label, so we shuffle."""
-    random, n_documents = np.random.default_rng(task.seed), 0
+    """Yield fastText's options. It reads in order, and a corpus may be sorted by label, so we shuffle.
+
+    A document's labels are its outputs above 0. fastText skips a line with none, so that gets a spare one.
+    """
+    random, n_documents, loss = np.random.default_rng(task.seed), 0, "softmax"
     with scratch_folder(task.scratch) as folder:
         with (path := folder / "text.txt").open("w", encoding="ascii", newline="\n") as file:
             for shards, labels in blocks:
                 lines = [line for counts in shards for line in _lines(counts)]
-                order = random.permutation(len(lines))
-                file.writelines(f"{_LABEL}{labels[row]} {lines[row]}\n" for row in order)
+                names: list[list[str]] = [[] for _ in lines]
+                for output, wanted in enumerate(task.target.outputs(labels)):
+                    for row in np.flatnonzero(wanted > 0):
+                        names[row].append(f"{_LABEL}{output}")
+                loss = loss if set(map(len, names)) == {1} else "ova"
+                order, spare = random.permutation(len(lines)), f"{_LABEL}{task.n_labels}"
+                file.writelines(f"{' '.join(names[row]) or spare} {lines[row]}\n" for row in order)
                 n_documents += len(lines)
         epochs = min(max(round(UPDATES / n_documents), FEWEST_EPOCHS), MOST_EPOCHS)
-        yield {"input": str(path), "epoch": epochs, "seed": task.seed}
+        yield {"input": str(path), "epoch": epochs, "seed": task.seed, "loss": loss}
 
 
 def _lines(counts: sparse.csr_matrix) -> list[str]:

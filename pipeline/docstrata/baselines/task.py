@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.inputs.blocks import Block
+from docstrata.targets import OneLabel, Target
 from docstrata.text.vocabulary import Vocabulary
 
 
@@ -24,3 +25,8 @@ class LinearTask:
     balanced: bool
     seed: int
     scratch: Path | None = None  # a folder with room for a copy of the text
+    given_target: Target | None = None
+
+    @property
+    def target(self) -> Target:
+        return self.given_target or OneLabel.numbered(self.n_labels)

@@ -29,23 +29,24 @@ def compare(
     encoding: options.Encoding = None,
     device: options.Device = None,
 ) -> None:
-    """Test whether two models or runs differ in accuracy on the same documents."""
-    from docstrata.cli.answers import read_answers
+    """Test whether two models or runs differ in their score on the same documents."""
+    from docstrata.cli.answers import read_scores
     from docstrata.corpus.tables import TableOptions
-    from docstrata.evaluation.significance import Correctness, paired_test
+    from docstrata.evaluation.significance import paired_test
     from docstrata.evaluation.summary import format_table
 
-    table = TableOptions(text=tuple(text or ()), label=label, split=split, sheet=sheet, encoding=encoding)
-    a, b = (Correctness.of(read_answers(run.expanduser(), file, table, device)) for run in (first, second))
-    result = paired_test(a, b)
+    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding).with_labels(label)
+    a, b = (read_scores(run.expanduser(), file, table, device) for run in (first, second))
+    result, metric = paired_test(a, b), a.metric
     if as_json:
-        scores = {"documents": a.documents, "first_accuracy": a.accuracy, "second_accuracy": b.accuracy}
+        scores = {"documents": a.documents, f"first_{metric.key}": a.accuracy, f"second_{metric.key}": b.accuracy}
         print(json.dumps(scores | asdict(result), indent=2))
         return
     sides = ((f"A: {first}", a, result.first_better), (f"B: {second}", b, result.second_better))
     rows = [
-        [name, f"{run.accuracy:.1%}", "{:.1%} to {:.1%}".format(*run.interval()), f"{better:,}"]
+        [name, metric.show(run.accuracy), metric.show_range(*run.interval()), f"{better:,}"]
         for name, run, better in sides
     ]
-    print(format_table([f"{a.documents:,} documents", "accuracy", "95% interval", "better on"], rows))
-    print(f"\nA less B, in points: {result} ({result.test} test)")
+    print(format_table([f"{a.documents:,} documents", metric.title, "95% interval", "better on"], rows))
+    unit = ", in points" * metric.is_share
+    print(f"\nA less B{unit}: {result.describe(metric)} ({result.test} test)")

@@ -6,7 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -17,6 +17,7 @@ from docstrata.system.errors import UserError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from docstrata.api.classifier import Classifier
     from docstrata.corpus.tables import DocumentSource
 
 FAITHFULNESS_DOCUMENTS = 200
@@ -41,10 +42,10 @@ def evaluate(
 ) -> None:
     """Score a model on a labelled file."""
     from docstrata.api.bulk import predict_stream
-    from docstrata.cli.inputs import open_model_and_file, true_labels
+    from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.screening import text_key
     from docstrata.corpus.tables import TableOptions
-    from docstrata.evaluation.scores import score, warn_of_unseen
+    from docstrata.evaluation.scores import warn_of_unseen
     from docstrata.evaluation.summary import MAJORITY, format_scores
     from docstrata.explain.faithfulness import deletion_test
 
@@ -52,26 +53,26 @@ def evaluate(
     predicted: list[str] = []
     sample: list[str] = []
     skipped: Counter[str] = Counter()
-    table = TableOptions(text=tuple(text or ()), label=label, split=split, sheet=sheet, encoding=encoding)
+    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding)
     with (
-        open_model_and_file(folder, device, file, table, "required") as (model, source),
+        open_model_and_file(folder, device, file, table.with_labels(label), "required") as (model, source),
         progress("documents", None) as advance,
     ):
-        for batch, predictions in predict_stream(model, scorable(source, split, skipped)):
-            truth += filter(None, true_labels(batch, model))
-            predicted += predictions["label"].to_pylist()
+        for batch, predictions in predict_stream(model, scorable(source, split, skipped, model)):
+            truth += batch["label"].to_pylist()
+            predicted += model.model.target.answered(predictions)
             if faithfulness:  # a sample that the order of the rows does not bias
                 sample += batch["text"].to_pylist()
                 sample = heapq.nsmallest(FAITHFULNESS_DOCUMENTS, sample, key=text_key)
             advance(len(batch))
 
-    labels, commonest = model.description.labels, Counter(truth).most_common(1)[0][0]
-    scores, majority = score(truth, predicted, labels), score(truth, [commonest] * len(truth), labels)
-    warn_of_unseen(scores, labels)
+    target = model.model.target
+    scores, majority = target.score(truth, predicted), target.score(truth, [target.constant_answer(truth)] * len(truth))
+    warn_of_unseen(scores, target.labels)
     falls = deletion_test(list(model.explain_all(sample)), model.predict_proba) if faithfulness else None
     if as_json:
-        extras = {"majority_accuracy": majority.accuracy, "skipped": skipped}
-        print(json.dumps(asdict(scores) | extras | ({"faithfulness": falls} if falls else {}), indent=2))
+        extras = scores.figures() | {f"majority_{scores.metric.key}": majority.score, "skipped": skipped}
+        print(json.dumps(asdict(cast(Any, scores)) | extras | ({"faithfulness": falls} if falls else {}), indent=2))
         return
     print(format_scores({model.description.model.name: scores, MAJORITY: majority}))
     if falls:
@@ -82,8 +83,13 @@ def evaluate(
         )
 
 
-def scorable(source: "DocumentSource", split: str | None, skipped: Counter[str]) -> Iterator["pa.Table"]:
-    """The rows that have words and a label, and given a split column, are its test rows."""
+def scorable(source: "DocumentSource", split: str | None, skipped: Counter[str], model: "Classifier | None" = None) -> Iterator["pa.Table"]:
+    """The rows that have words and a label, and given a split column, are its test rows.
+
+    With a model, their labels are as it spells them.
+    """
+    import pyarrow as pa
+
     from docstrata.corpus.screening import has_words
     from docstrata.system.schemas import TEST
 
@@ -94,6 +100,11 @@ def scorable(source: "DocumentSource", split: str | None, skipped: Counter[str])
 
     found = 0
     for batch in source.batches():
+        if model:
+            from docstrata.cli.inputs import true_labels  # it needs torch, as the model does
+
+            cells = pa.array(true_labels(batch, model, source), pa.string())
+            batch = batch.set_column(batch.column_names.index("label"), "label", cells)
         reasons = list(map(obstacle, *(batch[name].to_pylist() for name in ("text", "label", "part"))))
         skipped.update(filter(None, reasons))
         found += reasons.count("")

@@ -67,8 +67,8 @@ def explain(
     from docstrata.system.storage import replacing
 
     table = TableOptions(
-        tuple(text or ()), label, identifier, split, sheet=sheet, encoding=encoding, lines=lines
-    )
+        tuple(text or ()), None, identifier, split, sheet=sheet, encoding=encoding, lines=lines
+    ).with_labels(label)
     labels: LabelUse = "required" if mistakes else "optional"
     with open_model_and_file(folder, device, file, table, labels, out) as (model, source):
         documents = _documents(model, source, wanted, split)
@@ -79,18 +79,18 @@ def explain(
     if len(chosen) > limit:
         log.info("showing the first %d documents; --limit allows more", limit)
     chosen, explanations = chosen[:limit], []
-    spellings = dict(zip(model.labels, model.description.labels, strict=True))
-    if unseen := {each.label for each in chosen if each.label} - set(model.description.labels):
-        log.warning("labels that the model never saw show as mistakes: %s", ", ".join(sorted(unseen)[:10]))
+    target = model.model.target
+    if cells := [each.label for each in chosen if each.label]:
+        if unseen := set(target.names(cells)) - set(target.labels):
+            log.warning("labels that the model never saw show as mistakes: %s", ", ".join(sorted(unseen)[:10]))
     if not chosen:
         log.warning("there are no %s to show", "mistakes" if mistakes else "documents")
+    model.description.label_type = "str"  # as files spell labels, whatever their type in Python
+    truths = [target.true_fields(each.label) if each.label else {} for each in chosen]
     with progress("explaining", len(chosen)) as advance:
-        explained = model.explain_all(each.text for each in chosen)
-        for document, explanation in zip(chosen, explained, strict=True):
-            label = spellings[explanation.label]  # as files spell it, whatever its type in Python
-            explanations.append(
-                replace(explanation, label=label, row=document.row, id=document.id, true_label=document.label)
-            )
+        explained = model.explain_all((each.text for each in chosen), (each.get("true_labels", ()) for each in truths))
+        for document, truth, explanation in zip(chosen, truths, explained, strict=True):
+            explanations.append(replace(explanation, row=document.row, id=document.id, **truth))
             advance(1)
     if out.suffix.lower() == ".json":
         content = json.dumps([explanation.to_dict() for explanation in explanations], ensure_ascii=False)
@@ -120,7 +120,7 @@ def _documents(
     row, last = 0, max(span[-1] for span in wanted) if wanted else None
     for batch in source.batches():
         columns = (batch[name].to_pylist() for name in ("row", "part", "id", "text"))
-        for row, part, *fields in zip(*columns, true_labels(batch, model), strict=True):
+        for row, part, *fields in zip(*columns, true_labels(batch, model, source), strict=True):
             if (not split or part == TEST) and (wanted is None or any(row in span for span in wanted)):
                 yield Document(row, *fields)
             if row == last:
@@ -130,12 +130,11 @@ def _documents(
 
 
 def _mistakes(model: "Classifier", documents: Iterator[Document]) -> Iterator[tuple[float, Document]]:
-    """Each with its confidence negated, so that the most confident sort first."""
+    """Each with its gravity negated, so that the gravest sort first."""
     labelled = (document for document in documents if document.label)
     with progress("documents", None) as advance:
         while chunk := list(islice(labelled, 1000)):
-            predictions = model.predict_table(document.text for document in chunk).to_pylist()
-            for document, prediction in zip(chunk, predictions, strict=True):
-                if prediction["label"] != document.label:
-                    yield -prediction["confidence"], document
+            predictions = model.predict_table(document.text for document in chunk)
+            gravities = model.model.target.mistakes(predictions, [str(each.label) for each in chunk])
+            yield from ((-gravity, each) for gravity, each in zip(gravities, chunk, strict=True) if gravity)
             advance(len(chunk))

@@ -13,7 +13,11 @@ ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A model folder.")]
 Text = Annotated[
     list[str] | None, Option("--text", metavar="COL", help="The text column; repeat to join several.")
 ]
-Label = Annotated[str | None, Option("--label", metavar="COL", help="The label column.")]
+Label = Annotated[
+    list[str] | None,
+    Option("--label", metavar="COL", help="The label column; repeat it for a 0/1 column for each label."),
+]
+Target = Annotated[str | None, Option("--target", metavar="KIND", help="auto, label, labels or number.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="A column that names each document.")]
 Split = Annotated[
     str | None, Option("--split", metavar="COL", help="A column of train, validation and test.")
@@ -27,7 +31,7 @@ Group = Annotated[
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="The file's text encoding.")]
 Lines = Annotated[bool, Option("--lines", help="Read plain text as one document per line.")]
-Language = Annotated[str | None, Option("--language", metavar="CODE", help="A spaCy language code.")]
+Language = Annotated[str | None, Option("--language", metavar="CODE", help="Such as de. By default it is detected.")]
 Model = Annotated[str | None, Option("--model", metavar="NAME", help="A preset, such as han.")]
 Assignments = Annotated[
     list[str] | None, Option("-S", "--set", metavar="KEY=VALUE", help="A setting, such as model.hidden=128.")
@@ -52,7 +56,7 @@ def chosen_settings(
     file: Path | None,
     model: str | None,
     text: list[str] | None,
-    label: str | None,
+    label: list[str] | str | None,
     identifier: str | None,
     split: str | None,
     group: str | None,
@@ -60,6 +64,7 @@ def chosen_settings(
     encoding: str | None,
     language: str | None,
     time: str | None = None,
+    target: str | None = None,
 ) -> dict[str, Any]:
     """The settings that a training command's flags and -S pairs make together."""
     from docstrata.config.resolve import read_assignments
@@ -68,7 +73,8 @@ def chosen_settings(
         "data.name": file and "file",
         "data.path": file and str(file),
         "data.text": text or None,
-        "data.label": label,
+        "data.label": label[0] if isinstance(label, list) and len(label) == 1 else label or None,
+        "data.target": target,
         "data.id": identifier,
         "data.split": split,
         "data.group": group,

@@ -36,16 +36,17 @@ def predict(
     lines: options.Lines = False,
     device: options.Device = None,
 ) -> None:
-    """Predict each document's label, with a probability for every class."""
+    """Predict each document's label or labels with their probabilities, or its number with an interval."""
     from docstrata.api.bulk import predict_stream
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
 
-    copied = tuple(dict.fromkeys([*filter(None, [identifier]), *(keep or ()), *filter(None, [label])]))
+    labels = [label] if isinstance(label, str) else label or []
+    copied = tuple(dict.fromkeys([*filter(None, [identifier]), *(keep or ()), *labels]))
     table = TableOptions(
-        text=tuple(text or ()), label=label, sheet=sheet, encoding=encoding, lines=lines, keep=copied
-    )
+        text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines, keep=copied
+    ).with_labels(label)
     notes: Counter[str] = Counter()
     with (
         open_model_and_file(folder, device, file, table, "ignored", out) as (model, source),

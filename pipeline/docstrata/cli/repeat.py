@@ -45,10 +45,11 @@ def repeat(
     language: options.Language = None,
     device: options.Device = None,
     time: options.Time = None,
+    target: options.Target = None,
 ) -> None:
     """Cross-validate a model, or train it with several seeds. A stopped run goes on where it was."""
     chosen = options.chosen_settings(
-        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time
+        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time, target
     )
     if not chosen.get("data.name"):
         raise UserError("there are no documents to train on; give a FILE, or -S data.name=NAME")
@@ -65,24 +66,29 @@ def repeat(
 
 
 def _describe(summary: dict[str, Any]) -> str:
+    from docstrata.evaluation.metrics import METRICS
     from docstrata.evaluation.significance import Comparison
     from docstrata.evaluation.summary import LINEAR, MAJORITY, NBSVM, format_table
 
-    rows = [[summary["model"], f"{summary['accuracy']:.1%}"]]
+    metric = METRICS[summary["metric"]]
+    rows = [[summary["model"], metric.show(summary[metric.key])]]
     others = {"network": "network alone", "encoder": "encoder alone", "baseline": LINEAR, "nbsvm": NBSVM}
     for key, name in (others | {"majority": MAJORITY}).items():
-        if f"{key}_accuracy" in summary:
-            rows.append([name, f"{summary[f'{key}_accuracy']:.1%}"])
-    header = [f"folds: {summary['folds']}, seeds: {summary['seeds']}", f"{summary['part']} accuracy"]
+        if f"{key}_{metric.key}" in summary:
+            rows.append([name, metric.show(summary[f"{key}_{metric.key}"])])
+    header = [f"folds: {summary['folds']}, seeds: {summary['seeds']}", f"{summary['part']} {metric.title}"]
     lines = [format_table(header, rows), ""]
     if summary["part"] == "validation":
         return "\n".join([*lines, f"Validation loss: {summary['loss']:.4f}"])
+    interval, gap = metric.show_range(summary["ci_low"], summary["ci_high"]), "Points" if metric.is_share else "Error"
     lines += [
-        f"95% interval over {summary['documents']:,} documents: "
-        f"{summary['ci_low']:.1%} to {summary['ci_high']:.1%}",
-        f"Points against the {LINEAR} model: {Comparison(**summary['against_baseline'])}",
-        f"Points against {NBSVM}: {Comparison(**summary['against_nbsvm'])}",
+        f"95% interval over {summary['documents']:,} documents: {interval}",
+        f"{gap} against the {LINEAR} model: {Comparison(**summary['against_baseline']).describe(metric)}",
+        f"{gap} against {NBSVM}: {Comparison(**summary['against_nbsvm']).describe(metric)}",
     ]
+    if "coverage" in summary:
+        lines.append(f"Correlation: {summary['pearson']:.3f}. The 80% intervals hold {summary['coverage']:.1%}.")
     if summary["seeds"] > 1:
-        lines.append(f"By seed: {', '.join(f'{each:.1%}' for each in summary['seed_accuracies'])}")
+        by_seed = summary.get("seed_accuracies") or summary["seed_scores"]
+        lines.append(f"By seed: {', '.join(map(metric.show, by_seed))}")
     return "\n".join(lines)

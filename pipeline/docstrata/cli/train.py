@@ -27,12 +27,13 @@ def train(
     language: options.Language = None,
     device: options.Device = None,
     time: options.Time = None,
+    target: options.Target = None,
 ) -> None:
     """Train a model on labelled documents, and score it on a test set that it holds out."""
     from docstrata.config.resolve import resolve
 
     chosen = options.chosen_settings(
-        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time
+        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time, target
     )
     settings = resolve(chosen)
     if device:

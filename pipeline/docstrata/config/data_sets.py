@@ -21,7 +21,8 @@ DATA_SETS: dict[str, Overrides] = {
     "yelp-2018": {"data.sample": 500_000, "data.unlabelled": False, "split.test": 0.1},
     "mfc": {"split.fold": 0},
     "bills": {},
-    "file": {"split.stable": True},  # a user's table grows, and a published corpus does not
+    # A user's table grows, and a published corpus does not.
+    "file": {"split.stable": True, "tokenize.language": "auto"},
 }
 
 # Those of which a user may hold a copy of their own, which data.path can name.

@@ -109,8 +109,17 @@ def ignored_keys(settings: Settings) -> list[str]:
     return [key for key, read in is_read.items() if not read and values[key] != preset[key]]
 
 
+def unless_english(settings: Settings) -> Overrides:
+    """What changes if the language is auto, and turns out to be another. Trees that the user shaped stay."""
+    model, parse = settings.model, settings.parse
+    if settings.tokenize.language != "auto" or model.name not in WITHOUT_TREES or model.units != "edus":
+        return {}
+    is_shaped = model.composer != MODELS[model.name]["model.composer"] or parse.path or parse.weights
+    return {} if is_shaped else WITHOUT_TREES[model.name] | {"parse.trees": "none"}
+
+
 def _preset(data: str, model: str) -> Overrides:
-    return {"model.name": model} | MODELS.get(model, {}) | DATA_SETS[data] | PAIRS.get((data, model), {})
+    return {"model.name": model, "tokenize.rules": 2} | MODELS.get(model, {}) | DATA_SETS[data] | PAIRS.get((data, model), {})
 
 
 def _network_keys(chosen: Overrides) -> list[str]:
@@ -127,7 +136,7 @@ def _implied(model: str, chosen: Overrides, presets: Overrides) -> Overrides:
         implied |= {"model.encoder": "none", "model.network": True}
     if _network_keys(chosen):
         implied["model.network"] = True
-    if model in WITHOUT_TREES and chosen.get("tokenize.language", "en") != "en":
+    if model in WITHOUT_TREES and chosen.get("tokenize.language", "en") not in ("en", "auto"):
         log.info("the discourse parser knows only English, so %s reads sentences", model)
         implied["model.units"] = "sentences"
     if (implied | chosen).get("model.units") == "sentences":
@@ -273,7 +282,7 @@ def _check_together(settings: Settings) -> None:
             reads_trees and settings.parse.trees == "none"
         ),
         f"{model.name} reads trees, and the parser knows only English; set model.name=strata or han": (
-            reads_trees and settings.tokenize.language != "en"
+            reads_trees and settings.tokenize.language not in ("en", "auto")
         ),
     }
     for message, holds in conflicts.items():

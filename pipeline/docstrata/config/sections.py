@@ -38,6 +38,7 @@ Auto = Literal["auto"]
 Overrides = dict[str, Any]  # "section.key" -> value
 
 TREE_COMPOSERS = ("tree", "tree-sequence", "guided", "root")
+SHIPPED_TARGETS = ("auto", "label", "labels", "number")
 SHIPPED_COMPOSERS = ("sequence", "gated", "mean", *TREE_COMPOSERS)
 
 # Several times quicker than skip-gram with subwords. The wide window is what carries sentiment.
@@ -57,7 +58,7 @@ class DataSettings(Section):
     extra_text: str | None = None
     path: str | None = None
     text: Names = Field(default_factory=list)
-    label: Name | None = None
+    label: Name | Annotated[list[Name], Field(min_length=1)] | None = None  # several: a 0/1 column for each
     id: Name | None = None
     split: Name | None = None
     group: Name | None = None
@@ -78,6 +79,7 @@ class SplitSettings(Section):
 class TokenizeSettings(Section):
     language: str = "en"
     sentence_per_line: bool = False
+    rules: Literal[1, 2] = 1  # a stored model without this key has the first; `resolve` gives the latest
 
 
 class ParseSettings(Section):

@@ -51,6 +51,15 @@ class Workspace:
         """What the budget made of the step's `auto` settings."""
         return self.data / "budget" / f"{step}.json"
 
+    @property
+    def language(self) -> Path:
+        """The code of the texts' language, as `download` found it or was told it."""
+        return self.data / "language.txt"
+
+    @property
+    def fetched(self) -> Path:
+        return self.data / "fetched.json"
+
     def remove_scratch(self) -> None:
         """What a killed stage left half written."""
         remove_scratch(self.data)
@@ -68,7 +77,11 @@ class Workspace:
 
     def planned(self, step: str, with_decisions: bool = True) -> dict[str, Any]:
         planned = json.loads(self.plan(step).read_bytes())
-        for key, value in self.decided(step).items() if with_decisions else ():
+        changes = planned.pop("unless_english", {})
+        if step != "download" and planned.get("tokenize", {}).get("language") == "auto":
+            language = self.language.read_text(encoding="utf-8").strip()
+            changes = {"tokenize.language": language} | ({} if language == "en" else changes)
+        for key, value in (changes | (self.decided(step) if with_decisions else {})).items():
             section, name = key.split(".")
             planned.setdefault(section, {})[name] = value
         return planned

@@ -1,11 +1,15 @@
 """Which spellings are one class, what the class is called, and the order of classes."""
 
+import json
 import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from statistics import fmean
+from typing import Self
 
 log = logging.getLogger(__name__)
 
@@ -13,6 +17,38 @@ log = logging.getLogger(__name__)
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
 _ZERO_WIDTH = re.compile("[\x00\u200b\ufeff]")
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+
+Sample = Sequence[tuple[str, str]]  # different texts' openings, each with its label as written
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    """What a target makes of a table's labels."""
+
+    target: str
+    cells: dict[str, str]  # by spelling. One that is not here counts as no label.
+    counts: dict[str, int]  # of documents, by label, in the order of `sort_labels`
+    problems: list[str]
+    refusal: str | None = None  # why no model can be trained on it
+    values: dict[str, float] = field(default_factory=dict)  # the min, median and max of a number
+
+    def doubted(self, problem: str) -> Self:
+        return replace(self, problems=[problem, *self.problems])
+
+
+def listed_labels(spelling: str) -> list[str] | None:
+    """None unless it is a list, as JSON, Python or numpy prints one."""
+    if not (spelling := spelling.strip()).startswith("[") or not spelling.endswith("]"):
+        return None
+    items = None
+    if not _QUOTED.sub("", spelling[1:-1]).strip(", \n"):
+        items = [re.sub(r"\\(.)", r"\1", single or double) for single, double in _QUOTED.findall(spelling)]
+    with suppress(ValueError, RecursionError):
+        items = json.loads(spelling, parse_int=str, parse_float=str)
+    if items is None or not all(isinstance(item, str) for item in items):
+        return None
+    return [item.strip() for item in items if label_key(item)]
 
 
 def label_key(label: str) -> str:

@@ -1,10 +1,12 @@
 """The split, as later steps read it."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
-from pyarrow import array
+from pyarrow import Schema, array
+from pyarrow.parquet import read_schema
 
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import sort_labels
@@ -15,9 +17,19 @@ from docstrata.system.storage import read_table
 AMPLE_HELD_OUT = 2000
 
 
+def marked(schema: Schema, target: str) -> Schema:
+    """Of a table whose labels are this target's cells."""
+    return schema if target == "label" else schema.with_metadata({"target": target})
+
+
+def stored_target(path: Path) -> str:
+    return (read_schema(path).metadata or {}).get(b"target", b"label").decode()
+
+
 class Parts:
     def __init__(self, work: Workspace) -> None:
         self._table = read_table(work.table("split"))
+        self.target = stored_target(work.table("split"))
 
     def rows(self, *parts: str) -> np.ndarray:
         """[documents], true for those in any of these parts."""

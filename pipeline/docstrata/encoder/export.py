@@ -19,15 +19,20 @@ LEAST_LIKENESS = 0.9  # the cosine between the graph's mean state and PyTorch's
 
 
 class LastStates(torch.nn.Module):
-    def __init__(self, model: Any) -> None:
+    """With 2 layers, the middle one's states stand before them."""
+
+    def __init__(self, model: Any, layers: int) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.layers = model, layers
 
-    def forward(self, pieces: torch.Tensor) -> torch.Tensor:
-        return self.model(input_ids=pieces).last_hidden_state
+    def forward(self, pieces: torch.Tensor, **inputs: torch.Tensor) -> torch.Tensor:
+        if self.layers == 1:
+            return self.model(input_ids=pieces, **inputs).last_hidden_state
+        states = self.model(input_ids=pieces, output_hidden_states=True, **inputs).hidden_states
+        return torch.cat([states[(len(states) - 1) // 2], states[-1]], -1)
 
 
-def export(folder: Path, name: str, revision: str | None, licence: str | None) -> dict[str, bytes]:
+def export(folder: Path, name: str, revision: str | None, licence: str | None, layers: int) -> dict[str, bytes]:
     model, pieces = load_pretrained(folder, name)
     # RoBERTa's family keeps two of its positions for padding.
     longest = min(WINDOW, getattr(model.config, "max_position_embeddings", WINDOW + 2) - 2)
@@ -35,10 +40,11 @@ def export(folder: Path, name: str, revision: str | None, licence: str | None) -
         name=name,
         revision=revision,
         licence=licence,
-        width=model.config.hidden_size,
+        width=layers * model.config.hidden_size,
         window=longest - len(pieces.opening) - len(pieces.closing),
         opening=pieces.opening,
         closing=pieces.closing,
+        layers=layers,
     )
     files = {CARD: json_bytes(card.model_dump()), TOKENIZER: pieces.description.encode()}
     return files | {GRAPH: int8_graph(model, card)}
@@ -47,7 +53,7 @@ def export(folder: Path, name: str, revision: str | None, licence: str | None) -
 def int8_graph(model: Any, card: Card) -> bytes:
     from onnxruntime.quantization import quantize_dynamic
 
-    module = LastStates(model).cpu().eval()
+    module = LastStates(model, card.layers).cpu().eval()
     text = np.random.default_rng(0).integers(model.config.vocab_size, size=card.window).tolist()
     short, long = (torch.tensor([card.opening + each + card.closing]) for each in (text[:5], text))
     # The quantiser's advice goes to the root logger, and would configure it if it had no handler.

@@ -30,6 +30,7 @@ class Card(BaseModel):
     window: int  # the most pieces of text in one
     opening: list[int]  # the special pieces and the prefix that stand before the text
     closing: list[int]
+    layers: int = 1  # 2: a state is the middle layer's and the last one's, end to end
 
 
 class Window(NamedTuple):
@@ -73,7 +74,7 @@ class Encoder:
         ]
 
     def states(self, pieces: np.ndarray) -> np.ndarray:
-        """[pieces, width]: the last layer, for one window."""
+        """[pieces, width]: for one window."""
         return self._session.run(None, {"pieces": pieces[None]})[0][0]
 
     def vectors(self, tokens: pa.Table) -> np.ndarray:

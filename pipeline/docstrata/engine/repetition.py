@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from docstrata.config.resolve import resolve
 from docstrata.config.sections import Settings
-from docstrata.corpus.parts import Parts
+from docstrata.corpus.parts import Parts, marked
 from docstrata.engine.cache import Record, StepCache
 from docstrata.engine.runner import open_runner, reads_a_stream, require_writable
 from docstrata.evaluation.significance import Correctness, paired_test
@@ -20,13 +20,14 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, project_root
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import read_json, read_table, write_json, write_table
+from docstrata.targets import TARGETS
 
 PREDICTIONS, SUMMARY = "predictions.parquet", "summary.json"
 _FORMAT_KEY = "docstrata_repeat"
-# Of metrics/test.json. Accuracy is pooled over documents instead.
+# Of metrics/test.json. The main metric is pooled over documents instead.
 _AVERAGED = (
-    *("macro_f1", "validation_accuracy", "mean_absolute_error"),
-    *("network_accuracy", "network_weight", "encoder_accuracy"),
+    *("macro_f1", "mean_absolute_error", "quadratic_kappa", "exact_match"),
+    *("rmse", "pearson", "coverage", "interval_width", "validation_", "network_", "encoder_"),
 )
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class _Run:
     figures: dict[str, float]
     predictions: pa.Table | None
     records: dict[str, Record]
+    target: str
 
 
 def default_cache() -> Path:
@@ -74,9 +76,12 @@ def repeat(runs: list[Settings], out: Path, cache: Path, validation: bool = Fals
         log.info("run %d of %d: %sseed %d", number, len(runs), fold, settings.train.seed)
         done.append(_run(settings, store, validation))
 
+    target = TARGETS[done[0].target]
     summary = {
         _FORMAT_KEY: 1,
         "model": runs[0].model.name,
+        "target": done[0].target,
+        "metric": (target.metric if validation else target.test_metric).key,
         "part": "validation" if validation else "test",
         "runs": len(runs),
         "folds": len({settings.split.fold for settings in runs}),
@@ -86,7 +91,7 @@ def repeat(runs: list[Settings], out: Path, cache: Path, validation: bool = Fals
     summary |= {name: fmean(run.figures[name] for run in done) for name in shared}
     pooled = None if validation else pa.concat_tables(run.predictions for run in done)
     summary |= {"documents": round(done[0].figures["documents"])} if "documents" in shared else {}
-    summary |= {} if pooled is None else _pooled_scores(pooled)
+    summary |= {} if pooled is None else _pooled_scores(pooled, done[0].target)
     summary["seconds"] = total_seconds(record for run in done for record in run.records.values())
     summary["hardware"] = "; ".join(sorted({run.records["train"].hardware for run in done}))
     summary["each_run"] = [
@@ -97,7 +102,7 @@ def repeat(runs: list[Settings], out: Path, cache: Path, validation: bool = Fals
     (out / PREDICTIONS).unlink(missing_ok=True)
     write_json(out / SUMMARY, summary)
     if pooled is not None:
-        write_table(out / PREDICTIONS, pooled)
+        write_table(out / PREDICTIONS, pooled.cast(marked(pooled.schema, done[0].target)))
     return summary
 
 
@@ -111,11 +116,9 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
         work = runner.work
         if validation:
             runner.run("train")
-            history = read_json(work.data / "history.json")
-            best = {name: history["best"][f"validation_{name}"] for name in ("accuracy", "loss")}
-            figures = history.get("validation") or best
+            figures = read_json(work.data / "history.json")["validation"]
             known = {name: value for name, value in figures.items() if value is not None}
-            return _Run(known, None, runner.records)
+            return _Run(known, None, runner.records, Parts(work).target)
         runner.run("split")
         if not Parts(work).rows(TEST).any():
             raise UserError(
@@ -124,28 +127,29 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
         runner.run("evaluate", report=False)
         scores = read_json(work.metrics / "test.json")
         table = read_table(work.table("predictions"), columns=["id", "true_label", "label", "confidence"])
-        baselines = read_table(work.table("baselines"))
+        baselines, target = read_table(work.table("baselines")), Parts(work).target
     for name in ("nbsvm", "majority", "linear"):
         table = table.append_column(name, baselines[name])
     for name, value in (("fold", settings.split.fold), ("seed", settings.train.seed)):
         table = table.append_column(name, pa.array([value] * len(table), pa.int32()))
-    figures = {name: scores[name] for name in ("accuracy", *_AVERAGED) if scores.get(name) is not None}
-    return _Run(figures, table, runner.records)
+    wanted = (TARGETS[target].test_metric.key, *_AVERAGED)
+    figures = {name: value for name, value in scores.items() if name.startswith(wanted)}
+    return _Run(figures, table, runner.records, target)
 
 
-def _pooled_scores(predictions: pa.Table) -> dict[str, Any]:
+def _pooled_scores(predictions: pa.Table, target: str) -> dict[str, Any]:
     columns = ("label", "linear", "nbsvm", "majority")
-    own, baseline, nbsvm, majority = (Correctness.of(predictions, name) for name in columns)
-    low, high = own.interval()
+    own, baseline, nbsvm, majority = (Correctness.of(predictions, name, TARGETS[target]()) for name in columns)
+    (low, high), key = own.interval(), own.metric.key
     return {
-        "accuracy": own.accuracy,
+        key: own.accuracy,
         "ci_low": low,
         "ci_high": high,
         "documents": own.documents,
-        "seed_accuracies": own.right.mean(1).tolist(),
-        "baseline_accuracy": baseline.accuracy,
-        "nbsvm_accuracy": nbsvm.accuracy,
-        "majority_accuracy": majority.accuracy,
+        "seed_accuracies" if key == "accuracy" else "seed_scores": own.values.mean(1).tolist(),
+        f"baseline_{key}": baseline.accuracy,
+        f"nbsvm_{key}": nbsvm.accuracy,
+        f"majority_{key}": majority.accuracy,
         "against_baseline": asdict(paired_test(own, baseline)),
         "against_nbsvm": asdict(paired_test(own, nbsvm)),
     }

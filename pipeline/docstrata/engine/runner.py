@@ -14,7 +14,7 @@ from docstrata.config.sections import Settings
 from docstrata.config.workspace import Workspace
 from docstrata.engine.cache import Record, StepCache
 from docstrata.engine.graph import steps_for
-from docstrata.steps import plan
+from docstrata.steps import fetch, plan
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -33,8 +33,8 @@ class Runner:
         modules = {step: import_module(f"docstrata.steps.{step}") for step in steps}
         reused = []
         for step, module in modules.items():
-            if step == "budget":  # only now, so that a bad table is refused before any download
-                plan.fetch_encoder(self.work)
+            if step == "budget":  # its input comes from a stage that always runs, which the graph leaves out
+                fetch.run(self.work)
             own = options if step == target else {}
             run = partial(module.run, **own)
             if self.cache is None:

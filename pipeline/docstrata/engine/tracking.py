@@ -13,29 +13,23 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from filelock import FileLock
 
 from docstrata.config.resolve import flatten
 from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import stored_target
+from docstrata.engine.logged_model import log_model
+from docstrata.evaluation.metrics import Metric
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import LIBRARY, process_rank
 from docstrata.system.storage import content_hash, read_json, write_bytes
+from docstrata.targets import TARGETS
 
 EXPERIMENT = "docstrata"
 MODEL_TAG, RESULTS_TAG = "docstrata.model_sha256", "docstrata.results_sha256"
 SWEEP_TAG = "docstrata.sweep"
-_SERVING_NEEDS = (
-    "charset-normalizer",
-    "mlflow",
-    "numpy",
-    "pyarrow",
-    "pydantic",
-    "safetensors",
-    "scipy",
-    "spacy",
-    "torch",
-)
-_TOKENIZERS = {"ja": "sudachipy sudachidict-core", "ko": "natto-py", "th": "pythainlp", "vi": "pyvi"}
 # The packages of MLflow's drivers, where a package is not named as its module is.
 _DRIVERS = {
     "azure": "azure-storage-blob azure-identity",
@@ -170,10 +164,10 @@ class Tracker:
         self.client.log_batch(run, params=[Param(*pair) for pair in params.items()])
 
     def log_metrics(self, run: str, metrics: Mapping[str, float], step: int = 0) -> None:
-        from mlflow.entities import Metric
+        from mlflow.entities import Metric as Point
 
         now = round(1000 * time.time())
-        self.client.log_batch(run, [Metric(name, value, now, step) for name, value in metrics.items()])
+        self.client.log_batch(run, [Point(name, value, now, step) for name, value in metrics.items()])
 
     def log_epoch(self, run: str, epoch: Mapping[str, Any]) -> None:
         metrics = {name: value for name, value in epoch.items() if name != "epoch"}
@@ -201,8 +195,13 @@ def live_run(work: Workspace) -> Iterator[Callable[[Any], None]]:
             run = (note and tracker.reopen(note)) or tracker.start(_params(work, "train"))
             if note:
                 write_bytes(note, run.encode())
+
+    def on_epoch(epoch: Any) -> None:
+        named = {_metric(work).renamed(name): value for name, value in asdict(epoch).items()}
+        attempt(lambda tracker, run: tracker.log_epoch(run, named))
+
     try:
-        yield lambda epoch: attempt(lambda tracker, run: tracker.log_epoch(run, asdict(epoch)))
+        yield on_epoch
         status, model = "FINISHED", content_hash(work.model) if run else ""
         attempt(lambda tracker, run: tracker.client.set_tag(run, MODEL_TAG, model))
     finally:
@@ -285,7 +284,7 @@ def complete_run(work: Workspace) -> str:
     tracker.client.log_artifact(run, str(work.data / "report.html"))
     for name in ("test", "scores", "data"):
         tracker.client.log_artifact(run, str(work.metrics / f"{name}.json"))
-    _log_model(run, work.model)
+    log_model(run, work.model)
     tracker.client.set_tag(run, RESULTS_TAG, results)
     return run
 
@@ -294,49 +293,17 @@ def _params(work: Workspace, step: str) -> dict[str, str]:
     return {key: str(value) for key, value in flatten(work.planned(step)).items()}
 
 
+def _metric(work: Workspace) -> Metric:
+    return TARGETS[stored_target(work.table("split"))].metric
+
+
 def _test_metrics(work: Workspace) -> dict[str, float]:
     headline = read_json(work.metrics / "test.json")
-    del headline["validation_accuracy"]  # that name is the curve's
+    del headline[validated := f"validation_{_metric(work).key}"]  # that name is the curve's
     metrics = {name if name == "best_epoch" else f"test_{name}": value for name, value in headline.items()}
     history, scores = read_json(work.data / "history.json"), read_json(work.metrics / "scores.json")
-    for index, (label, row) in enumerate(next(iter(scores.values()))["classes"].items()):
+    for index, (label, row) in enumerate(next(iter(scores.values())).get("classes", {}).items()):
         # MLflow refuses names such as C++. The index keeps cleaned names apart.
         name = re.sub(r"[^\w-]", "_", label)[:100]
         metrics[f"test_f1/{name}" if name == label else f"test_f1/{name}.{index}"] = row["f1"]
-    return metrics | {"best_validation_accuracy": history["best"]["validation_accuracy"]}
-
-
-def _log_model(run: str, folder: Path) -> None:
-    """As a model from code, so no pickle. It carries the library, which no package index has."""
-    import mlflow
-    from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
-
-    described = read_json(folder / "model.json")
-    optional = {"gensim": "paragraph_vector", "transformers": "transformer"}
-    needs = [*_SERVING_NEEDS, *(name for name, key in optional.items() if described["model"].get(key))]
-    needs += ["onnxruntime", "tokenizers"] * (described["model"].get("encoder", "none") != "none")
-    needs += _TOKENIZERS.get(described["tokenize"]["language"], "").split()
-    # Either will do: 0 is the name that MLflow gives the column of a plain list.
-    inputs = Schema([ColSpec("string", name, required=False) for name in (0, "text")])
-    numbers = ["confidence", *(f"p_{label}" for label in described["labels"])]
-    columns = {"label": "string", **dict.fromkeys(numbers, "double"), "note": "string"}
-    outputs = Schema([ColSpec(kind, name) for name, kind in columns.items()])
-    with mlflow.start_run(run), warnings.catch_warnings():
-        # Given an example, MLflow would load and run the model to check it, at several seconds a run.
-        warnings.filterwarnings("ignore", ".*input example was not provided")
-        mlflow.pyfunc.log_model(
-            name="model",
-            python_model=str(LIBRARY / "api" / "serving.py"),
-            artifacts={"model": str(folder)},
-            code_paths=[str(LIBRARY)],
-            signature=ModelSignature(inputs, outputs),
-            pip_requirements=list(map(_pinned, needs)),
-        )
-
-
-def _pinned(package: str) -> str:
-    # A model that came from DVC's cache may need what this machine lacks.
-    with suppress(metadata.PackageNotFoundError):
-        return f"{package}=={metadata.version(package).split('+')[0]}"
-    return package
+    return metrics | {f"best_{validated}": history["best"][validated]}

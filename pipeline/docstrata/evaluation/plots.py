@@ -13,7 +13,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import Bbox
 
 from docstrata.evaluation.calibration import Reliability
-from docstrata.evaluation.scores import Scores
+from docstrata.evaluation.metrics import ACCURACY, Metric, show_number
+from docstrata.evaluation.number_scores import COVERAGE
+from docstrata.evaluation.scores import Scores, wilson_interval
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 MOST_CLASSES_DRAWN = 20
@@ -44,19 +46,20 @@ def _short(label: str) -> str:
 
 
 @_as_png
-def learning_curve(epochs: Sequence[Mapping[str, float]], best_epoch: int) -> Figure:
+def learning_curve(epochs: Sequence[Mapping[str, float]], best_epoch: int, metric: Metric = ACCURACY) -> Figure:
     figure = Figure((5, 4.4))
     loss, accuracy = figure.subplots(2, sharex=True)
     series = {name: [epoch[name] for epoch in epochs] for name in epochs[0]}
     loss.plot(series["epoch"], series["train_loss"], "s--", color=ORANGE, markersize=4, label="training")
     loss.plot(series["epoch"], series["validation_loss"], "o-", color=BLUE, markersize=4, label="validation")
-    accuracy.plot(series["epoch"], series["validation_accuracy"], "o-", color=BLUE, markersize=4)
+    accuracy.plot(series["epoch"], series[f"validation_{metric.key}"], "o-", color=BLUE, markersize=4)
     loss.axvline(best_epoch, color=GREY, linestyle=":", label="epoch kept")
     accuracy.axvline(best_epoch, color=GREY, linestyle=":")
     loss.set(title="Learning curve", ylabel="loss")
     loss.legend()
-    accuracy.set(xlabel="epoch", ylabel="validation accuracy")
-    accuracy.yaxis.set_major_formatter(PercentFormatter(1))
+    accuracy.set(xlabel="epoch", ylabel=f"validation {metric.title}")
+    if metric.is_share:
+        accuracy.yaxis.set_major_formatter(PercentFormatter(1))
     accuracy.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 
@@ -84,18 +87,65 @@ def confusion_matrix(scores: Scores) -> Figure:
 
 
 @_as_png
-def calibration(reliability: Reliability) -> Figure:
+def outcomes_by_label(labels: Sequence[str], found: np.ndarray, missed: np.ndarray, wrong: np.ndarray) -> Figure:
+    drawn = np.argsort(-(found + missed), kind="stable")[:MOST_CLASSES_DRAWN]
+    figure = Figure((5, max(3.2, 1.4 + 0.24 * len(drawn))))
+    axes, start = figure.subplots(), np.zeros(len(drawn))
+    kinds = ("found", found, BLUE, ""), ("missed", missed, "#cccccc", ""), ("wrongly given", wrong, ORANGE, "///")
+    for name, counts, colour, hatch in kinds:
+        axes.barh(range(len(drawn)), counts[drawn], left=start, color=colour, hatch=hatch, label=name)
+        start = start + counts[drawn]
+    axes.set_yticks(range(len(drawn)), [_short(labels[index]) for index in drawn])
+    title = f"The {len(drawn)} commonest labels" if len(drawn) < len(labels) else "Outcomes by label"
+    axes.set(title=title, xlabel="documents", ylim=(len(drawn) - 0.4, -0.6))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+@_as_png
+def true_against_predicted(truth: np.ndarray, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> Figure:
+    figure = Figure((5, 4.4))
+    axes, order = figure.subplots(), values.argsort()
+    band = {"color": "#dddddd", "label": f"{COVERAGE:.0%} interval"}
+    axes.fill_between(values[order], low[order], high[order], **band)  # type: ignore[arg-type]
+    axes.plot(values[order], values[order], ":", color="black", label="perfect")
+    axes.plot(values, truth, ".", color=BLUE, alpha=max(0.1, min(1, 200 / len(values))), label="documents")
+    axes.set(title="True against predicted", xlabel="predicted", ylabel="true")
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+@_as_png
+def coverage(values: np.ndarray, covered: np.ndarray) -> Figure:
+    """Of the intervals, for low to high predictions. Their one width need not suit them all."""
+    figure = Figure((5, 4.4))
+    axes, groups = figure.subplots(), np.array_split(values.argsort(), min(5, -(-len(values) // 20)))
+    shares = np.array([covered[group].mean() for group in groups])
+    ends = np.transpose([wilson_interval(int(covered[group].sum()), len(group)) for group in groups])
+    axes.errorbar(range(len(groups)), shares, np.abs(ends - shares), fmt="o", color=BLUE, label="with 95% interval")
+    axes.axhline(COVERAGE, color=GREY, linestyle=":", label="the aim")
+    axes.set_xticks(range(len(groups)), [show_number(values[group].mean()) for group in groups])
+    axes.set(title=f"The intervals hold {covered.mean():.1%}", xlabel="mean prediction", ylim=(0, 1.03))
+    axes.set(ylabel="true values within the interval", xlim=(-0.5, len(groups) - 0.5))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+@_as_png
+def calibration(reliability: Reliability, counted: str = "documents") -> Figure:
     figure = Figure((5, 4.4))
     axes = figure.subplots()
     lowest = min(reliability.confidence.min(), reliability.accuracy.min(), 0.5)
     axes.plot([lowest, 1], [lowest, 1], ":", color=GREY, label="perfect calibration")
-    axes.plot(reliability.confidence, reliability.accuracy, "o-", color=BLUE, label="documents in each bin")
+    axes.plot(reliability.confidence, reliability.accuracy, "o-", color=BLUE, label=f"{counted} in each bin")
     for x, y, count in zip(reliability.confidence, reliability.accuracy, reliability.documents, strict=True):
         axes.annotate(f"{count:,}", (x, y), xytext=(-5, 5), textcoords="offset points", ha="right", size=8)
     title = f"Calibration: {100 * reliability.expected_error:.1f} points off on average"
     axes.set(title=title, xlabel="confidence", ylabel="accuracy")
     axes.margins(0.08)
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside lower center", ncols=2)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure

@@ -6,54 +6,53 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from docstrata.evaluation.scores import ClassScores, Scores
+from docstrata.evaluation.label_set_scores import LabelSetScores
+from docstrata.evaluation.metrics import ACCURACY, Metric
+from docstrata.evaluation.number_scores import NumberScores
+from docstrata.evaluation.scores import BaseScores, Scores
 
 NBSVM, MAJORITY, NETWORK_ALONE = "NB-SVM", "majority", "its network alone"
 LINEAR, ENCODER_ALONE, STACK = "best linear", "its encoder alone", "stack"
 BASELINE_TITLES = {"linear": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY}  # by their columns
+KINDS: tuple[type[BaseScores], ...] = Scores, LabelSetScores, NumberScores
 
 
-def scores_to_json(scores: Mapping[str, Scores]) -> dict[str, Any]:
+def scores_to_json(scores: Mapping[str, Any]) -> dict[str, Any]:
     return {name: asdict(row) for name, row in scores.items()}
 
 
-def scores_from_json(stored: Mapping[str, Any]) -> dict[str, Scores]:
-    scores = {}
-    for name, row in stored.items():
-        classes = {label: ClassScores(**each) for label, each in row["classes"].items()}
-        scores[name] = Scores(**row | {"classes": classes})
-    return scores
+def scores_from_json(stored: Mapping[str, Any]) -> dict[str, BaseScores]:
+    kind = next(kind for kind in KINDS if all(kind.metric.key in row for row in stored.values()))
+    return {name: kind.from_json(row) for name, row in stored.items()}
 
 
-def format_scores(scores: Mapping[str, Scores]) -> str:
-    """A row per model, then the first model's classes."""
+def format_scores(scores: Mapping[str, BaseScores]) -> str:
+    """A row per model, then the first model's labels."""
     first = next(iter(scores.values()))
-    models = [
-        [name, f"{row.accuracy:.1%}", f"{row.ci_low:.1%} to {row.ci_high:.1%}", f"{row.macro_f1:.1%}"]
-        for name, row in scores.items()
-    ]
+    models = [[name, *row.columns().values()] for name, row in scores.items()]
     classes = [
         [label, f"{row.precision:.1%}", f"{row.recall:.1%}", f"{row.f1:.1%}", f"{row.documents:,}"]
-        for label, row in first.classes.items()
+        for label, row in first.by_label.items()
     ]
-    counted = f"{first.documents:,} documents"
-    by_model = format_table([counted, "accuracy", "95% interval", "macro-F1"], models)
-    by_class = format_table(["class", "precision", "recall", "F1", "documents"], classes)
-    return f"{by_model}\n\n{by_class}"
+    by_model = format_table([f"{first.documents:,} documents", *first.columns()], models)
+    by_class = [format_table(["class", "precision", "recall", "F1", "documents"], classes)] if classes else []
+    return "\n\n".join([by_model, *by_class, *first.remarks()])
 
 
-def format_leaderboard(leaderboard: Mapping[str, Any], seconds: Mapping[str, float]) -> str:
+def format_leaderboard(
+    leaderboard: Mapping[str, Any], seconds: Mapping[str, float], metric: Metric = ACCURACY
+) -> str:
     """A row for the stack, and one for each member alone."""
     seconds = {**seconds, STACK: sum(seconds.get(name, 0) for name in leaderboard)}
     rows = [
         [
-            *(name, f"{row['accuracy']:.1%}", f"{row['documents']:,}"),
+            *(name, metric.show(row[metric.key]), f"{row['documents']:,}"),
             "dropped" if row["weight"] is None else f"{row['weight']:.2f}",
             f"{seconds[name]:,.1f}",
         ]
         for name, row in leaderboard.items()
     ]
-    table = format_table(["leaderboard", "held-out accuracy", "documents", "weight", "seconds"], rows)
+    table = format_table(["leaderboard", f"held-out {metric.title}", "documents", "weight", "seconds"], rows)
     differ = len({row["documents"] for row in leaderboard.values()}) > 1
     return table + "\nRows compare only if they count the same documents." * differ
 

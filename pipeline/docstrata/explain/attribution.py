@@ -34,7 +34,10 @@ def longest_explained(model: Stack) -> int:
     return min(member.longest_explained for member in model.members.values())
 
 
-def explanations(model: Stack, texts: Sequence[str], documents: Documents) -> Iterator[Explanation]:
+def explanations(
+    model: Stack, texts: Sequence[str], documents: Documents, also: Sequence[Sequence[str]] | None = None
+) -> Iterator[Explanation]:
+    """`also` names further labels to explain in each document, such as those that the model missed."""
     if not can_explain(model):
         linear = ", ".join(name for name, recipe in RECIPES.items() if recipe.features == "ngrams")
         raise UserError(
@@ -43,7 +46,18 @@ def explanations(model: Stack, texts: Sequence[str], documents: Documents) -> It
         )
     budget = min(member.explained_at_once for member in model.members.values())
     for rows in documents.encoded.within_budget(np.arange(len(documents)), budget):
-        yield from _explain(model, [texts[row] for row in rows], documents.take(rows))
+        own, batch = [texts[row] for row in rows], documents.take(rows)
+        first, outputs = _explain(model, own, batch)
+        for wanted, row in zip(outputs, rows if also else (), strict=False):
+            named = [index for index, label in enumerate(model.target.labels) if also and label in also[row]]
+            wanted += [index for index in named if index not in wanted]
+        for rank in range(1, max(map(len, outputs))):
+            chosen = np.flatnonzero([len(each) > rank for each in outputs])
+            decisions = np.array([outputs[row][rank] for row in chosen])
+            further = _explain(model, [own[row] for row in chosen], batch.take(chosen), decisions)[0]
+            for row, explanation in zip(chosen, further, strict=True):
+                first[row].others.append(explanation)
+        yield from first
 
 
 def integrate_gradients(
@@ -61,11 +75,14 @@ def integrate_gradients(
             part.add(weight * scale * slopes)
 
 
-def _explain(model: Stack, texts: list[str], documents: Documents) -> Iterator[Explanation]:
+def _explain(model: Stack, texts: list[str], documents: Documents, decisions: np.ndarray | None = None) -> tuple[list[Explanation], list[list[int]]]:
+    """Of one output of each document, by default the first of those worth explaining. Also all of those."""
     target, corpus = model.target, documents.encoded
     parts = [member.attribution(documents) for member in model.members.values()]
     logits = model.mixture.logits(*(part.scores for part in parts))
-    integrate_gradients(parts, model.mixture, target, decisions := target.decide(logits))
+    outputs = target.worth_explaining(logits)
+    decisions = np.array([each[0] for each in outputs]) if decisions is None else decisions
+    integrate_gradients(parts, model.mixture, target, decisions)
     given = [part.contributions() for part in parts]
     sources: dict[str, Any] = {}
     for name, values in (pair for each in given for pair in each.sources.items()):
@@ -81,16 +98,16 @@ def _explain(model: Stack, texts: list[str], documents: Documents) -> Iterator[E
     )
     unit_values = _by_row(len(corpus.unit_lengths), weight=first.unit_weights, link_weight=first.link_weights)
     by_source = _by_row(len(texts), **sources)
-    rows = texts, target.answers(logits), target.probabilities(logits).tolist(), by_source
+    rows, explained = (texts, target.verdicts(logits, decisions), by_source), []
     has_tree = model.description.model.follows_tree
     reads_any_word = PIECES in corpus.extras or not model.description.model.network
-    for document, (text, label, chances, source) in enumerate(zip(*rows, strict=True)):
+    for document, (text, verdict, source) in enumerate(zip(*rows, strict=True)):
         starts, ends = (documents.tokens[name][document].as_py() for name in ("starts", "ends"))
         spans = list(zip(starts, ends, strict=True))
         words = _words(text, spans, corpus, document, word_values, reads_any_word)
         units = list(_units(spans, words, corpus, document, unit_values, has_tree))
-        by_label = dict(zip(target.labels, chances, strict=True))
-        yield Explanation(text, label, by_label[label], by_label, units, sources=source)
+        explained.append(Explanation(text, units=units, sources=source, **verdict))
+    return explained, outputs
 
 
 def _by_row(n_rows: int, **columns: np.ndarray | None) -> Values:

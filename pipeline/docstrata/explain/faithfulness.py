@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from docstrata.explain.explanation import Explanation, Word
+from docstrata.system.errors import UserError
 
 DELETED_SHARE = 0.1
 RANDOM_DRAWS = 3
@@ -19,8 +20,10 @@ def deletion_test(
     The shortened text is tokenized and parsed afresh, as any other text would be.
     """
     random = np.random.default_rng(0)
-    classes = [list(each.probabilities.values()).index(each.confidence) for each in explanations]
-    before = np.mean([each.confidence for each in explanations])
+    if None in (confidences := [each.confidence for each in explanations]):
+        raise UserError("the test of faithfulness needs probabilities, and this model predicts a number")
+    classes = [list(each.probabilities.values()).index(each.confidence or 0) for each in explanations]
+    before = np.array(confidences).mean()
 
     def fall(rank: Callable[[list[Word]], Iterable[int]]) -> float:
         texts = []

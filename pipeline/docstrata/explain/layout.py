@@ -1,6 +1,6 @@
 """An explanation as rows, shades and arcs, ready for a template."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,8 @@ class Layout:
     lanes: int
     strongest_for: list[Word]
     strongest_against: list[Word]
+    others: Sequence["Layout"] = ()  # of the document's further labels
+    decimals: int = 2  # of a contribution
 
 
 def lay_out(explanation: Reasons) -> Layout:
@@ -77,6 +79,9 @@ def lay_out(explanation: Reasons) -> Layout:
         lanes,
         [word for word in ranked if word.contribution > 0][:LISTED_WORDS],
         [word for word in ranked if word.contribution < 0][:LISTED_WORDS],
+        list(map(lay_out, explanation.others)),
+        # A number's units may be of any size.
+        2 if explanation.value is None else int(np.clip(1 - np.floor(np.log10(strongest)), 0, 6)),
     )
 
 

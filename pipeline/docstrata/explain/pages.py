@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from docstrata.corpus.tables.decoding import without_surrogates
+from docstrata.evaluation.metrics import show_number
 from docstrata.explain.layout import lay_out
 from docstrata.explain.reasons import Reasons
 
@@ -20,7 +21,8 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "percent": "{:.1%}".format,
     "thousands": "{:,}".format,
-    "signed": lambda value: f"{value:+z.2f}".replace("-", "−"),
+    "signed": lambda value, decimals=2: f"{value:+z,.{decimals}f}".replace("-", "−"),
+    "number": lambda value: show_number(value).replace("-", "−"),
     "png": lambda image: "data:image/png;base64," + base64.b64encode(image).decode(),
 }
 

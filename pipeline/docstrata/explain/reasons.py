@@ -10,7 +10,7 @@ class Word:
     end: int
     text: str
     weight: float | None  # attention within its unit; None if the model has no word attention
-    contribution: float  # to the log-odds of the predicted class
+    contribution: float  # to the log-odds of the label, or to the number
     known: bool  # false if the model read it as the unknown token
     ngram_contribution: float = 0.0  # the part of `contribution` that the fused n-gram model gave
 
@@ -32,8 +32,8 @@ class Unit:
 @dataclass
 class Reasons:
     text: str
-    label: Any  # of the type that `predict` gives
-    confidence: float
+    label: Any  # what is explained: a label, of the type that `predict` gives, or the number
+    confidence: float | None  # its probability; None for a number
     probabilities: dict[str, float]
     units: list[Unit]
     row: int | None = None
@@ -41,6 +41,15 @@ class Reasons:
     true_label: str | None = None
     # The log-odds of `label`, by where they came from: each member, paragraph_vector, and prior.
     sources: dict[str, float] = field(default_factory=dict)
+    # With several labels: those given, and an explanation of each but the likeliest, which this one is.
+    labels: list[Any] | None = None
+    others: list["Reasons"] = field(default_factory=list)
+    true_labels: list[str] | None = None
+    # With a number:
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    true_value: float | None = None
 
     @property
     def words(self) -> list[Word]:

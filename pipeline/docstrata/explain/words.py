@@ -23,15 +23,16 @@ class WordUses:
 
     words: np.ndarray
     documents: np.ndarray
-    classes: np.ndarray  # the document's true label, as an index; -1 if the model lacks it
+    classes: np.ndarray  # the document's true label or stratum, as an index; -1 for none
     weights: np.ndarray | None
+    names: Sequence[str] = ()  # of those classes; by default, the model's labels
 
 
 def attention_figures(model: Stack, uses: WordUses, chosen: Sequence[str]) -> dict[str, bytes]:
     """HAN's figures for the chosen words; else for "good" and "bad" if common, or the two most telling."""
     if uses.weights is None:
         return {}
-    vocabulary, labels = model.vocabulary, model.description.labels
+    vocabulary, labels = model.vocabulary, uses.names or model.description.labels
     counts = np.bincount(uses.words, minlength=len(vocabulary))
     counts[UNKNOWN_INDEX] = 0
     if not chosen:
@@ -68,7 +69,7 @@ def word_map(model: Stack, uses: WordUses) -> bytes | None:
 
 def _most_telling(model: Stack, uses: WordUses) -> list[int]:
     """Vocabulary indices, by falling chi-squared against the true class."""
-    size, n_labels = len(model.vocabulary), len(model.description.labels)
+    size, n_labels = len(model.vocabulary), len(uses.names or model.description.labels)
     # Once a document, or a name that one review repeats would outrank everything.
     _, first = np.unique(uses.documents * size + uses.words, return_index=True)
     indices, classes = uses.words[first], uses.classes[first]

@@ -11,10 +11,11 @@ from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.system.schemas import TRAIN
 from docstrata.system.storage import count_tokens, read_selected, read_shards, scratch_folder, table_writer
+from docstrata.targets import target_of
 
 BLOCK_TOKENS = 8_000_000
 
-Block = tuple[list[pa.Table], np.ndarray]  # training documents, and each one's label
+Block = tuple[list[pa.Table], np.ndarray]  # training documents, and their truth
 
 
 def stratified_folds(labels: np.ndarray, n_folds: int) -> np.ndarray:
@@ -31,13 +32,15 @@ def training_blocks(
     work: Workspace, parts: Parts, table: str = "tokens", column: str = "words"
 ) -> Iterator[Block]:
     """Each block's words, or another column with a row for each document, and its labels."""
-    tokens, rows, labels = work.table("tokens"), parts.rows(TRAIN), parts.class_indices(TRAIN)
+    tokens, rows, target = work.table("tokens"), parts.rows(TRAIN), target_of(parts)
+    labels = target.truth(parts, TRAIN)
     n_tokens = count_tokens(read_selected(tokens, rows, ["starts"]))
     if (n_blocks := -(-n_tokens // BLOCK_TOKENS)) <= 1:
         yield list(read_selected(work.table(table), rows, [column])), labels
         return
-    blocks = stratified_folds(labels, n_blocks)
-    everywhere = np.bincount(labels)[labels] < n_blocks  # so that no block lacks a class
+    strata = target.numbered_strata(parts.labels(TRAIN))[0]
+    blocks = stratified_folds(strata, n_blocks)
+    everywhere = np.bincount(strata)[strata] < n_blocks  # so that no block lacks a class
     with scratch_folder(work.data) as folder:
         paths, start = [folder / f"{block}.parquet" for block in range(n_blocks)], 0
         with ExitStack() as stack:

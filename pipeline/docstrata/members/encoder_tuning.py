@@ -5,7 +5,7 @@ import torch
 
 from docstrata.config.sections import TrainSettings
 from docstrata.corpus.splits import INNER_FOLDS
-from docstrata.encoder.export import int8_graph
+from docstrata.encoder.export import LastStates, int8_graph
 from docstrata.encoder.reading import GRAPH, Encoder, spelt_out
 from docstrata.encoder.sources import weights_folder
 from docstrata.inputs.blocks import stratified_folds
@@ -36,7 +36,8 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
 
     with torch.random.fork_rng([task.device] * (task.device.type == "cuda")):
         torch.manual_seed(settings.seed)
-        tune(model, *_first_head(task), [documents[row] for row in readable], losses, task.device)
+        states = LastStates(model, frozen.card.layers)
+        tune(states, *_first_head(task), [documents[row] for row in readable], losses, task.device)
     encoder = Encoder(frozen.files | {GRAPH: int8_graph(model, frozen.card)}, frozen.most_pieces)
     # The head is fitted again, on the int8 arithmetic that will predict.
     vectors = map(encoder.vectors, read_selected(work.table("tokens"), task.parts.rows(TRAIN, VALIDATION)))
@@ -47,8 +48,8 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
 
 def _first_head(task: Task) -> tuple[torch.nn.Linear, torch.Tensor]:
     """The frozen encoder's, from the training documents alone: a layer, and the centre of its input."""
-    truth = task.truth(TRAIN)
-    vectors, folds = read_encodings(task.work, task.parts.rows(TRAIN)), stratified_folds(truth, INNER_FOLDS)
+    truth, strata = task.truth(TRAIN), task.target.numbered_strata(task.parts.labels(TRAIN))[0]
+    vectors, folds = read_encodings(task.work, task.parts.rows(TRAIN)), stratified_folds(strata, INNER_FOLDS)
     head = fit_head(vectors, truth, folds, stored_names(task), task.target)[0]
     layer = torch.nn.Linear(*head.weights.shape)
     terms = {"weight": head.weights.T, "bias": head.biases}

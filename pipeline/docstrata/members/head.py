@@ -1,7 +1,7 @@
 """Ridge regression on documents' vectors. It keeps only sums, so its memory does not grow with the corpus."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -43,6 +43,7 @@ def fit_head(
     """A head fitted on all the documents, and the out-of-fold scores of those whose fold is not -1.
 
     `names`, [labels, width], are the vectors of the labels' own names. A text's likeness to them counts too.
+    Where a vector holds several layers, each has a regression of its own.
     """
     moments: dict[int, np.ndarray] = {}
     held_shards, start, regressands = [], 0, target.regressands(truth)
@@ -59,17 +60,25 @@ def fit_head(
         folds[folds >= 0],
         np.sum(list(moments.values()), 0),
     )
-    scores = np.zeros((len(PENALTIES), len(held), total.shape[1] - len(total)))
-    for fold in np.unique(held_folds).tolist():
-        heads = _solve(total - moments[fold])
-        scores[:, held_folds == fold] = [head.scores(held[held_folds == fold]) for head in heads]
-    best = int(np.argmin([target.validate_calibrated(each, truth[folds >= 0]).loss for each in scores]))
-    ridge = _solve(total)[best]
-    likeness = replace(ridge, weights=(names - names.mean(0)).T)
-    both = [scores[best], likeness.scores(held)]
-    mixture = target.calibrate(both, truth[folds >= 0], [1, NAMES_PRIOR])
-    weights = np.tensordot(mixture.scales, [ridge.weights, likeness.weights], 1)
-    return Head(ridge.centre, weights, np.array(mixture.biases)), mixture.logits(*both)
+    held_truth, width, centre = truth[folds >= 0], held.shape[1], _solve(total)[0].centre
+    candidates = []  # each one's weights, its out-of-fold scores, and the weight to expect for it
+    for layer in np.split(np.arange(width), target.encoder_layers):
+        own_moments = np.ix_(np.r_[0, 1 + layer], np.r_[0, 1 + layer, len(total) : total.shape[1]])
+        scores = np.zeros((len(PENALTIES), len(held), regressands.shape[1]))
+        for fold in np.unique(held_folds).tolist():
+            heads, inside = _solve((total - moments[fold])[own_moments]), held_folds == fold
+            scores[:, inside] = [head.scores(held[np.ix_(inside, layer)]) for head in heads]
+        best = int(np.argmin([target.validate_calibrated(each, held_truth).loss for each in scores]))
+        weights = np.zeros((width, regressands.shape[1]))
+        weights[layer] = _solve(total[own_moments])[best].weights
+        candidates.append((weights, scores[best], 1.0))
+    if len(names) > 1:
+        likeness = Head(centre, (names - names.mean(0)).T, np.zeros(1))
+        candidates.append((likeness.weights, likeness.scores(held), NAMES_PRIOR))
+    all_weights, all_scores, priors = zip(*candidates, strict=True)
+    mixture = target.calibrate(all_scores, held_truth, priors)
+    head = Head(centre, np.tensordot(mixture.scales, all_weights, 1), np.array(mixture.biases))
+    return head, mixture.logits(*all_scores)
 
 
 def _solve(moments: np.ndarray) -> list[Head]:

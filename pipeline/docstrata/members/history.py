@@ -25,7 +25,8 @@ def one_epoch(
     accuracy, loss = task.target.validate(validation_logits, task.truth(VALIDATION))
     epoch = Epoch(1, trained.loss, loss, accuracy)
     if task.settings.recipe:
-        log.info("%s: validation loss %.4f, accuracy %.1f%%", task.settings.name, loss, 100 * accuracy)
+        metric = task.target.metric
+        log.info("%s: validation loss %.4f, %s %s", task.settings.name, loss, metric.title, metric.show(accuracy))
     if task.on_epoch:
         task.on_epoch(epoch)
     return {"epochs": [asdict(epoch)], "best": asdict(epoch), "unreadable": 0}

@@ -23,12 +23,12 @@ def fit_recipe(task: Task) -> tuple[LinearModel, dict[str, float]]:
     work, settings = task.work, task.settings
     recipe, n_labels = RECIPES[str(settings.recipe)], len(task.target.labels)
     if recipe.learner == "majority":
-        return majority(task.truth(TRAIN), n_labels), {}
+        return majority(task.truth(TRAIN), n_labels, task.target), {}
     if recipe.learner == "nbsvm":
         baseline = work.settings("train", BaselineSettings)
         hashes, svm, c = fit_nbsvm(work, task.parts, baseline)
         features = WordNgrams(hashes, baseline.ngrams, recipe.weighting)
-        return LinearModel.of_classes(features, svm.weights, svm.biases, svm.classes, n_labels), {"c": c}
+        return LinearModel(features, svm.weights, svm.biases), {"c": c}
 
     choosing, chosen = task.parts.sample(VALIDATION, CHOOSING_DOCUMENTS)
     table, column = linear_source(settings)
@@ -50,6 +50,7 @@ def fit_recipe(task: Task) -> tuple[LinearModel, dict[str, float]]:
         train.class_weights == "balanced",
         train.seed,
         work.data,
+        task.target,
     )
     return fit_linear(recipe, linear_task)
 

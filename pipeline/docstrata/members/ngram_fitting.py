@@ -8,9 +8,10 @@ from scipy import sparse
 
 from docstrata.baselines.nbsvm import count_ratios, fit_scaled_svm
 from docstrata.baselines.ngrams import Ngrams, inverse_frequencies
+from docstrata.baselines.outputs import fit_outputs
 from docstrata.inputs.blocks import Block, stratified_folds, update_mean
 from docstrata.members.ngram_model import LONGEST, NgramModel, View
-from docstrata.targets.mixture import fit_mixture
+from docstrata.targets import OneLabel, Target
 
 PHRASE_C, WORD_C = 2.0, 1.0
 # From this many documents on, a phrase must be in two of them.
@@ -23,10 +24,11 @@ Fitted = tuple[np.ndarray, np.ndarray]  # weights, [features, labels], and biase
 
 
 def fit_ngram_model(
-    blocks: Iterable[Block], validation: Iterable[pa.Table], truth: np.ndarray, n_labels: int
+    blocks: Iterable[Block], validation: Iterable[pa.Table], truth: np.ndarray, n_labels: int, target: Target | None = None
 ) -> NgramModel:
     """The first block chooses the features. Each block is fitted alone, and their weights are averaged."""
     views: list[View] = []
+    target = target or OneLabel.numbered(n_labels)
     biases, n_blocks, held_out = np.zeros((2, n_labels)), 0, []
     for n_blocks, (tokens, labels) in enumerate(blocks, 1):
         ngrams = Ngrams(tokens, LONGEST)
@@ -34,9 +36,9 @@ def fit_ngram_model(
         counts = [ngrams.counts(view.features) for view in views]
         del ngrams
         if n_blocks == 1 and len(truth) < AMPLE_VALIDATION:
-            held_out = _cross_validate(views, counts, labels, n_labels)
+            held_out = _cross_validate(views, counts, labels, target)
         for view, own, bias in zip(views, counts, biases, strict=True):
-            weights, fitted_bias = fit_view(view, own, labels, n_labels)
+            weights, fitted_bias = fit_view(view, own, labels, target)
             update_mean(view.weights, weights, n_blocks)
             update_mean(bias, fitted_bias, n_blocks)
 
@@ -45,9 +47,9 @@ def fit_ngram_model(
     held_out.append((scores + biases[:, None], truth))
     scores, truth = (
         np.concatenate([each for each, _ in held_out], 1),
-        np.hstack([each for _, each in held_out]),
+        np.concatenate([each for _, each in held_out]),
     )
-    mixture = fit_mixture(list(scores), truth, (0.5, 0.5))
+    mixture = target.calibrate(list(scores), truth, (0.5, 0.5))
     for view, scale in zip(views, mixture.scales, strict=True):
         view.weights *= scale
     return NgramModel(views[0], views[1], mixture.logits(*biases))
@@ -66,38 +68,29 @@ def choose_features(phrases: Ngrams, words: Ngrams, n_documents: int, n_labels: 
 
 
 def fit_view(
-    view: View, counts: sparse.csr_matrix, labels: np.ndarray, n_labels: int, c: float | None = None
+    view: View, counts: sparse.csr_matrix, labels: np.ndarray, target: Target, c: float | None = None
 ) -> Fitted:
-    """One class against the rest. A class that has every document, or none, is all bias."""
     rows, present = view.rows(counts), counts.sign() if view.idf is None else None
-    weights, biases = np.zeros_like(view.weights), np.zeros(n_labels)
-    for label in range(n_labels == 2, n_labels):
-        positive = labels == label
-        if positive.all() or not positive.any():
-            biases[label] = 1 if positive.any() else -1
-        elif present is None:
-            weights[:, label], biases[label] = fit_scaled_svm(
-                rows, positive, np.ones(rows.shape[1]), c or WORD_C
-            )
-        else:
-            # The root tempers the ratios, which serves topics and many classes as well as opinion.
-            scales = np.sqrt(np.abs(count_ratios(present, positive)))
-            weights[:, label], biases[label] = fit_scaled_svm(rows, positive, scales, c or PHRASE_C)
-    if n_labels == 2:
-        weights[:, 0], biases[0] = -weights[:, 1], -biases[1]
-    return weights, biases
+
+    def fit(wanted: np.ndarray) -> tuple[np.ndarray, float]:
+        if present is None:
+            return fit_scaled_svm(rows, wanted, np.ones(rows.shape[1]), c or WORD_C)
+        # The root tempers the ratios, which serves topics and many classes as well as opinion.
+        return fit_scaled_svm(rows, wanted, np.sqrt(np.abs(count_ratios(present, wanted))), c or PHRASE_C)
+
+    return fit_outputs(target, labels, rows.shape[1], fit, 1)
 
 
 def _cross_validate(
-    views: list[View], counts: list[sparse.csr_matrix], labels: np.ndarray, n_labels: int
+    views: list[View], counts: list[sparse.csr_matrix], labels: np.ndarray, target: Target
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each fold, the scores of fits on the others, [views, documents, labels], and its labels."""
-    folds = stratified_folds(labels, FOLDS)
+    folds = stratified_folds(np.unique(labels, axis=0, return_inverse=True)[1].ravel(), FOLDS)
     results = []
     for held in (folds == fold for fold in range(FOLDS) if len(labels) >= 2 * FOLDS):
         scores = []
         for view, own in zip(views, counts, strict=True):
-            weights, biases = fit_view(view, own[~held], labels[~held], n_labels)
+            weights, biases = fit_view(view, own[~held], labels[~held], target)
             scores.append(view.rows(own[held]) @ weights + biases)
         results.append((np.stack(scores), labels[held]))
     return results

@@ -18,7 +18,7 @@ from docstrata.members.ngram_fitting import MOST_WEIGHTS, Fitted, choose_feature
 from docstrata.members.ngram_model import LONGEST, VIEWS, NgramModel, View
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import count_tokens, read_selected
-from docstrata.targets import DEFAULT_TARGET
+from docstrata.targets import Target, target_of
 
 C_GRID = (10.0, 1.0, 0.1)  # tried in this order, while the loss falls
 # On a larger corpus, character n-grams take much memory and add little.
@@ -29,29 +29,29 @@ log = logging.getLogger(__name__)
 
 def fit_ngrams(work: Workspace, parts: Parts, search: bool) -> tuple[NgramModel, np.ndarray | None]:
     """The model, and its scores of the held-out documents unless the corpus is too large for folds."""
-    path, rows, n_labels = work.table("tokens"), parts.rows(TRAIN, VALIDATION), len(parts.classes())
+    path, rows, target = work.table("tokens"), parts.rows(TRAIN, VALIDATION), target_of(parts)
     n_tokens = count_tokens(read_selected(path, rows, ["starts"]))
     if n_tokens > blocks.BLOCK_TOKENS:
         validation = read_selected(path, parts.rows(VALIDATION), ["words"])
-        train, truth = blocks.training_blocks(work, parts), parts.class_indices(VALIDATION)
-        return fit_ngram_model(train, validation, truth, n_labels), None
-    tokens, labels = list(read_selected(path, rows, ["words"])), parts.class_indices(TRAIN, VALIDATION)
+        train, truth = blocks.training_blocks(work, parts), target.truth(parts, VALIDATION)
+        return fit_ngram_model(train, validation, truth, len(target.labels), target), None
+    tokens, labels = list(read_selected(path, rows, ["words"])), target.truth(parts, TRAIN, VALIDATION)
     characters = (
         search and len(labels) <= MOST_DOCUMENTS_FOR_CHARACTERS and n_tokens <= MOST_TOKENS_FOR_CHARACTERS
     )
-    return fit_in_folds(tokens, labels, parts.folds(), n_labels, C_GRID if search else [None], characters)
+    return fit_in_folds(tokens, labels, parts.folds(), target, C_GRID if search else [None], characters)
 
 
 def fit_in_folds(
     tokens: list[pa.Table],
     labels: np.ndarray,
     folds: np.ndarray,
-    n_labels: int,
+    target: Target,
     c_grid: Sequence[float | None] = C_GRID,
     characters: bool = True,
 ) -> tuple[NgramModel, np.ndarray]:
     """Features and their IDF use no label, so the folds share them."""
-    readers = [Ngrams(tokens, LONGEST), Ngrams(tokens, 1)]
+    readers, n_labels = [Ngrams(tokens, LONGEST), Ngrams(tokens, 1)], len(target.labels)
     views = choose_features(readers[0], readers[1], len(labels), n_labels)
     if characters:
         readers.append(spelt := CharacterNgrams(tokens))
@@ -61,10 +61,10 @@ def fit_in_folds(
     truth, held_out, biases, chosen = labels[folds >= 0], [], [], []
     kinds: list[type[_Svms | _Ridge]] = [_Svms, _Svms, _Ridge]
     for view, kind in zip(views, kinds, strict=False):
-        learner, tried = kind(view, readers.pop(0).counts(view.features), labels), []
+        learner, tried = kind(view, readers.pop(0).counts(view.features), labels, target), []
         for c in c_grid:
             scores = _out_of_fold(learner, folds, c)
-            tried.append((DEFAULT_TARGET.validate_calibrated(scores, truth).loss, c, scores))
+            tried.append((target.validate_calibrated(scores, truth).loss, c, scores))
             if len(tried) > 1 and tried[-1][0] >= tried[-2][0]:
                 break
         _, c, scores = min(tried, key=lambda each: each[0])
@@ -74,7 +74,7 @@ def fit_in_folds(
         chosen.append(c)
     if len(c_grid) > 1:
         log.info("n-grams: C = %s", ", ".join(map("{:g} for {}".format, chosen, VIEWS)))
-    mixture = DEFAULT_TARGET.calibrate(held_out, truth, [1] * len(views))
+    mixture = target.calibrate(held_out, truth, [1] * len(views))
     scaled = (
         replace(view, weights=view.weights * scale) for view, scale in zip(views, mixture.scales, strict=True)
     )
@@ -85,22 +85,23 @@ def fit_in_folds(
 class _Svms:
     """One for each label."""
 
-    def __init__(self, view: View, counts: sparse.csr_matrix, labels: np.ndarray) -> None:
-        self.view, self.counts, self.labels, self.n_labels = view, counts, labels, view.weights.shape[1]
+    def __init__(self, view: View, counts: sparse.csr_matrix, labels: np.ndarray, target: Target) -> None:
+        self.view, self.counts, self.labels, self.target = view, counts, labels, target
 
     def fit(self, c: float | None) -> Fitted:
-        return fit_view(self.view, self.counts, self.labels, self.n_labels, c)
+        return fit_view(self.view, self.counts, self.labels, self.target, c)
 
     def held_out_scores(self, held: np.ndarray, c: float | None) -> np.ndarray:
-        weights, biases = fit_view(self.view, self.counts[~held], self.labels[~held], self.n_labels, c)
+        weights, biases = fit_view(self.view, self.counts[~held], self.labels[~held], self.target, c)
         return self.view.rows(self.counts[held]) @ weights + biases
 
 
 class _Ridge:
     """For characters. A document holds so many n-grams of them that SVMs take far longer, to the same end."""
 
-    def __init__(self, view: View, counts: sparse.csr_matrix, labels: np.ndarray) -> None:
-        self.ridge, self.signs = DualRidge(view.rows(counts)), 2 * np.eye(view.weights.shape[1])[labels] - 1
+    def __init__(self, view: View, counts: sparse.csr_matrix, labels: np.ndarray, target: Target) -> None:
+        wanted = np.column_stack(list(target.outputs(labels)))
+        self.ridge, self.signs = DualRidge(view.rows(counts)), 2.0 * wanted - 1 if wanted.dtype == bool else wanted
 
     def fit(self, c: float | None) -> Fitted:
         return self.ridge.fit(self.signs, 0.5 / (c or 1))  # the penalty that an SVM's C stands for

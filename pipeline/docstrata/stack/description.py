@@ -23,6 +23,7 @@ class Description(BaseModel):
     labels: list[str]
     label_type: Literal["str", "int", "float", "bool"] = "str"  # of the labels given through Python
     target: str = "label"
+    target_state: dict[str, Any] = {}  # thresholds, or a number's scale and interval
     temperature: float  # of a stack of one
     text_columns: list[str]
     label_column: str | None

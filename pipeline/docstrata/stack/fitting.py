@@ -24,7 +24,7 @@ from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import read_json, read_selected, read_table
 from docstrata.system.version import VERSION
-from docstrata.targets import TARGETS
+from docstrata.targets import target_of
 from docstrata.text.vocabulary import Vocabulary
 
 # From this much text on, `auto` trusts fastText's vectors enough to freeze them.
@@ -35,11 +35,11 @@ def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
     """A stack with no members yet, and what they are to be fitted on."""
     parts, parse = Parts(work), work.settings("train", ParseSettings)
     vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("train", VocabSettings))
-    name = work.settings("train", DataSettings).target
-    name = "label" if name == "auto" else name
-    target = TARGETS[name].of(parts, work.settings("train", TrainSettings))
+    target = target_of(parts)
+    target.require(work.settings("train", TrainSettings))
     description = describe(work, list(target.labels), _settle(work, vocabulary.n_tokens))
-    description.target, description.provenance = name, _provenance(work, parts)
+    description.target, description.target_state = parts.target, target.state
+    description.provenance = _provenance(work, parts)
     parser = None if parse.trees == "none" else work.parser_weights(parse).read_bytes()
     task = Task(description.model, target, vocabulary, device, work, parts)
     return Stack(description, vocabulary, {}, parser), task

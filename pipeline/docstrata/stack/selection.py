@@ -11,14 +11,14 @@ from docstrata.config.resolve import flatten
 from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.config.timing import timing
 from docstrata.config.workspace import Workspace
-from docstrata.corpus.labels import mean_absolute_error
+from docstrata.evaluation.metrics import Metric
 from docstrata.evaluation.summary import STACK
 from docstrata.members.base import Fitted, Task
 from docstrata.members.encoder import EncoderMember
 from docstrata.members.history import one_epoch
 from docstrata.members.registry import MEMBERS, member_names
 from docstrata.stack.stack import Stack
-from docstrata.stack.weighing import Judge, Members
+from docstrata.stack.weighing import Judge, Members, in_folds
 from docstrata.system.runtime import process_rank
 from docstrata.system.schemas import VALIDATION
 
@@ -52,13 +52,22 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
         and task.work.settings("train", TrainSettings).class_weights == "balanced"
     ):
         stack.mixture = task.target.balanced(stack.mixture, judge.truth)
+    stack.description.target_state = task.target.settled(*judge.logits(kept, in_folds(kept))).state
     _describe_members(stack, task.work)
-    return _history(stack, judge, kept, tried)
+    return _renamed(_history(stack, judge, kept, tried), task.target.metric)
+
+
+def _renamed(history: Any, metric: Metric) -> Any:
+    if isinstance(history, list):
+        return [_renamed(each, metric) for each in history]
+    if isinstance(history, dict):
+        return {metric.renamed(key): _renamed(value, metric) for key, value in history.items()}
+    return history
 
 
 def _history(stack: Stack, judge: Judge, kept: Members, tried: Members) -> dict[str, Any]:
     task = judge.task
-    target, (logits, truth) = task.target, judge.logits(kept, in_folds=False)
+    target, (logits, truth) = task.target, judge.logits(kept, False)
     history = {key: value for each in tried.values() for key, value in each.history.items()}
     if "epochs" not in history:
         history |= one_epoch(
@@ -70,7 +79,7 @@ def _history(stack: Stack, judge: Judge, kept: Members, tried: Members) -> dict[
         validation[f"{name}_accuracy"], validation[f"{name}_loss"] = target.validate_calibrated(
             each.validation_scores, truth
         )
-    error = mean_absolute_error(task.parts.labels(VALIDATION), target.answers(logits), target.labels)
+    error = target.score(task.parts.labels(VALIDATION), target.answers(logits)).figures().get("mean_absolute_error")
     leaderboard = _leaderboard(judge, kept, tried, stack.mixture.shares) if len(tried) > 1 else {}
     return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
 

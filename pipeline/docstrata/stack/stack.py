@@ -39,7 +39,7 @@ class Stack:
 
     @property
     def target(self) -> Target:
-        return TARGETS[self.description.target](self.description.labels)
+        return TARGETS[self.description.target](self.description.labels, **self.description.target_state)
 
     @property
     def mixture(self) -> Mixture:

@@ -49,7 +49,7 @@ class Judge:
     def weigh(self, members: Members) -> Mixture:
         folded = {name: each for name, each in members.items() if each.held_out_scores is not None}
         if len(folded) in (0, len(members)) or self.is_validation.all():
-            scores, truth = self._held_out(members, _in_folds(members))
+            scores, truth = self._held_out(members, in_folds(members))
             return self.target.calibrate(scores, truth, [each.prior_weight for each in members.values()])
         # The folded members' weights stand, and validation says how much to add of the others.
         base, others = (
@@ -74,14 +74,14 @@ class Judge:
             scales=joined(base.scales, top.scales), biases=biases, shares=joined(base.shares, top.shares)
         )
 
-    def logits(self, members: Members, in_folds: bool) -> tuple[np.ndarray, np.ndarray]:
+    def logits(self, members: Members, use_folds: bool) -> tuple[np.ndarray, np.ndarray]:
         """The stack's logits and the truth, for all the held-out documents or for validation alone."""
-        scores, truth = self._held_out(members, in_folds)
+        scores, truth = self._held_out(members, use_folds)
         return self.weigh(members).logits(*scores), truth
 
     def gain(self, before: Members, after: Members) -> Gain:
-        in_folds = _in_folds(before) and _in_folds(after)
-        old, new = (self.target.held_out_losses(*self.logits(each, in_folds)) for each in (before, after))
+        use_folds = in_folds(before) and in_folds(after)
+        old, new = (self.target.held_out_losses(*self.logits(each, use_folds)) for each in (before, after))
         return Gain(np.mean(old - new), np.std(old - new) / len(old) ** 0.5, np.mean(old))
 
     def pays(self, name: str, members: Members) -> bool:
@@ -89,19 +89,19 @@ class Judge:
         others = {other: each for other, each in members.items() if other != name}
         costs = [sum(each.member.prediction_cost for each in stack.values()) for stack in (members, others)]
         gain = self.gain(others, members)
-        allowance = gain.standard_error if _in_folds(members) else -1 / self.is_validation.sum()
+        allowance = gain.standard_error if in_folds(members) else -1 / self.is_validation.sum()
         return gain.mean + allowance >= PRICE * np.log2(costs[0] / costs[1]) * gain.loss_before
 
     def standing(self, members: Members) -> dict[str, Any]:
         """Their accuracy and loss together, on as many held-out documents as all of them have scored."""
-        logits, truth = self.logits(members, _in_folds(members))
+        logits, truth = self.logits(members, in_folds(members))
         return self.target.validate(logits, truth)._asdict() | {"documents": len(truth)}
 
-    def _held_out(self, members: Members, in_folds: bool) -> tuple[list[Any], np.ndarray]:
-        if in_folds:
+    def _held_out(self, members: Members, use_folds: bool) -> tuple[list[Any], np.ndarray]:
+        if use_folds:
             return [each.held_out_scores for each in members.values()], self.truth
         return [each.validation_scores for each in members.values()], self.truth[self.is_validation]
 
 
-def _in_folds(members: Members) -> bool:
+def in_folds(members: Members) -> bool:
     return all(each.held_out_scores is not None for each in members.values())

@@ -10,11 +10,13 @@ from docstrata.budget.costs import Costs, Machine, Sizes
 from docstrata.budget.decisions import Budget, duration
 from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, SplitSettings, TrainSettings
 from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import stored_target
 from docstrata.encoder.reading import Encoder, spelt_out
 from docstrata.encoder.sources import export_folder
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
-from docstrata.system.storage import count_tokens, read_selected, read_shards, read_table, write_json
+from docstrata.system.storage import count_tokens, read_json, read_selected, read_shards, read_table, write_json
+from docstrata.targets import TARGETS
 
 SAMPLED_DOCUMENTS = 500  # whose pieces are counted
 # The sections or keys of which each step is told, so that it reruns only when those change.
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 
 def run(work: Workspace) -> None:
     model, train = work.settings("budget", ModelSettings), work.settings("budget", TrainSettings)
-    export, decided = work.planned("budget").get("encoder", {}).get("export"), Overrides()
+    export, decided = read_json(work.fetched)["export"], Overrides()
     if not model.recipe and (export or model.network == "auto" or train.time != "auto"):
         decided = _decide(
             work, model if export else model.model_copy(update={"encoder": "none"}), train, export
@@ -82,7 +84,7 @@ def _sizes(work: Workspace, documents: pa.Table, pieces: list[int]) -> Sizes:
         train=max(round((len(labels) - test) * (1 - split.validation)), 1),
         test=test,
         unlabelled=len(documents) - len(labels),
-        labels=len(labels.unique()),
+        labels=len(TARGETS[stored_target(work.table("documents"))].names(labels.unique().to_pylist())),
         words=words / len(documents),
         pieces=np.array(pieces),
     )

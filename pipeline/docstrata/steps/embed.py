@@ -10,6 +10,7 @@ from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.system.schemas import TRAIN, UNLABELLED, VECTORS
 from docstrata.system.storage import read_selected, write_bytes, write_table
+from docstrata.targets import TARGETS
 from docstrata.text.subwords import Subwords
 from docstrata.text.vector_files import read_vectors
 from docstrata.text.vectors import fasttext_vectors, fit_fasttext, random_vectors, vectors_from_labels
@@ -41,7 +42,8 @@ def run(work: Workspace) -> None:
         subwords = Subwords.from_fasttext(model).to_bytes() if spells else None
     elif source == "labels":
         text = read_selected(tokens, parts.rows(TRAIN), ["words"])
-        vectors = vectors_from_labels(text, parts.class_indices(TRAIN), vocabulary, settings)
+        strata = TARGETS[parts.target].numbered_strata(parts.labels(TRAIN))[0]
+        vectors = vectors_from_labels(text, strata, vocabulary, settings)
     else:
         vectors = random_vectors(len(vocabulary), settings)
     write_bytes(work.arrays("subwords"), subwords)

@@ -5,6 +5,7 @@ import pyarrow as pa
 from docstrata.config.sections import ParseSettings
 from docstrata.config.timing import timed
 from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import stored_target
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.encoder.reading import NAMES, Encoder
 from docstrata.encoder.sources import export_folder
@@ -19,6 +20,7 @@ from docstrata.system.storage import (
     write_json,
     write_table,
 )
+from docstrata.targets import TARGETS
 
 
 @timed("encoder")
@@ -32,8 +34,9 @@ def run(work: Workspace) -> None:
         encoder = Encoder.from_folder(export_folder(decided["export"]), decided["most_pieces"])
         for name, content in encoder.files.items():
             write_bytes(folder / name, content)
-        labels = read_table(work.table("documents"), ["label"])["label"].drop_null().unique().sort()
-        names = {"label": labels, "vector": list(encoder.name_vectors(labels.to_pylist()))}
+        cells = read_table(work.table("documents"), ["label"])["label"].drop_null().unique().to_pylist()
+        labels = TARGETS[stored_target(work.table("documents"))].names(cells)
+        names = {"label": labels, "vector": list(encoder.name_vectors(labels))}
         write_table(folder / NAMES, pa.table(names))
 
         def encode(tokens: pa.Table) -> pa.Table:

@@ -7,10 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.config.workspace import Workspace
-from docstrata.corpus.labels import mean_absolute_error
-from docstrata.corpus.parts import Parts
-from docstrata.evaluation.calibration import Reliability
-from docstrata.evaluation.scores import Scores, warn_of_unseen
+from docstrata.corpus.parts import Parts, marked
+from docstrata.evaluation.scores import BaseScores, warn_of_unseen
 from docstrata.evaluation.significance import Correctness, paired_test
 from docstrata.evaluation.summary import (
     BASELINE_TITLES,
@@ -28,6 +26,7 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import PREDICTIONS, TEST
 from docstrata.system.storage import read_json, read_selected, read_table, replacing, write_json, write_table
+from docstrata.targets import target_of
 
 _ALONE = {"network": NETWORK_ALONE, "encoder": ENCODER_ALONE}
 
@@ -44,61 +43,59 @@ def run(work: Workspace, report: bool = True) -> None:
     shards = read_documents(work, rows, model.vocabulary, model.description.model)
     members = model.members.values()
     by_member = np.concatenate([[member.scores(shard) for member in members] for shard in shards], 1)
-    logits, labels = mixture.logits(*by_member), model.description.labels
-    predicted, confidence = target.answers(logits), target.columns(logits)["confidence"]
-    chances, fused = target.probabilities(logits), len(members) > 1 and "network" in model.members
+    columns = pa.table(target.columns(logits := mixture.logits(*by_member)))
     ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]
-    predictions = pa.table([ids, truth, predicted, confidence, list(chances)], schema=PREDICTIONS)
+    predictions = _stored(ids, truth, predicted := target.answers(logits), columns, parts.target)
     write_table(work.table("predictions"), predictions)
 
-    baselines = read_table(work.table("baselines"))
-    answers = {name: predicted}
-    for member, own in zip(model.members, by_member, strict=True):
-        if member in _ALONE and len(members) > 1:  # the n-gram member is the best linear model
-            answers[_ALONE[member]] = target.answers(own)
-    answers |= {title: baselines[column].to_pylist() for column, title in BASELINE_TITLES.items()}
-    scores = {model_name: target.score(truth, answer) for model_name, answer in answers.items()}
-    warn_of_unseen(scores[name], labels)
-    both = predictions.append_column("linear", baselines["linear"])
-    history = read_json(work.data / "history.json")
-    reliability = Reliability.of(confidence, np.equal(predicted, truth))
-    optional = {
-        "baseline_p_value": paired_test(Correctness.of(both), Correctness.of(both, "linear")).p_value,
-        "network_accuracy": scores[NETWORK_ALONE].accuracy if fused else None,
-        "network_weight": mixture.shares[0] if fused else None,
-        "encoder_accuracy": scores[ENCODER_ALONE].accuracy if ENCODER_ALONE in scores else None,
-        "mean_absolute_error": mean_absolute_error(truth, predicted, labels),
+    baselines, plain = read_table(work.table("baselines")), target_of(parts)
+    answers = {
+        _ALONE[member]: target.answers(own)
+        for member, own in zip(model.members, by_member, strict=True)
+        if member in _ALONE and len(members) > 1  # the n-gram member is the best linear model
     }
-    headline = _headline(scores, reliability, history)
-    headline |= {key: value for key, value in optional.items() if value is not None}
+    answers |= {title: baselines[column].to_pylist() for column, title in BASELINE_TITLES.items()}
+    scores = {name: target.score(truth, predicted)}
+    scores |= {title: plain.score(truth, own) for title, own in answers.items()}
+    warn_of_unseen(scores[name], target.labels)
+    both, history = predictions.append_column("linear", baselines["linear"]), read_json(work.data / "history.json")
+    headline = _headline(scores, history, target.metric.key) | target.calibration_figures(columns, truth)
+    compared = paired_test(*(Correctness.of(both, column, target) for column in ("label", "linear")))
+    headline["baseline_p_value"] = compared.p_value
+    if NETWORK_ALONE in scores:
+        headline["network_weight"] = mixture.shares[0]
     write_json(work.metrics / "test.json", headline)
     write_json(work.metrics / "scores.json", scores_to_json(scores))
     if report:
         from docstrata.explain.report import write_report  # matplotlib takes a second to import
 
-        _write_curve(work, history)
-        write_report(work, model, choose_backend(device), predictions, scores, headline, reliability)
+        _write_curve(work, history, target.metric.key)
+        write_report(work, model, choose_backend(device), columns, scores, headline)
 
 
-def _headline(scores: dict[str, Scores], reliability: Reliability, history: Any) -> dict[str, float]:
+def _stored(ids: Any, truth: list[str], predicted: list[str], columns: pa.Table, target: str) -> pa.Table:
+    """`columns` are those of `predict`."""
+    chances = [columns[name].to_numpy() for name in columns.column_names if name.startswith("p_")]
+    confidence = columns["confidence"] if "confidence" in columns.column_names else pa.nulls(len(ids))
+    rows = list(np.column_stack(chances)) if chances else pa.nulls(len(ids))
+    return pa.table([ids, truth, predicted, confidence, rows], schema=marked(PREDICTIONS, target))
+
+
+def _headline(scores: dict[str, BaseScores], history: Any, validated: str) -> dict[str, float]:
     own = next(iter(scores.values()))
+    others = {"baseline": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY} | _ALONE
     return {
-        "accuracy": own.accuracy,
-        "ci_low": own.ci_low,
-        "ci_high": own.ci_high,
-        "macro_f1": own.macro_f1,
-        "calibration_error": reliability.expected_error,
-        "documents": own.documents,
-        "baseline_accuracy": scores[LINEAR].accuracy,
-        "nbsvm_accuracy": scores[NBSVM].accuracy,
-        "majority_accuracy": scores[MAJORITY].accuracy,
-        "validation_accuracy": history["validation"]["accuracy"],
+        **own.figures(),
+        **{f"{key}_{own.metric.key}": scores[title].score for key, title in others.items() if title in scores},
+        f"validation_{validated}": history["validation"][validated],
         "best_epoch": history["best"]["epoch"],
     }
 
 
-def _write_curve(work: Workspace, history: Any) -> None:
+def _write_curve(work: Workspace, history: Any, validated: str) -> None:
+    """dvc.yaml plots `validation_score`, whichever metric that is."""
+    rows = [epoch | {"validation_score": epoch[f"validation_{validated}"]} for epoch in history["epochs"]]
     with replacing(work.plots / "learning_curve.csv") as scratch, scratch.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(history["best"]), lineterminator="\n")
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
         writer.writeheader()
-        writer.writerows(history["epochs"])
+        writer.writerows(rows)

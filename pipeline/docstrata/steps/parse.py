@@ -14,10 +14,12 @@ from docstrata.config.workspace import Workspace
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.discourse.trivial import reshaped
 from docstrata.system.cluster import Shipped
+from docstrata.system.errors import UserError
 from docstrata.system.parallel import map_shards
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import TREES
 from docstrata.system.storage import read_selected, table_writer
+from docstrata.text.language_codes import language_name
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,11 @@ def run(work: Workspace) -> None:
     with table_writer(work.table("trees"), TREES) as write:
         if settings.trees == "none":
             return
+        if (language := work.planned("parse").get("tokenize", {}).get("language", "en")) != "en":
+            raise UserError(
+                "this model reads trees, and the parser knows only English, but the texts are in "
+                f"{language_name(language)}; set model.name=strata or han, or if they are English, --language en"
+            )
         rows = rows_to_read(work, settings)
         device = choose_device()
         function = partial(parse_shard, Shipped(work.parser_weights(settings)), settings.trees, str(device))

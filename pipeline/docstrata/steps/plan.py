@@ -1,32 +1,30 @@
 """Write each step's own settings to its own file, so that it reruns only when those change."""
 
 import logging
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.data_sets import OWN_COPIES
-from docstrata.config.resolve import flatten, ignored_keys
-from docstrata.config.sections import SHIPPED_COMPOSERS, Settings
+from docstrata.config.resolve import flatten, ignored_keys, unless_english
+from docstrata.config.sections import SHIPPED_COMPOSERS, SHIPPED_TARGETS, Settings
 from docstrata.config.timing import seconds_file
 from docstrata.config.workspace import Workspace
-from docstrata.encoder.sources import DEFAULTS, prepare
 from docstrata.system.errors import UserError, require_gensim
 from docstrata.system.storage import content_hash, remove, write_json
+from docstrata.text.language_codes import is_known_language, known_languages
 
 # Whole sections, or single keys.
 SECTIONS: dict[str, tuple[str, ...]] = {
     "download": ("data", "tokenize"),
     "split": ("split",),
     "tokenize": ("tokenize",),
-    "parse": ("parse",),
+    "parse": ("parse", "tokenize.language"),
     "vocab": ("vocab",),
     "embed": ("vocab", "embed", "model.subword_vectors"),
     "paragraphs": ("vocab", "embed.threads", "embed.seed", "model.paragraph_vector"),
     "transform": (
         *("vocab.punctuation", "parse.unlabelled", "model.units", "model.max_unit_tokens"),
-        *("model.transformer", "model.tune_transformer"),
+        *("model.transformer", "model.tune_transformer", "tokenize.language"),
     ),
     "budget": (
         *(
@@ -101,42 +99,20 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
             if key in wanted or key.split(".")[0] in wanted:
                 planned.setdefault(key.split(".")[0], {})[key.split(".")[1]] = value
         own = {key: digest for key, digest in hashes.items() if key in wanted or key.split(".")[0] in wanted}
-        write_json(work.plan(step), planned | ({"sha256": own} if own else {}))
-
-
-def fetch_encoder(work: Workspace) -> None:
-    """Add its export's key to the budget's plan. No cache holds this, so a failed download is tried again."""
-    planned = work.planned("budget")
-    asked, language = planned["model"]["encoder"], planned["tokenize"]["language"]
-    if asked == "auto" and language not in DEFAULTS:
-        problem = f"there is no default encoder for the language {language!r}; name one in model.encoder"
-        if planned["model"]["tune_encoder"] is True:
-            raise UserError(problem)
-        log.info("%s", problem)
-    elif asked != "none":
-        try:
-            key = prepare(DEFAULTS[language], None) if asked == "auto" else prepare(asked, work.locate(asked))
-        except UserError as error:
-            if asked != "auto" or planned["model"]["tune_encoder"] is True:
-                raise
-            log.warning("%s. Going on without the encoder, which costs accuracy on a small table", error)
-        else:
-            write_json(work.plan("budget"), planned | {"encoder": {"export": key}})
+        changes = {key: value for key, value in unless_english(settings).items() if key in flatten(planned)}
+        extras = {"sha256": own, "unless_english": changes}
+        write_json(work.plan(step), planned | {name: extra for name, extra in extras.items() if extra})
 
 
 def _require_registered(settings: Settings) -> None:
     """A misspelt name is refused now, not after the data stages. The registries take seconds to import."""
     model = settings.model
-    if model.composer not in SHIPPED_COMPOSERS or model.extra_members or settings.data.target != "auto":
+    if model.composer not in SHIPPED_COMPOSERS or model.extra_members or settings.data.target not in SHIPPED_TARGETS:
         from docstrata.stack.stack import require_registered
 
         require_registered(model, settings.data.target)
 
 
 def _require_language(language: str) -> None:
-    """Look in spaCy's folder, since importing it takes seconds."""
-    spacy = find_spec("spacy")
-    assert spacy and spacy.origin
-    known = sorted(path.parent.name for path in Path(spacy.origin).parent.glob("lang/*/__init__.py"))
-    if language not in known:
-        raise UserError(f"unknown tokenize.language {language!r}; choose among {', '.join(known)}")
+    if language != "auto" and not is_known_language(language):
+        raise UserError(f"unknown tokenize.language {language!r}; choose among auto, {', '.join(known_languages())}")

@@ -11,6 +11,7 @@ from docstrata.corpus.parts import Parts
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TEST, TRAIN, UNLABELLED, VALIDATION
 from docstrata.system.storage import read_selected, write_json
+from docstrata.targets import target_of
 from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def run(work: Workspace) -> None:
         [[pc.list_value_length(column).to_numpy() for column in shard] for shard in labelled]
     )
     statistics = {
-        "classes": len(parts.classes()),
+        "classes": len(target_of(parts).labels),
         "documents": len(words),
         "parts": parts.counts(),
         "mean_sentences": round(float(sentences.mean()), 1),

@@ -1,18 +1,23 @@
 """Each document has one of several labels."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import logsumexp, softmax
 
 from docstrata.config.sections import TrainSettings
-from docstrata.corpus.labels import as_numbers
+from docstrata.corpus.classes import read_classes, sole_label
+from docstrata.corpus.labels import LabelColumn, as_numbers, label_key, sort_labels
 from docstrata.corpus.parts import Parts
+from docstrata.evaluation.calibration import Reliability
+from docstrata.evaluation.metrics import ACCURACY
 from docstrata.evaluation.scores import Scores, score
 from docstrata.system.errors import UserError
+from docstrata.targets.base import LABEL_TYPES, Target, Validation
 from docstrata.targets.calibration import fit_temperature, log_loss, probabilities
 from docstrata.targets.mixture import Mixture, fit_mixture
 
@@ -20,36 +25,67 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 RARITY_POWER = 0.25
-_TYPES: dict[str, Callable[[str], Any]] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
-
-
-class Validation(NamedTuple):
-    accuracy: float
-    loss: float
 
 
 @dataclass(frozen=True)
-class OneLabel:
-    """Scores and logits are [documents, labels]. A document's truth is the index of its label."""
+class OneLabel(Target):
+    """A cell is a label, and the truth is its index."""
 
-    labels: Sequence[str] = ()
+    metric = test_metric = ACCURACY
 
     @classmethod
-    def of(cls, parts: Parts, settings: TrainSettings) -> Self:
-        if settings.ordinal and as_numbers(parts.classes()) is None:
+    def numbered(cls, n_labels: int) -> Self:
+        return cls(list(map(str, range(n_labels))))
+
+    @classmethod
+    def read_column(cls, spellings: Counter[str]) -> LabelColumn:
+        return read_classes(spellings)
+
+    def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
+        """A label that the model never saw stays as written."""
+        known = {label_key(label): label for label in self.labels}
+        labels = (each and (each if label_key(each) in known else sole_label(each)) for each in spellings)
+        return [known.get(label_key(label), label.strip()) if label else None for label in labels]
+
+    @classmethod
+    def names(cls, cells: Iterable[str]) -> list[str]:
+        return sort_labels(set(cells))
+
+    @classmethod
+    def strata(cls, cells: Sequence[str]) -> Sequence[str]:
+        return cells
+
+    def require(self, settings: TrainSettings) -> None:
+        if settings.ordinal and as_numbers(self.labels) is None:
             raise UserError(
                 "train.ordinal needs labels that are numbers; number the ratings, or set it to false"
             )
-        return cls(parts.classes())
 
     def truth(self, parts: Parts, *names: str) -> np.ndarray:
-        """Of the documents in those parts. An unlabelled one gets any valid value."""
         return parts.class_indices(*names).clip(min=0)
+
+    def outputs(self, truth: np.ndarray) -> Iterator[np.ndarray]:
+        return (truth == label for label in range(len(self.labels)))
+
+    def regressands(self, truth: np.ndarray) -> np.ndarray:
+        """A ridge head would shrink a rare label's scores most."""
+        shares = (np.bincount(truth, minlength=len(self.labels)) + 1) / len(truth)
+        return np.diag(shares**-RARITY_POWER).astype(np.float32)[truth]
+
+    def constant_logits(self, truth: np.ndarray) -> np.ndarray:
+        return np.log1p(np.bincount(truth, minlength=len(self.labels)))
 
     def losses(self, logits: "Tensor", truth: "Tensor", settings: TrainSettings) -> "Tensor":
         from docstrata.targets.losses import document_losses
 
         return document_losses(logits, truth, settings.ordinal)
+
+    def errors(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return 1 - self.probabilities(logits)[np.arange(len(truth)), truth]
+
+    def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each counts by its lead over the next, so a toss-up teaches nothing."""
+        return self.decide(logits), np.ptp(np.sort(self.probabilities(logits))[:, -2:], axis=1)
 
     def balancing_weights(self, truth: np.ndarray, train: np.ndarray) -> np.ndarray:
         """[documents]: with these, each label counts equally among the documents `train`."""
@@ -63,40 +99,18 @@ class OneLabel:
             update={"biases": (mixture.biases - np.log(counts / counts.mean())).tolist()}
         )
 
-    def errors(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """[documents], from 0 to 1."""
-        return 1 - self.probabilities(logits)[np.arange(len(truth)), truth]
-
-    def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Guesses and their weights. Each counts by its lead over the next, so a toss-up teaches nothing."""
-        return self.decide(logits), np.ptp(np.sort(self.probabilities(logits))[:, -2:], axis=1)
-
-    def regressands(self, truth: np.ndarray) -> np.ndarray:
-        """[documents, labels]: what a ridge head is fitted to. It would shrink a rare label's scores most."""
-        shares = (np.bincount(truth, minlength=len(self.labels)) + 1) / len(truth)
-        return np.diag(shares**-RARITY_POWER).astype(np.float32)[truth]
-
     def calibrate(
         self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
     ) -> Mixture:
-        """How members' scores add up to calibrated logits. `prior` gives the weights to expect.
-
-        With `anchored`, the first scores are logits that other documents have calibrated already.
-        """
         if len(scores) == 1:
             return Mixture.of_one(fit_temperature(scores[0], truth))
         return fit_mixture(scores, truth, prior, anchored)
 
     def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """[documents]"""
         return logsumexp(logits, axis=1) - logits[np.arange(len(truth)), truth]
 
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         return Validation(float(np.mean(self.decide(logits) == truth)), log_loss(logits, truth))
-
-    def validate_calibrated(self, scores: np.ndarray, truth: np.ndarray) -> Validation:
-        """So that scores do not lose merely for being too sure or too shy."""
-        return self.validate(self.calibrate([scores], truth, [1]).logits(scores), truth)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return probabilities(logits, 1)
@@ -108,20 +122,52 @@ class OneLabel:
         return [self.labels[index] for index in self.decide(logits)]
 
     def typed(self, answers: Sequence[str], label_type: str) -> list[Any]:
-        """As the labels were given through Python."""
-        return list(map(_TYPES[label_type], answers))
+        return list(map(LABEL_TYPES[label_type], answers))
 
     def columns(self, logits: np.ndarray) -> dict[str, Any]:
-        """What `predict` writes."""
         chances, labels = self.probabilities(logits), pa.array(self.answers(logits), pa.string())
         columns = {"label": labels, "confidence": chances[np.arange(len(logits)), self.decide(logits)]}
         return columns | {f"p_{label}": column for label, column in zip(self.labels, chances.T, strict=True)}
 
+    def answered(self, predictions: pa.Table) -> list[str]:
+        return predictions["label"].to_pylist()
+
+    def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
+        return self.decide(logits)[:, None].tolist()
+
     def explained(self, logits: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What contributions add up to, which is each decision's log-odds, and its slope in each logit."""
+        """Each decision's log-odds."""
         chosen = np.eye(logits.shape[1], dtype=bool)[decisions]
         others = np.where(chosen, -np.inf, logits)
         return logits[chosen] - logsumexp(others, axis=1), chosen - softmax(others, axis=1)
 
+    def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+        return [
+            {"label": self.labels[index], "confidence": row[index], "probabilities": dict(zip(self.labels, row, strict=True))}
+            for index, row in zip(decisions, self.probabilities(logits).tolist(), strict=True)
+        ]
+
     def score(self, cells: Sequence[str], answers: Sequence[str]) -> Scores:
         return score(cells, answers, self.labels)
+
+    def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        right = [cell == answer for cell, answer in zip(cells, answers, strict=True)]
+        return np.array(right, bool), np.ones(len(cells))
+
+    def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
+        return predictions["confidence"].to_numpy() * ~self.document_scores(cells, self.answered(predictions))[0]
+
+    def constant_answer(self, cells: Sequence[str]) -> str:
+        return Counter(cells).most_common(1)[0][0]
+
+    def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
+        from docstrata.evaluation import plots  # matplotlib takes a second to import
+
+        calibration = plots.calibration(self._reliability(predictions, cells))
+        return {"confusion_matrix": plots.confusion_matrix(scores), "calibration": calibration}
+
+    def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
+        return {"calibration_error": self._reliability(predictions, cells).expected_error}
+
+    def _reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
+        return Reliability.of(predictions["confidence"].to_numpy(), self.mistakes(predictions, cells) == 0)

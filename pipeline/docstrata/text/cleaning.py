@@ -16,6 +16,7 @@ _LINE_END = re.compile("\r\n|[\r\x0b\x0c\x85\u2028]")
 # spaCy's affix rules take quadratic time in the length of a run of symbols or letters.
 _LONG_RUN = re.compile(r"(?:[^\w\s]|_){16}(?=\S)|\S{200}(?=\S)")
 _LONGEST_PIECE = 100_000
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 
 def blank_markup(text: str, rules: int = LATEST_RULES) -> str:
@@ -28,6 +29,11 @@ def blank_markup(text: str, rules: int = LATEST_RULES) -> str:
     if len(plain) == len(text):
         return plain
     return "".join(map(str.ljust, plain, np.diff(origins).tolist()))
+
+
+def has_words(text: str, rules: int = LATEST_RULES) -> bool:
+    """Whether the text holds a letter or a digit, apart from markup."""
+    return text[:1].isalnum() or _LETTER_OR_DIGIT.search(blank_markup(text, rules)) is not None
 
 
 def plain_text(text: str) -> tuple[str, np.ndarray]:

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from docstrata.encoder.export import LastStates
 from docstrata.system.console import progress
 from docstrata.training.schedule import TUNING_EPOCHS
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def tune(
-    model: Any,
+    model: LastStates,
     head: nn.Linear,
     centre: Tensor,
     documents: Sequence[list[np.ndarray]],
@@ -54,13 +54,13 @@ def tune(
         log.info("fine-tuning, epoch %d: loss %.4f", epoch, total / len(documents))
 
 
-def _vectors(model: Any, documents: list[list[np.ndarray]], device: torch.device) -> Tensor:
+def _vectors(model: LastStates, documents: list[list[np.ndarray]], device: torch.device) -> Tensor:
     """As `Encoder.text_vectors`, with gradients."""
     windows = [torch.from_numpy(window) for document in documents for window in document]
-    pieces = nn.utils.rnn.pad_sequence(windows, True, model.config.pad_token_id or 0).to(device)
+    pieces = nn.utils.rnn.pad_sequence(windows, True, model.model.config.pad_token_id or 0).to(device)
     mask = nn.utils.rnn.pad_sequence(list(map(torch.ones_like, windows)), True).to(device)
     half = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     with torch.autocast(device.type, torch.bfloat16, half):
-        states = model(input_ids=pieces, attention_mask=mask).last_hidden_state
+        states = model(pieces, attention_mask=mask)
     sums = (states.float() * mask[..., None]).sum(1).split(list(map(len, documents)))
     return nn.functional.normalize(torch.stack([each.sum(0) for each in sums]))

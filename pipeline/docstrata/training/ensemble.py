@@ -108,10 +108,11 @@ def fit_ensemble(
 
 
 def _log_validation(ensemble: Ensemble, task: Task) -> None:
-    scores = ensemble.validation_scores(task)
+    scores, metric = ensemble.validation_scores(task), task.target.metric
     log.info(
-        "validation accuracy %.2f%%, loss %.4f; of the network alone %.2f%%, %.4f",
-        *(100 * scores["accuracy"], scores["loss"], 100 * scores["network_accuracy"], scores["network_loss"]),
+        "validation %s %s, loss %.4f; of the network alone %s, %.4f",
+        *(metric.title, metric.show(scores["accuracy"]), scores["loss"]),
+        *(metric.show(scores["network_accuracy"]), scores["network_loss"]),
     )
 
 

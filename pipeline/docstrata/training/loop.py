@@ -39,7 +39,7 @@ class Epoch:
     epoch: int  # from 1
     train_loss: float
     validation_loss: float
-    validation_accuracy: float
+    validation_accuracy: float  # or whichever metric the target has
 
 
 @dataclass(frozen=True)
@@ -136,8 +136,8 @@ def fit(
         state.finished = since_best >= schedule.patience or len(state.epochs) == schedule.epochs
         checkpoint.save(state)
         log.info(
-            "epoch %d: loss %.4f in %.1f s; validation loss %.4f, accuracy %.1f%%",
-            *(number, train_loss, seconds, epoch.validation_loss, 100 * epoch.validation_accuracy),
+            "epoch %d: loss %.4f in %.1f s; validation loss %.4f, %s %s",
+            *(number, train_loss, seconds, loss, target.metric.title, target.metric.show(accuracy)),
         )
         if on_epoch:
             on_epoch(epoch)

@@ -1,0 +1,175 @@
+"""Each document has a number."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from docstrata.config.sections import TrainSettings
+from docstrata.corpus.labels import LabelColumn
+from docstrata.corpus.parts import Parts
+from docstrata.evaluation.metrics import MAE, PEARSON, show_number
+from docstrata.evaluation.number_scores import COVERAGE, NumberScores, pearson, score_numbers
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.targets.base import Target, Validation
+from docstrata.targets.mixture import Mixture, fit_separate_outputs
+from docstrata.targets.number_cells import parse_numbers, read_numbers
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+STRATA = 5
+PSEUDO_LABEL_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Number(Target):
+    """There is one output. It and the truth, [documents], count standard deviations from the mean."""
+
+    centre: float = 0.0
+    scale: float = 1.0
+    limits: Sequence[float] = (-np.inf, np.inf)  # of the training values, which no prediction passes
+    margins: Sequence[float] | None = None  # from a prediction to the ends of its interval
+    metric, test_metric = PEARSON, MAE
+    encoder_layers = 2  # a score often rates the writing, of which the last layer keeps little
+
+    @classmethod
+    def read_column(cls, spellings: Counter[str]) -> LabelColumn:
+        return read_numbers(spellings)
+
+    def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
+        values = parse_numbers(set(filter(None, spellings))).values
+        return [repr(values[each]) if each in values else None for each in spellings]
+
+    @classmethod
+    def names(cls, cells: Iterable[str]) -> list[str]:
+        return ["value"]
+
+    @classmethod
+    def strata(cls, cells: Sequence[str]) -> Sequence[str]:
+        """Fifths of the documents. Where many tie at the least value, the next value opens a stratum too."""
+        values = _values(cells)
+        edges = np.unique(np.quantile(values, np.arange(STRATA) / STRATA, method="lower"))
+        edges = edges if len(edges) > 1 else np.unique(values)[:2]
+        names = [f"{number}: from {show_number(edge)}" for number, edge in enumerate(edges, 1)]
+        return [names[index] for index in np.searchsorted(edges, values, "right") - 1]
+
+    @classmethod
+    def of(cls, parts: Parts) -> Self:
+        values = _values(parts.labels(TRAIN, VALIDATION))
+        limits = [float(values.min()), float(values.max())]
+        return cls(cls.names([]), float(values.mean()), float(values.std()) or 1, limits)
+
+    def truth(self, parts: Parts, *names: str) -> np.ndarray:
+        return np.nan_to_num((_values(parts.labels(*names)) - self.centre) / self.scale).astype(np.float32)
+
+    def outputs(self, truth: np.ndarray) -> Iterator[np.ndarray]:
+        return iter([truth])
+
+    def regressands(self, truth: np.ndarray) -> np.ndarray:
+        return truth[:, None]
+
+    def constant_logits(self, truth: np.ndarray) -> np.ndarray:
+        return np.median(truth, keepdims=True).astype(float)
+
+    def losses(self, logits: "Tensor", truth: "Tensor", settings: TrainSettings) -> "Tensor":
+        return (logits[:, 0] - truth).square() / 2
+
+    def errors(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return -np.expm1(-self.held_out_losses(logits, truth))
+
+    def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return logits[:, 0], np.full(len(logits), PSEUDO_LABEL_WEIGHT)
+
+    def calibrate(
+        self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
+    ) -> Mixture:
+        def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+            """Of normal errors, at their own likeliest variance."""
+            variance = np.square(errors := logits - truth[:, None]).mean() + 1e-4
+            return len(truth) * np.log(variance) / 2, errors / variance
+
+        return fit_separate_outputs(scores, loss, prior, anchored, 1.0, np.empty((0, 1)))
+
+    def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return np.square(logits[:, 0].astype(float) - truth) / 2
+
+    def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
+        return Validation(pearson(logits[:, 0], truth), float(self.held_out_losses(logits, truth).mean()))
+
+    def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+        errors = self.centre + self.scale * truth.astype(float) - self.decide(logits)
+        # By this rule a further error falls between two quantiles as often as they say, whatever the count.
+        below, above = np.quantile(errors, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull").tolist()
+        return replace(self, margins=[min(below, 0), max(above, 0)])
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        raise UserError("this model predicts a number, which has no probabilities; its table has an interval")
+
+    def decide(self, logits: np.ndarray) -> np.ndarray:
+        return np.clip(self.centre + self.scale * logits[:, 0].astype(float), *self.limits)
+
+    def answers(self, logits: np.ndarray) -> list[str]:
+        return list(map(repr, self.decide(logits).tolist()))
+
+    def typed(self, answers: Sequence[str], label_type: str) -> list[Any]:
+        return list(map(float, answers))
+
+    def typed_labels(self, label_type: str) -> list[Any]:
+        return []
+
+    def columns(self, logits: np.ndarray) -> dict[str, Any]:
+        low, high = self._bounds(values := self.decide(logits))
+        return {"value": values, "low": low, "high": high}
+
+    def answered(self, predictions: pa.Table) -> list[str]:
+        return list(map(repr, predictions["value"].to_pylist()))
+
+    def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
+        return [[0] for _ in logits]
+
+    def explained(self, logits: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The value itself."""
+        return self.decide(logits), np.full(logits.shape, self.scale)
+
+    def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+        rows = pa.table(self.columns(logits)).to_pylist()
+        return [row | {"label": row["value"], "confidence": None, "probabilities": {}} for row in rows]
+
+    def true_fields(self, cell: str) -> dict[str, Any]:
+        return {"true_value": float(cell)}
+
+    def score(self, cells: Sequence[str], answers: Sequence[str]) -> NumberScores:
+        values = _values(answers)
+        return score_numbers(_values(cells), values, None if self.margins is None else self._bounds(values))
+
+    def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        return np.abs(_values(cells) - _values(answers)), np.ones(len(cells))
+
+    def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
+        """How far the true value lies outside the interval."""
+        truth = _values(cells)
+        return np.abs(truth - truth.clip(predictions["low"].to_numpy(), predictions["high"].to_numpy()))
+
+    def constant_answer(self, cells: Sequence[str]) -> str:
+        return repr(float(np.median(_values(cells))))
+
+    def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
+        from docstrata.evaluation import plots  # matplotlib takes a second to import
+
+        values, low, high = (predictions[name].to_numpy() for name in ("value", "low", "high"))
+        return {
+            "confusion_matrix": plots.true_against_predicted(_values(cells), values, low, high),
+            "calibration": plots.coverage(values, self.mistakes(predictions, cells) == 0),
+        }
+
+    def _bounds(self, values: np.ndarray) -> np.ndarray:
+        return np.clip(np.add.outer(self.margins or [0, 0], values), *self.limits)
+
+
+def _values(cells: Sequence[str | None]) -> np.ndarray:
+    return np.array([float(cell or "nan") for cell in cells])

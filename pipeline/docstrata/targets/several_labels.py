@@ -1,0 +1,212 @@
+"""Each document has any number of labels, or none."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit, logit
+
+from docstrata.config.sections import TrainSettings
+from docstrata.corpus.labels import LabelColumn, sort_labels
+from docstrata.corpus.parts import Parts
+from docstrata.evaluation.calibration import Reliability
+from docstrata.evaluation.label_set_scores import LabelSetScores, document_f1, score_label_sets
+from docstrata.evaluation.metrics import MICRO_F1
+from docstrata.targets.base import LABEL_TYPES, Target, Validation
+from docstrata.targets.mixture import Mixture, fit_separate_outputs
+from docstrata.targets.tag_cells import as_cell, known_tags, read_tags
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+BIAS_DEVIATION = 0.5  # of the prior on each label's own bias, which moves that label's threshold
+THRESHOLDS = (0.5, 0.45, 0.4, 0.35, 0.3, 0.55, 0.6, 0.25, 0.2, 0.15, 0.1)  # the first of equals wins
+CLOSE_CALL = 0.1  # calibration leaves out lower probabilities, whose great number would flatter it
+
+
+@dataclass(frozen=True)
+class SeveralLabels(Target):
+    """A cell is a JSON array of labels, and the truth is booleans, [documents, labels]."""
+
+    threshold: float = 0.5
+    at_least_one: bool = False  # the likeliest label is given even below the threshold
+    metric = test_metric = MICRO_F1
+
+    @classmethod
+    def read_column(cls, spellings: Counter[str]) -> LabelColumn:
+        return read_tags(spellings)
+
+    def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
+        read = known_tags(self.labels)
+        return [None if each is None else as_cell(read(each)) for each in spellings]
+
+    @classmethod
+    def names(cls, cells: Iterable[str]) -> list[str]:
+        return sort_labels(set(chain.from_iterable(map(_labels, set(cells)))))
+
+    @classmethod
+    def strata(cls, cells: Sequence[str]) -> Sequence[str]:
+        """Each document's rarest label, which most needs spreading."""
+        counts = Counter(chain.from_iterable(map(_labels, cells)))
+        return [min(_labels(cell), key=counts.__getitem__, default="no label") for cell in cells]
+
+    def truth(self, parts: Parts, *names: str) -> np.ndarray:
+        return self._indicators(parts.labels(*names))
+
+    def outputs(self, truth: np.ndarray) -> Iterator[np.ndarray]:
+        return iter(truth.T)
+
+    def regressands(self, truth: np.ndarray) -> np.ndarray:
+        return truth.astype(np.float32)
+
+    def constant_logits(self, truth: np.ndarray) -> np.ndarray:
+        return logit((truth.sum(0) + 0.5) / (len(truth) + 1))
+
+    def losses(self, logits: "Tensor", truth: "Tensor", settings: TrainSettings) -> "Tensor":
+        from torch.nn.functional import binary_cross_entropy_with_logits
+
+        return binary_cross_entropy_with_logits(logits, truth.to(logits.dtype), reduction="none").sum(1)
+
+    def errors(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return np.abs(self.probabilities(logits) - truth).max(1)
+
+    def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each counts by its least certain label."""
+        return logits > 0, np.abs(2 * self.probabilities(logits) - 1).min(1)
+
+    def calibrate(
+        self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
+    ) -> Mixture:
+        # Platt's targets keep a small, error-free validation set from asking for certainty.
+        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
+
+        def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+            return (np.logaddexp(0, logits) - targets * logits).sum(), expit(logits) - targets
+
+        # A member's scores need not say how common each label is.
+        patterns = np.stack([np.ones(truth.shape[1]), (rates := self.constant_logits(truth)) - rates.mean()])
+        return fit_separate_outputs(scores, loss, prior, anchored, BIAS_DEVIATION, patterns)
+
+    def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return np.logaddexp(0, np.where(truth, -logits, logits).astype(float)).sum(1)
+
+    def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
+        f1 = self.settled(logits, truth)._micro_f1(logits, truth)
+        return Validation(f1, float(self.held_out_losses(logits, truth).mean()))
+
+    def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+        """One threshold serves all labels, since calibration has given each its own bias."""
+        at_least_one = bool(truth.any(1).all())
+        candidates = (replace(self, threshold=each, at_least_one=at_least_one) for each in THRESHOLDS)
+        return max(candidates, key=lambda candidate: candidate._micro_f1(logits, truth))
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return expit(logits.astype(float))
+
+    def decide(self, logits: np.ndarray) -> np.ndarray:
+        given = logits > logit(self.threshold)
+        given[np.arange(len(logits)), logits.argmax(1)] |= self.at_least_one
+        return given
+
+    def answers(self, logits: np.ndarray) -> list[str]:
+        return list(map(as_cell, self._given(logits)))
+
+    def typed(self, answers: Sequence[str], label_type: str) -> list[Any]:
+        return [list(map(LABEL_TYPES[label_type], _labels(answer))) for answer in answers]
+
+    def columns(self, logits: np.ndarray) -> dict[str, Any]:
+        chances = zip(self.labels, self.probabilities(logits).T, strict=True)
+        labels = pa.array(self._given(logits), pa.list_(pa.string()))
+        return {"labels": labels} | {f"p_{label}": column for label, column in chances}
+
+    def answered(self, predictions: pa.Table) -> list[str]:
+        return list(map(as_cell, predictions["labels"].to_pylist()))
+
+    def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
+        """The labels given, likeliest first; or if none is, the one that came nearest."""
+        counts = self.decide(logits).sum(1).clip(min=1)
+        return [order[:count] for order, count in zip(np.argsort(-logits).tolist(), counts, strict=True)]
+
+    def explained(self, logits: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log-odds that the label applies."""
+        chosen = np.arange(logits.shape[1]) == decisions[:, None]
+        return logits[chosen], chosen.astype(float)
+
+    def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+        rows = zip(decisions, self.probabilities(logits).tolist(), self._given(logits), strict=True)
+        return [
+            {"label": self.labels[index], "confidence": row[index], "labels": given}
+            | {"probabilities": dict(zip(self.labels, row, strict=True))}
+            for index, row, given in rows
+        ]
+
+    def true_fields(self, cell: str) -> dict[str, Any]:
+        return {"true_labels": list(_labels(cell))}
+
+    def score(self, cells: Sequence[str], answers: Sequence[str]) -> LabelSetScores:
+        return score_label_sets(_sets(cells), _sets(answers), self.labels)
+
+    def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        return document_f1(_sets(cells), _sets(answers))
+
+    def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
+        """The surest of a document's wrong decisions. A label that the model lacks has probability 0."""
+        truth, answers = self._indicators(cells), self.answered(predictions)
+        gaps = np.abs(self._chances(predictions) - truth) * (truth != self._indicators(answers))
+        return np.where(truth.sum(1) < list(map(len, _sets(cells))), 1, gaps.max(1))
+
+    def constant_answer(self, cells: Sequence[str]) -> str:
+        """The commonest labels, as many as give the highest micro-F1."""
+        counts = Counter(chain.from_iterable(map(_labels, cells))).most_common()
+        hits = np.cumsum([0, *(count for _, count in counts)])
+        best = np.argmax(hits / (hits[-1] + len(cells) * np.arange(len(hits)) + 1e-9))
+        return as_cell(label for label, _ in counts[:best])
+
+    def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
+        from docstrata.evaluation import plots  # matplotlib takes a second to import
+
+        truth, given = self._indicators(cells), self._indicators(self.answered(predictions))
+        counts = [each.sum(0) for each in (truth & given, truth & ~given, ~truth & given)]
+        return {
+            "confusion_matrix": plots.outcomes_by_label(self.labels, *counts),
+            "calibration": plots.calibration(self._reliability(predictions, cells), "labels"),
+        }
+
+    def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
+        return {"calibration_error": self._reliability(predictions, cells).expected_error}
+
+    def _reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
+        counted = (chances := self._chances(predictions)) >= min(CLOSE_CALL, chances.max())
+        return Reliability.of(chances[counted], self._indicators(cells)[counted])
+
+    def _chances(self, predictions: pa.Table) -> np.ndarray:
+        return np.column_stack([predictions[f"p_{label}"].to_numpy() for label in self.labels])
+
+    def _given(self, logits: np.ndarray) -> list[list[str]]:
+        return [[self.labels[index] for index in np.flatnonzero(row)] for row in self.decide(logits)]
+
+    def _indicators(self, cells: Sequence[str | None]) -> np.ndarray:
+        index = {label: column for column, label in enumerate(self.labels)}
+        indicators = np.zeros((len(cells), len(index)), bool)
+        for row, cell in zip(indicators, cells, strict=True):
+            row[[index[label] for label in _labels(cell or "[]") if label in index]] = True
+        return indicators
+
+    def _micro_f1(self, logits: np.ndarray, truth: np.ndarray) -> float:
+        given = self.decide(logits)
+        return float(2 * np.sum(given & truth) / max(given.sum() + truth.sum(), 1))
+
+
+@lru_cache(2**16)
+def _labels(cell: str) -> tuple[str, ...]:
+    return tuple(json.loads(cell))
+
+
+def _sets(cells: Sequence[str]) -> list[set[str]]:
+    return [set(_labels(cell)) for cell in cells]
