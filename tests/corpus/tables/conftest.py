@@ -12,18 +12,25 @@ def _show_notes(caplog):
 
 
 @pytest.fixture
-def read(tmp_path):
-    """Read a path, or else content saved under a name, as a list of rows."""
+def opened(tmp_path):
+    """Read a path, or else content saved under a name, and give the source with its `rows` and `labels`."""
 
-    def read(content, name="data.csv", labels="required", **options):
+    def opened(content, name="data.csv", labels="required", **options):
         path = content
         if isinstance(content, str | bytes):
             path = tmp_path / name
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         with open_documents(path, TableOptions(**options), labels) as source:
-            return [row for batch in source.batches() for row in batch.to_pylist()]
+            source.rows = [row for batch in source.batches() for row in batch.to_pylist()]
+        source.labels = [row["label"] for row in source.rows]
+        return source
 
-    return read
+    return opened
+
+
+@pytest.fixture
+def read(opened):
+    return lambda *args, **options: opened(*args, **options).rows
 
 
 @pytest.fixture

@@ -130,6 +130,10 @@ def test_tsv_quotes_need_no_escapes(pairs):
     assert pairs("text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows), "data.tsv") == rows
 
 
+def test_a_tsv_cell_of_two_lines_in_a_middle_column(pairs):
+    assert pairs('id\ttext\tlabel\n1\t"One\ntwo"\ta\n', "data.tsv") == [("One\ntwo", "a")]
+
+
 def test_short_and_spilled_rows_are_read_with_a_warning(pairs, caplog):
     assert pairs("text,label,\nfine,pos,\nno label\ncheap, but slow,neg\n")[1] == ("no label", None)
     assert "empty ones: 1, the first at line 3" in caplog.text

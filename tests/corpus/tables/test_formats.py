@@ -31,6 +31,8 @@ def parquet(**columns):
         json.dumps(OBJECTS),
         json.dumps(OBJECTS, indent=2),
         "".join(json.dumps(row, indent=2) for row in OBJECTS),
+        "".join(json.dumps(rows) + "\n" for rows in (OBJECTS[:1], [], OBJECTS[1:])),
+        json.dumps({"train": OBJECTS[:1], "test": OBJECTS[1:]}),
         json.dumps({"description": "Reviews", "data": OBJECTS}),
         json.dumps({key: [row[key] for row in OBJECTS] for key in OBJECTS[0]}),
         json.dumps({key: {n: row[key] for n, row in enumerate(OBJECTS)} for key in OBJECTS[0]}),
@@ -38,7 +40,7 @@ def parquet(**columns):
         CSV,
         parquet(text=[text for text, _ in PAIRS], label=pa.array(["pos", "neg"]).dictionary_encode()),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 @pytest.mark.parametrize("name", ["data.jsonl", "r [1].CSV", "data.txt", "data.xlsx"])
 def test_content_decides_the_format(pairs, content, name):
@@ -48,7 +50,8 @@ def test_content_decides_the_format(pairs, content, name):
 def test_json_values_become_text_as_written(pairs):
     values = ["5", "5.0", "true", "null", "NaN", '""', "[]", '"NA"']
     content = "".join(f'{{"text": 7, "label": {value}}}\n' for value in values)
-    assert pairs(content, "a.jsonl") == [("7", label) for label in ["5", "5.0", "true", *[None] * 4, "NA"]]
+    labels = ["5", "5.0", "true", None, None, None, "[]", "NA"]
+    assert pairs(content, "a.jsonl") == [("7", label) for label in labels]
 
 
 def test_one_json_document_is_not_replaced_by_its_annotations(texts):
@@ -61,7 +64,7 @@ def test_json_strings_missing_keys_and_half_an_emoji(texts):
 
 
 @pytest.mark.parametrize(
-    "line", ['{"text": "cut', '{"text": "a", "label": ["x", "y"]}', "[1, 2]", "[" * 9999]
+    "line", ['{"text": "cut', '{"text": "a", "label": [[0, 1, "x"]]}', "[1, 2]", "[" * 9999]
 )
 def test_a_bad_json_line_is_named(read, line):
     with pytest.raises(UserError, match="line 3"):

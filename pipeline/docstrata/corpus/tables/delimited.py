@@ -12,6 +12,7 @@ from itertools import islice
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.grid import GridRow, read_grid
 from docstrata.corpus.tables.header import count_filled, count_names, find_start
+from docstrata.corpus.tables.quoting import BACKSLASHES, standard_lines
 from docstrata.corpus.tables.records import Records, peek
 from docstrata.corpus.tables.streams import numbered_lines
 from docstrata.system.errors import UserError
@@ -33,7 +34,15 @@ class _Dialect:
     padded: bool = False  # a space follows each separator
 
 
-def read_delimited(text: Iterator[str], name: str, named: Sequence[str]) -> Records:
+def read_delimited(
+    text: Iterator[str], name: str, named: Sequence[str], separator: str | None = None
+) -> Records:
+    return read_grid(split_cells(text, name, named, separator), name, "line", named)
+
+
+def split_cells(
+    text: Iterator[str], name: str, named: Sequence[str], separator: str | None = None
+) -> Iterator[GridRow]:
     # The csv module's own limit, 128 KiB a cell, is less than a long document.
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     sample, lines = peek(numbered_lines(text, name), lambda line: len(line[1]))
@@ -41,9 +50,8 @@ def read_delimited(text: Iterator[str], name: str, named: Sequence[str]) -> Reco
         dialect = _Dialect(hint[1])
         next(lines)
     else:
-        dialect = _find_dialect(sample, named)
-    rows = _warn_of_swallowed_rows(_split_rows(lines, dialect, name), dialect.separator)
-    return read_grid(rows, name, "line", named)
+        dialect = _Dialect(separator) if separator else _find_dialect(sample, named)
+    return _warn_of_swallowed_rows(_split_rows(lines, dialect, name), dialect.separator)
 
 
 def _warn_of_swallowed_rows(rows: Iterator[GridRow], separator: str) -> Iterator[GridRow]:
@@ -107,6 +115,7 @@ def _is_padded(line: str, separator: str) -> bool:
 def _split_rows(lines: Iterator[Line], dialect: _Dialect, name: str) -> Iterator[GridRow]:
     unread: deque[Line] = deque()
     taken: list[Line] = []
+    width = 2  # of the widest row so far
 
     def next_line() -> Line | None:
         return unread.popleft() if unread else next(lines, None)
@@ -119,43 +128,49 @@ def _split_rows(lines: Iterator[Line], dialect: _Dialect, name: str) -> Iterator
             size += len(line[1])
             yield line[1]
 
+    def attempt(row: Iterator[str]) -> list[str] | None:
+        cells = _parse(row, dialect)
+        if cells is not None and not _spans_whole_rows(taken, dialect, width):
+            return cells
+        unread.extendleft(reversed(taken[1:]))
+        return None
+
     while first := next_line():
         number, line = first
         taken[:] = [first]
-        cells = _parse(row_lines(), dialect)
-        if cells is None or _spans_whole_rows(taken, dialect):
-            unread.extendleft(reversed(taken[1:]))
+        cells = attempt(row_lines())
+        if cells is None and any('\\"' in line for _, line in taken):
+            taken[:] = [first]
+            cells = attempt(standard_lines(row_lines(), dialect.separator, BACKSLASHES))
+        if cells is None:
             cells = _parse_loosely(line, dialect)
         if cells is None:
             raise UserError(
                 f"{name}, line {number} has a stray or unclosed quote; put double quotes around the whole "
                 "cell, and write each quote inside it twice."
             )
+        width = max(width, len(cells))
         yield number, cells
 
 
-def _parse(lines: Iterator[str], dialect: _Dialect, escape: str | None = None) -> list[str] | None:
-    reader = csv.reader(
-        lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, escapechar=escape, strict=True
-    )
+def _parse(lines: Iterator[str], dialect: _Dialect) -> list[str] | None:
+    reader = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=True)
     try:
         return next(reader)
     except csv.Error:
         return None
 
 
-def _spans_whole_rows(lines: list[Line], dialect: _Dialect) -> bool:
+def _spans_whole_rows(lines: list[Line], dialect: _Dialect, width: int) -> bool:
     """Whether two unescaped quotes in a TSV file only happened to pair up across rows."""
     if dialect.separator != "\t" or len(lines) == 1:
         return False
     tabs = {line.count("\t") for _, line in lines if line.strip()}
-    return len(tabs) == 1 and tabs != {0}
+    return len(tabs) == 1 and tabs.pop() + 1 >= width
 
 
 def _parse_loosely(line: str, dialect: _Dialect) -> list[str] | None:
     """A line that breaks the rules of quoting, where it still has only one reading."""
-    if '\\"' in line and (escaped := _parse(iter([line]), dialect, escape="\\")):
-        return escaped
     cells = line.removesuffix("\n").split(dialect.separator)
     if dialect.separator == "\t":
         return cells

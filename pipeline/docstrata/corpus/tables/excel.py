@@ -12,8 +12,9 @@ import fastexcel
 import pyarrow as pa
 
 from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.grid import GridRow, read_grid
+from docstrata.corpus.tables.grid import GridRow
 from docstrata.corpus.tables.header import HEADER_SEARCH_ROWS, count_filled, count_names
+from docstrata.corpus.tables.layouts.recognition import read_cells
 from docstrata.corpus.tables.names import name_key
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.records import Records, listing
@@ -46,7 +47,7 @@ def read_workbook(stream: IO[bytes], name: str, options: TableOptions) -> Record
             "Cells with an error such as #N/A are read as empty: %d, the first in row %d.",
             *(len(errors.errors), min(error.position[0] for error in errors.errors) + 1),
         )
-    return read_grid(_grid(cells), name, "row", options.named_columns)
+    return read_cells(_grid(cells), name, "row", options)
 
 
 def _check_unpacked_size(content: bytes, name: str) -> None:

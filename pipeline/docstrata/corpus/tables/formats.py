@@ -10,9 +10,12 @@ from typing import IO
 
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.decoding import find_encoding, read_lines
-from docstrata.corpus.tables.delimited import SEPARATORS, read_delimited
+from docstrata.corpus.tables.delimited import SEPARATORS
 from docstrata.corpus.tables.header import count_names
 from docstrata.corpus.tables.json_rows import looks_like_json, read_json
+from docstrata.corpus.tables.layouts import fasttext
+from docstrata.corpus.tables.layouts.content import Content
+from docstrata.corpus.tables.layouts.recognition import read_own_syntax, read_separated, rearrange
 from docstrata.corpus.tables.names import TEXT_NAMES, name_key
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.plain import read_document, read_folder, read_line_documents
@@ -68,7 +71,7 @@ def _read_binary(stream: IO[bytes], name: str, suffix: str, options: TableOption
 
         if isinstance(stream, GzipFile):
             raise UserError(f"{name} is a gzipped Parquet file; unpack it first.")
-        return read_parquet(stream, name)
+        return rearrange(read_parquet(stream, name), name)
     return None
 
 
@@ -80,9 +83,12 @@ def _read_text(
         log.info("Reading %s as Windows-1252; --encoding names another.", name)
     sample, text = peek(read_lines(stream, name, encoding), len)
     opening = "".join(sample).lstrip()[:10_000]
+    content = Content(name, sample, text, options)
 
     if options.lines and not needs_labels:
-        return read_line_documents(text, name)
+        return fasttext.read(content) or read_line_documents(text, name)
+    if not looks_like_json(opening) and (records := read_own_syntax(content)):
+        return records
     is_table = needs_labels or bool(options.text) or suffix in _TABLE_SUFFIXES | _JSON_SUFFIXES
     has_header = _has_header(opening, options)
     if not is_table and suffix == ".txt":
@@ -90,9 +96,9 @@ def _read_text(
             log.warning("%s is read as one document; to read it as a table, name a column with --text.", name)
         return read_document(text, name)
     if looks_like_json(opening) or (suffix in _JSON_SUFFIXES and not has_header):
-        return read_json(text, name)
+        return rearrange(read_json(text, name), name)
     if is_table or has_header:
-        return read_delimited(text, name, options.named_columns)
+        return read_separated(content)
     return read_document(text, name)
 
 

@@ -22,15 +22,19 @@ _SPILLED = logging.WARNING, "Rows have cells right of the last named column, so 
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Shape:
     columns: list[str]
     header: list[str]  # empty if there is none
     most_cells: int
     one_column: bool
 
 
+def row_size(row: GridRow) -> int:
+    return sum(map(len, row[1])) + len(row[1])
+
+
 def read_grid(grid: Iterator[GridRow], name: str, unit: str, named: Sequence[str]) -> Records:
-    sample, grid = peek(grid, lambda row: sum(map(len, row[1])) + len(row[1]))
+    sample, grid = peek(grid, row_size)
     numbers = [number for number, cells in sample if count_filled(cells)]
     rows = [cells for _, cells in sample if count_filled(cells)]
     if not rows:
@@ -51,14 +55,14 @@ def read_grid(grid: Iterator[GridRow], name: str, unit: str, named: Sequence[str
         log.warning("%s is taken as the column's name, not as a document.", listing(used))
     # Some programs end every row but the header with a separator.
     most_cells = max(len(first), min(map(len, body), default=0))
-    layout = _Layout(columns, first if has_header else [], most_cells, one_column=len(used) == 1)
+    shape = _Shape(columns, first if has_header else [], most_cells, one_column=len(used) == 1)
     data = (row for row in grid if row[0] >= numbers[start] + has_header)
-    return Records(used, _records(data, layout, name, unit), unit)
+    return Records(used, _records(data, shape, name, unit), unit, marks_missing=False)
 
 
-def _records(rows: Iterator[GridRow], layout: _Layout, name: str, unit: str) -> Iterator[Record]:
-    width = len(layout.columns)
-    header = [cell.strip().casefold() for cell in layout.header]
+def _records(rows: Iterator[GridRow], shape: _Shape, name: str, unit: str) -> Iterator[Record]:
+    width = len(shape.columns)
+    header = [cell.strip().casefold() for cell in shape.header]
     named_width = max((position for position, cell in enumerate(header, 1) if cell), default=width)
     counts: Counter[tuple[int, str]] = Counter()
     first_seen: dict[tuple[int, str], int] = {}
@@ -69,29 +73,29 @@ def _records(rows: Iterator[GridRow], layout: _Layout, name: str, unit: str) -> 
 
     blank_run = 0  # held back, because blank lines at the end of a file mean nothing
     for number, cells in rows:
-        if not count_filled(cells) and not (layout.one_column and len(cells) == 1):
+        if not count_filled(cells) and not (shape.one_column and len(cells) == 1):
             blank_run += 1
             continue
         for earlier in range(number - blank_run, number):
-            if layout.one_column:
+            if shape.one_column:
                 yield earlier, {}
             else:
                 note(_BLANK, earlier)
         blank_run = 0
 
-        if len(cells) > layout.most_cells or count_filled(cells[width:]):
+        if len(cells) > shape.most_cells or count_filled(cells[width:]):
             raise UserError(
                 f"{name}, {unit} {number} has {len(cells)} cells where the table has {width} columns; "
                 "put double quotes around any text that contains the separator."
             )
-        if not layout.one_column and [cell.strip().casefold() for cell in cells] == header:
+        if not shape.one_column and [cell.strip().casefold() for cell in cells] == header:
             note(_REPEATED, number)
             continue
         if len(cells) < named_width:
             note(_SHORT, number)
         if count_filled(cells[named_width:]):
             note(_SPILLED, number)
-        yield number, dict(zip(layout.columns, cells, strict=False))
+        yield number, dict(zip(shape.columns, cells, strict=False))
 
     for (level, message), count in counts.items():
         log.log(level, "%s: %d, the first at %s %d.", message, count, unit, first_seen[level, message])

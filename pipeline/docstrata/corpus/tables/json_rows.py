@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.names import ROLE_NAMES, name_key
+from docstrata.corpus.tables.names import PARTS, ROLE_NAMES, name_key
 from docstrata.corpus.tables.records import Record, Records, peek, record_size
 from docstrata.corpus.tables.streams import join_lines, numbered_lines
 from docstrata.system.errors import UserError
@@ -36,6 +36,10 @@ def read_json(text: Iterator[str], name: str) -> Records:
     start = list(islice(values, 2))
     if len(start) == 1 and (inner := _unwrap(start[0][1])) is not None:
         start, unit = list(enumerate(inner, 1)), "record"
+    elif start and _is_table(start[0][1], or_empty=True):
+        # Several arrays, as when exports are appended to one file.
+        arrays = (value if _is_table(value, or_empty=True) else [value] for _, value in chain(start, values))
+        start, values, unit = list(enumerate(chain.from_iterable(arrays), 1)), iter([]), "record"
 
     records = (_record(number, value, name, unit) for number, value in chain(start, values))
     opening, rows = peek(records, record_size)
@@ -58,6 +62,10 @@ def _decode(text: str, first_line: int, name: str) -> Iterator[Any]:
         yield value
 
 
+def _is_table(value: Any, or_empty: bool = False) -> bool:
+    return isinstance(value, list) and (type(value[0]) is dict if value else or_empty)
+
+
 def _unwrap(value: Any) -> list[Any] | None:
     """The rows of a file that is one value: an array, {"data": [...]}, or columns as pandas writes them."""
     if isinstance(value, list):
@@ -65,8 +73,15 @@ def _unwrap(value: Any) -> list[Any] | None:
     if not isinstance(value, dict) or not value:
         return None
     parts = list(value.values())
-    tables = [key for key, part in value.items() if part and isinstance(part, list) and type(part[0]) is dict]
+    tables = [key for key, part in value.items() if _is_table(part)]
     is_document = any(name_key(key) in ROLE_NAMES and isinstance(part, str) for key, part in value.items())
+    if isinstance(value.get("data"), dict) and "annotations" in value:
+        return None  # one annotated task
+    if len(tables) > 1 and not is_document:
+        are_parts = all(name_key(key) in PARTS for key in tables)
+        if are_parts or all(value[key][0].keys() == value[tables[0]][0].keys() for key in tables):
+            column = "split" if are_parts else "array"
+            return [{column: key} | row if type(row) is dict else row for key in tables for row in value[key]]
     if len(tables) == 1 and (tables == ["data"] or not is_document):
         return value[tables[0]]
     if all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
@@ -81,6 +96,8 @@ def _unwrap(value: Any) -> list[Any] | None:
 def _record(number: int, value: Any, name: str, unit: str) -> Record:
     if value is None or isinstance(value, str):
         return number, {"text": value}
+    if isinstance(value, list) and list(map(type, value)) == [str, dict]:
+        value = {"text": value[0]} | value[1]  # a text and its annotations, as spaCy pairs them
     if not isinstance(value, dict):
         raise UserError(f'{name}, {unit} {number} is no object; write each document as {{"text": "..."}}.')
     cells: dict[str, Any] = {}

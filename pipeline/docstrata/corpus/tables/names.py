@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 
 from docstrata.system.schemas import TEST, TRAIN, VALIDATION
 
-# Each role has two ranks: a name of the first wins over any of the second.
+# Each role has ranks: a name of one rank wins over any of the next.
 TEXT_NAMES = (
     {"text"},
     {"abstract", "article", "body", "comment", "commenttext", "content", "description", "doc", "document"}
@@ -16,7 +17,9 @@ LABEL_NAMES = (
     {"label", "labels"},
     {"category", "class", "classification", "classindex", "classname", "intent", "labelname", "polarity"}
     | {"rating", "score", "sentiment", "starrating", "stars", "tag", "target", "topic", "y", "标签"},
+    {"categories", "tags", "topics"},
 )
+NUMBER_NAMES = {"amount", "cost", "grade", "mark", "points", "price", "salary", "value"}
 SPLIT_NAMES = {"split", "subset", "partition"}
 ID_NAMES = {"id", "idx", "index", "no", "row", "unnamed0", "indexlevel0"}
 ROLE_NAMES: set[str] = set().union(*TEXT_NAMES, *LABEL_NAMES)
@@ -28,9 +31,38 @@ PARTS = {
     **dict.fromkeys(["test", "testing", "testset", "holdout", "heldout"], TEST),
 }
 
+# A column whose name ends in one of these words records who, when or which row.
+_BOOKKEEPING_WORDS = (
+    {"id", "ids", "uuid", "guid", "idx", "index", "key", "hash", "no", "nr", "num", "number", "row", "line"}
+    | {"date", "time", "timestamp", "year", "month", "day", "at", "created", "updated", "modified"}
+    | {"annotator", "labeler", "labeller", "rater", "coder", "reviewer", "user", "username", "worker", "by"}
+    | {"project", "batch", "session", "version", "fold", "page", "phone", "zip", "postcode"}
+)
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SEPARATORS = re.compile(r"[\s_\-\ufeff:]+")
 
 
 def name_key(name: str) -> str:
     """Equal for `Review Text`, `review_text` and `reviewText`."""
     return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def is_bookkeeping(name: str) -> bool:
+    """True of `user_id` and `createdAt`, but not of `category_id`."""
+    words = [word.lower() for word in _NAME_WORD.findall(name)]
+    if any(names.intersection(words) for names in LABEL_NAMES):
+        return False
+    return name_key(name) in ID_NAMES or not _BOOKKEEPING_WORDS.isdisjoint(words[-1:])
+
+
+def by_name(columns: Collection[str], names: set[str]) -> list[str]:
+    # A nested JSON key such as review.text is known by its last part.
+    found = [column for column in columns if name_key(column) in names]
+    return found or [column for column in columns if name_key(column.rpartition(".")[2]) in names]
+
+
+def match_column(wanted: str, columns: Collection[str]) -> str | None:
+    if wanted in columns:
+        return wanted
+    alike = [column for column in columns if name_key(column) == name_key(wanted)]
+    return alike[0] if len(alike) == 1 else None

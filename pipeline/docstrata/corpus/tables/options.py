@@ -20,9 +20,11 @@ class TableOptions:
     # The columns that a model was trained on: used when the file has them and the user named none.
     prefer_text: tuple[str, ...] = ()
     prefer_label: str | None = None
+    tag_columns: tuple[str, ...] = ()  # 0/1 columns, each named after its tag
+    prefer_tags: tuple[str, ...] = ()  # a model's labels, which the file may have as such columns
 
     @property
     def named_columns(self) -> list[str]:
         """Every name that the header can be expected to hold."""
         names = (self.label, self.id, self.split, self.group, self.prefer_label)
-        return [*self.text, *self.keep, *self.prefer_text, *filter(None, names)]
+        return [*self.text, *self.keep, *self.prefer_text, *self.tag_columns, *filter(None, names)]

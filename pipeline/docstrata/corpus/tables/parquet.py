@@ -27,7 +27,7 @@ def read_parquet(stream: IO[bytes], name: str) -> Records:
         # With a buffer, pages are read as they are needed, however large the row group.
         file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
         columns = unique_names(file.schema_arrow.empty_table().flatten().column_names)
-    return Records(columns, _records(file, columns, name))
+    return Records(columns, _records(file, columns, name), metadata=file.schema_arrow.metadata or {})
 
 
 def _records(file: pq.ParquetFile, columns: list[str], name: str) -> Iterator[Record]:

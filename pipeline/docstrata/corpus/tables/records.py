@@ -2,8 +2,9 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -19,11 +20,28 @@ Record = tuple[int, dict[str, Any]]
 
 
 @dataclass(frozen=True)
+class Skip:
+    """A cell that has no usable answer. Its row is left out if the cell is read as the label."""
+
+    reason: str  # follows "rows skipped for "
+    cell: Any = None  # what it holds for any other purpose
+
+
+@dataclass(frozen=True)
 class Records:
     columns: list[str]
     rows: Iterator[Record]
     unit: str = "row"  # what a record's number counts
     id_column: str | None = None  # set where the format names its documents, as a folder does
+    layout: str | None = None  # the tool that wrote the file
+    answers: Sequence[str] = ()  # the columns that annotators filled: the labels are in one of them
+    bookkeeping: Sequence[str] = ()  # the tool's own columns, which are used only when named
+    marks_missing: bool = True  # whether the format can tell a missing value from the word NA
+    metadata: dict[bytes, bytes] = field(default_factory=dict)
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns that the file numbers
+    # These two grow as the rows are read.
+    problems: list[str] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
 
 
 def take(

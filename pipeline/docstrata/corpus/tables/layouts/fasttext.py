@@ -1,0 +1,32 @@
+"""fastText: a document a line, with each label as a word that starts with `__label__`."""
+
+import re
+from collections.abc import Iterator
+
+from docstrata.corpus.tables.delimited import SEPARATORS
+from docstrata.corpus.tables.layouts.content import Content
+from docstrata.corpus.tables.names import HEADER_NAMES, name_key
+from docstrata.corpus.tables.records import Record, Records
+from docstrata.corpus.tables.streams import numbered_lines
+
+# fastText's own examples put a comma after the label.
+_LABEL = re.compile(r"(?<!\S)__label__(\S+)(?:\s+,(?!\S))?\s*")
+_AT_AN_END = re.compile(r'^\s*__label__[^\s,;|"]+\s|\s__label__[^\s,;|"]+\s*$')
+
+
+def read(content: Content[str]) -> Records | None:
+    lines = [line for line in content.sample if line.strip()]
+    n_labelled = sum("__label__" in line and bool(_AT_AN_END.search(line)) for line in lines)
+    if not n_labelled:
+        return None
+    if "__label__" not in lines[0]:
+        has_header = any(name_key(cell) in HEADER_NAMES for cell in re.split(f"[{SEPARATORS}]", lines[0]))
+        if has_header or 2 * n_labelled < len(lines):
+            return None
+
+    def rows() -> Iterator[Record]:
+        for number, line in numbered_lines(content.items, content.name):
+            if line.strip() or content.options.lines:
+                yield number, {"text": _LABEL.sub("", line).strip(), "label": _LABEL.findall(line) or None}
+
+    return Records(["text", "label"], rows(), "line", layout="fastText")

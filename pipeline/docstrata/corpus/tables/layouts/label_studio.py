@@ -1,0 +1,136 @@
+"""Label Studio: JSON has a task a record, and JSON-MIN and CSV have an annotation a row."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from docstrata.corpus.tables.label_cells import is_blank
+from docstrata.corpus.tables.layouts.content import Content
+from docstrata.corpus.tables.layouts.votes import Ballot, as_ballot, gather, objects, settle
+from docstrata.corpus.tables.profiles import profile_column
+from docstrata.corpus.tables.records import SAMPLE_ROWS, Record, Records, Skip, as_text
+
+_NAME = "Label Studio"
+_CANCELLED = Skip("cancelled annotations")
+# The controls that label a whole document. Each names the key of its value.
+_CONTROLS = ("choices", "taxonomy", "rating", "number")
+_CONTROL_JSON = re.compile(rf'\[?\{{"(?:{"|".join(_CONTROLS)})":')
+_FLAT_FIELDS = {
+    "id",
+    "annotation_id",
+    "annotator",
+    "created_at",
+    "updated_at",
+    "lead_time",
+    "agreement",
+    "was_cancelled",
+}
+
+
+def read_tasks(content: Content[Record]) -> Records | None:
+    table = content.table
+    key = "completions" if "completions" in table.columns else "annotations"
+    data = [column for column in table.columns if column.startswith("data.")]
+    entries = [entry for _, cells in content.sample for entry in objects(cells.get(key))]
+    if (
+        not data
+        or {key, "predictions"}.isdisjoint(table.columns)
+        or any("result" not in each for each in entries)
+    ):
+        return None
+
+    tasks = list(content.items)
+    annotated = [_annotations(cells, key) for _, cells in tasks]
+    answered = (answers for each in annotated if not isinstance(each, Skip) for answers in each)
+    questions = list(dict.fromkeys(question for answers in answered for question in answers))
+    for question in questions:
+        ballots = [
+            each if isinstance(each, Skip) else [answers.get(question, []) for answers in each]
+            for each in annotated
+        ]
+        for (_, cells), verdict in zip(tasks, settle(ballots), strict=True):
+            cells[question] = verdict
+    own = [column for column in table.columns if column not in data + questions]
+    columns = data + questions + own
+    return replace(table, columns=columns, rows=iter(tasks), layout=_NAME, answers=questions, bookkeeping=own)
+
+
+def _annotations(task: dict[str, Any], key: str) -> list[dict[str, Ballot]] | Skip:
+    """Each annotator's answers, by question."""
+    entries = objects(task.get(key))
+    done = [entry for entry in entries if not (entry.get("was_cancelled") or entry.get("skipped"))]
+    if not done and (entries or task.get("cancelled_annotations") not in (None, "0")):
+        return _CANCELLED
+    return [
+        {
+            str(result.get("from_name", "label")): ballot
+            for result in objects(entry.get("result"))
+            if (ballot := _ballot(result.get("value")))
+        }
+        for entry in done
+    ]
+
+
+def _ballot(value: Any) -> Ballot:
+    if not isinstance(value, dict) or "start" in value:  # a choice with a start is about a span
+        return []
+    if isinstance(paths := value.get("taxonomy"), list):
+        return [" > ".join(as_ballot(path)) for path in paths]
+    return next((as_ballot(value[control]) for control in _CONTROLS if control in value), [])
+
+
+def read_flat(content: Content[Record]) -> Records | None:
+    table = content.table
+    if not {"annotation_id", "annotator"} <= set(table.columns) or {"id", "lead_time"}.isdisjoint(
+        table.columns
+    ):
+        return None
+
+    tasks = gather(content.items, lambda row: as_text(row[1].get("id") or [row[0]]))
+    # JSON-MIN writes one choice as text and several as an object, so a question can have two keys.
+    keys = dict.fromkeys(key.removesuffix(".choices") for _, rows in tasks for cells in rows for key in cells)
+    fields = [key for key in keys if key not in _FLAT_FIELDS]
+    documents = [(number, dict(rows[0])) for number, rows in tasks]
+    every_row = [cells for _, rows in tasks for cells in rows]
+    unannotated = [cells for cells in every_row if is_blank(cells.get("annotation_id"))]
+    questions = []
+    for field in fields:
+        # Nothing marks a column as an answer, but the task's own data is there before any annotation.
+        if any(not is_blank(cells.get(field)) for cells in unannotated):
+            continue
+        is_control = any(_control_ballot(cells, field) for cells in every_row)
+        varies = any(cells.get(field) != rows[0].get(field) for _, rows in tasks for cells in rows)
+        profile = profile_column(field, documents[:SAMPLE_ROWS])
+        if is_control or varies or (profile.repeats and not profile.holds_parts):
+            verdicts = settle([_flat_ballots(rows, field) for _, rows in tasks])
+            for (_, cells), verdict in zip(documents, verdicts, strict=True):
+                cells[field] = verdict
+            if is_control or varies or not profile.constant:
+                questions.append(field)
+    own = [key for key in keys if key in _FLAT_FIELDS]
+    return replace(
+        table, columns=fields + own, rows=iter(documents), layout=_NAME, answers=questions, bookkeeping=own
+    )
+
+
+def _is_cancelled(cells: dict[str, Any]) -> bool:
+    return as_text(cells.get("was_cancelled")).lower() == "true"
+
+
+def _flat_ballots(rows: list[dict[str, Any]], field: str) -> list[Ballot] | Skip:
+    if all(map(_is_cancelled, rows)):
+        return replace(_CANCELLED, cell=rows[0].get(field))
+    done = [cells for cells in rows if not (_is_cancelled(cells) or is_blank(cells.get("annotation_id")))]
+    return [_control_ballot(cells, field) or as_ballot(cells.get(field)) for cells in done]
+
+
+def _control_ballot(cells: dict[str, Any], field: str) -> Ballot:
+    """The answer in a cell such as {"choices": [...]} or [{"rating": 4}], which CSV has as text."""
+    cell = cells.get(field)
+    if isinstance(cell, str) and _CONTROL_JSON.match(cell):
+        with suppress(json.JSONDecodeError, RecursionError):
+            cell = json.loads(cell, parse_int=str, parse_float=str)
+    chosen = [label for value in objects(cell) or [cell] for label in _ballot(value)]
+    return chosen or as_ballot(cells.get(f"{field}.choices"))

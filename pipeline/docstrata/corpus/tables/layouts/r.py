@@ -1,0 +1,71 @@
+"""R's write.table and write.csv: text is quoted, a bare NA is missing, and row names may have no heading."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from docstrata.corpus.tables.delimited import SEPARATORS, read_delimited
+from docstrata.corpus.tables.layouts.content import Content
+from docstrata.corpus.tables.quoting import DOUBLED, ESCAPED_QUOTES, Quoting, standard_lines, written_rows
+from docstrata.corpus.tables.records import Records
+
+_VALUE = r"NA|NaN|TRUE|FALSE|-?Inf|\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?|-?\d+(?:[.%s]\d+)?(?:e[-+]\d+)?"
+
+
+def read_spaced(content: Content[str]) -> Records | None:
+    return _read_quoted(content, " ", ESCAPED_QUOTES)
+
+
+def read_separated(content: Content[str]) -> Records | None:
+    for separator in SEPARATORS:
+        for quoting in (DOUBLED, ESCAPED_QUOTES):
+            if records := _read_quoted(content, separator, quoting):
+                return records
+    return _read_unquoted(content)
+
+
+def _read_quoted(content: Content[str], separator: str, quoting: Quoting) -> Records | None:
+    sample = content.sample
+    if len(sample) < 2 or '"' not in sample[0] + sample[1]:
+        return None
+    bare = _VALUE % ("" if separator == "," else ",")
+    rows = written_rows(sample, separator, quoting, bare)
+    if not rows:  # a header without quotes, which leaves the NA as the only sign of R
+        rows = written_rows(sample[:1], separator, quoting) + written_rows(
+            sample[1:], separator, quoting, bare
+        )
+        if not any("NA" in cells for cells in rows[1:]):
+            return None
+    widths = {len(cells) for cells in rows[1:]}
+    has_row_names = bool(rows) and widths == {len(rows[0]) + 1} and _are_row_names(rows[1:])
+    if not has_row_names and (len(rows) < 2 or widths != {len(rows[0])} or widths == {1}):
+        return None
+
+    # Other programs quote all text too. Their files read the same, so they only go unnamed.
+    is_r = has_row_names or separator == " " or rows[0][0] == '""' or any("NA" in cells for cells in rows)
+    if quoting != DOUBLED and not is_r:
+        return None
+    lines = standard_lines(content.items, separator, quoting, missing="NA")
+    if not is_r:
+        return replace(_table(lines, content, separator, False), layout=None)
+    return _table(lines, content, separator, has_row_names)
+
+
+def _read_unquoted(content: Content[str]) -> Records | None:
+    """With quote=FALSE and tabs, only the row numbers that have no heading show that R wrote it."""
+    rows = [line.removesuffix("\n").split("\t") for line in content.sample]
+    is_numbered = all(len(cells) == len(rows[0]) + 1 > 2 and cells[0].isdecimal() for cells in rows[1:])
+    if not (is_numbered and _are_row_names(rows[1:])):
+        return None
+    return replace(_table(content.items, content, "\t", True), marks_missing=False)
+
+
+def _are_row_names(rows: list[list[str]]) -> bool:
+    # Some programs end every row but the header with a separator.
+    return len({cells[0] for cells in rows}) == len(rows) and any(cells[-1] for cells in rows)
+
+
+def _table(lines: Iterator[str], content: Content[str], separator: str, has_row_names: bool) -> Records:
+    if has_row_names:
+        lines = (line if index else f'""{separator}{line}' for index, line in enumerate(lines))
+    records = read_delimited(lines, content.name, content.options.named_columns, separator)
+    return replace(records, layout="R", marks_missing=True)

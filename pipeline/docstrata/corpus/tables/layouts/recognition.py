@@ -1,0 +1,72 @@
+"""The layouts, in the order that they are tried at each stage of reading."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from docstrata.corpus.tables.delimited import split_cells
+from docstrata.corpus.tables.grid import GridRow, read_grid, row_size
+from docstrata.corpus.tables.layouts import (
+    argilla,
+    doccano,
+    fasttext,
+    hugging_face,
+    label_studio,
+    prodigy,
+    r,
+    ris,
+    spacy_cats,
+    spark,
+    surveys,
+    totals,
+)
+from docstrata.corpus.tables.layouts.content import Content, Layout
+from docstrata.corpus.tables.options import TableOptions
+from docstrata.corpus.tables.records import Item, Record, Records, peek, record_size
+
+_OWN_SYNTAX: list[Layout[str]] = [fasttext.read, ris.read, r.read_spaced]
+_DIALECTS: list[Layout[str]] = [r.read_separated, spark.read]
+_HEADERS: list[Layout[GridRow]] = [surveys.read_qualtrics, surveys.read_survey_monkey, surveys.read_questions]
+_ANNOTATIONS: list[Layout[Record]] = [
+    label_studio.read_tasks,
+    label_studio.read_flat,
+    prodigy.read,
+    argilla.read,
+    doccano.read,
+    spacy_cats.read,
+]
+
+
+def read_own_syntax(content: Content[str]) -> Records | None:
+    return _first(_OWN_SYNTAX, content)
+
+
+def read_separated(content: Content[str]) -> Records:
+    name, options = content.name, content.options
+    if records := _first(_DIALECTS, content):
+        return _tidy(records, name)
+    return read_cells(split_cells(content.items, name, options.named_columns), name, "line", options)
+
+
+def read_cells(grid: Iterator[GridRow], name: str, unit: str, options: TableOptions) -> Records:
+    sample, grid = peek(grid, row_size)
+    records = _first(_HEADERS, Content(name, sample, grid, options, Records([], iter([]), unit)))
+    return _tidy(records or read_grid(grid, name, unit, options.named_columns), name)
+
+
+def rearrange(records: Records, name: str) -> Records:
+    """A row for each document, with its annotations settled in plain columns."""
+    return _apply(_ANNOTATIONS, _apply([hugging_face.read], records, name), name)
+
+
+def _tidy(records: Records, name: str) -> Records:
+    return _apply(_ANNOTATIONS, _apply([totals.read], records, name), name)
+
+
+def _apply(layouts: list[Layout[Record]], records: Records, name: str) -> Records:
+    sample, rows = peek(records.rows, record_size)
+    records = replace(records, rows=rows)
+    return _first(layouts, Content(name, sample, rows, table=records)) or records
+
+
+def _first(layouts: list[Layout[Item]], content: Content[Item]) -> Records | None:
+    return next(filter(None, (layout(content) for layout in layouts)), None)
