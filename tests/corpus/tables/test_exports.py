@@ -14,9 +14,9 @@ PAIRS = [
 ]
 
 
-def as_csv(rows):
+def as_csv(rows, **dialect):
     out = io.StringIO()
-    csv.writer(out).writerows(rows)
+    csv.writer(out, **dialect).writerows(rows)
     return out.getvalue()
 
 
@@ -43,6 +43,10 @@ def test_a_surveys_extra_header_rows_are_never_documents(opened, texts, workbook
     assert [(row["text"], row["label"]) for row in source.rows] == PAIRS
     assert (source.layout, source.skipped) == (layout, {"being extra header rows": len(header) - 1})
     assert len(texts(content)) == 3
+
+
+def test_a_survey_with_every_cell_quoted(pairs):
+    assert pairs(as_csv(HEADERS[0][1] + ANSWERS, quoting=csv.QUOTE_ALL)) == PAIRS
 
 
 def test_a_surveys_boxes_are_tags(opened):
@@ -132,7 +136,8 @@ REPORT = "text,label,minutes\nCold soup,1,5\nLoud room,0,7\n"
 
 
 @pytest.mark.parametrize(
-    "end", ["Total,2,12", "TOTAL:,,12.0", ",Grand total,12", "Total,,12\nAverage,,6\nSource: tills"]
+    "end",
+    ["Total,2,12", "TOTAL:,,12.0", ",2,Total", ",Grand total,12", "Total,,12\nAverage,,6\nSource: tills"],
 )
 def test_totals_are_never_documents(opened, texts, end):
     assert opened(REPORT + end).skipped == {"being totals": end.count("\n") + 1}
@@ -144,6 +149,14 @@ def test_totals_are_never_documents(opened, texts, end):
 )
 def test_documents_that_resemble_totals_stay(texts, content):
     assert len(texts(content)) == 3
+
+
+def test_a_class_may_be_called_total(opened):
+    assert opened("text,label\nA dent,partial\nBurnt out,total\n911,total\n").labels == [
+        "partial",
+        "total",
+        "total",
+    ]
 
 
 def test_a_total_among_the_rows_is_a_problem(opened):

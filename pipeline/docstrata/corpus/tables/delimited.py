@@ -34,10 +34,8 @@ class _Dialect:
     padded: bool = False  # a space follows each separator
 
 
-def read_delimited(
-    text: Iterator[str], name: str, named: Sequence[str], separator: str | None = None
-) -> Records:
-    return read_grid(split_cells(text, name, named, separator), name, "line", named)
+def read_delimited(text: Iterator[str], name: str, named: Sequence[str]) -> Records:
+    return read_grid(split_cells(text, name, named), name, "line", named)
 
 
 def split_cells(

@@ -56,8 +56,8 @@ def named_like_labels(free: Profiles) -> list[str]:
 
 
 def _by_content(free: Profiles, is_whole: bool) -> LabelChoice:
-    records = [column for column in free if is_bookkeeping(column) or free[column].holds_serials]
-    others = {column: free[column] for column in free if column not in records}
+    bookkeeping = [column for column in free if is_bookkeeping(column) or free[column].holds_serials]
+    others = {column: free[column] for column in free if column not in bookkeeping}
     classes = _classes(others, is_whole)
     lists = [column for column, each in others.items() if each.holds_tags and not each.repeats]
     numbers = [column for column, each in others.items() if each.holds_numbers and not each.repeats]
@@ -69,12 +69,15 @@ def _by_content(free: Profiles, is_whole: bool) -> LabelChoice:
     if found := varied or lists:
         return _choice(found, _rivalry(found, lists + by_name(numbers, NUMBER_NAMES)))
     if found := by_name(numbers, NUMBER_NAMES):
-        return _choice(found, _rivalry(found, numbers))
+        repeating = [
+            column for column in bookkeeping if free[column].repeats and not free[column].holds_serials
+        ]
+        return _choice(found, _rivalry(found, numbers + repeating))
     if numbers:
         return _choice(numbers, [_doubt(numbers, "only because no other column could be")])
     found = _classes(free, is_whole)
-    is_record = found and found[0] in records
-    return _choice(found, [_doubt(found, "but it looks like bookkeeping")] if is_record else [])
+    is_doubtful = found and found[0] in bookkeeping
+    return _choice(found, [_doubt(found, "but it looks like bookkeeping")] if is_doubtful else [])
 
 
 def _classes(free: Profiles, is_whole: bool) -> list[str]:

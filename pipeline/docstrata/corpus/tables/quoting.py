@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from docstrata.corpus.tables.records import SAMPLE_CHARACTERS, SAMPLE_ROWS
 
+_NOTHING = "(?!)"  # a pattern that never matches
+
 
 @dataclass(frozen=True)
 class Quoting:
@@ -13,17 +15,17 @@ class Quoting:
     escape: str  # the pattern of a backslash and the character that it escapes
 
 
-DOUBLED = Quoting(r'(?:[^"]++|"")*+', "(?!)")
+DOUBLED = Quoting(r'(?:[^"]++|"")*+', _NOTHING)
 BACKSLASHES = Quoting(r'(?:[^"\\]++|\\["\\]?|"")*+', r'\\["\\]')
 ESCAPED_QUOTES = Quoting(r'(?:[^"\\]++|\\"?|"")*+', r'\\"')  # a backslash itself is not escaped
 
 
 def standard_lines(
-    lines: Iterable[str], separator: str, quoting: Quoting, missing: str = "(?!)"
+    lines: Iterable[str], separator: str, quoting: Quoting, missing: str = ""
 ) -> Iterator[str]:
     """The same lines with quotes doubled, and with each unquoted `missing` cell made empty."""
     edge = re.escape(separator)
-    cell = re.compile(rf'(?:^|(?<={edge}))( ?)(?:"({quoting.inside})("?)|{missing}(?={edge}|$))')
+    cell = re.compile(rf'(?:^|(?<={edge}))( ?)(?:"({quoting.inside})("?)|{missing or _NOTHING}(?={edge}|$))')
     escape = re.compile(quoting.escape)
     is_open = False
 
@@ -36,6 +38,9 @@ def standard_lines(
         return space + '"' + escape.sub(lambda pair: '""' if pair[0] == '\\"' else "\\", inside) + close
 
     for line in lines:
+        if not (is_open or line.count('"') % 2 or "\\" in line or (missing and missing in line)):
+            yield line  # most lines, and many times faster
+            continue
         reopen = '"' * is_open
         yield cell.sub(translate, reopen + line)[len(reopen) :]
 

@@ -132,5 +132,5 @@ def _control_ballot(cells: dict[str, Any], field: str) -> Ballot:
     if isinstance(cell, str) and _CONTROL_JSON.match(cell):
         with suppress(json.JSONDecodeError, RecursionError):
             cell = json.loads(cell, parse_int=str, parse_float=str)
-    chosen = [label for value in objects(cell) or [cell] for label in _ballot(value)]
+    chosen = [label for value in objects(cell) or objects([cell]) for label in _ballot(value)]
     return chosen or as_ballot(cells.get(f"{field}.choices"))

@@ -1,9 +1,11 @@
 """R's write.table and write.csv: text is quoted, a bare NA is missing, and row names may have no heading."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from docstrata.corpus.tables.delimited import SEPARATORS, read_delimited
+from docstrata.corpus.tables.delimited import SEPARATORS, split_cells
+from docstrata.corpus.tables.layouts.cells import read_headed
 from docstrata.corpus.tables.layouts.content import Content
 from docstrata.corpus.tables.quoting import DOUBLED, ESCAPED_QUOTES, Quoting, standard_lines, written_rows
 from docstrata.corpus.tables.records import Records
@@ -33,7 +35,8 @@ def _read_quoted(content: Content[str], separator: str, quoting: Quoting) -> Rec
         rows = written_rows(sample[:1], separator, quoting) + written_rows(
             sample[1:], separator, quoting, bare
         )
-        if not any("NA" in cells for cells in rows[1:]):
+        quotes_all_text = any(re.fullmatch(r'"[\w .]+"', cell) for cells in rows for cell in cells)
+        if not (quotes_all_text and any("NA" in cells for cells in rows[1:])):
             return None
     widths = {len(cells) for cells in rows[1:]}
     has_row_names = bool(rows) and widths == {len(rows[0]) + 1} and _are_row_names(rows[1:])
@@ -45,9 +48,7 @@ def _read_quoted(content: Content[str], separator: str, quoting: Quoting) -> Rec
     if quoting != DOUBLED and not is_r:
         return None
     lines = standard_lines(content.items, separator, quoting, missing="NA")
-    if not is_r:
-        return replace(_table(lines, content, separator, False), layout=None)
-    return _table(lines, content, separator, has_row_names)
+    return _table(lines, content, separator, has_row_names, "R" if is_r else None)
 
 
 def _read_unquoted(content: Content[str]) -> Records | None:
@@ -64,8 +65,11 @@ def _are_row_names(rows: list[list[str]]) -> bool:
     return len({cells[0] for cells in rows}) == len(rows) and any(cells[-1] for cells in rows)
 
 
-def _table(lines: Iterator[str], content: Content[str], separator: str, has_row_names: bool) -> Records:
+def _table(
+    lines: Iterator[str], content: Content[str], separator: str, has_row_names: bool, layout: str | None = "R"
+) -> Records:
     if has_row_names:
         lines = (line if index else f'""{separator}{line}' for index, line in enumerate(lines))
-    records = read_delimited(lines, content.name, content.options.named_columns, separator)
-    return replace(records, layout="R", marks_missing=True)
+    grid = split_cells(lines, content.name, content.options.named_columns, separator)
+    records = read_headed(grid, content.name, "line", content.options)
+    return replace(records, layout=records.layout or layout, marks_missing=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from docstrata.corpus.tables.delimited import split_cells
-from docstrata.corpus.tables.grid import GridRow, read_grid, row_size
+from docstrata.corpus.tables.grid import GridRow
 from docstrata.corpus.tables.layouts import (
     argilla,
     doccano,
@@ -16,16 +16,15 @@ from docstrata.corpus.tables.layouts import (
     ris,
     spacy_cats,
     spark,
-    surveys,
     totals,
 )
+from docstrata.corpus.tables.layouts.cells import read_headed
 from docstrata.corpus.tables.layouts.content import Content, Layout
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.records import Item, Record, Records, peek, record_size
 
 _OWN_SYNTAX: list[Layout[str]] = [fasttext.read, ris.read, r.read_spaced]
 _DIALECTS: list[Layout[str]] = [r.read_separated, spark.read]
-_HEADERS: list[Layout[GridRow]] = [surveys.read_qualtrics, surveys.read_survey_monkey, surveys.read_questions]
 _ANNOTATIONS: list[Layout[Record]] = [
     label_studio.read_tasks,
     label_studio.read_flat,
@@ -48,9 +47,7 @@ def read_separated(content: Content[str]) -> Records:
 
 
 def read_cells(grid: Iterator[GridRow], name: str, unit: str, options: TableOptions) -> Records:
-    sample, grid = peek(grid, row_size)
-    records = _first(_HEADERS, Content(name, sample, grid, options, Records([], iter([]), unit)))
-    return _tidy(records or read_grid(grid, name, unit, options.named_columns), name)
+    return _tidy(read_headed(grid, name, unit, options), name)
 
 
 def rearrange(records: Records, name: str) -> Records:

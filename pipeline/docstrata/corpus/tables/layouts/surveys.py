@@ -28,7 +28,11 @@ _OWN_FIELDS = (
 _WHOLE_ANSWER = ("response", "openendedresponse")
 
 
-def read_qualtrics(content: Content[GridRow]) -> Records | None:
+def read(content: Content[GridRow]) -> Records | None:
+    return _read_qualtrics(content) or _read_survey_monkey(content) or _read_questions(content)
+
+
+def _read_qualtrics(content: Content[GridRow]) -> Records | None:
     """Names, then the questions, and then in CSV files a row of import ids."""
     top = _filled_rows(content)[:HEADER_SEARCH_ROWS]
     for end, (_, cells) in enumerate(top[1:], 2):
@@ -51,7 +55,7 @@ def _qualtrics_names(header: list[GridRow]) -> list[str]:
     ]
 
 
-def read_survey_monkey(content: Content[GridRow]) -> Records | None:
+def _read_survey_monkey(content: Content[GridRow]) -> Records | None:
     """Each question stands over its first column, and the row below has its options or the word Response."""
     top = _filled_rows(content)[:2]
     if len(top) < 2 or count_filled(top[0][1]) < 2:
@@ -72,7 +76,7 @@ def read_survey_monkey(content: Content[GridRow]) -> Records | None:
     return _table(content, names, top, "SurveyMonkey")
 
 
-def read_questions(content: Content[GridRow]) -> Records | None:
+def _read_questions(content: Content[GridRow]) -> Records | None:
     """Any export with the wording of its questions under their short names."""
     rows = _filled_rows(content)
     if len(rows) < 4:
