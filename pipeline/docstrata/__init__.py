@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from docstrata.api.estimator import DocstrataClassifier, DocstrataMultiLabelClassifier, DocstrataRegressor
     from docstrata.explain.explanation import Explanation
 
-__all__ = ["Classifier", "DocstrataClassifier", "DocstrataMultiLabelClassifier", "DocstrataRegressor", "Explanation", "UserError", "load", "train"]
+__all__ = [
+    "Classifier",
+    "DocstrataClassifier",
+    "DocstrataMultiLabelClassifier",
+    "DocstrataRegressor",
+    "Explanation",
+    "UserError",
+    "load",
+    "train",
+]
 __version__ = VERSION
 
 compatibility.install()
@@ -39,7 +48,7 @@ def train(
     groups: Iterable[Any] | None = None,
     time: float | str | None = None,
 ) -> "Classifier":
-    """Train a preset on texts and their labels: values, lists of values, or floats. None marks unlabelled text.
+    """Train a preset on texts and their labels: values, lists of them, or floats. None is no label.
 
     `settings` takes the keys of params.yaml, as in {"model.hidden": 128}. Texts of one group are held out
     together. `time` is a budget, in seconds or as in "10m".

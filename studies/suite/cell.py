@@ -8,6 +8,7 @@ import subprocess
 import sys
 from difflib import get_close_matches
 from pathlib import Path
+from statistics import correlation, fmean
 from typing import Any
 
 import typer
@@ -20,7 +21,7 @@ from studies.suite.corpora import read_corpus
 from studies.suite.declaration import FOLDER, Cell, read_cells
 from studies.suite.draws import Document, draw, fingerprint
 from studies.suite.environment import python_with
-from studies.suite.systems import WHOLE
+from studies.suite.systems import INTERVALS, WHOLE
 
 log = logging.getLogger("docstrata.studies")
 
@@ -28,11 +29,12 @@ log = logging.getLogger("docstrata.studies")
 def run_cell(cell: Cell, documents: list[Document]) -> None:
     train, test = draw(documents, cell)
     measured = _measure(cell, train, test)
-    scores = {name: _accuracy(answers, test) for name, answers in measured["answers"].items()}
+    truth, intervals = [document.label for document in test], measured["answers"].pop(INTERVALS, None)
+    scores = {name: round(_score(cell.metric, truth, own), 6) for name, own in measured["answers"].items()}
     result = {
         "declared": cell.declared(),
         "command": f"python -m studies.suite.cell {' '.join(cell.words)}",
-        "metric": "accuracy",
+        "metric": cell.metric,
         "score": scores.pop(WHOLE),
         "members": scores,
         "train_cpu_seconds": round(measured["train"], 3),
@@ -42,8 +44,12 @@ def run_cell(cell: Cell, documents: list[Document]) -> None:
         "fingerprint": fingerprint(train + test),
         "hardware": _processor(),
     }
+    if intervals:
+        result["coverage"] = fmean(
+            low <= true <= high for true, (low, high) in zip(truth, intervals, strict=True)
+        )
     write_json(cell.result_file, result)
-    log.info("accuracy %.2f%%, in %s", 100 * result["score"], cell.result_file)
+    log.info("%s %.2f%%, in %s", cell.metric, 100 * result["score"], cell.result_file)
 
 
 def _measure(cell: Cell, train: list[Document], test: list[Document]) -> dict[str, Any]:
@@ -66,9 +72,13 @@ def _measure(cell: Cell, train: list[Document], test: list[Document]) -> dict[st
         return read_json(out)
 
 
-def _accuracy(answers: list[str], test: list[Document]) -> float:
-    right = sum(answer == document.label for answer, document in zip(answers, test, strict=True))
-    return round(right / len(test), 6)
+def _score(metric: str, truth: list[Any], answers: list[Any]) -> float:
+    pairs = list(zip(truth, answers, strict=True))
+    if metric == "micro_f1":
+        return 2 * sum(len({*true} & {*given}) for true, given in pairs) / sum(map(len, truth + answers))
+    return (
+        correlation(truth, answers) if metric == "pearson" else fmean(true == given for true, given in pairs)
+    )
 
 
 def _processor() -> str:

@@ -26,6 +26,8 @@ class Cell:
     settings: dict[str, Any]
     test_sample: int | None  # None for the whole test set
     requirements: str | None
+    metric: str = "accuracy"
+    is_further: bool = False  # of another target or language, and so in no mean over corpora
 
     @property
     def words(self) -> list[str]:
@@ -65,8 +67,14 @@ class _System(_Strict):
     requirements: str | None = None  # a file beside params.yaml, for an environment of its own
 
 
+class _Further(_Strict):
+    metric: Literal["accuracy", "micro_f1", "pearson"] = "accuracy"
+    without: list[PositiveInt | str] = []  # sizes and systems
+
+
 class _Suite(_Strict):
     corpora: list[str]
+    further_corpora: dict[str, _Further] = {}
     test_sample: PositiveInt
     test_sample_for_all: PositiveInt | None = None
     systems: dict[str, _System]
@@ -82,6 +90,7 @@ def read_cells() -> list[Cell]:
     except ValidationError as error:
         problem = error.errors()[0]
         raise UserError(f"{PARAMS}: correct {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+    corpora = dict.fromkeys(suite.corpora, _Further()) | suite.further_corpora
     return [
         Cell(
             corpus,
@@ -91,9 +100,12 @@ def read_cells() -> list[Cell]:
             settings=system.settings | size.settings,
             test_sample=suite.test_sample_for_all if rows == "all" else suite.test_sample,
             requirements=system.requirements,
+            metric=about.metric,
+            is_further=corpus in suite.further_corpora,
         )
         for name, system in suite.systems.items()
         for rows, size in system.sizes.items()
-        for corpus in suite.corpora
+        for corpus, about in corpora.items()
+        if not {name, rows} & set(about.without)
         for draw in range(size.draws)
     ]

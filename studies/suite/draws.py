@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TEST, TRAIN
@@ -12,7 +12,7 @@ from studies.suite.declaration import Cell
 
 class Document(NamedTuple):
     text: str
-    label: str
+    label: Any  # a string, a list of them, or a float
     split: str
 
 
@@ -29,6 +29,12 @@ def draw(documents: list[Document], cell: Cell) -> tuple[list[Document], list[Do
             raise UserError(f"{cell.corpus} has only {len(train):,} training rows; declare a smaller size")
         train = train[: cell.rows]
     return train, _shuffled(test, TEST)[: cell.test_sample]
+
+
+def with_split(labelled: Iterable[tuple[str, Any]], n_test: int) -> list[Document]:
+    """For a corpus that its publisher did not split."""
+    documents = _shuffled((Document(text, label, TRAIN) for text, label in labelled), "split")
+    return [each._replace(split=TEST) for each in documents[:n_test]] + documents[n_test:]
 
 
 def fingerprint(documents: list[Document]) -> str:

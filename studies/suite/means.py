@@ -19,6 +19,7 @@ class Mean:
     train_cpu_seconds: float
     predict_docs_per_cpu_second: float
     draws: int
+    coverage: float | None
 
 
 def over_draws(cells: Iterable[Cell]) -> dict[Key, Mean | None]:
@@ -38,4 +39,5 @@ def _mean(draws: list[dict[str, Any]]) -> Mean:
         train_cpu_seconds=fmean(draw["train_cpu_seconds"] for draw in draws),
         predict_docs_per_cpu_second=fmean(draw["test_rows"] / draw["predict_cpu_seconds"] for draw in draws),
         draws=len(draws),
+        coverage=fmean(draw["coverage"] for draw in draws) if "coverage" in draws[0] else None,
     )

@@ -9,6 +9,12 @@ corpora:
   - movie_rationales
   - imdb
 
+# Other targets and languages, which are left out of the means.
+further_corpora:
+  reuters: { metric: micro_f1, without: [setfit] }
+  readability: { metric: pearson, without: [fasttext, setfit] }
+  gnad: { metric: accuracy, without: [1000, setfit] } # it has 428 training rows
+
 # The most test rows that a size other than "all" is scored on, and the most for "all". Only imdb has more.
 test_sample: 1000
 test_sample_for_all: 8000

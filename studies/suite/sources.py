@@ -1,5 +1,7 @@
 """A reader for each corpus's own layout at its source."""
 
+import csv
+import html
 import io
 from collections import Counter
 from pathlib import Path
@@ -11,12 +13,15 @@ from docstrata.corpus.datasets import read_imdb
 from docstrata.corpus.downloads import Archive, fetch
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TEST, TRAIN
-from studies.suite.draws import Document
+from studies.suite.draws import Document, with_split
 
 GITHUB = "https://github.com"
 TEXT_GCN = ("yao8839836/text_gcn", "962223652e9b")
 NLBSE = ("nlbse2024/issue-report-classification", "2927bc67eb42")
 RATIONALE_CNN = ("yezhang-xiaofan/Rationale-CNN", "724f528851df")
+NLTK_COPY = ("teropa/nlp", "f89bc5a15b51")
+CLEAR = ("scrosseye/CLEAR-Corpus", "dbf1cf0df30b")
+GNAD = ("tblock/10kGNAD", "da845fe4a16f")
 
 # GitHub's archives of one commit can differ in their bytes, so they are checked by these counts.
 COUNTS = {
@@ -24,7 +29,11 @@ COUNTS = {
     "ohsumed": {TRAIN: 3_357, TEST: 4_043},
     "issues": {TRAIN: 1_500, TEST: 1_500},
     "movie_rationales": {TRAIN: 1_800, TEST: 200},
+    "reuters": {TRAIN: 7_769, TEST: 3_019},
+    "readability": {TRAIN: 3_724, TEST: 1_000},
+    "gnad": {TRAIN: 428, TEST: 600},
 }
+UNSPLIT = ("readability", "gnad")  # by their publishers
 
 
 def read_newsgroups() -> list[Document]:
@@ -58,6 +67,37 @@ def read_movie_rationales() -> list[Document]:
         for match, text in member_texts(path, r"movies/noRats_(neg|pos)/\1_(\d+)\.txt")
     ]
     return _checked("movie_rationales", path, reviews)
+
+
+def read_reuters() -> list[Document]:
+    """cats.txt has a line for each story: its path, and then its labels."""
+    path = _fetch(*NLTK_COPY)
+    found = members(path, r"reuters/(cats\.txt|(?:training|test)/\d+)")
+    files = {match[1]: file.read().decode("latin-1") for match, file in found}
+    lines = filter(None, map(str.split, files.get("cats.txt", "").splitlines()))
+    stories = [
+        Document(html.unescape(files[name]).strip(), labels, TEST if name.startswith(TEST) else TRAIN)
+        for name, *labels in lines
+        if name in files
+    ]
+    return _checked("reuters", path, stories)
+
+
+def read_readability() -> list[Document]:
+    path, excerpts = _fetch(*CLEAR), []
+    for _, file in members(path, r"CLEAR[^/]*\.xlsx"):
+        excerpts += pl.read_excel(file.read()).select("Excerpt", "BT_easiness").drop_nulls().rows()
+    return _checked("readability", path, with_split(excerpts, COUNTS["readability"][TEST]))
+
+
+def read_gnad() -> list[Document]:
+    """The publisher's test part alone."""
+    path, articles = _fetch(*GNAD), []
+    for _, content in member_texts(path, r"/test\.csv"):
+        articles += [
+            (text, label) for label, text in csv.reader(io.StringIO(content), delimiter=";", quotechar="'")
+        ]
+    return _checked("gnad", path, with_split(articles, COUNTS["gnad"][TEST]))
 
 
 def read_labelled_imdb() -> list[Document]:

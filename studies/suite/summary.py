@@ -50,6 +50,8 @@ def _rows(cells: Sequence[Cell]) -> Iterator[dict[str, Any]]:
             "train_cpu_seconds": f"{mean.train_cpu_seconds:.2f}",
             "predict_docs_per_cpu_second": f"{mean.predict_docs_per_cpu_second:.1f}",
         }
+        if mean.coverage is not None:
+            yield shared | {"system": system, "metric": "coverage", "score": f"{100 * mean.coverage:.2f}"}
         for member, score in mean.members.items():
             yield shared | {"system": f"{system}/{member}", "score": f"{100 * score:.2f}"}
 

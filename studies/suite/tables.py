@@ -1,13 +1,15 @@
 """The suite's results as Markdown, between `<!-- suite: KIND -->` and the next `<!-- end -->`.
 
 `full` has a table for each size, `compact` the means by size and a row for each corpus, `first-draw` the
-sizes at which systems differ in their number of draws, and `members` docstrata's members alone.
+sizes at which systems differ in their number of draws, and `members` docstrata's members alone. Those
+leave out the further corpora, which `further` gives.
 """
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
+from docstrata.evaluation.metrics import METRICS
 from docstrata.system.errors import UserError
 from studies.suite.declaration import Cell, Rows
 from studies.suite.means import Key, Mean, over_draws
@@ -26,7 +28,8 @@ def fill(page: str, cells: Sequence[Cell]) -> str:
             raise UserError(f"{opening} is never closed; put <!-- end --> after it")
         if kind not in _KINDS:
             raise UserError(f"{opening} names no table; write one of {', '.join(_KINDS)}")
-        return f"{opening}\n\n{_KINDS[kind](cells) or NOT_RUN}\n\n{closing}"
+        own = [cell for cell in cells if cell.is_further == (kind == "further")]
+        return f"{opening}\n\n{_KINDS[kind](own) or NOT_RUN}\n\n{closing}"
 
     return _BLOCK.sub(block, page)
 
@@ -68,6 +71,21 @@ def _members(cells: Sequence[Cell]) -> str:
         | {f"{name} alone": _percent(mean.members[name]) if name in mean.members else "" for name in names}
         for (corpus, rows, system), mean in found.items()
     ]
+    return markdown(lines) if lines else ""
+
+
+def _further(cells: Sequence[Cell]) -> str:
+    means, lines = over_draws(cells), []
+    for corpus, rows, metric in sorted(
+        {(each.corpus, each.rows, each.metric): 0 for each in cells}, key=lambda key: key[0]
+    ):
+        line = {"Corpus": corpus, "Metric": METRICS[metric].title, "Rows": _count(rows)}
+        for system, cell in zip(_axes(means)[2], _columns(means, [corpus], rows).values(), strict=True):
+            mean = means.get((corpus, rows, system))
+            line[f"`{system}`"] = cell + (
+                f", covering {_percent(mean.coverage)}" if mean and mean.coverage else ""
+            )
+        lines.append(line)
     return markdown(lines) if lines else ""
 
 
@@ -119,4 +137,5 @@ _KINDS: dict[str, Callable[[Sequence[Cell]], str]] = {
     "compact": _compact,
     "first-draw": _first_draw,
     "members": _members,
+    "further": _further,
 }

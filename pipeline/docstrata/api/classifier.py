@@ -96,7 +96,9 @@ class Classifier:
                 limits.require_within(
                     length, limit, "words to explain", f"The text {text[:40]!r}…", "split it"
                 )
-            for explanation in explanations(self.model, chunk, self._encode(tokens), list(islice(further, len(chunk)))):
+            for explanation in explanations(
+                self.model, chunk, self._encode(tokens), list(islice(further, len(chunk)))
+            ):
                 for each in (explanation, *explanation.others):
                     each.label = typed.get(each.label, each.label)
                     each.labels = each.labels and [typed[label] for label in each.labels]
@@ -112,7 +114,13 @@ class Classifier:
             logits.append(self.model.logits(documents))
             readable = np.any([member.readable(documents) for member in self.model.members.values()], 0)
             for text, known in zip(chunk, readable, strict=True):
-                notes.append("empty" if not has_words(text, self.description.tokenize.rules) else "" if known else "no known words")
+                notes.append(
+                    "empty"
+                    if not has_words(text, self.description.tokenize.rules)
+                    else ""
+                    if known
+                    else "no known words"
+                )
         return np.concatenate(logits), notes
 
     def _tokenize(self, texts: list[str]) -> pa.Table:

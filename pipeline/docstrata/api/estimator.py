@@ -36,7 +36,9 @@ class _Estimator(BaseEstimator):
         self.random_state = random_state
         self.settings = settings
 
-    def _train(self, X: Iterable[str], labels: list[Any], groups: Iterable[Any] | None, target: str) -> Classifier:
+    def _train(
+        self, X: Iterable[str], labels: list[Any], groups: Iterable[Any] | None, target: str
+    ) -> Classifier:
         seed = self.random_state
         chosen = {
             "data.target": target,

@@ -67,7 +67,9 @@ def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tupl
     shards = read_selected(work.table("tokens"), parts.rows(VALIDATION), ["words"])
     validation = [Ngrams([shard], settings.ngrams).matrix(features).astype(bool) for shard in shards]
     truth = target.truth(parts, VALIDATION)
-    models = ((c, NbSvm(train, labels, c, target)) for c in (C_GRID if settings.c == "auto" else [settings.c]))
+    models = (
+        (c, NbSvm(train, labels, c, target)) for c in (C_GRID if settings.c == "auto" else [settings.c])
+    )
     scored = ((validate(model, validation), c, model) for c, model in models)
     accuracy, c, model = max(scored, key=lambda each: each[0])
     log.info("NB-SVM: C = %g, validation %s %s", c, target.metric.title, target.metric.show(accuracy))
@@ -79,7 +81,7 @@ def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tupl
 
 
 def count_ratios(present: sparse.csr_matrix, positive: np.ndarray) -> np.ndarray:
-    """[features]: naive Bayes's log-ratios, with one added to each count. A number counts as above 0 or not."""
+    """[features]: naive Bayes's log-ratios, with one added to each count. A number is positive above 0."""
     positive = positive > 0
     inside, outside = 1 + present.T @ positive.astype(float), 1 + present.T @ (~positive).astype(float)
     return np.log(inside / inside.sum()) - np.log(outside / outside.sum())

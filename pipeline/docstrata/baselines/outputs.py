@@ -18,7 +18,7 @@ Terms = tuple[np.ndarray, Any]  # weights, [features] or [features, outputs], an
 def fit_outputs(
     target: Target, truth: np.ndarray, n_features: int, fit: Callable[[np.ndarray], Terms], certain: float
 ) -> Terms:
-    """An output that never varies is all bias: `certain` if it always holds, and minus that if it never does."""
+    """An output that never varies is all bias: `certain` if it always holds, or else minus that."""
     n_outputs = len(target.labels)
     weights, biases = np.zeros((n_features, n_outputs), np.float32), np.zeros(n_outputs)
     is_mirrored = n_outputs == 2 and np.not_equal(*target.outputs(truth)).all()

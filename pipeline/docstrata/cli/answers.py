@@ -47,7 +47,9 @@ def _scored(target: str, columns: dict) -> Correctness:
     """Two models may spell a class differently."""
     keys = {name: [_key(str(cell)) for cell in columns[name]] for name in _COLUMNS[1:]}
     scorer = TARGETS.get(target, OneLabel)()
-    return Correctness.of(pa.table(columns | {name: scorer.cells(keys[name]) for name in keys}), "label", scorer)
+    return Correctness.of(
+        pa.table(columns | {name: scorer.cells(keys[name]) for name in keys}), "label", scorer
+    )
 
 
 def _of_model(folder: Path, file: Path | None, options: TableOptions, device: str | None) -> Answers:
@@ -74,15 +76,18 @@ def _of_predictions(path: Path, file: Path | None, options: TableOptions) -> Ans
     name, answer = kinds[0]
     target = TARGETS[name]([column[2:] for column in records.columns if column.startswith("p_")])
     if file is None:
-        copied = records.columns[records.columns.index("note") + 1 :] if "note" in records.columns else records.columns[3:]
+        copied = (
+            records.columns[records.columns.index("note") + 1 :]
+            if "note" in records.columns
+            else records.columns[3:]
+        )
         column = _true_column(path, copied, list(rows.values()), options.label, target)
         truth = {row: _text(cells.get(column)) for row, cells in rows.items() if cells.get("note") != "empty"}
     else:
-        skipped: Counter[str] = Counter()
         with open_documents(file, options, "required") as source:
-            batches = (each.select(["row", "label"]) for each in scorable(source, options.split, skipped))
+            batches = (each.select(["row", "label"]) for each in scorable(source, options.split, Counter()))
             truth = {str(each["row"]): each["label"] for batch in batches for each in batch.to_pylist()}
-        if len(truth) + skipped.total() != len(rows) or truth.keys() - rows.keys():
+        if source.last_row != len(rows) or truth.keys() - rows.keys():
             raise UserError(f"{path} does not have a row for each of {file}; run `predict` on that file")
     cells = {row: cell for row, cell in zip(truth, target.cells(list(truth.values())), strict=True) if cell}
     if not cells:
@@ -96,7 +101,9 @@ def _true_column(path: Path, copied: list[str], rows: list[dict], named: str | N
     def holds_target(name: str) -> bool:
         spellings = list(filter(None, (_text(row.get(name)) for row in rows)))
         cells = filter(None, target.cells(spellings))
-        return 2 * sum(set(target.names([cell])) <= {*target.labels, "value"} for cell in cells) > len(spellings)
+        return 2 * sum(set(target.names([cell])) <= {*target.labels, "value"} for cell in cells) > len(
+            spellings
+        )
 
     found = [name for name in copied if (name in (named, f"input_{named}") if named else holds_target(name))]
     if len(found) != 1:

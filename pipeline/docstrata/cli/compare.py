@@ -35,11 +35,17 @@ def compare(
     from docstrata.evaluation.significance import paired_test
     from docstrata.evaluation.summary import format_table
 
-    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding).with_labels(label)
+    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding).with_labels(
+        label
+    )
     a, b = (read_scores(run.expanduser(), file, table, device) for run in (first, second))
     result, metric = paired_test(a, b), a.metric
     if as_json:
-        scores = {"documents": a.documents, f"first_{metric.key}": a.accuracy, f"second_{metric.key}": b.accuracy}
+        scores = {
+            "documents": a.documents,
+            f"first_{metric.key}": a.accuracy,
+            f"second_{metric.key}": b.accuracy,
+        }
         print(json.dumps(scores | asdict(result), indent=2))
         return
     sides = ((f"A: {first}", a, result.first_better), (f"B: {second}", b, result.second_better))

@@ -67,12 +67,19 @@ def evaluate(
             advance(len(batch))
 
     target = model.model.target
-    scores, majority = target.score(truth, predicted), target.score(truth, [target.constant_answer(truth)] * len(truth))
+    scores, majority = (
+        target.score(truth, predicted),
+        target.score(truth, [target.constant_answer(truth)] * len(truth)),
+    )
     warn_of_unseen(scores, target.labels)
     falls = deletion_test(list(model.explain_all(sample)), model.predict_proba) if faithfulness else None
     if as_json:
         extras = scores.figures() | {f"majority_{scores.metric.key}": majority.score, "skipped": skipped}
-        print(json.dumps(asdict(cast(Any, scores)) | extras | ({"faithfulness": falls} if falls else {}), indent=2))
+        print(
+            json.dumps(
+                asdict(cast(Any, scores)) | extras | ({"faithfulness": falls} if falls else {}), indent=2
+            )
+        )
         return
     print(format_scores({model.description.model.name: scores, MAJORITY: majority}))
     if falls:
@@ -83,7 +90,9 @@ def evaluate(
         )
 
 
-def scorable(source: "DocumentSource", split: str | None, skipped: Counter[str], model: "Classifier | None" = None) -> Iterator["pa.Table"]:
+def scorable(
+    source: "DocumentSource", split: str | None, skipped: Counter[str], model: "Classifier | None" = None
+) -> Iterator["pa.Table"]:
     """The rows that have words and a label, and given a split column, are its test rows.
 
     With a model, their labels are as it spells them.

@@ -80,15 +80,16 @@ def explain(
         log.info("showing the first %d documents; --limit allows more", limit)
     chosen, explanations = chosen[:limit], []
     target = model.model.target
-    if cells := [each.label for each in chosen if each.label]:
-        if unseen := set(target.names(cells)) - set(target.labels):
-            log.warning("labels that the model never saw show as mistakes: %s", ", ".join(sorted(unseen)[:10]))
+    if unseen := set(target.names(each.label for each in chosen if each.label)) - set(target.labels):
+        log.warning("labels that the model never saw show as mistakes: %s", ", ".join(sorted(unseen)[:10]))
     if not chosen:
         log.warning("there are no %s to show", "mistakes" if mistakes else "documents")
     model.description.label_type = "str"  # as files spell labels, whatever their type in Python
     truths = [target.true_fields(each.label) if each.label else {} for each in chosen]
     with progress("explaining", len(chosen)) as advance:
-        explained = model.explain_all((each.text for each in chosen), (each.get("true_labels", ()) for each in truths))
+        explained = model.explain_all(
+            (each.text for each in chosen), (each.get("true_labels", ()) for each in truths)
+        )
         for document, truth, explanation in zip(chosen, truths, explained, strict=True):
             explanations.append(replace(explanation, row=document.row, id=document.id, **truth))
             advance(1)
@@ -117,16 +118,16 @@ def _documents(
     from docstrata.cli.inputs import true_labels
     from docstrata.system.schemas import TEST
 
-    row, last = 0, max(span[-1] for span in wanted) if wanted else None
+    last = max(span[-1] for span in wanted) if wanted else None
     for batch in source.batches():
         columns = (batch[name].to_pylist() for name in ("row", "part", "id", "text"))
         for row, part, *fields in zip(*columns, true_labels(batch, model, source), strict=True):
             if (not split or part == TEST) and (wanted is None or any(row in span for span in wanted)):
                 yield Document(row, *fields)
-            if row == last:
+            if last is not None and row >= last:
                 return
-    if last is not None:
-        raise UserError(f"--rows asks for row {last}, but the file has {row:,} rows")
+    if last is not None and last > source.last_row:
+        raise UserError(f"--rows asks for row {last}, but the file has {source.last_row:,} rows")
 
 
 def _mistakes(model: "Classifier", documents: Iterator[Document]) -> Iterator[tuple[float, Document]]:

@@ -41,7 +41,9 @@ def open_model_and_file(
         log.warning("rows skipped for %s: %d", reason, count)
 
 
-def true_labels(batch: pa.Table, classifier: Classifier, source: DocumentSource | None = None) -> list[str | None]:
+def true_labels(
+    batch: pa.Table, classifier: Classifier, source: DocumentSource | None = None
+) -> list[str | None]:
     """As the model spells them. One that was trained on a file's class numbers gets those for their names."""
     spellings, known = batch["label"].to_pylist(), set(map(label_key, classifier.description.labels))
     if source and source.label_numbers and known.isdisjoint(map(label_key, source.label_numbers)):

@@ -31,7 +31,9 @@ Group = Annotated[
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="The file's text encoding.")]
 Lines = Annotated[bool, Option("--lines", help="Read plain text as one document per line.")]
-Language = Annotated[str | None, Option("--language", metavar="CODE", help="Such as de. By default it is detected.")]
+Language = Annotated[
+    str | None, Option("--language", metavar="CODE", help="Such as de. By default it is detected.")
+]
 Model = Annotated[str | None, Option("--model", metavar="NAME", help="A preset, such as han.")]
 Assignments = Annotated[
     list[str] | None, Option("-S", "--set", metavar="KEY=VALUE", help="A setting, such as model.hidden=128.")

@@ -49,7 +49,19 @@ def repeat(
 ) -> None:
     """Cross-validate a model, or train it with several seeds. A stopped run goes on where it was."""
     chosen = options.chosen_settings(
-        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time, target
+        assignments,
+        file,
+        model,
+        text,
+        label,
+        identifier,
+        split,
+        group,
+        sheet,
+        encoding,
+        language,
+        time,
+        target,
     )
     if not chosen.get("data.name"):
         raise UserError("there are no documents to train on; give a FILE, or -S data.name=NAME")
@@ -80,14 +92,19 @@ def _describe(summary: dict[str, Any]) -> str:
     lines = [format_table(header, rows), ""]
     if summary["part"] == "validation":
         return "\n".join([*lines, f"Validation loss: {summary['loss']:.4f}"])
-    interval, gap = metric.show_range(summary["ci_low"], summary["ci_high"]), "Points" if metric.is_share else "Error"
+    interval, gap = (
+        metric.show_range(summary["ci_low"], summary["ci_high"]),
+        "Points" if metric.is_share else "Error",
+    )
     lines += [
         f"95% interval over {summary['documents']:,} documents: {interval}",
         f"{gap} against the {LINEAR} model: {Comparison(**summary['against_baseline']).describe(metric)}",
         f"{gap} against {NBSVM}: {Comparison(**summary['against_nbsvm']).describe(metric)}",
     ]
     if "coverage" in summary:
-        lines.append(f"Correlation: {summary['pearson']:.3f}. The 80% intervals hold {summary['coverage']:.1%}.")
+        lines.append(
+            f"Correlation: {summary['pearson']:.3f}. The 80% intervals hold {summary['coverage']:.1%}."
+        )
     if summary["seeds"] > 1:
         by_seed = summary.get("seed_accuracies") or summary["seed_scores"]
         lines.append(f"By seed: {', '.join(map(metric.show, by_seed))}")

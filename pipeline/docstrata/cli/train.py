@@ -33,7 +33,19 @@ def train(
     from docstrata.config.resolve import resolve
 
     chosen = options.chosen_settings(
-        assignments, file, model, text, label, identifier, split, group, sheet, encoding, language, time, target
+        assignments,
+        file,
+        model,
+        text,
+        label,
+        identifier,
+        split,
+        group,
+        sheet,
+        encoding,
+        language,
+        time,
+        target,
     )
     settings = resolve(chosen)
     if device:

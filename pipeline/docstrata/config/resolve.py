@@ -119,7 +119,12 @@ def unless_english(settings: Settings) -> Overrides:
 
 
 def _preset(data: str, model: str) -> Overrides:
-    return {"model.name": model, "tokenize.rules": 2} | MODELS.get(model, {}) | DATA_SETS[data] | PAIRS.get((data, model), {})
+    return (
+        {"model.name": model, "tokenize.rules": 2}
+        | MODELS.get(model, {})
+        | DATA_SETS[data]
+        | PAIRS.get((data, model), {})
+    )
 
 
 def _network_keys(chosen: Overrides) -> list[str]:

@@ -93,7 +93,12 @@ class _Rows:
                 self.with_words += 1
                 if label and (label in self.spellings or label_key(label)):
                     self.sample.setdefault(key := text_key(text), (text[:_OPENING_CHARACTERS], label))
-                    rows.extend([texts.setdefault(key, len(texts)), self.spellings.setdefault(label, len(self.spellings))])
+                    rows.extend(
+                        [
+                            texts.setdefault(key, len(texts)),
+                            self.spellings.setdefault(label, len(self.spellings)),
+                        ]
+                    )
                     rows.extend([_PARTS.index(part or TRAIN), len(unicodedata.normalize("NFC", text))])
             self.sample = dict(heapq.nsmallest(_SAMPLED_TEXTS, self.sample.items()))
         self.columns = np.array(rows, np.int64).reshape(-1, 4).T  # text, spelling, part and length
@@ -108,7 +113,9 @@ def screen(
     sample = list(rows.sample.values())
     column = read_labels(spellings, sample) if read_labels else read_classes(spellings)
     numbers = {cell: number for number, cell in enumerate(set(column.cells.values()))}
-    cells = np.array([numbers.get(column.cells.get(each, ""), -1) for each in spellings], int)[rows.columns[1]]
+    cells = np.array([numbers.get(column.cells.get(each, ""), -1) for each in spellings], int)[
+        rows.columns[1]
+    ]
     (texts, _, parts, lengths), cells = rows.columns[:, cells >= 0], cells[cells >= 0]
     in_part = {part: np.unique(texts[parts == number]) for number, part in enumerate(_PARTS)}
     shared = {(a, b): len(np.intersect1d(in_part[a], in_part[b], True)) for a, b in combinations(_PARTS, 2)}
@@ -120,7 +127,9 @@ def screen(
         unlabelled=rows.with_words - len(texts),
         characters=int(lengths.sum()),
         skipped=dict(sorted(rows.skipped.items())),
-        lengths={name: round(np.quantile(lengths if len(texts) else [0], q)) for name, q in _QUANTILES.items()},
+        lengths={
+            name: round(np.quantile(lengths if len(texts) else [0], q)) for name, q in _QUANTILES.items()
+        },
         duplicates=len(texts) - len(np.unique(texts)),
         conflicting=int(np.sum(np.bincount(np.unique([texts, cells], axis=1)[0]) > 1)),
         in_train_and_test=shared[TRAIN, TEST],

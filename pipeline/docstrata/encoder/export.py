@@ -32,7 +32,9 @@ class LastStates(torch.nn.Module):
         return torch.cat([states[(len(states) - 1) // 2], states[-1]], -1)
 
 
-def export(folder: Path, name: str, revision: str | None, licence: str | None, layers: int) -> dict[str, bytes]:
+def export(
+    folder: Path, name: str, revision: str | None, licence: str | None, layers: int
+) -> dict[str, bytes]:
     model, pieces = load_pretrained(folder, name)
     # RoBERTa's family keeps two of its positions for padding.
     longest = min(WINDOW, getattr(model.config, "max_position_embeddings", WINDOW + 2) - 2)

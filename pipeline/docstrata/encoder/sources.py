@@ -33,7 +33,9 @@ def prepare(name: str, folder: Path | None, layers: int = 1) -> str:
             _export(target, folder, folder.resolve().name, None, None, layers)
         else:
             snapshot = download(repository, revision)
-            _export(target, snapshot, repository, snapshot.name, stated_licence(snapshot / "README.md"), layers)
+            _export(
+                target, snapshot, repository, snapshot.name, stated_licence(snapshot / "README.md"), layers
+            )
     return key
 
 
@@ -42,7 +44,9 @@ def weights_folder(card: Card, folder: Path) -> Path:
     return folder if card.revision is None else download(card.name, card.revision)
 
 
-def _export(target: Path, folder: Path, name: str, revision: str | None, licence: str | None, layers: int) -> None:
+def _export(
+    target: Path, folder: Path, name: str, revision: str | None, licence: str | None, layers: int
+) -> None:
     from docstrata.encoder.export import export
 
     log.info("converting %s to int8, once", name)

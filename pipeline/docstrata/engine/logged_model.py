@@ -43,8 +43,12 @@ def log_model(run: str, folder: Path) -> None:
         needs += _TOKENIZERS.get(described["tokenize"]["language"], "").split()
     # Either will do: 0 is the name that MLflow gives the column of a plain list.
     inputs = Schema([ColSpec("string", name, required=False) for name in (0, "text")])
-    target = TARGETS[described.get("target", "label")](described["labels"], **described.get("target_state", {}))
-    columns = pa.table(target.columns(np.empty((0, len(target.labels))))).schema.append(pa.field("note", "string"))
+    target = TARGETS[described.get("target", "label")](
+        described["labels"], **described.get("target_state", {})
+    )
+    columns = pa.table(target.columns(np.empty((0, len(target.labels))))).schema.append(
+        pa.field("note", "string")
+    )
     kinds = {pa.string(): "string", pa.float64(): "double", pa.list_(pa.string()): Array(DataType.string)}
     outputs = Schema([ColSpec(kinds[column.type], column.name) for column in columns])
     with mlflow.start_run(run), warnings.catch_warnings():

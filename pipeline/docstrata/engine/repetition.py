@@ -139,7 +139,9 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
 
 def _pooled_scores(predictions: pa.Table, target: str) -> dict[str, Any]:
     columns = ("label", "linear", "nbsvm", "majority")
-    own, baseline, nbsvm, majority = (Correctness.of(predictions, name, TARGETS[target]()) for name in columns)
+    own, baseline, nbsvm, majority = (
+        Correctness.of(predictions, name, TARGETS[target]()) for name in columns
+    )
     (low, high), key = own.interval(), own.metric.key
     return {
         key: own.accuracy,

@@ -5,16 +5,12 @@ import os
 import re
 import sqlite3
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import asdict
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 from filelock import FileLock
 
 from docstrata.config.resolve import flatten
@@ -23,7 +19,7 @@ from docstrata.corpus.parts import stored_target
 from docstrata.engine.logged_model import log_model
 from docstrata.evaluation.metrics import Metric
 from docstrata.system.errors import UserError
-from docstrata.system.runtime import LIBRARY, process_rank
+from docstrata.system.runtime import process_rank
 from docstrata.system.storage import content_hash, read_json, write_bytes
 from docstrata.targets import TARGETS
 

@@ -25,12 +25,17 @@ class LabelSetScores(BaseScores):
     classes: dict[str, ClassScores]
 
     def columns(self) -> dict[str, str]:
-        return super().columns() | {"macro-F1": f"{self.macro_f1:.1%}", "all right": f"{self.exact_match:.1%}"}
+        return super().columns() | {
+            "macro-F1": f"{self.macro_f1:.1%}",
+            "all right": f"{self.exact_match:.1%}",
+        }
 
 
 def document_f1(truth: LabelSets, predicted: LabelSets) -> tuple[np.ndarray, np.ndarray]:
     """Each document's F1, and its weight in micro-F1."""
-    pairs = [(2 * len(true & given), len(true) + len(given)) for true, given in zip(truth, predicted, strict=True)]
+    pairs = [
+        (2 * len(true & given), len(true) + len(given)) for true, given in zip(truth, predicted, strict=True)
+    ]
     shared, sizes = np.array(pairs, float).T
     return np.where(sizes, shared / sizes.clip(min=1), 1), sizes
 
@@ -43,4 +48,6 @@ def score_label_sets(truth: LabelSets, predicted: LabelSets, labels: Sequence[st
     f1, weights = document_f1(truth, predicted)
     values = linearised(f1, weights)
     low, high = np.clip(mean_interval(values), 0, 1).tolist()
-    return LabelSetScores(float(values.mean()), low, high, macro_f1, float(np.mean(f1 == 1)), len(truth), classes)
+    return LabelSetScores(
+        float(values.mean()), low, high, macro_f1, float(np.mean(f1 == 1)), len(truth), classes
+    )

@@ -44,7 +44,10 @@ def score_numbers(truth: np.ndarray, predicted: np.ndarray, bounds: np.ndarray |
     """bounds: [2, documents], the ends of each prediction's interval."""
     errors, intervals = np.abs(predicted - truth), []
     if bounds is not None:
-        intervals = [float(np.mean((bounds[0] <= truth) & (truth <= bounds[1]))), float(np.ptp(bounds, 0).mean())]
+        intervals = [
+            float(np.mean((bounds[0] <= truth) & (truth <= bounds[1]))),
+            float(np.ptp(bounds, 0).mean()),
+        ]
     low, high = mean_interval(errors)
     rmse, correlation = float(np.mean(errors**2) ** 0.5), pearson(truth, predicted)
     return NumberScores(float(errors.mean()), max(low, 0), high, rmse, correlation, len(truth), *intervals)

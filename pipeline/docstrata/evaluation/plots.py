@@ -46,7 +46,9 @@ def _short(label: str) -> str:
 
 
 @_as_png
-def learning_curve(epochs: Sequence[Mapping[str, float]], best_epoch: int, metric: Metric = ACCURACY) -> Figure:
+def learning_curve(
+    epochs: Sequence[Mapping[str, float]], best_epoch: int, metric: Metric = ACCURACY
+) -> Figure:
     figure = Figure((5, 4.4))
     loss, accuracy = figure.subplots(2, sharex=True)
     series = {name: [epoch[name] for epoch in epochs] for name in epochs[0]}
@@ -87,11 +89,17 @@ def confusion_matrix(scores: Scores) -> Figure:
 
 
 @_as_png
-def outcomes_by_label(labels: Sequence[str], found: np.ndarray, missed: np.ndarray, wrong: np.ndarray) -> Figure:
+def outcomes_by_label(
+    labels: Sequence[str], found: np.ndarray, missed: np.ndarray, wrong: np.ndarray
+) -> Figure:
     drawn = np.argsort(-(found + missed), kind="stable")[:MOST_CLASSES_DRAWN]
     figure = Figure((5, max(3.2, 1.4 + 0.24 * len(drawn))))
     axes, start = figure.subplots(), np.zeros(len(drawn))
-    kinds = ("found", found, BLUE, ""), ("missed", missed, "#cccccc", ""), ("wrongly given", wrong, ORANGE, "///")
+    kinds = (
+        ("found", found, BLUE, ""),
+        ("missed", missed, "#cccccc", ""),
+        ("wrongly given", wrong, ORANGE, "///"),
+    )
     for name, counts, colour, hatch in kinds:
         axes.barh(range(len(drawn)), counts[drawn], left=start, color=colour, hatch=hatch, label=name)
         start = start + counts[drawn]
@@ -104,7 +112,9 @@ def outcomes_by_label(labels: Sequence[str], found: np.ndarray, missed: np.ndarr
 
 
 @_as_png
-def true_against_predicted(truth: np.ndarray, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> Figure:
+def true_against_predicted(
+    truth: np.ndarray, values: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> Figure:
     figure = Figure((5, 4.4))
     axes, order = figure.subplots(), values.argsort()
     band = {"color": "#dddddd", "label": f"{COVERAGE:.0%} interval"}
@@ -123,7 +133,9 @@ def coverage(values: np.ndarray, covered: np.ndarray) -> Figure:
     axes, groups = figure.subplots(), np.array_split(values.argsort(), min(5, -(-len(values) // 20)))
     shares = np.array([covered[group].mean() for group in groups])
     ends = np.transpose([wilson_interval(int(covered[group].sum()), len(group)) for group in groups])
-    axes.errorbar(range(len(groups)), shares, np.abs(ends - shares), fmt="o", color=BLUE, label="with 95% interval")
+    axes.errorbar(
+        range(len(groups)), shares, np.abs(ends - shares), fmt="o", color=BLUE, label="with 95% interval"
+    )
     axes.axhline(COVERAGE, color=GREY, linestyle=":", label="the aim")
     axes.set_xticks(range(len(groups)), [show_number(values[group].mean()) for group in groups])
     axes.set(title=f"The intervals hold {covered.mean():.1%}", xlabel="mean prediction", ylim=(0, 1.03))

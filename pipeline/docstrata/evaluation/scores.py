@@ -75,7 +75,9 @@ class Scores(BaseScores):
         return super().columns() | {"macro-F1": f"{self.macro_f1:.1%}"}
 
     def remarks(self) -> list[str]:
-        sentence = "Taking the labels as ratings, the mean absolute error is {:.3f}, and quadratic kappa {:.3f}."
+        sentence = (
+            "Taking the labels as ratings, the mean absolute error is {:.3f}, and quadratic kappa {:.3f}."
+        )
         return [sentence.format(*ratings.values())] if (ratings := self.rating_figures()) else []
 
     def rating_figures(self) -> dict[str, float]:
@@ -128,12 +130,14 @@ def mean_interval(values: np.ndarray) -> tuple[float, float]:
     """Student's 95%."""
     from scipy.special import stdtrit
 
-    radius = stdtrit(len(values) - 1, 0.975) * values.std() / (len(values) - 1) ** 0.5 if values[1:].size else 0
+    radius = (
+        stdtrit(len(values) - 1, 0.975) * values.std() / (len(values) - 1) ** 0.5 if values[1:].size else 0
+    )
     return float(values.mean() - radius), float(values.mean() + radius)
 
 
 def linearised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Values whose plain mean is the weighted one, and varies as it does between samples: the delta method."""
+    """Values whose plain mean is the weighted one, and varies as it does: the delta method."""
     mean = np.average(values, weights=weights) if weights.any() else 0.0
     return mean + (values - mean) * weights / (weights.mean() or 1)
 

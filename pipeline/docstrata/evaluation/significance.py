@@ -24,7 +24,9 @@ class Scorer(Protocol):
     @property
     def test_metric(self) -> Metric: ...
 
-    def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]: ...
+    def document_scores(
+        self, cells: Sequence[str], answers: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,23 @@ class Correctness:
             raise UserError("the seeds were not tested on the same documents; compare one seed at a time")
         digest = hashlib.sha256(json.dumps(named.to_pydict()).encode()).hexdigest()
         if target is None:
-            right = [pc.equal(each[column], each["true_label"]).fill_null(False).to_numpy() for each in tables]
+            right = [
+                pc.equal(each[column], each["true_label"]).fill_null(False).to_numpy() for each in tables
+            ]
             return cls(np.stack(right), digest)
-        scored = (target.document_scores(*(each[name].to_pylist() for name in ("true_label", column))) for each in tables)
+        scored = (
+            target.document_scores(*(each[name].to_pylist() for name in ("true_label", column)))
+            for each in tables
+        )
         scores, weights = map(np.stack, zip(*scored, strict=True))
         return cls(scores, digest, None if scores.dtype == bool else weights, target.test_metric)
 
     @property
     def values(self) -> np.ndarray:
         """[seeds, documents]. A seed's mean is its metric."""
-        return self.right if self.weights is None else np.stack(list(map(linearised, self.right, self.weights)))
+        return (
+            self.right if self.weights is None else np.stack(list(map(linearised, self.right, self.weights)))
+        )
 
     @property
     def documents(self) -> int:

@@ -75,7 +75,9 @@ def integrate_gradients(
             part.add(weight * scale * slopes)
 
 
-def _explain(model: Stack, texts: list[str], documents: Documents, decisions: np.ndarray | None = None) -> tuple[list[Explanation], list[list[int]]]:
+def _explain(
+    model: Stack, texts: list[str], documents: Documents, decisions: np.ndarray | None = None
+) -> tuple[list[Explanation], list[list[int]]]:
     """Of one output of each document, by default the first of those worth explaining. Also all of those."""
     target, corpus = model.target, documents.encoded
     parts = [member.attribution(documents) for member in model.members.values()]

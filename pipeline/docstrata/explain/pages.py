@@ -11,6 +11,11 @@ from docstrata.evaluation.metrics import show_number
 from docstrata.explain.layout import lay_out
 from docstrata.explain.reasons import Reasons
 
+
+def _signed(value: float, decimals: int = 2) -> str:
+    return f"{value:+z,.{decimals}f}".replace("-", "−")
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("docstrata.explain"),
     autoescape=True,
@@ -21,7 +26,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "percent": "{:.1%}".format,
     "thousands": "{:,}".format,
-    "signed": lambda value, decimals=2: f"{value:+z,.{decimals}f}".replace("-", "−"),
+    "signed": _signed,
     "number": lambda value: show_number(value).replace("-", "−"),
     "png": lambda image: "data:image/png;base64," + base64.b64encode(image).decode(),
 }

@@ -82,7 +82,11 @@ def write_report(
 
 
 def _word_uses(
-    network: Network, backend: ReferenceBackend, corpus: EncodedDocuments, classes: np.ndarray, names: list[str]
+    network: Network,
+    backend: ReferenceBackend,
+    corpus: EncodedDocuments,
+    classes: np.ndarray,
+    names: list[str],
 ) -> WordUses:
     weights = None
     if network.settings.pooling == "attention" and network.transformer is None:
@@ -100,7 +104,11 @@ def _explain(work: Workspace, model: Stack, gravity: np.ndarray) -> list[Explana
     sources, gravities = filter(len, read_selected(work.table("documents"), rows)), gravity[rows]
     for shard in read_documents(work, rows, model.vocabulary, model.description.model, stored=False):
         short = np.flatnonzero(shard.encoded.word_counts <= longest_explained(model))
-        documents, own, gravities = next(sources).take(short).to_pylist(), gravities[short], gravities[len(shard) :]
+        documents, own, gravities = (
+            next(sources).take(short).to_pylist(),
+            gravities[short],
+            gravities[len(shard) :],
+        )
         truths = [model.target.true_fields(each["label"]) for each in documents]
         texts, also = [each["text"] for each in documents], [each.get("true_labels", ()) for each in truths]
         explained = explanations(model, texts, shard.take(short), also)

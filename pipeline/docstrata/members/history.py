@@ -26,7 +26,9 @@ def one_epoch(
     epoch = Epoch(1, trained.loss, loss, accuracy)
     if task.settings.recipe:
         metric = task.target.metric
-        log.info("%s: validation loss %.4f, %s %s", task.settings.name, loss, metric.title, metric.show(accuracy))
+        log.info(
+            "%s: validation loss %.4f, %s %s", task.settings.name, loss, metric.title, metric.show(accuracy)
+        )
     if task.on_epoch:
         task.on_epoch(epoch)
     return {"epochs": [asdict(epoch)], "best": asdict(epoch), "unreadable": 0}

@@ -24,7 +24,11 @@ Fitted = tuple[np.ndarray, np.ndarray]  # weights, [features, labels], and biase
 
 
 def fit_ngram_model(
-    blocks: Iterable[Block], validation: Iterable[pa.Table], truth: np.ndarray, n_labels: int, target: Target | None = None
+    blocks: Iterable[Block],
+    validation: Iterable[pa.Table],
+    truth: np.ndarray,
+    n_labels: int,
+    target: Target | None = None,
 ) -> NgramModel:
     """The first block chooses the features. Each block is fitted alone, and their weights are averaged."""
     views: list[View] = []

@@ -101,7 +101,10 @@ class _Ridge:
 
     def __init__(self, view: View, counts: sparse.csr_matrix, labels: np.ndarray, target: Target) -> None:
         wanted = np.column_stack(list(target.outputs(labels)))
-        self.ridge, self.signs = DualRidge(view.rows(counts)), 2.0 * wanted - 1 if wanted.dtype == bool else wanted
+        self.ridge, self.signs = (
+            DualRidge(view.rows(counts)),
+            2.0 * wanted - 1 if wanted.dtype == bool else wanted,
+        )
 
     def fit(self, c: float | None) -> Fitted:
         return self.ridge.fit(self.signs, 0.5 / (c or 1))  # the penalty that an SVM's C stands for

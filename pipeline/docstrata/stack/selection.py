@@ -79,7 +79,11 @@ def _history(stack: Stack, judge: Judge, kept: Members, tried: Members) -> dict[
         validation[f"{name}_accuracy"], validation[f"{name}_loss"] = target.validate_calibrated(
             each.validation_scores, truth
         )
-    error = target.score(task.parts.labels(VALIDATION), target.answers(logits)).figures().get("mean_absolute_error")
+    error = (
+        target.score(task.parts.labels(VALIDATION), target.answers(logits))
+        .figures()
+        .get("mean_absolute_error")
+    )
     leaderboard = _leaderboard(judge, kept, tried, stack.mixture.shares) if len(tried) > 1 else {}
     return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
 

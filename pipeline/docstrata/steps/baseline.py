@@ -25,7 +25,10 @@ def run(work: Workspace) -> None:
     def scores(part: str) -> np.ndarray:
         """[2, documents, outputs]"""
         shards = read_selected(work.table("tokens"), parts.rows(part), ["words"])
-        both = ([svm.scores(Ngrams([each], settings.ngrams).matrix(features)), ngrams.scores([each])] for each in shards)
+        both = (
+            [svm.scores(Ngrams([each], settings.ngrams).matrix(features)), ngrams.scores([each])]
+            for each in shards
+        )
         return np.concatenate(list(both), 1)
 
     # Each gets its threshold as the model does.

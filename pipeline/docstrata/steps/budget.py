@@ -15,7 +15,14 @@ from docstrata.encoder.reading import Encoder, spelt_out
 from docstrata.encoder.sources import export_folder
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
-from docstrata.system.storage import count_tokens, read_json, read_selected, read_shards, read_table, write_json
+from docstrata.system.storage import (
+    count_tokens,
+    read_json,
+    read_selected,
+    read_shards,
+    read_table,
+    write_json,
+)
 from docstrata.targets import TARGETS
 
 SAMPLED_DOCUMENTS = 500  # whose pieces are counted

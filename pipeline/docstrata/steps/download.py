@@ -69,8 +69,12 @@ def store(
     if language == "auto" and screening.language != "en":
         log.info("Language: %s, so the discourse parser is not used.", language_name(screening.language))
     write_bytes(work.language, f"{screening.language}\n".encode())
-    found = {name: value for name, value in vars(screening).items() if name not in ("label_names", "examples")}
-    write_json(work.data / "source.json", {"text_columns": text_columns, "label_column": label_column} | found)
+    found = {
+        name: value for name, value in vars(screening).items() if name not in ("label_names", "examples")
+    }
+    write_json(
+        work.data / "source.json", {"text_columns": text_columns, "label_column": label_column} | found
+    )
 
 
 def _write(path: Path, *sources: Iterable[pa.Table], target: str = "label") -> None:
@@ -93,7 +97,9 @@ def _sampled_documents(path: Path, data: DataSettings, target: str) -> Iterator[
         # A shard at a time, since millions of labels take much memory as Python objects.
         shards = (shard.to_pydict() for shard in table.to_batches())
         stratify = TARGETS[target].strata_or_none
-        strata = codes(pair for each in shards for pair in zip(stratify(each["label"]), each["part"], strict=True))
+        strata = codes(
+            pair for each in shards for pair in zip(stratify(each["label"]), each["part"], strict=True)
+        )
         sampled[labelled] = stratified_sample(strata[labelled], data.sample, data.seed)
     held_out = pc.is_in(table["part"], pa.array([VALIDATION, TEST])).to_numpy()
     kept = sampled | (data.unlabelled & ~held_out)

@@ -58,7 +58,10 @@ def run(work: Workspace, report: bool = True) -> None:
     scores = {name: target.score(truth, predicted)}
     scores |= {title: plain.score(truth, own) for title, own in answers.items()}
     warn_of_unseen(scores[name], target.labels)
-    both, history = predictions.append_column("linear", baselines["linear"]), read_json(work.data / "history.json")
+    both, history = (
+        predictions.append_column("linear", baselines["linear"]),
+        read_json(work.data / "history.json"),
+    )
     headline = _headline(scores, history, target.metric.key) | target.calibration_figures(columns, truth)
     compared = paired_test(*(Correctness.of(both, column, target) for column in ("label", "linear")))
     headline["baseline_p_value"] = compared.p_value
@@ -86,7 +89,9 @@ def _headline(scores: dict[str, BaseScores], history: Any, validated: str) -> di
     others = {"baseline": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY} | _ALONE
     return {
         **own.figures(),
-        **{f"{key}_{own.metric.key}": scores[title].score for key, title in others.items() if title in scores},
+        **{
+            f"{key}_{own.metric.key}": scores[title].score for key, title in others.items() if title in scores
+        },
         f"validation_{validated}": history["validation"][validated],
         "best_epoch": history["best"]["epoch"],
     }

@@ -1,4 +1,4 @@
-"""The encoder that suits the language and the target. No cache holds this step, so a failure is tried again."""
+"""The encoder that suits the language and the target. No cache holds this, so a failure is retried."""
 
 import logging
 
@@ -17,7 +17,9 @@ def run(work: Workspace) -> None:
     asked, export = planned["model"]["encoder"], None
     if asked == "auto":
         try:
-            export = prepare(ENGLISH if planned["tokenize"]["language"] == "en" else MULTILINGUAL, None, layers)
+            export = prepare(
+                ENGLISH if planned["tokenize"]["language"] == "en" else MULTILINGUAL, None, layers
+            )
         except UserError as error:
             if planned["model"]["tune_encoder"] is True:
                 raise

@@ -33,7 +33,8 @@ def run(work: Workspace) -> None:
         if (language := work.planned("parse").get("tokenize", {}).get("language", "en")) != "en":
             raise UserError(
                 "this model reads trees, and the parser knows only English, but the texts are in "
-                f"{language_name(language)}; set model.name=strata or han, or if they are English, --language en"
+                f"{language_name(language)}; set model.name=strata or han, or if they are English, "
+                "--language en"
             )
         rows = rows_to_read(work, settings)
         device = choose_device()

@@ -107,7 +107,11 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
 def _require_registered(settings: Settings) -> None:
     """A misspelt name is refused now, not after the data stages. The registries take seconds to import."""
     model = settings.model
-    if model.composer not in SHIPPED_COMPOSERS or model.extra_members or settings.data.target not in SHIPPED_TARGETS:
+    if (
+        model.composer not in SHIPPED_COMPOSERS
+        or model.extra_members
+        or settings.data.target not in SHIPPED_TARGETS
+    ):
         from docstrata.stack.stack import require_registered
 
         require_registered(model, settings.data.target)
@@ -115,4 +119,6 @@ def _require_registered(settings: Settings) -> None:
 
 def _require_language(language: str) -> None:
     if language != "auto" and not is_known_language(language):
-        raise UserError(f"unknown tokenize.language {language!r}; choose among auto, {', '.join(known_languages())}")
+        raise UserError(
+            f"unknown tokenize.language {language!r}; choose among auto, {', '.join(known_languages())}"
+        )

@@ -22,4 +22,6 @@ def run(work: Workspace) -> None:
 
 
 def tokenize_shard(settings: TokenizeSettings, documents: pa.Table) -> pa.Table:
-    return tokenize(documents["text"].to_pylist(), settings.language, settings.sentence_per_line, settings.rules)
+    return tokenize(
+        documents["text"].to_pylist(), settings.language, settings.sentence_per_line, settings.rules
+    )

@@ -30,7 +30,10 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
         write_model(stack, work.model)
         write_json(work.data / "history.json", history)
         if history["leaderboard"]:
-            log.info("\n%s\n", format_leaderboard(history["leaderboard"], seconds_by_member(work), task.target.metric))
+            log.info(
+                "\n%s\n",
+                format_leaderboard(history["leaderboard"], seconds_by_member(work), task.target.metric),
+            )
         decided = stack.description.provenance["decided"] if stack.description.provenance else {}
         if decided and work.settings("train", TrainSettings).time != "auto":
             pairs = (

@@ -81,7 +81,10 @@ class Target(ABC):
         return cls(cls.names(parts.labels(TRAIN, VALIDATION)))
 
     def require(self, settings: TrainSettings) -> None:
-        for key, is_set in (("ordinal", settings.ordinal), ("class_weights", settings.class_weights != "none")):
+        for key, is_set in (
+            ("ordinal", settings.ordinal),
+            ("class_weights", settings.class_weights != "none"),
+        ):
             if is_set:
                 raise UserError(f"train.{key} needs one label for each document; leave it at its default")
 

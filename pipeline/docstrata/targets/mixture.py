@@ -79,7 +79,10 @@ def _fit(
     spreads = np.sqrt(np.square(centred).mean((1, 2))).clip(min=1e-6)
     centred /= spreads[:, None, None]
     (n_models, _, n_labels), expected = centred.shape, np.log(prior)
-    variances = np.repeat([WEIGHT_DEVIATION, bias_deviation, PATTERN_DEVIATION], [n_models, n_labels, len(patterns)]) ** 2
+    variances = (
+        np.repeat([WEIGHT_DEVIATION, bias_deviation, PATTERN_DEVIATION], [n_models, n_labels, len(patterns)])
+        ** 2
+    )
 
     def unpacked(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_weights, biases, amounts = np.split(point, [n_models, n_models + n_labels])
@@ -89,7 +92,9 @@ def _fit(
         weights, biases = unpacked(point)
         value, errors = data_loss(np.tensordot(weights, centred, 1) + biases)
         departures = point[:n_models] - expected
-        departures = np.r_[departures - departures.mean(), point[n_models:]]  # the weights' common scale is free
+        departures = np.r_[
+            departures - departures.mean(), point[n_models:]
+        ]  # the weights' common scale is free
         pulls = departures / variances
         value += pulls @ departures / 2
         if anchored:

@@ -104,14 +104,16 @@ class Number(Target):
     def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
         errors = self.centre + self.scale * truth.astype(float) - self.decide(logits)
         # By this rule a further error falls between two quantiles as often as they say, whatever the count.
-        below, above = np.quantile(errors, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull").tolist()
+        below, above = np.quantile(
+            errors, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull"
+        ).tolist()
         return replace(self, margins=[min(below, 0), max(above, 0)])
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         raise UserError("this model predicts a number, which has no probabilities; its table has an interval")
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
-        return np.clip(self.centre + self.scale * logits[:, 0].astype(float), *self.limits)
+        return np.clip(self.centre + self.scale * logits[:, 0].astype(float), self.limits[0], self.limits[1])
 
     def answers(self, logits: np.ndarray) -> list[str]:
         return list(map(repr, self.decide(logits).tolist()))
@@ -123,7 +125,7 @@ class Number(Target):
         return []
 
     def columns(self, logits: np.ndarray) -> dict[str, Any]:
-        low, high = self._bounds(values := self.decide(logits))
+        low, high = self.bounds(values := self.decide(logits))
         return {"value": values, "low": low, "high": high}
 
     def answered(self, predictions: pa.Table) -> list[str]:
@@ -145,7 +147,7 @@ class Number(Target):
 
     def score(self, cells: Sequence[str], answers: Sequence[str]) -> NumberScores:
         values = _values(answers)
-        return score_numbers(_values(cells), values, None if self.margins is None else self._bounds(values))
+        return score_numbers(_values(cells), values, None if self.margins is None else self.bounds(values))
 
     def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         return np.abs(_values(cells) - _values(answers)), np.ones(len(cells))
@@ -167,8 +169,9 @@ class Number(Target):
             "calibration": plots.coverage(values, self.mistakes(predictions, cells) == 0),
         }
 
-    def _bounds(self, values: np.ndarray) -> np.ndarray:
-        return np.clip(np.add.outer(self.margins or [0, 0], values), *self.limits)
+    def bounds(self, values: np.ndarray) -> np.ndarray:
+        """[2, documents]: the ends of these predictions' intervals."""
+        return np.clip(np.add.outer(self.margins or [0, 0], values), self.limits[0], self.limits[1])
 
 
 def _values(cells: Sequence[str | None]) -> np.ndarray:

@@ -143,7 +143,11 @@ class OneLabel(Target):
 
     def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
         return [
-            {"label": self.labels[index], "confidence": row[index], "probabilities": dict(zip(self.labels, row, strict=True))}
+            {
+                "label": self.labels[index],
+                "confidence": row[index],
+                "probabilities": dict(zip(self.labels, row, strict=True)),
+            }
             for index, row in zip(decisions, self.probabilities(logits).tolist(), strict=True)
         ]
 
@@ -155,7 +159,9 @@ class OneLabel(Target):
         return np.array(right, bool), np.ones(len(cells))
 
     def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        return predictions["confidence"].to_numpy() * ~self.document_scores(cells, self.answered(predictions))[0]
+        return (
+            predictions["confidence"].to_numpy() * ~self.document_scores(cells, self.answered(predictions))[0]
+        )
 
     def constant_answer(self, cells: Sequence[str]) -> str:
         return Counter(cells).most_common(1)[0][0]

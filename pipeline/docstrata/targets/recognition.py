@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -29,15 +30,17 @@ def screen_as(
     batches: Callable[[], Iterable[pa.Table]], target: str, language: str, source: DocumentSource | None
 ) -> Screening:
     """The target and the language may be auto. What the source's reader noticed is added."""
-    has_tag_columns = source is not None and source.label_column is None
-    screening = screen(batches, language, lambda *found: read_labels(target, *found, has_tag_columns))
+    has_tag_columns = bool(source and source.tag_columns)
+    screening = screen(batches, language, partial(read_labels, target, has_tag_columns=has_tag_columns))
     if source is None:
         return screening
     skipped = dict(sorted((source.skipped + Counter(screening.skipped)).items()))
     return replace(screening, skipped=skipped, problems=[*source.problems, *screening.problems])
 
 
-def read_labels(asked: str, spellings: Counter[str], sample: Sample, has_tag_columns: bool = False) -> LabelColumn:
+def read_labels(
+    asked: str, spellings: Counter[str], sample: Sample, has_tag_columns: bool = False
+) -> LabelColumn:
     """`asked` is data.target. An empty list may mean "not labelled yet", but a row of zeros is an answer."""
     if asked != "auto":
         return replace(TARGETS[asked].read_column(spellings), target=asked)
@@ -45,7 +48,10 @@ def read_labels(asked: str, spellings: Counter[str], sample: Sample, has_tag_col
     if max(sizes, default=0) > 1 or (0 in sizes and has_tag_columns):
         return read_tags(spellings)
     if 0 in sizes:
-        doubt = "An empty list is read as not yet labelled; if it means that no label applies, add --target labels."
+        doubt = (
+            "An empty list is read as not yet labelled; if it means that no label applies, add --target "
+            "labels."
+        )
         return read_classes(spellings).doubted(doubt)
     values = parse_numbers(spellings).values
     if values and sum(map(spellings.__getitem__, values)) >= (1 - MOST_UNREADABLE) * spellings.total():
@@ -58,15 +64,22 @@ def _classes_or_tags(spellings: Counter[str]) -> LabelColumn:
         return read_classes(spellings)
     divided = [each for each, _ in spellings.most_common() if len(split(each, separator)) > 1]
     if recombination(spellings, separator) > 0.5:
-        choice = f"Cells such as {listing(divided[:1])} are read as several labels; --target label keeps them whole."
+        choice = (
+            f"Cells such as {listing(divided[:1])} are read as several labels; --target label keeps them "
+            "whole."
+        )
         if separator == ",":
             return read_tags(spellings).doubted(choice)
         log.info("%s", choice)
         return read_tags(spellings)
     column = read_classes(spellings)
-    if separator in ",#" and not any(part in spellings for each in divided for part in split(each, separator)):
+    if separator in ",#" and not any(
+        part in spellings for each in divided for part in split(each, separator)
+    ):
         return column
-    return column.doubted(f"Cells such as {listing(divided[:1])} are read as one label; --target labels splits them.")
+    return column.doubted(
+        f"Cells such as {listing(divided[:1])} are read as one label; --target labels splits them."
+    )
 
 
 def _classes_or_number(spellings: Counter[str], values: dict[str, float], sample: Sample) -> LabelColumn:
@@ -75,13 +88,22 @@ def _classes_or_number(spellings: Counter[str], values: dict[str, float], sample
     seldom_repeat = len(distinct) > 0.8 * documents
     are_few = len(distinct) <= (MOST_WHOLE_RATINGS if are_whole else MOST_FRACTIONAL_RATINGS)
     are_row_numbers = are_whole and seldom_repeat and max(distinct) - min(distinct) <= 1.1 * documents
-    as_classes = f"The {len(distinct):,} different numbers are read as classes; if they are scores, add --target number."
+    as_classes = (
+        f"The {len(distinct):,} different numbers are read as classes; if they are scores, add --target "
+        "number."
+    )
     if are_few and (are_whole or not seldom_repeat):
         column = read_classes(spellings)
         return column.doubted(as_classes) if len(distinct) > MOST_FRACTIONAL_RATINGS else column
-    if are_row_numbers or any(re.fullmatch(r"0\d+", each.strip()) for each in values) or _are_codes(sample, values):
+    if (
+        are_row_numbers
+        or any(re.fullmatch(r"0\d+", each.strip()) for each in values)
+        or _are_codes(sample, values)
+    ):
         return read_classes(spellings).doubted(as_classes)
-    as_number = f"The {len(distinct):,} different labels are read as a number; --target label makes them classes."
+    as_number = (
+        f"The {len(distinct):,} different labels are read as a number; --target label makes them classes."
+    )
     if are_whole:
         return read_numbers(spellings).doubted(as_number)
     log.info("%s", as_number)

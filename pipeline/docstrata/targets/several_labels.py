@@ -189,7 +189,7 @@ class SeveralLabels(Target):
         return np.column_stack([predictions[f"p_{label}"].to_numpy() for label in self.labels])
 
     def _given(self, logits: np.ndarray) -> list[list[str]]:
-        return [[self.labels[index] for index in np.flatnonzero(row)] for row in self.decide(logits)]
+        return [[self.labels[index] for index in np.flatnonzero(row).tolist()] for row in self.decide(logits)]
 
     def _indicators(self, cells: Sequence[str | None]) -> np.ndarray:
         index = {label: column for column, label in enumerate(self.labels)}

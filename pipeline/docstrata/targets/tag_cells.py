@@ -44,11 +44,12 @@ def recombination(spellings: Counter[str], separator: str) -> float:
 
 
 def find_separator(spellings: Counter[str]) -> str | None:
-    """The one that best explains the cells, of those that divide any. Beside lists, a plain cell is one label."""
+    """The one that best explains the cells. Beside lists, a plain cell is one label."""
     if any(listed_labels(each) for each in spellings):
         return None
     divided = {
-        name: sum(count for each, count in spellings.items() if len(split(each, name)) > 1) for name in SEPARATORS
+        name: sum(count for each, count in spellings.items() if len(split(each, name)) > 1)
+        for name in SEPARATORS
     }
     found = [name for name in SEPARATORS if divided[name]]
     return max(found, key=lambda name: divided[name] * recombination(spellings, name), default=None)
@@ -68,12 +69,18 @@ def read_tags(spellings: Counter[str]) -> LabelColumn:
     cells = {each: as_cell(map(names.__getitem__, own)) for each, own in tags.items()}
     problems, refusal = list(too_few(spellings.total())), None
     if rare := sort_labels(name for name in counts if counts[name] < FEW_EXAMPLES):
-        problems.append(f"Labels with under {FEW_EXAMPLES} examples will seldom be given: {listing(rare, 10)}.")
+        problems.append(
+            f"Labels with under {FEW_EXAMPLES} examples will seldom be given: {listing(rare, 10)}."
+        )
     if len(set(cells.values())) == 1:
         refusal = "Every document has the same labels, so there is nothing to learn; check --label."
     elif len(counts) > MOST_CLASSES:
-        refusal = f"There are {len(counts):,} different labels, and the limit is {MOST_CLASSES:,}; check --label."
-    return LabelColumn("labels", cells, {name: counts[name] for name in sort_labels(counts)}, problems, refusal)
+        refusal = (
+            f"There are {len(counts):,} different labels, and the limit is {MOST_CLASSES:,}; check --label."
+        )
+    return LabelColumn(
+        "labels", cells, {name: counts[name] for name in sort_labels(counts)}, problems, refusal
+    )
 
 
 def known_tags(labels: Sequence[str]) -> Callable[[str], list[str]]:
@@ -95,8 +102,12 @@ def known_tags(labels: Sequence[str]) -> Callable[[str], list[str]]:
     def read(spelling: str) -> list[str]:
         if label_key(spelling) in known:
             return [known[label_key(spelling)]]
-        readings = [rejoined(split(spelling, name)) if name == "," else split(spelling, name) for name in SEPARATORS]
-        best = listed_labels(spelling) or max(readings, key=lambda parts: sum(label_key(part) in known for part in parts))
+        readings = [
+            rejoined(split(spelling, name)) if name == "," else split(spelling, name) for name in SEPARATORS
+        ]
+        best = listed_labels(spelling) or max(
+            readings, key=lambda parts: sum(label_key(part) in known for part in parts)
+        )
         return [known.get(label_key(part), part) for part in best]
 
     return read

@@ -1,5 +1,6 @@
 """Words, sentences and paragraphs, with their offsets in the original text."""
 
+import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
@@ -50,7 +51,7 @@ def tokenize(
 ) -> pa.Table:
     """One row of TOKENS for each text. Case and punctuation are kept; white space is no token.
 
-    A word is `text[start:end]`, except that from rules 2 an HTML entity in it is decoded.
+    A word is `text[start:end]`, except that from rules 2 entities are decoded and accents composed.
     """
     if rules not in range(1, LATEST_RULES + 1):
         raise UserError(f"this version has no tokenizer rules {rules!r}; upgrade docstrata")
@@ -85,6 +86,8 @@ def _tokenize_one(source: str, language: str, sentence_per_line: bool, rules: in
             sentence[first + 1 : last + 1] = paragraph[first + 1 : last + 1]
         sentence[[first for first, _ in spans if first < len(starts)]] = True
     words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    if rules > 1 and not unicodedata.is_normalized("NFC", text):
+        words = [unicodedata.normalize("NFC", word) for word in words]
     indices = origins[starts], origins[ends], np.flatnonzero(sentence), np.flatnonzero(paragraph)
     return words, *(column.astype(np.int32) for column in indices)
 

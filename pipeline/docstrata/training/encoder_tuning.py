@@ -29,7 +29,10 @@ def tune(
     """A document is its windows of pieces. `losses` takes logits and the indices of their documents."""
     model.to(device).eval()  # dropout would move the vectors away from those that the head was fitted on
     head, centre = head.to(device), centre.to(device)
-    groups = [{"params": model.parameters()}, {"params": head.parameters(), "lr": HEAD_LEARNING_RATE}]
+    groups: list[dict] = [
+        {"params": model.parameters()},
+        {"params": head.parameters(), "lr": HEAD_LEARNING_RATE},
+    ]
     optimizer, steps = (
         torch.optim.AdamW(groups, LEARNING_RATE),
         TUNING_EPOCHS * -(-len(documents) // BATCH_SIZE),

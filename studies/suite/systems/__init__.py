@@ -4,8 +4,10 @@ A module imports its packages at the top, so that their import is no part of the
 """
 
 from collections.abc import Callable
+from typing import Any
 
 # The key of the whole system's answers. Any other key names one of its members.
 WHOLE = "stack"
+INTERVALS = "intervals"  # but for this one, which holds the ends of each number's interval
 
-Predict = Callable[[list[str]], dict[str, list[str]]]
+Predict = Callable[[list[str]], dict[str, list[Any]]]

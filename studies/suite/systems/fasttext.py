@@ -20,7 +20,7 @@ log = logging.getLogger("docstrata.studies")
 
 def fit(
     texts: list[str],
-    labels: list[str],
+    labels: list[Any],
     seed: int,
     *,
     seconds: int,
@@ -29,11 +29,14 @@ def fit(
     fixed: dict[str, Any],
 ) -> Predict:
     """The rows come shuffled, so the first of them can be held out."""
-    classes, n_held = sorted(set(labels)), round(held_out * len(texts))
+    has_tags, n_held = isinstance(labels[0], list), round(held_out * len(texts))
+    tags = labels if has_tags else [[label] for label in labels]
+    classes = sorted({tag for own in tags for tag in own})
+    fixed = fixed | {"loss": "ova"} if has_tags else fixed  # as its tutorial advises, with a threshold of 0.5
     # Numbered, since fastText would end a label at a space.
     lines = [
-        f"{_LABEL}{classes.index(label)} {prepared(text)}\n"
-        for text, label in zip(texts, labels, strict=True)
+        "".join(f"{_LABEL}{classes.index(tag)} " for tag in own) + f"{prepared(text)}\n"
+        for text, own in zip(texts, tags, strict=True)
     ]
     options = {"thread": 1, "verbose": 0, "seed": seed}
     with tempfile.TemporaryDirectory() as folder:
@@ -51,9 +54,10 @@ def fit(
             # The search can settle on a learning rate at the edge of divergence.
             log.warning("fastText failed on all the rows (%s), so the search's model is kept", error)
 
-    def predict(unseen: list[str]) -> dict[str, list[str]]:
-        answers, _ = model.predict([prepared(text) for text in unseen])
-        return {WHOLE: [classes[int(best.removeprefix(_LABEL))] for (best,) in answers]}
+    def predict(unseen: list[str]) -> dict[str, list[Any]]:
+        found, _ = model.predict(list(map(prepared, unseen)), *((-1, 0.5) if has_tags else ()))
+        answers = [[classes[int(each.removeprefix(_LABEL))] for each in own] for own in found]
+        return {WHOLE: answers if has_tags else [best for (best,) in answers]}
 
     return predict
 

@@ -1,7 +1,7 @@
 """What a user can say about a file."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 LabelUse = Literal["required", "optional", "ignored"]
 
@@ -22,6 +22,15 @@ class TableOptions:
     prefer_label: str | None = None
     tag_columns: tuple[str, ...] = ()  # 0/1 columns, each named after its tag
     prefer_tags: tuple[str, ...] = ()  # a model's labels, which the file may have as such columns
+
+    def with_labels(self, columns: str | list[str] | None) -> Self:
+        """As --label names them: one column of labels, or several of tags."""
+        names = [columns] if isinstance(columns, str) else columns or []
+        return (
+            replace(self, tag_columns=tuple(names))
+            if len(names) > 1
+            else replace(self, label=(*names, None)[0])
+        )
 
     @property
     def named_columns(self) -> list[str]:

@@ -47,7 +47,11 @@ class GraphStepper(Stepper):
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
     ) -> Tensor:
         # A bucket has room for one integer of truth for each document.
-        if not self.failed and labels.dtype == np.int64 and corpus.word_counts[documents].sum() <= self.token_budget:
+        if (
+            not self.failed
+            and labels.dtype == np.int64
+            and corpus.word_counts[documents].sum() <= self.token_budget
+        ):
             batch, shares = corpus.batch(documents), weights[documents] / len(documents)
             bucket = Bucket.holding(batch)
             packed = bucket.pack(batch, labels[documents], shares, pinned=self.device.type == "cuda")
