@@ -70,3 +70,25 @@ def random_documents(shapes, n_words=12, seed=0):
         relations=generator.integers(len(RELATIONS), size=len(lengths)).astype(np.int8),
         document_lengths=np.array([len(shape) for shape in shapes]),
     )
+
+
+def tagged(count, seed=0):
+    """Texts, and lists of the things that each complains of. Some complain of nothing."""
+    generator = random.Random(seed)
+    tags = [sorted(generator.sample(THINGS[:3], generator.choice([0, 1, 1, 2]))) for _ in range(count)]
+    openings = (f"We came for {generator.randrange(500)} days." for _ in tags)
+    return [" ".join([next(openings), *(f"The {tag} was bad." for tag in own)]) for own in tags], tags
+
+
+def scored(count, seed=0):
+    """Texts, and a score that rises by about 10 with each good word that stands for a bad one."""
+    generator, texts, scores = random.Random(seed), [], []
+    for _ in range(count):
+        sides = generator.choices(["pos", "neg"], k=5)
+        texts.append(
+            " ".join(
+                f"The {generator.choice(THINGS)} was {generator.choice(OPINIONS[each])}." for each in sides
+            )
+        )
+        scores.append(round(1000 + 10 * sides.count("pos") + generator.gauss(0, 2), 2))
+    return texts, scores

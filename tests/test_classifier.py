@@ -55,7 +55,7 @@ def test_another_language_takes_one_setting(model_folder, caplog):
     assert len(model.explain("房间很干净。服务太慢了。").units) == 2
     with caplog.at_level(logging.WARNING):
         docstrata.load(model_folder).predict(texts[:1])
-    assert "--language zh" in caplog.text
+    assert "look like Chinese" in caplog.text
 
 
 def test_a_text_scores_the_same_alone_and_beside_extreme_ones(model_folder):

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import docstrata
-from docstrata.engine.tracking import Tracker, _log_model, _tolerating_outage
+from docstrata.engine.logged_model import log_model
+from docstrata.engine.tracking import Tracker, _tolerating_outage
 from tests.release.cases import NEW_TEXTS, STORED
 
 
@@ -93,7 +94,7 @@ def test_artifacts_on_s3_name_their_driver(project, monkeypatch, caplog):
 
 
 def test_the_logged_model_takes_a_list_or_a_table(project, model_folder):
-    _log_model(run := Tracker(project).start({"model.name": "strata"}), model_folder)
+    log_model(run := Tracker(project).start({"model.name": "strata"}), model_folder)
     served = mlflow.pyfunc.load_model(f"runs:/{run}/model")
     expected = docstrata.load(model_folder).predict_table(NEW_TEXTS).to_pandas()
     table = pd.DataFrame({"id": "a", "text": NEW_TEXTS})
@@ -108,6 +109,6 @@ def test_the_logged_model_requires_its_languages_tokenizer(project, model_folder
     settings = json.loads(described.read_bytes())
     settings["tokenize"]["language"] = "ja"
     described.write_text(json.dumps(settings))
-    _log_model(run := Tracker(project).start({"model.name": "strata"}), described.parent)
+    log_model(run := Tracker(project).start({"model.name": "strata"}), described.parent)
     needs = Path(mlflow.pyfunc.get_model_dependencies(f"runs:/{run}/model")).read_text()
     assert "sudachipy" in needs and "sudachidict-core" in needs

@@ -105,15 +105,15 @@ def test_untrainable(labels, cause):
     ("text", "code"),
     [("房间很干净。服务太慢了。", "zh"), ("部屋はきれいでした。", "ja"), ("ห้องสะอาดมาก", "th")],
 )
-def test_text_without_spaces_needs_its_language(text, code):
+def test_text_without_spaces_needs_its_language_under_the_first_rules(text, code):
     assert f"--language {code}" in language_warning(["Fine.", text], "en")
-    assert f"--language {code}" in screened([(text, "a")]).problems[0]
+    assert "leave out --language" in screened([(text, "a")]).problems[0]
     assert language_warning([text], code) is None
 
 
 def test_advice_on_the_language_follows_the_majority():
     english, chinese = [f"Room {number}" for number in range(20)], ["房间很干净。", "服务太慢了。"]
-    note = screened([(text, "a") for text in english + chinese]).problems[0]
+    note = language_warning(english + chinese, "en")
     assert "2 of 22" in note and "--language" not in note
     seen = Counter()
     assert [language_warning(chunk, "en", seen) for chunk in (english, chinese)] == [None, note]

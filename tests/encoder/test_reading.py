@@ -6,8 +6,9 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from docstrata.encoder.reading import Encoder, spelt_out
-from docstrata.encoder.sources import DEFAULTS, REVISIONS, export_folder, prepare
+from docstrata.encoder.sources import ENGLISH, export_folder, prepare
 from docstrata.encoder.window_cache import WindowCache
+from docstrata.models.hub import PINNED
 from docstrata.text.tokenize import tokenize
 from tests.corpora import reviews
 
@@ -28,14 +29,12 @@ def test_a_vector_is_the_models_mean_state(encoder, tiny):
 
 
 def test_the_default_encoder_reads_with_its_prefix():
-    name, text = DEFAULTS["en"], "My parcel hasn't come, and nobody answers."
+    name, text = ENGLISH, "My parcel hasn't come, and nobody answers."
     real = Encoder.from_folder(export_folder(prepare(name, None)))
-    assert (real.card.revision, real.card.licence) == (REVISIONS[name], "MIT")
-    tokenizer = AutoTokenizer.from_pretrained(name, revision=REVISIONS[name])
+    assert (real.card.revision, real.card.licence) == (PINNED[name], "MIT")
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=PINNED[name])
     assert real.windows(text)[0].pieces.tolist() == tokenizer(f"query: {text}").input_ids
-    assert (
-        real.vectors(tokenize([text]))[0] @ reference(name, f"query: {text}", revision=REVISIONS[name]) > 0.97
-    )
+    assert real.vectors(tokenize([text]))[0] @ reference(name, f"query: {text}", revision=PINNED[name]) > 0.97
 
 
 def test_a_vector_does_not_depend_on_its_neighbours(encoder):

@@ -5,9 +5,9 @@ from sklearn.linear_model import Ridge
 
 from docstrata.members import head as heads
 from docstrata.members.head import fit_head
-from docstrata.targets import Target
+from docstrata.targets import OneLabel
 
-TARGET = Target(["a", "b", "c"])
+TARGET = OneLabel(["a", "b", "c"])
 TRUTH, FOLDS = np.arange(90) % 4 % 3, np.arange(90) % 5 - 1
 CENTRES = np.random.default_rng(0).normal(size=(3, 8))
 VECTORS = 5 + CENTRES[TRUTH] + 1.5 * np.random.default_rng(1).normal(size=(90, 8))

@@ -16,6 +16,7 @@ from docstrata.members import ngram_fitting
 from docstrata.members.ngram_fitting import fit_ngram_model
 from docstrata.members.ngram_model import NgramModel
 from docstrata.members.ngram_search import fit_in_folds
+from docstrata.targets import OneLabel
 from docstrata.targets.calibration import log_loss
 
 SPACES = {"token_pattern": r"\S+"}
@@ -117,7 +118,9 @@ def test_the_character_view_is_scikit_learns():
         ["Unlucky lucky luck", "plucky Übung übel", "luck übel ab", "ab"],
         ["Lucky übung ab ab", "", "zz"],
     )
-    model, _ = fit_in_folds([table(texts)], np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1]), 2)
+    model, _ = fit_in_folds(
+        [table(texts)], np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1]), OneLabel.numbered(2)
+    )
     reader = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=2, sublinear_tf=True).fit(texts)
     rows = model.characters.rows(CharacterNgrams([table(texts + unseen)]).counts(model.characters.features))
     expected = reader.transform(texts + unseen)
@@ -134,7 +137,9 @@ def test_the_character_view_is_scikit_learns():
 def test_out_of_fold_scores_know_nothing_of_their_own_labels():
     random = np.random.default_rng(0)
     texts, labels = [f"own{row} w{random.integers(9)}" for row in range(200)], random.integers(2, size=200)
-    model, held_out = fit_in_folds([table(texts)], labels, np.arange(200) % 5 - 1, 2, characters=False)
+    model, held_out = fit_in_folds(
+        [table(texts)], labels, np.arange(200) % 5 - 1, OneLabel.numbered(2), characters=False
+    )
     assert np.mean(held_out.argmax(1) == labels[np.arange(200) % 5 > 0]) < 0.62
     own = np.diff(model.words.scores(Ngrams([table(texts)], 1)))[:, 0]
     assert np.mean((own > np.median(own)) == labels) > 0.85
@@ -142,7 +147,10 @@ def test_out_of_fold_scores_know_nothing_of_their_own_labels():
 
 def test_the_strength_with_the_lowest_held_out_loss_is_chosen():
     (texts, labels), folds = corpus(150, 3, seed=0), np.arange(150) % 5
-    models = {c: fit_in_folds([table(texts)], labels, folds, 3, c, False) for c in [(1000,), (1,), (1000, 1)]}
+    models = {
+        c: fit_in_folds([table(texts)], labels, folds, OneLabel.numbered(3), c, False)
+        for c in [(1000,), (1,), (1000, 1)]
+    }
     losses = {grid: log_loss(scores, labels) for grid, (_, scores) in models.items()}
     assert losses[1000, 1] == losses[(1,)] < losses[(1000,)]
 

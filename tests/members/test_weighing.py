@@ -12,7 +12,7 @@ from docstrata.engine.runner import open_runner
 from docstrata.members.base import Fitted
 from docstrata.stack.weighing import Judge
 from docstrata.system.schemas import TRAIN, VALIDATION
-from docstrata.targets import Target
+from docstrata.targets import OneLabel
 from tests.corpora import QUICK, write_csv
 
 
@@ -21,7 +21,7 @@ def judged(n_documents, n_validation, seed=0):
     random = np.random.default_rng(seed)
     truth, folds = random.integers(2, size=n_documents), (np.arange(n_documents) >= n_validation).astype(int)
     parts = SimpleNamespace(folds=lambda: folds)
-    judge = Judge(SimpleNamespace(parts=parts, target=Target(["a", "b"]), truth=lambda *_: truth))
+    judge = Judge(SimpleNamespace(parts=parts, target=OneLabel(["a", "b"]), truth=lambda *_: truth))
 
     def member(lead, cost=1, in_folds=True):
         scores, own = (

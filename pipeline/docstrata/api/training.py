@@ -113,7 +113,8 @@ def checked_labels(labels: Iterable[Any]) -> list[Any]:
             raise UserError(problem)
         return [label for each in value if (label := checked(each, False)) is not None]
 
-    return list(map(checked, labels.to_pylist() if hasattr(labels, "to_pylist") else labels))
+    values = labels.to_pylist() if hasattr(labels, "to_pylist") else labels
+    return list(map(checked, values.tolist() if hasattr(values, "tolist") else values))
 
 
 def _target(labels: list[Any], kinds: set[str]) -> str:

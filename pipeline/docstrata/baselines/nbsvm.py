@@ -33,9 +33,11 @@ class NbSvm:
             return fit_scaled_svm(features, wanted, count_ratios(features, wanted), c)
 
         self.classes = np.arange(len(target.labels)) if target else np.unique(labels)
-        if target is None:
-            target, labels = OneLabel.numbered(len(self.classes)), np.searchsorted(self.classes, labels)
-        self.weights, self.biases = fit_outputs(target, labels, features.shape[1], fit, ABSENT_CLASS_GAP)
+        truth = labels if target else np.searchsorted(self.classes, labels)
+        own = target or OneLabel.numbered(len(self.classes))
+        self.weights, self.biases = fit_outputs(own, truth, features.shape[1], fit, ABSENT_CLASS_GAP)
+        if target is None and len(self.classes) == 2:  # one column serves both
+            self.weights, self.biases = self.weights[:, 1:], self.biases[1:]
 
     def absorb(self, other: "NbSvm", n_fits: int) -> None:
         """Move to the mean of `n_fits` fits on the same features and classes. `other` is the last."""
@@ -46,7 +48,8 @@ class NbSvm:
         return features.astype(np.float32) @ self.weights + self.biases
 
     def predict(self, features: sparse.csr_matrix) -> np.ndarray:
-        return self.classes[self.scores(features).argmax(1)]
+        scores = self.scores(features)
+        return self.classes[scores.argmax(1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(int)]
 
 
 def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tuple[np.ndarray, NbSvm, float]:

@@ -77,10 +77,14 @@ class Workspace:
 
     def planned(self, step: str, with_decisions: bool = True) -> dict[str, Any]:
         planned = json.loads(self.plan(step).read_bytes())
-        changes = planned.pop("unless_english", {})
-        if step != "download" and planned.get("tokenize", {}).get("language") == "auto":
+        changes, unless_english = {}, planned.pop("unless_english", {})
+        if (
+            step != "download"
+            and planned.get("tokenize", {}).get("language") == "auto"
+            and self.language.exists()
+        ):
             language = self.language.read_text(encoding="utf-8").strip()
-            changes = {"tokenize.language": language} | ({} if language == "en" else changes)
+            changes = {"tokenize.language": language} | ({} if language == "en" else unless_english)
         for key, value in (changes | (self.decided(step) if with_decisions else {})).items():
             section, name = key.split(".")
             planned.setdefault(section, {})[name] = value

@@ -116,7 +116,10 @@ def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
         work = runner.work
         if validation:
             runner.run("train")
-            figures = read_json(work.data / "history.json")["validation"]
+            history = read_json(work.data / "history.json")
+            figures = history.get("validation") or {
+                name: history["best"][f"validation_{name}"] for name in ("accuracy", "loss")
+            }
             known = {name: value for name, value in figures.items() if value is not None}
             return _Run(known, None, runner.records, Parts(work).target)
         runner.run("split")

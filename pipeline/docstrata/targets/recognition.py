@@ -47,16 +47,15 @@ def read_labels(
     sizes = {len(listed) for each in spellings if (listed := listed_labels(each)) is not None}
     if max(sizes, default=0) > 1 or (0 in sizes and has_tag_columns):
         return read_tags(spellings)
-    if 0 in sizes:
-        doubt = (
-            "An empty list is read as not yet labelled; if it means that no label applies, add --target "
-            "labels."
-        )
-        return read_classes(spellings).doubted(doubt)
     values = parse_numbers(spellings).values
     if values and sum(map(spellings.__getitem__, values)) >= (1 - MOST_UNREADABLE) * spellings.total():
-        return _classes_or_number(spellings, values, sample)
-    return _classes_or_tags(spellings)
+        column = _classes_or_number(spellings, values, sample)
+    else:
+        column = _classes_or_tags(spellings)
+    doubt = (
+        "An empty list is read as not yet labelled; if it means that no label applies, add --target labels."
+    )
+    return column.doubted(doubt) if 0 in sizes and column.target == "label" else column
 
 
 def _classes_or_tags(spellings: Counter[str]) -> LabelColumn:

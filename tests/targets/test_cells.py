@@ -1,0 +1,117 @@
+"""Which target a label column is read as, and what each cell becomes."""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from docstrata.targets import Number, OneLabel, SeveralLabels
+from docstrata.targets.number_cells import parse_numbers
+from docstrata.targets.recognition import read_labels
+from tests.corpora import scored
+
+
+def read(cells, asked="auto", texts=(), **options):
+    return read_labels(asked, Counter(cells), list(zip(texts, cells, strict=False)), **options)
+
+
+@pytest.mark.parametrize(
+    "both", ["a#b", "a;b", "b ; A;", "a|b", "a, b", "a、b", "#a #b", '["a", "b"]', "['a', 'b']", "['a' 'b']"]
+)
+def test_tags_are_split(both):
+    column = read(["a", "a", "b", "c", both])
+    assert (column.target, column.counts) == ("labels", {"a": 3, "b": 2, "c": 1})
+    assert json.loads(column.cells[both]) == ["a", "b"]
+    assert SeveralLabels(["a", "b", "c"]).cells([both, None, "[]"]) == ['["a", "b"]', None, "[]"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["C#", "C", "F#", "R&D"],
+        ["Food, drink", "Travel", "Health, beauty"],
+        ["Home, garden", "Home, kitchen", "Toys"],
+        ["[bug]", "[idea]"],
+        ["1,5", "2", "2,5", "1", "5"],
+    ],
+)
+def test_a_label_that_merely_holds_a_separator_stays_whole(labels):
+    column = read(labels * 20)
+    assert (column.target, set(column.counts), column.problems) == ("label", set(labels), [])
+
+
+def test_tags_may_hold_separators_too():
+    assert set(read(["C#", "Go", "C#;Go", "C#;F#", "F#"]).counts) == {"C#", "F#", "Go"}
+    assert set(read(["C#", "Go", "C##Go", "Go#C#"]).counts) == {"C#", "Go"}
+    cells = ["Food, drink", "Food, drink, Travel", "Travel", "Pets, Travel", "Pets"]
+    assert read(cells).counts == {"Food, drink": 2, "Pets": 2, "Travel": 3}
+    assert SeveralLabels(["Food, drink", "Pets"]).cells(["Pets, Food, drink"]) == ['["Food, drink", "Pets"]']
+
+
+@pytest.mark.parametrize(
+    ("cells", "target", "flag"),
+    [
+        (["Yes", "No", "Yes, definitely"], "label", "labels"),
+        (["a", "b", "a, b"], "labels", "label"),
+        (["a", "b", "[]"], "label", "labels"),
+        (list(map(str, range(15))), "label", "number"),
+    ],
+)
+def test_a_doubtful_reading_names_the_flag(cells, target, flag):
+    column = read(cells * 20)
+    assert column.target == target and f"--target {flag}" in column.problems[0]
+    assert read(cells * 20, flag).target == flag
+
+
+def test_a_row_of_zeros_has_no_label_but_an_empty_list_is_not_labelled_yet():
+    assert "[]" not in read(["a", "b", "[]"]).cells and OneLabel(["a"]).cells(["[]", "['A']"]) == [None, "a"]
+    assert read(["a", "b", "a;b", "[]"]).cells["[]"] == "[]"
+    assert read(["a", "b", "[]"], has_tag_columns=True).cells["[]"] == "[]"
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["3,5", "-0,25", "4", "1.234,5"], [3.5, -0.25, 4, 1234.5]),
+        (["1,234.5", "2,000", "1e-3", "−2"], [1234.5, 2000, 0.001, -2]),
+        (["1.234", "2,5"], [1234, 2.5]),
+        (["0,125", "1,250"], [0.125, 1.25]),
+        (["$12", "85 %", "1 200,5"], [12, 85, 1200.5]),
+        (["nan", "inf", "1e999", "n/a", "1,2,3"], []),
+    ],
+)
+def test_numbers(cells, values):
+    parsed = parse_numbers(cells)
+    assert list(parsed.values.values()) == values and parsed.doubt is None
+
+
+def test_a_comma_before_three_digits_is_doubted():
+    assert parse_numbers(["1,250", "950"]).values["1,250"] == 1250
+    assert parse_numbers(["1,250", "2,125"]).values["1,250"] == 1.25
+    assert "decimal comma" in parse_numbers(["1,250", "2,125"]).doubt
+
+
+def test_scores_are_a_number_and_ratings_and_codes_are_classes():
+    texts, scores = scored(300)
+    assert read([f"{score}".replace(".", ",") for score in scores], texts=texts).target == "number"
+    assert read([str(round(score - 990)) for score in scores], texts=texts).target == "number"
+    assert read([str(row % 5 + 1) for row in range(300)], texts=texts).target == "label"
+    assert read([str(row % 10 / 2) for row in range(300)], texts=texts).target == "label"
+    generator = random.Random(0)
+    topics = [["".join(generator.choices("abcdefgh", k=6)) for _ in range(8)] for _ in range(40)]
+    texts = [
+        " ".join(generator.sample(topics[row % 40], 3) + generator.choice(topics)[:2]) for row in range(300)
+    ]
+    assert read([str(row % 40) for row in range(300)], texts=texts).target == "label"
+    assert "classes must repeat" in read(list(map(str, range(300))), texts=texts).refusal
+
+
+def test_cells_that_are_no_number_are_counted_or_refused():
+    numbers = [f"{row}.5" for row in range(50)]
+    column = read([*numbers, "n/a", "n/a"])
+    assert "n/a" not in column.cells and "are unlabelled: 2" in column.problems[0]
+    assert Number().cells(["2,5", "n/a", None]) == ["2.5", None, None]
+    assert "not numbers" in read(["a", "b", "1"], "number").refusal
+    assert "9999 lies far" in read([*numbers, "9999"]).problems[0]
+    assert "nothing to learn" in read(["2", "2.0"], "number").refusal
