@@ -107,7 +107,7 @@ def test_the_logged_model_takes_a_list_or_a_table(project, model_folder):
 def test_the_logged_model_requires_its_languages_tokenizer(project, model_folder, tmp_path):
     described = shutil.copytree(model_folder, tmp_path / "model") / "model.json"
     settings = json.loads(described.read_bytes())
-    settings["tokenize"]["language"] = "ja"
+    settings["tokenize"] |= {"language": "ja", "rules": 1}
     described.write_text(json.dumps(settings))
     log_model(run := Tracker(project).start({"model.name": "strata"}), described.parent)
     needs = Path(mlflow.pyfunc.get_model_dependencies(f"runs:/{run}/model")).read_text()

@@ -50,7 +50,10 @@ def describe_languages(found: Languages) -> str:
 def parser_warning(texts: list[str]) -> str | None:
     """For texts that an English discourse parser is about to read."""
     openings = [text[:1000] for text in texts[:: len(texts) // _SAMPLED_TEXTS + 1]]
-    if all(len(_ENGLISH.findall(text)) * _CHARACTERS_FOR_EACH >= len(text) - 20 for text in openings):
+    if all(
+        len(_ENGLISH.findall(text)) * _CHARACTERS_FOR_EACH >= len(text) - 20 * text.isascii()
+        for text in openings
+    ):
         return None
     if (found := detect(openings)).code == "en":
         return None
