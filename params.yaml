@@ -26,6 +26,7 @@ split:
   folds: 10
   groups: true # whether a group, such as a film's reviews, stays in one part
   stable: null # whether a row keeps its part as the table grows or is reordered
+  every_fold: null # whether each training document is held out in turn, however many there are
 
 tokenize:
   language: null # a code such as de, xx for several, or auto

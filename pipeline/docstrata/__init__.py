@@ -10,6 +10,8 @@ from docstrata.system.errors import UserError
 from docstrata.system.version import VERSION
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from docstrata.api.classifier import Classifier
     from docstrata.api.estimator import DocstrataClassifier, DocstrataMultiLabelClassifier, DocstrataRegressor
     from docstrata.explain.explanation import Explanation
@@ -22,6 +24,8 @@ __all__ = [
     "Explanation",
     "UserError",
     "load",
+    "out_of_fold",
+    "review",
     "train",
 ]
 __version__ = VERSION
@@ -47,16 +51,37 @@ def train(
     settings: Mapping[str, Any] | None = None,
     groups: Iterable[Any] | None = None,
     time: float | str | None = None,
+    mlflow: bool = False,
 ) -> "Classifier":
     """Train a preset on texts and their labels: values, lists of them, or floats. None is no label.
 
     `settings` takes the keys of params.yaml, as in {"model.hidden": 128}. Texts of one group are held out
-    together. `time` is a budget, in seconds or as in "10m".
+    together. `time` is a budget, in seconds or as in "10m". With `mlflow`, the run and the model are logged.
     """
     from docstrata.api.training import train_on_texts
 
     chosen = {"model.name": model, "tokenize.language": language, "train.time": time, **(settings or {})}
-    return train_on_texts(texts, labels, chosen, groups)
+    return train_on_texts(texts, labels, chosen, groups, mlflow)
+
+
+def out_of_fold(
+    texts: Iterable[str], labels: Iterable[Any], *, groups: Iterable[Any] | None = None, settings: Mapping[str, Any] | None = None
+) -> "pa.Table":
+    """Each labelled text's `index`, and the columns of its prediction by a model that never saw it."""
+    from docstrata.api.reviewing import OutOfFold
+    from docstrata.api.training import as_table
+
+    return OutOfFold.of(*as_table(texts, labels, settings or {}, groups)).table()
+
+
+def review(
+    texts: Iterable[str], labels: Iterable[Any], *, groups: Iterable[Any] | None = None, settings: Mapping[str, Any] | None = None
+) -> "pa.Table":
+    """The texts whose label is probably wrong, likeliest first: `index`, `label`, `suggested`, `score`, `text`."""
+    from docstrata.api.reviewing import OutOfFold
+    from docstrata.api.training import as_table
+
+    return OutOfFold.of(*as_table(texts, labels, settings or {}, groups)).doubted()
 
 
 def load(folder: str | PathLike[str], device: str | None = None) -> "Classifier":

@@ -18,14 +18,14 @@ CHARACTERS_ALONE = 3_000_000
 _loaded: dict[bytes, Classifier] = {}  # a worker's model, by its manifest
 
 
-def predict_stream(model: Classifier, batches: Iterable[pa.Table]) -> Iterator[tuple[pa.Table, pa.Table]]:
+def predict_stream(model: Classifier, batches: Iterable[pa.Table], precision: float | None = None) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Each batch, which has a `text` column, with its predictions."""
     remaining, characters = iter(batches), 0
     for batch in remaining:
         if characters >= CHARACTERS_ALONE and model.device.type == "cpu":
             break
         characters += batch["text"].nbytes
-        yield batch, model.predict_table(batch["text"].to_pylist())
+        yield batch, model.predict_table(batch["text"].to_pylist(), precision)
     else:
         return
     waiting: deque[pa.Table] = deque()
@@ -36,13 +36,13 @@ def predict_stream(model: Classifier, batches: Iterable[pa.Table]) -> Iterator[t
             yield each.select(["text"])
 
     # Workers are sent this very model, since training may have replaced its folder by now.
-    for predictions in map_shards(partial(_predict, model.model.files()), texts(), None, None):
+    for predictions in map_shards(partial(_predict, model.model.files(), precision), texts(), None, None):
         yield waiting.popleft(), predictions
 
 
-def _predict(files: dict[str, bytes], documents: pa.Table) -> pa.Table:
+def _predict(files: dict[str, bytes], precision: float | None, documents: pa.Table) -> pa.Table:
     if files[MANIFEST] not in _loaded:
         reuse_freed_memory()
         _loaded.clear()
         _loaded[files[MANIFEST]] = Classifier(from_files(files, "cpu"))
-    return _loaded[files[MANIFEST]].predict_table(documents["text"].to_pylist())
+    return _loaded[files[MANIFEST]].predict_table(documents["text"].to_pylist(), precision)

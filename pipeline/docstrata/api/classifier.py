@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.corpus.language_advice import language_warning, parser_warning
+from docstrata.corpus.screening import text_key
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.records import take
 from docstrata.discourse.parser import Parser
@@ -24,13 +25,15 @@ from docstrata.explain.explanation import Explanation
 from docstrata.inputs.documents import Documents
 from docstrata.inputs.encoding import encode
 from docstrata.stack.folder import read_model, write_model
-from docstrata.stack.stack import Stack
+from docstrata.stack.stack import UNFAMILIAR, Stack
+from docstrata.stack.suggestion import Pool, worth_labelling
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.text.cleaning import has_words
 from docstrata.text.tokenize import tokenize
 
 CHUNK_DOCUMENTS, CHUNK_CHARACTERS = 1000, 2_000_000
+SUGGESTED, MOST_SUGGESTED = 50, 5000
 
 log = logging.getLogger(__name__)
 
@@ -57,25 +60,70 @@ class Classifier:
         """The classes, in the order of `predict_proba`'s columns. A model of a number has none."""
         return self.model.target.typed_labels(self.description.label_type)
 
-    def predict(self, texts: Iterable[str]) -> list[Any]:
-        """For each text: a label, a list of labels, or a number."""
-        return self._typed(self.model.target.answers(self._predict(texts)[0]))
+    @property
+    def highest_precision(self) -> float:
+        """That `predict` can promise."""
+        return self.model.promise.highest
+
+    def predict(self, texts: Iterable[str], precision: float | None = None) -> list[Any]:
+        """For each text: a label, a list of labels, or a number.
+
+        With `precision`, at least that share of the labels is right, and the other texts get None.
+        """
+        if precision is None:
+            return self._typed(self.model.target.answers(self._logits(texts)))
+        table = self.predict_table(texts, precision)
+        answers = self._typed(self.model.target.answered(table))
+        return [each if accepted else None for each, accepted in zip(answers, table["accepted"].to_pylist(), strict=True)]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, labels], calibrated on held-out documents."""
-        return self.model.target.probabilities(self._predict(texts)[0])
+        return self.model.target.probabilities(self._logits(texts))
 
-    def predict_table(self, texts: Iterable[str]) -> pa.Table:
-        """The columns of `docstrata predict`, with a `note` on a text that gave the model nothing to read."""
-        logits, notes = self._predict(texts)
-        return pa.table(self.model.target.columns(logits) | {"note": pa.array(notes, pa.string())})
+    def predict_table(self, texts: Iterable[str], precision: float | None = None) -> pa.Table:
+        """The columns of `docstrata predict`, with a `note` on a text whose prediction means little."""
+        threshold = None if precision is None else self.model.promise.threshold(precision)
+        logits, notes, target = [np.empty((0, len(self.description.labels)))], [], self.model.target
+        for chunk, documents in self._read(texts):
+            logits.append(self.model.logits(documents))
+            notes += self._notes(chunk, documents)
+        columns = target.columns(np.concatenate(logits))
+        if threshold is not None:
+            columns["accepted"] = (target.certainty(pa.table(columns)) >= threshold) & ~np.array(notes, bool)
+        return pa.table(columns | {"note": pa.array(notes, pa.string())})
+
+    def familiarity(self, texts: Iterable[str]) -> np.ndarray:
+        """[texts]: how like the training documents each is. Below 0, its note is "unfamiliar"."""
+        if self.model.familiarity is None:
+            raise UserError("this model cannot tell, since it is old or saw few documents; train it again")
+        return np.concatenate([[], *(self.model.familiarities(each) for _, each in self._read(texts))])
+
+    def vectors(self, texts: Iterable[str]) -> np.ndarray:
+        """[texts, width], each of length 1: the encoder's, or for a model with none, hashed TF-IDF."""
+        return np.concatenate([self.model.vectors(each) for _, each in self._read(texts)] or [np.empty((0, 0))])
+
+    def suggest(self, texts: Iterable[str], limit: int = SUGGESTED) -> pa.Table:
+        """Those most worth labelling: each one's `index` among the texts, and the columns of its prediction."""
+        if not isinstance(limit, int | np.integer) or not 1 <= limit <= MOST_SUGGESTED:
+            raise UserError(f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}")
+        model = self.model
+
+        def pools(start: int = 0) -> Iterator[Pool]:
+            for chunk, documents in self._read(texts):
+                places, logits = np.arange(start, start := start + len(chunk)), model.logits(documents)
+                keys, leads = np.array(list(map(text_key, chunk))), model.target.pseudo_labels(logits)[1]
+                yield Pool(places, keys, leads, model.vectors(documents), logits).take(np.array(list(map(has_words, chunk))))
+
+        chosen = worth_labelling(pools(), limit)
+        logits = np.empty((0, len(self.description.labels))) if chosen is None else chosen.logits
+        places = pa.array([] if chosen is None else chosen.places, pa.int64())
+        return pa.table({"index": places} | model.target.columns(logits))
 
     def predict_by_member(self, texts: Iterable[str]) -> dict[str, list[Any]]:
         """The answers of the whole model, under "stack", and those that each member gives alone."""
         model = self.model
         answers: dict[str, list[Any]] = {name: [] for name in ("stack", *model.members)}
-        for chunk in _chunks(texts):
-            documents = self._encode(self._tokenize(chunk))
+        for _, documents in self._read(texts):
             scores = [member.scores(documents) for member in model.members.values()]
             for own, logits in zip(answers.values(), [model.mixture.logits(*scores), *scores], strict=True):
                 own += self._typed(model.target.answers(logits))
@@ -107,21 +155,20 @@ class Classifier:
     def _typed(self, answers: list[str]) -> list[Any]:
         return self.model.target.typed(answers, self.description.label_type)
 
-    def _predict(self, texts: Iterable[str]) -> tuple[np.ndarray, list[str]]:
-        logits, notes = [np.empty((0, len(self.description.labels)))], []
-        for chunk in _chunks(texts):
-            documents = self._encode(self._tokenize(chunk))
-            logits.append(self.model.logits(documents))
-            readable = np.any([member.readable(documents) for member in self.model.members.values()], 0)
-            for text, known in zip(chunk, readable, strict=True):
-                notes.append(
-                    "empty"
-                    if not has_words(text, self.description.tokenize.rules)
-                    else ""
-                    if known
-                    else "no known words"
-                )
-        return np.concatenate(logits), notes
+    def _read(self, texts: Iterable[str]) -> Iterator[tuple[list[str], Documents]]:
+        return ((chunk, self._encode(self._tokenize(chunk))) for chunk in _chunks(texts))
+
+    def _logits(self, texts: Iterable[str]) -> np.ndarray:
+        logits = (self.model.logits(documents) for _, documents in self._read(texts))
+        return np.concatenate([np.empty((0, len(self.description.labels))), *logits])
+
+    def _notes(self, texts: list[str], documents: Documents) -> list[str]:
+        causes = {
+            "empty": [not has_words(text, self.description.tokenize.rules) for text in texts],
+            "no known words": ~np.any([member.readable(documents) for member in self.model.members.values()], 0),
+            UNFAMILIAR: self.model.familiarities(documents) < 0,
+        }
+        return np.select(list(map(np.array, causes.values())), list(causes), "").tolist()
 
     def _tokenize(self, texts: list[str]) -> pa.Table:
         settings = self.description.tokenize

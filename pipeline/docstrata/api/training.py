@@ -16,24 +16,28 @@ from filelock import FileLock, Timeout
 from docstrata.api.classifier import Classifier, checked_texts, is_missing
 from docstrata.config.resolve import FILE_KEYS, resolve
 from docstrata.config.sections import Settings
+from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
+from docstrata.corpus.tables import DocumentSource
 from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.engine.cache import StepCache
 from docstrata.engine.runner import open_runner, reads_a_stream, require_writable
 from docstrata.evaluation.scores import BaseScores
 from docstrata.evaluation.summary import scores_from_json
 from docstrata.stack.folder import METRICS, REPORT, SOURCE, read_model, require_replaceable, write_model
+from docstrata.stack.stack import Stack
 from docstrata.steps import download
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import read_json, write_json
+from docstrata.targets.base import LABEL_TYPES
 from docstrata.targets.recognition import MOST_WHOLE_RATINGS
 
 log = logging.getLogger(__name__)
 
 
-def train_on_file(settings: Settings, out: Path) -> dict[str, BaseScores]:
+def train_on_file(settings: Settings, out: Path, mlflow: bool = False) -> dict[str, BaseScores]:
     """Write a model folder with its report, and return the test scores of the model and the baselines."""
     device = choose_device()
     require_replaceable(out)
@@ -49,6 +53,8 @@ def train_on_file(settings: Settings, out: Path) -> dict[str, BaseScores]:
             scores = scores_from_json(read_json(work.metrics / "scores.json"))
             extras |= {REPORT: work.data / "report.html", METRICS: work.metrics / "test.json"}
         write_model(read_model(work.model, device), out, extras)
+        if mlflow:
+            _log_run(work)
     return scores
 
 
@@ -57,8 +63,34 @@ def train_on_texts(
     labels: Iterable[Any],
     chosen: Mapping[str, Any],
     groups: Iterable[Any] | None = None,
+    mlflow: bool = False,
 ) -> Classifier:
     """Hold out validation documents, but no test set: the caller scores the model."""
+    with trained(*as_table(texts, labels, chosen, groups)) as (work, model):
+        if mlflow:
+            write_model(model, work.model)
+            _log_run(work)
+    return Classifier(model)
+
+
+@contextmanager
+def trained(
+    tables: Iterable[pa.Table], chosen: Mapping[str, Any], label_type: Any = "str", source: DocumentSource | None = None
+) -> Iterator[tuple[Workspace, Stack]]:
+    """A model of documents that need no file, and its workspace, which lasts as long as the block."""
+    with open_runner(resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})) as runner:
+        download.store(runner.work, tables, source=source)
+        runner.finished.add("download")
+        runner.run("train")
+        model = read_model(runner.work.model, choose_device())
+        model.description.label_type = label_type
+        yield runner.work, model
+
+
+def as_table(
+    texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[str, Any], groups: Iterable[Any] | None
+) -> tuple[list[pa.Table], dict[str, Any], str]:
+    """Python's arguments, checked, as `trained` takes them. A document's id is its index."""
     chosen = {key: _plain(value) for key, value in chosen.items()}
     if for_files := [key for key in chosen if key in ("data.name", *FILE_KEYS)]:
         raise UserError(
@@ -68,7 +100,6 @@ def train_on_texts(
     values = [each for label in labels for each in (label if isinstance(label, list) else [label])]
     kinds = {type(value).__name__ for value in values if value is not None}
     chosen["data.target"] = chosen.get("data.target") or _target(labels, kinds)
-    settings = resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})
     if len(texts) != len(labels):
         raise UserError(
             f"there are {len(texts):,} texts but {len(labels):,} labels; give a label, or None, for each"
@@ -87,15 +118,19 @@ def train_on_texts(
                 f"there are {len(texts):,} texts but {len(names):,} groups; give a group, or None, for each"
             )
         columns["group"] = pa.array(names, pa.string())
-    with open_runner(settings) as runner:
-        download.store(runner.work, [pa.table(columns)])
-        runner.finished.add("download")
-        runner.run("train")
-        model = read_model(runner.work.model, choose_device())
     kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "str"
-    if kind in ("int", "float", "bool"):
-        model.description.label_type = kind  # type: ignore[assignment]
-    return Classifier(model)
+    return [pa.table(columns)], chosen, kind if kind in LABEL_TYPES else "str"
+
+
+def _log_run(work: Workspace) -> None:
+    """A model is not lost because MLflow fails."""
+    from docstrata.engine import tracking
+
+    try:
+        with tracking.failing_in_one_line():
+            log.info("`docstrata ui` shows this as MLflow run %s.", tracking.complete_run(work))
+    except tracking.StoreError as error:
+        log.warning("%s, so this run is not logged", error)
 
 
 def checked_labels(labels: Iterable[Any]) -> list[Any]:

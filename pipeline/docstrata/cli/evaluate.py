@@ -39,28 +39,35 @@ def evaluate(
     encoding: options.Encoding = None,
     device: options.Device = None,
     split: options.TestSplit = None,
+    precision: options.Precision = None,
 ) -> None:
     """Score a model on a labelled file."""
+    import numpy as np
+
     from docstrata.api.bulk import predict_stream
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.screening import text_key
     from docstrata.corpus.tables import TableOptions
+    from docstrata.evaluation.promise import Claims
     from docstrata.evaluation.scores import warn_of_unseen
-    from docstrata.evaluation.summary import MAJORITY, format_scores
+    from docstrata.evaluation.summary import MAJORITY, format_promises, format_scores
     from docstrata.explain.faithfulness import deletion_test
 
     truth: list[str] = []
     predicted: list[str] = []
     sample: list[str] = []
+    claims: list[Claims] = []
     skipped: Counter[str] = Counter()
     table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding)
     with (
         open_model_and_file(folder, device, file, table.with_labels(label), "required") as (model, source),
         progress("documents", None) as advance,
     ):
-        for batch, predictions in predict_stream(model, scorable(source, split, skipped, model)):
+        for batch, predictions in predict_stream(model, scorable(source, split, skipped, model), precision):
             truth += batch["label"].to_pylist()
             predicted += model.model.target.answered(predictions)
+            if precision is not None and len(batch):
+                claims.append(model.model.claims(predictions, batch["label"].to_pylist()))
             if faithfulness:  # a sample that the order of the rows does not bias
                 sample += batch["text"].to_pylist()
                 sample = heapq.nsmallest(FAITHFULNESS_DOCUMENTS, sample, key=text_key)
@@ -73,8 +80,12 @@ def evaluate(
     )
     warn_of_unseen(scores, target.labels)
     falls = deletion_test(list(model.explain_all(sample)), model.predict_proba) if faithfulness else None
+    promises, asked = [], {}
+    if precision is not None:
+        promises = model.model.promise.outcomes(Claims(*map(np.concatenate, zip(*claims, strict=True))), (precision,))
+        asked = next(each for each in promises if each["promised"] == precision) | {"promises": promises}
     if as_json:
-        extras = scores.figures() | {f"majority_{scores.metric.key}": majority.score, "skipped": skipped}
+        extras = scores.figures() | {f"majority_{scores.metric.key}": majority.score, "skipped": skipped} | asked
         print(
             json.dumps(
                 asdict(cast(Any, scores)) | extras | ({"faithfulness": falls} if falls else {}), indent=2
@@ -82,6 +93,8 @@ def evaluate(
         )
         return
     print(format_scores({model.description.model.name: scores, MAJORITY: majority}))
+    if promises:
+        print(f"\n{format_promises(promises)}")
     if falls:
         print(
             f"\nDeleting a tenth of the words of {falls['documents']} documents lowers the predicted class's "

@@ -41,6 +41,14 @@ Assignments = Annotated[
 Time = Annotated[
     str | None, Option("--time", metavar="TIME", help="A budget for training, such as 90s, 10m or 2h.")
 ]
+Precision = Annotated[
+    float | None,
+    Option("--precision", metavar="SHARE", help="Accept only rows of which this share is right, as in 0.95."),
+]
+OutTable = Annotated[
+    Path | None,
+    Option("--out", metavar="F", help=".csv, .tsv, .jsonl, .parquet or .xlsx. By default, CSV on standard output."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[
     str | None,
@@ -55,16 +63,16 @@ def protect_input(file: Path, out: Path | None) -> None:
 
 def chosen_settings(
     assignments: list[str] | None,
-    file: Path | None,
-    model: str | None,
-    text: list[str] | None,
-    label: list[str] | str | None,
-    identifier: str | None,
-    split: str | None,
-    group: str | None,
-    sheet: str | None,
-    encoding: str | None,
-    language: str | None,
+    file: Path | None = None,
+    model: str | None = None,
+    text: list[str] | None = None,
+    label: list[str] | str | None = None,
+    identifier: str | None = None,
+    split: str | None = None,
+    group: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
     time: str | None = None,
     target: str | None = None,
 ) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from itertools import chain
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -11,20 +10,15 @@ from typer import Option
 from docstrata.cli import options
 from docstrata.system.console import progress
 
+FAR_MORE = 3  # times the usual share of unfamiliar rows
+
 log = logging.getLogger(__name__)
 
 
 def predict(
     folder: options.ModelFolder,
     file: options.FileOrText,
-    out: Annotated[
-        Path | None,
-        Option(
-            "--out",
-            metavar="F",
-            help=".csv, .tsv, .jsonl, .parquet or .xlsx. By default, CSV on standard output.",
-        ),
-    ] = None,
+    out: options.OutTable = None,
     keep: Annotated[
         list[str] | None, Option("--keep", metavar="COL", help="An input column to copy; repeat for several.")
     ] = None,
@@ -35,6 +29,7 @@ def predict(
     encoding: options.Encoding = None,
     lines: options.Lines = False,
     device: options.Device = None,
+    precision: options.Precision = None,
 ) -> None:
     """Predict each document's label or labels with their probabilities, or its number with an interval."""
     from docstrata.api.bulk import predict_stream
@@ -47,7 +42,7 @@ def predict(
     table = TableOptions(
         text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines, keep=copied
     ).with_labels(label)
-    notes: Counter[str] = Counter()
+    notes, accepted = Counter[str](), 0
     with (
         open_model_and_file(folder, device, file, table, "ignored", out) as (model, source),
         open_writer(out) as writer,
@@ -55,7 +50,7 @@ def predict(
     ):
         # The empty table at the end gives a file with no rows its header.
         batches = chain(source.batches(), [source.schema.empty_table()])
-        for batch, predictions in predict_stream(model, batches):
+        for batch, predictions in predict_stream(model, batches, precision):
             result = predictions.add_column(0, "row", batch["row"])
             if file.is_dir():
                 result = result.append_column("file", batch["id"])
@@ -64,7 +59,28 @@ def predict(
                     name = f"input_{name}"
                 result = result.append_column(name, column)
             writer.write(result)
-            notes.update(filter(None, result["note"].to_pylist()))
+            notes.update(result["note"].to_pylist())
+            accepted += 0 if precision is None else sum(result["accepted"].to_pylist())
             advance(len(batch))
+    _report_notes(notes)
+    if precision is not None:
+        log.info("accepted at a precision of %g: %s of %s rows", precision, f"{accepted:,}", f"{notes.total():,}")
+
+
+def _report_notes(notes: Counter[str]) -> None:
+    from docstrata.evaluation.scores import wilson_interval
+    from docstrata.stack.familiarity import FLAGGED_SHARE
+    from docstrata.stack.stack import UNFAMILIAR
+
     for note, count in notes.items():
-        log.warning("rows marked %r in the note column, whose predictions mean little: %d", note, count)
+        if note not in ("", UNFAMILIAR):
+            log.warning("rows marked %r in the note column, whose predictions mean little: %d", note, count)
+    flagged, rows = notes[UNFAMILIAR], notes.total() - notes["empty"]
+    if flagged > 1 and wilson_interval(flagged, rows)[0] > FAR_MORE * FLAGGED_SHARE:
+        log.warning(
+            "%.0f%% of the rows are unlike the training documents, against %.0f%% in validation, so scores and "
+            "promises may not hold for this file; label some of its rows, and evaluate on them",
+            *(100 * flagged / rows, 100 * FLAGGED_SHARE),
+        )
+    elif flagged:
+        log.info("rows marked %r in the note column, for being unlike the training documents: %d", UNFAMILIAR, flagged)

@@ -28,6 +28,7 @@ def train(
     device: options.Device = None,
     time: options.Time = None,
     target: options.Target = None,
+    mlflow: Annotated[bool, Option("--mlflow", help="Log the run and the model, for `docstrata ui`.")] = False,
 ) -> None:
     """Train a model on labelled documents, and score it on a test set that it holds out."""
     from docstrata.config.resolve import resolve
@@ -55,6 +56,6 @@ def train(
     from docstrata.evaluation.summary import format_scores
     from docstrata.stack.folder import REPORT
 
-    if scores := train_on_file(settings, out):
+    if scores := train_on_file(settings, out, mlflow):
         print(format_scores(scores))
     log.info("The model is in %s.%s", out, f" Its report is {out / REPORT}." if scores else "")

@@ -74,6 +74,7 @@ class SplitSettings(Section):
     folds: Annotated[int, Field(ge=2)] = 10
     groups: bool = True
     stable: bool = False
+    every_fold: bool = False
 
 
 class TokenizeSettings(Section):

@@ -30,6 +30,7 @@ class Parts:
     def __init__(self, work: Workspace) -> None:
         self._table = read_table(work.table("split"))
         self.target = stored_target(work.table("split"))
+        self.every_fold = b"every_fold" in (self._table.schema.metadata or {})
 
     def rows(self, *parts: str) -> np.ndarray:
         """[documents], true for those in any of these parts."""
@@ -41,7 +42,7 @@ class Parts:
         stride = -(-int(rows.sum()) // most)
         return rows & ((rows.cumsum() - 1) % stride == 0), slice(None, None, stride)
 
-    def folds(self) -> np.ndarray:
+    def folds(self, every: bool = False) -> np.ndarray:
         """For each training and validation document, the fold that it is held out in, or -1 if in none.
 
         Fold 0 is the validation part.
@@ -50,6 +51,8 @@ class Parts:
         if INNER_FOLD not in self._table.column_names:  # a split from the release
             return np.where(self.rows(VALIDATION)[rows], 0, -1)
         folds = self._table[INNER_FOLD].to_numpy()[rows].astype(np.int64)
+        if every or self.every_fold:
+            return folds
         return np.where(folds <= np.searchsorted(np.bincount(folds).cumsum(), AMPLE_HELD_OUT), folds, -1)
 
     def labels(self, *parts: str) -> list[str]:

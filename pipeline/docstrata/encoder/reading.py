@@ -47,6 +47,7 @@ class Encoder:
     def __init__(self, files: Mapping[str, bytes], most_pieces: int | str = "all") -> None:
         self.files = {name: files[name] for name in FILES}
         self.card, self.most_pieces = Card.model_validate_json(files[CARD]), most_pieces
+        self.cache_folder: Path | None = None  # for encoded windows, unless the user names another
 
     @classmethod
     def from_folder(cls, folder: Path, most_pieces: int | str = "all") -> Self:
@@ -86,7 +87,7 @@ class Encoder:
 
     def text_vectors(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, width]: the mean state of each one's windows, at length 1. An empty one gives zeros."""
-        cache = WindowCache.if_wanted(lambda: self._digest)
+        cache = WindowCache.if_wanted(lambda: self._digest, self.cache_folder)
 
         def summed(pieces: np.ndarray) -> np.ndarray:
             return self.states(pieces).sum(0)

@@ -254,7 +254,8 @@ def _unfinished_run_file(work: Workspace, model: str) -> Path:
 def complete_run(work: Workspace) -> str:
     """The id of the run that now holds the workspace's results. A second call adds nothing."""
     tracker, params = Tracker(work.home), _params(work, "report")
-    model, results = content_hash(work.model), content_hash(work.data / "report.html")
+    is_tested = (work.data / "report.html").exists()  # a run with no test documents has no report
+    model, results = content_hash(work.model), content_hash(work.data / ("report.html" if is_tested else "history.json"))
     if unfinished := tracker.reopen(_unfinished_run_file(work, model)):
         tracker.client.set_tag(unfinished, MODEL_TAG, model)
         _unfinished_run_file(work, model).unlink()
@@ -275,11 +276,12 @@ def complete_run(work: Workspace) -> str:
     for epoch in read_json(work.data / "history.json")["epochs"]:
         if epoch["epoch"] not in logged:
             tracker.log_epoch(run, epoch)
-    tracker.log_metrics(run, _test_metrics(work))
-    tracker.client.log_artifacts(run, str(work.plots), "plots")
-    tracker.client.log_artifact(run, str(work.data / "report.html"))
-    for name in ("test", "scores", "data"):
-        tracker.client.log_artifact(run, str(work.metrics / f"{name}.json"))
+    if is_tested:
+        tracker.log_metrics(run, _test_metrics(work))
+        tracker.client.log_artifacts(run, str(work.plots), "plots")
+        for file in (work.data / "report.html", work.metrics / "test.json", work.metrics / "scores.json"):
+            tracker.client.log_artifact(run, str(file))
+    tracker.client.log_artifact(run, str(work.metrics / "data.json"))
     log_model(run, work.model)
     tracker.client.set_tag(run, RESULTS_TAG, results)
     return run

@@ -15,6 +15,7 @@ from matplotlib.transforms import Bbox
 from docstrata.evaluation.calibration import Reliability
 from docstrata.evaluation.metrics import ACCURACY, Metric, show_number
 from docstrata.evaluation.number_scores import COVERAGE
+from docstrata.evaluation.promise import Claims
 from docstrata.evaluation.scores import Scores, wilson_interval
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
@@ -160,6 +161,21 @@ def calibration(reliability: Reliability, counted: str = "documents") -> Figure:
     figure.legend(loc="outside lower center", ncols=2)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return figure
+
+
+@_as_png
+def precision_against_coverage(claims: Claims, promises: Sequence[Mapping[str, float]]) -> Figure:
+    figure = Figure((5, 4.4))
+    axes, (_, right, given) = figure.subplots(), claims.by_falling_certainty()
+    drawn = np.flatnonzero(given.cumsum() >= min(10, max(given.sum(), 1)))  # the first few are only noise
+    precision = right.cumsum()[drawn] / given.cumsum()[drawn]
+    axes.plot((drawn + 1) / len(claims.given), precision, color=BLUE, label="on the test documents")
+    axes.plot(*([row[name] for row in promises] for name in ("coverage", "promised")), "s", color=ORANGE, label="promised")
+    axes.set(title="Precision against coverage", xlabel="coverage", ylabel="precision", xlim=(-0.02, 1.02))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 

@@ -57,6 +57,15 @@ def format_leaderboard(
     return table + "\nRows compare only if they count the same documents." * differ
 
 
+def format_promises(outcomes: Sequence[Mapping[str, Any]]) -> str:
+    rows = [
+        [f"{row['promised']:.1%}", f"{row['accepted']:,}", f"{row['coverage']:.1%}"]
+        + ["no label" if row["precision"] is None else f"{row['precision']:.1%}"]
+        for row in outcomes
+    ]
+    return format_table(["promised", "accepted", "coverage", "precision"], rows)
+
+
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Plain text: the first column set left, the others right."""
     widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]

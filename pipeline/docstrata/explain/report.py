@@ -64,6 +64,10 @@ def write_report(
         corpus = EncodedDocuments.concatenate(map(network.inputs, shards))
         uses = _word_uses(network.networks[0], backend, corpus, *target.numbered_strata(truth[drawn]))
         attention, vector_map = attention_figures(model, uses, settings.words), word_map(model, uses)
+    promises, trade_off = [], None
+    if target.has_probabilities and model.held_out and "note" in predictions.column_names:
+        promises = model.promise.outcomes(claims := model.claims(predictions, truth))
+        trade_off = plots.precision_against_coverage(claims, promises)
     page = report_page(
         _explain(work, model, worst) if can_explain(model) else [],
         name=name,
@@ -72,6 +76,8 @@ def write_report(
         metric=target.metric,
         leaderboard=history.get("leaderboard"),
         figures=figures,
+        promises=promises,
+        trade_off=trade_off,
         parts=parts.counts(),
         notes=_notes(read_json(work.data / "source.json"), history),
         attention=attention,

@@ -1,7 +1,7 @@
 """Documents as every member is given them, in training and prediction alike."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ class Documents:
     tokens: pa.Table  # of schemas.TOKENS
     encoded: EncodedDocuments  # their words, units and trees
     encodings: np.ndarray | None = None  # [documents, width]: the frozen encoder's, if a stage stored them
+    computed: dict[str, np.ndarray] = field(default_factory=dict)  # what a member would otherwise work out twice
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -40,8 +40,14 @@ class EncoderMember(Member):
         return self.encoder.files | {HEAD: self.head.to_bytes()}
 
     def scores(self, documents: Documents) -> np.ndarray:
-        stored = None if self.is_tuned else documents.encodings
-        return self.head.scores(self.encoder.vectors(documents.tokens) if stored is None else stored)
+        return self.head.scores(self.vectors(documents))
+
+    def vectors(self, documents: Documents) -> np.ndarray:
+        if documents.encodings is not None and not self.is_tuned:
+            return documents.encodings
+        if (key := f"{self.source} {self.is_tuned}") not in documents.computed:
+            documents.computed[key] = self.encoder.vectors(documents.tokens)
+        return documents.computed[key]
 
     def readable(self, documents: Documents) -> np.ndarray:
         return documents.encoded.word_counts > 0

@@ -17,6 +17,7 @@ from docstrata.members.base import Fitted, Task
 from docstrata.members.encoder import EncoderMember
 from docstrata.members.history import one_epoch
 from docstrata.members.registry import MEMBERS, member_names
+from docstrata.stack.limits import record_limits
 from docstrata.stack.stack import Stack
 from docstrata.stack.weighing import Judge, Members, in_folds
 from docstrata.system.runtime import process_rank
@@ -52,8 +53,11 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
         and task.work.settings("train", TrainSettings).class_weights == "balanced"
     ):
         stack.mixture = task.target.balanced(stack.mixture, judge.truth)
-    stack.description.target_state = task.target.settled(*judge.logits(kept, in_folds(kept))).state
+    scores, truth = judge.held_out(kept, in_folds(kept))
+    stack.description.target_state = task.target.settled(logits := stack.mixture.logits(*scores), truth).state
     _describe_members(stack, task.work)
+    if not process_rank():
+        record_limits(stack, task, logits, in_folds(kept))
     return _renamed(_history(stack, judge, kept, tried), task.target.metric)
 
 

@@ -3,21 +3,27 @@
 import hashlib
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.sections import ModelSettings
+from docstrata.evaluation.promise import Claims, Promise
 from docstrata.inputs.documents import Documents
 from docstrata.members.base import Member, Setup
+from docstrata.members.encoder import EncoderMember
 from docstrata.members.registry import MEMBERS, member_names
 from docstrata.models.composers import COMPOSERS
 from docstrata.stack.description import Description
+from docstrata.stack.familiarity import Familiarity
+from docstrata.stack.held_out import HeldOut
 from docstrata.system.errors import UserError
 from docstrata.system.storage import json_bytes, table_bytes
 from docstrata.targets import TARGETS, Target
@@ -26,6 +32,8 @@ from docstrata.text.vocabulary import Vocabulary
 
 FORMAT, VERSION_KEY = 3, "docstrata_format"
 MANIFEST, VOCABULARY, PARSER = "model.json", "vocabulary.parquet", "parser.safetensors"
+HELD_OUT, FAMILIARITY = "held_out.parquet", "familiarity.safetensors"
+UNFAMILIAR = "unfamiliar"  # a prediction's note
 
 MemberType = TypeVar("MemberType", bound=Member)
 
@@ -36,6 +44,9 @@ class Stack:
     vocabulary: Vocabulary
     members: dict[str, Member]
     parser_weights: bytes | None = None
+    # An older model has neither of these, and one of very few documents lacks the second.
+    held_out: HeldOut | None = None
+    familiarity: Familiarity | None = None
 
     @property
     def target(self) -> Target:
@@ -62,9 +73,43 @@ class Stack:
         """[documents, labels], calibrated."""
         return self.mixture.logits(*(member.scores(documents) for member in self.members.values()))
 
+    @cached_property
+    def promise(self) -> Promise:
+        if self.held_out is None:
+            raise UserError("this model is older than promises of precision; train it again")
+        predictions = pa.table(self.target.columns(self.held_out.logits))
+        return Promise.of(self.target.claims(predictions, self.held_out.cells))
+
+    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+        """A prediction that has a note is never accepted."""
+        claims, noted = self.target.claims(predictions, cells), np.array(predictions["note"].to_pylist(), bool)
+        return claims._replace(certainty=np.where(noted, -1, claims.certainty))
+
+    def encodings(self, documents: Documents) -> np.ndarray | None:
+        """[documents, width]: the last layer of its encoder, if it has one."""
+        if (member := self.member(EncoderMember)) is None:
+            return None
+        return np.hsplit(member.vectors(documents), member.encoder.card.layers)[-1]
+
+    def vectors(self, documents: Documents) -> np.ndarray:
+        """[documents, width], of length 1: the encoder's, or else hashed TF-IDF."""
+        if (encodings := self.encodings(documents)) is not None:
+            return encodings / np.linalg.norm(encodings, axis=1, keepdims=True).clip(min=1e-9)
+        if self.familiarity is None:
+            raise UserError("this model gives no vectors, since it is old or saw few documents; train it again")
+        return self.familiarity.word_vectors(documents.tokens)
+
+    def familiarities(self, documents: Documents) -> np.ndarray:
+        """[documents]: below 0 for one that is unlike the training documents."""
+        if self.familiarity is None:
+            return np.zeros(len(documents))
+        return self.familiarity.margins(documents.tokens, self.encodings(documents))
+
     def files(self) -> dict[str, bytes]:
         files = {VOCABULARY: table_bytes(self.vocabulary.table)}
         files |= {PARSER: self.parser_weights} if self.parser_weights else {}
+        for name, part in ((HELD_OUT, self.held_out), (FAMILIARITY, self.familiarity)):
+            files |= {name: part.to_bytes()} if part else {}
         for name, member in self.members.items():
             if taken := (own := member.files()).keys() & {*files, MANIFEST}:
                 raise UserError(f"the member {name} writes {min(taken)}, which the model has; rename it")
@@ -89,6 +134,8 @@ def from_files(files: Mapping[str, bytes], device: torch.device | str) -> Stack:
     device = torch.device(device if torch.cuda.is_available() else "cpu")
     setup = Setup(description.model, stack.target, vocabulary, device)
     stack.members = {name: MEMBERS[name].load(files, setup) for name in member_names(description.model)}
+    stack.held_out = HeldOut.from_bytes(files[HELD_OUT]) if HELD_OUT in files else None
+    stack.familiarity = Familiarity.from_bytes(files[FAMILIARITY]) if FAMILIARITY in files else None
     return stack
 
 

@@ -49,20 +49,20 @@ class Judge:
     def weigh(self, members: Members) -> Mixture:
         folded = {name: each for name, each in members.items() if each.held_out_scores is not None}
         if len(folded) in (0, len(members)) or self.is_validation.all():
-            scores, truth = self._held_out(members, in_folds(members))
+            scores, truth = self.held_out(members, in_folds(members))
             return self.target.calibrate(scores, truth, [each.prior_weight for each in members.values()])
         # The folded members' weights stand, and validation says how much to add of the others.
         base, others = (
             self.weigh(folded),
             {name: each for name, each in members.items() if name not in folded},
         )
-        scores, truth = self._held_out(others, False)
+        scores, truth = self.held_out(others, False)
         priors = [
             sum(each.prior_weight for each in folded.values()),
             *(each.prior_weight for each in others.values()),
         ]
         top = self.target.calibrate(
-            [base.logits(*self._held_out(folded, False)[0]), *scores], truth, priors, True
+            [base.logits(*self.held_out(folded, False)[0]), *scores], truth, priors, True
         )
 
         def joined(inner: list[float], outer: list[float]) -> list[float]:
@@ -76,7 +76,7 @@ class Judge:
 
     def logits(self, members: Members, use_folds: bool) -> tuple[np.ndarray, np.ndarray]:
         """The stack's logits and the truth, for all the held-out documents or for validation alone."""
-        scores, truth = self._held_out(members, use_folds)
+        scores, truth = self.held_out(members, use_folds)
         return self.weigh(members).logits(*scores), truth
 
     def gain(self, before: Members, after: Members) -> Gain:
@@ -97,7 +97,7 @@ class Judge:
         logits, truth = self.logits(members, in_folds(members))
         return self.target.validate(logits, truth)._asdict() | {"documents": len(truth)}
 
-    def _held_out(self, members: Members, use_folds: bool) -> tuple[list[Any], np.ndarray]:
+    def held_out(self, members: Members, use_folds: bool) -> tuple[list[Any], np.ndarray]:
         if use_folds:
             return [each.held_out_scores for each in members.values()], self.truth
         return [each.validation_scores for each in members.values()], self.truth[self.is_validation]

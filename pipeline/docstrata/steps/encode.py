@@ -1,5 +1,7 @@
 """The frozen encoder's vector for each labelled document. It ignores the split, so folds share it."""
 
+import logging
+
 import pyarrow as pa
 
 from docstrata.config.sections import ParseSettings
@@ -9,6 +11,7 @@ from docstrata.corpus.parts import stored_target
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.encoder.reading import NAMES, Encoder
 from docstrata.encoder.sources import export_folder
+from docstrata.encoder.window_cache import WindowCache
 from docstrata.system.parallel import map_shards
 from docstrata.system.schemas import DOCUMENT_VECTORS
 from docstrata.system.storage import (
@@ -22,6 +25,8 @@ from docstrata.system.storage import (
 )
 from docstrata.targets import TARGETS
 
+log = logging.getLogger(__name__)
+
 
 @timed("encoder")
 def run(work: Workspace) -> None:
@@ -32,6 +37,7 @@ def run(work: Workspace) -> None:
         if not decided:
             return
         encoder = Encoder.from_folder(export_folder(decided["export"]), decided["most_pieces"])
+        encoder.cache_folder = export_folder("windows")
         for name, content in encoder.files.items():
             write_bytes(folder / name, content)
         cells = read_table(work.table("documents"), ["label"])["label"].drop_null().unique().to_pylist()
@@ -42,8 +48,11 @@ def run(work: Workspace) -> None:
         def encode(tokens: pa.Table) -> pa.Table:
             return pa.table([list(encoder.vectors(tokens))], schema=DOCUMENT_VECTORS)
 
+        reused_before = WindowCache.windows_reused
         rows = rows_to_read(work, ParseSettings(unlabelled=False))
         shards = read_selected(work.table("tokens"), rows, ["words", "starts", "ends"])
         encoded = map_shards(encode, shards, int(rows.sum()), "encode", True, work.state)
         for table in with_unread_rows(encoded, rows):
             write(table)
+        if reused := WindowCache.windows_reused - reused_before:
+            log.info("the encoder reused %s windows of text that it had read before", f"{reused:,}")

@@ -22,6 +22,7 @@ from docstrata.evaluation.summary import (
 from docstrata.inputs.documents import read_documents
 from docstrata.ragged.backends import choose_backend
 from docstrata.stack.folder import read_model
+from docstrata.stack.stack import UNFAMILIAR
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import PREDICTIONS, TEST
@@ -42,7 +43,8 @@ def run(work: Workspace, report: bool = True) -> None:
     name, target, mixture = model.description.model.name, model.target, model.mixture
     shards = read_documents(work, rows, model.vocabulary, model.description.model)
     members = model.members.values()
-    by_member = np.concatenate([[member.scores(shard) for member in members] for shard in shards], 1)
+    read = [([member.scores(shard) for member in members], model.familiarities(shard)) for shard in shards]
+    by_member, familiarities = (np.concatenate(each, axis) for each, axis in zip(zip(*read, strict=True), (1, 0), strict=True))
     columns = pa.table(target.columns(logits := mixture.logits(*by_member)))
     ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]
     predictions = _stored(ids, truth, predicted := target.answers(logits), columns, parts.target)
@@ -73,6 +75,7 @@ def run(work: Workspace, report: bool = True) -> None:
         from docstrata.explain.report import write_report  # matplotlib takes a second to import
 
         _write_curve(work, history, target.metric.key)
+        columns = columns.append_column("note", pa.array(np.where(familiarities < 0, UNFAMILIAR, "")))
         write_report(work, model, choose_backend(device), columns, scores, headline)
 
 

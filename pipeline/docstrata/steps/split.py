@@ -37,6 +37,8 @@ def run(work: Workspace) -> None:
     documents = Membership(labels, codes(texts), codes(groups), folds, given, draws)
     parts = assign_parts(documents, settings)
     split = pa.table([parts, table["label"]], schema=marked(SPLIT, target))
+    if settings.every_fold:
+        split = split.replace_schema_metadata((split.schema.metadata or {}) | {b"every_fold": b""})
     write_table(
         work.table("split"), split.append_column(INNER_FOLD, [inner_folds(documents, parts, settings)])
     )

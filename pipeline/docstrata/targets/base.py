@@ -17,6 +17,7 @@ from docstrata.config.sections import TrainSettings
 from docstrata.corpus.labels import LabelColumn, sort_labels
 from docstrata.corpus.parts import Parts
 from docstrata.evaluation.metrics import Metric
+from docstrata.evaluation.promise import Claims
 from docstrata.evaluation.scores import BaseScores
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TRAIN, VALIDATION
@@ -40,6 +41,7 @@ class Target(ABC):
     labels: Sequence[str] = ()  # the outputs' names
     metric: ClassVar[Metric]  # for validation; higher is better
     test_metric: ClassVar[Metric]
+    has_probabilities: ClassVar[bool] = True
     encoder_layers: ClassVar[int] = 1  # 2: the head reads the middle layer as well as the last
 
     # Reading a table.
@@ -175,6 +177,19 @@ class Target(ABC):
     @abstractmethod
     def answered(self, predictions: pa.Table) -> list[str]:
         """The cells that a table of those columns holds."""
+
+    # Knowing when it may be wrong.
+
+    @abstractmethod
+    def certainty(self, predictions: pa.Table) -> np.ndarray:
+        """[documents], from 0 to 1: the probability of the least likely part of each answer."""
+
+    @abstractmethod
+    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims: ...
+
+    def doubts(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
+        """[documents]: how likely each cell is to be wrong, on any scale, or 0 if the model agrees with it."""
+        return self.mistakes(predictions, cells)
 
     # Explaining.
 

@@ -13,6 +13,7 @@ from docstrata.corpus.labels import LabelColumn
 from docstrata.corpus.parts import Parts
 from docstrata.evaluation.metrics import MAE, PEARSON, show_number
 from docstrata.evaluation.number_scores import COVERAGE, NumberScores, pearson, score_numbers
+from docstrata.evaluation.promise import Claims
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.targets.base import Target, Validation
@@ -35,6 +36,7 @@ class Number(Target):
     limits: Sequence[float] = (-np.inf, np.inf)  # of the training values, which no prediction passes
     margins: Sequence[float] | None = None  # from a prediction to the ends of its interval
     metric, test_metric = PEARSON, MAE
+    has_probabilities = False
     encoder_layers = 2  # a score often rates the writing, of which the last layer keeps little
 
     @classmethod
@@ -130,6 +132,12 @@ class Number(Target):
 
     def answered(self, predictions: pa.Table) -> list[str]:
         return list(map(repr, predictions["value"].to_pylist()))
+
+    def certainty(self, predictions: pa.Table) -> np.ndarray:
+        raise UserError("a precision is for labels, and this model predicts a number; use its low and high")
+
+    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+        return Claims(*[self.certainty(predictions)] * 3)
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         return [[0] for _ in logits]

@@ -15,6 +15,7 @@ from docstrata.corpus.labels import LabelColumn, as_numbers, label_key, sort_lab
 from docstrata.corpus.parts import Parts
 from docstrata.evaluation.calibration import Reliability
 from docstrata.evaluation.metrics import ACCURACY
+from docstrata.evaluation.promise import Claims
 from docstrata.evaluation.scores import Scores, score
 from docstrata.system.errors import UserError
 from docstrata.targets.base import LABEL_TYPES, Target, Validation
@@ -131,6 +132,17 @@ class OneLabel(Target):
 
     def answered(self, predictions: pa.Table) -> list[str]:
         return predictions["label"].to_pylist()
+
+    def certainty(self, predictions: pa.Table) -> np.ndarray:
+        return predictions["confidence"].to_numpy()
+
+    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+        return Claims(self.certainty(predictions), *self.document_scores(cells, self.answered(predictions)))
+
+    def doubts(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
+        """The probability of any other label."""
+        own = np.array([predictions[f"p_{cell}"][row].as_py() for row, cell in enumerate(cells)])
+        return (1 - own) * (self.mistakes(predictions, cells) > 0)
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         return self.decide(logits)[:, None].tolist()

@@ -18,6 +18,7 @@ from docstrata.corpus.parts import Parts
 from docstrata.evaluation.calibration import Reliability
 from docstrata.evaluation.label_set_scores import LabelSetScores, document_f1, score_label_sets
 from docstrata.evaluation.metrics import MICRO_F1
+from docstrata.evaluation.promise import Claims
 from docstrata.targets.base import LABEL_TYPES, Target, Validation
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
 from docstrata.targets.tag_cells import as_cell, known_tags, read_tags
@@ -127,6 +128,15 @@ class SeveralLabels(Target):
 
     def answered(self, predictions: pa.Table) -> list[str]:
         return list(map(as_cell, predictions["labels"].to_pylist()))
+
+    def certainty(self, predictions: pa.Table) -> np.ndarray:
+        """Where no label is given, it is that of leaving out the likeliest."""
+        chances, given = self._chances(predictions), self._indicators(self.answered(predictions))
+        return np.where(given.any(1), np.where(given, chances, 1).min(1), 1 - chances.max(1))
+
+    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+        given = self._indicators(self.answered(predictions))
+        return Claims(self.certainty(predictions), (given & self._indicators(cells)).sum(1), given.sum(1))
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         """The labels given, likeliest first; or if none is, the one that came nearest."""

@@ -1,0 +1,1 @@
+"""A model at work on the suite's corpora: its promises, its strangers, its reviews and its suggestions."""
