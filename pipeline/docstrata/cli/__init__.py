@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from docstrata.cli import bench, compare, evaluate, explain, init, inspect, parse, predict, repeat, train, ui
+from docstrata.cli import (
+    bench,
+    compare,
+    evaluate,
+    explain,
+    init,
+    inspect,
+    parse,
+    predict,
+    repeat,
+    serve,
+    train,
+    ui,
+)
 from docstrata.system.console import command_line
 from docstrata.system.version import VERSION
 
@@ -21,6 +34,7 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     explain.explain,
+    serve.serve,
     repeat.repeat,
     compare.compare,
     parse.parse,

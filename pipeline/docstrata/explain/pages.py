@@ -1,6 +1,7 @@
 """Self-contained HTML pages: no script, no network, and every text escaped."""
 
 import base64
+import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,6 +39,29 @@ def explanation_page(explanations: Sequence[Reasons]) -> str:
 
 def report_page(mistakes: Sequence[Reasons], **content: Any) -> str:
     return _render("report.html", mistakes, **content)
+
+
+def trial_page(
+    labels: Sequence[str],
+    text: str = "",
+    prediction: dict[str, Any] | None = None,
+    explanations: Sequence[Reasons] = (),
+    refusal: str | None = None,
+) -> str:
+    """The server's form, above as much of an answer as there is."""
+    return _render(
+        "trial.html", explanations, labels=labels, text=text, prediction=prediction, refusal=refusal
+    )
+
+
+def notebook_frame(explanation: Reasons) -> str:
+    """A frame keeps the page's styles and the notebook's apart. With no script, its height is a guess."""
+    lines = sum(1 + (unit.end - unit.start) // 70 for unit in explanation.units) + len(explanation.others)
+    return (
+        f'<div style="height:{min(24 + 2 * lines, 44)}em;font-size:16px;resize:vertical;overflow:hidden">'
+        '<iframe sandbox title="An explanation" style="width:100%;height:100%;border:0" '
+        f'srcdoc="{html.escape(explanation_page([explanation]))}"></iframe></div>'
+    )
 
 
 def _render(template: str, explanations: Sequence[Reasons], **content: Any) -> str:

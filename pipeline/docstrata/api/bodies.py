@@ -1,0 +1,64 @@
+"""Read a request's body within the limits, or refuse it with a cause that does not repeat it."""
+
+import asyncio
+from codecs import BOM_UTF8
+from typing import TypeVar
+from urllib.parse import parse_qs
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
+
+from docstrata.api.messages import LIMITS
+from docstrata.system.errors import UserError
+
+Message = TypeVar("Message", bound=BaseModel)
+
+_LONGEST_PLACE = 40  # an unknown key may be of any length
+
+
+async def read_json(request: Request, schema: type[Message]) -> Message:
+    """Pydantic's parser, unlike FastAPI's, names the cause of deep nesting, bad UTF-8 or a lone surrogate."""
+    try:
+        return schema.model_validate_json((await _read_body(request)).removeprefix(BOM_UTF8))
+    except ValidationError as invalid:
+        errors = invalid.errors(include_input=False)[:2]  # a misspelt key is both missing and unknown
+    if errors[0]["type"] == "json_invalid":
+        cause = errors[0]["ctx"]["error"]
+        cause += " (a lone surrogate, which is half a character)" * ("hex escape" in cause)
+        raise HTTPException(400, f'invalid JSON: {cause}; send UTF-8 such as {{"texts": ["A text."]}}')
+    causes = (f"{_place(error['loc'])}: {error['msg'].removeprefix('Value error, ')}" for error in errors)
+    raise HTTPException(422, "; ".join(causes))
+
+
+def _place(steps: tuple[int | str, ...]) -> str:
+    place = "".join(f"[{step}]" if isinstance(step, int) else repr(step)[1:-1] for step in steps)
+    return place[:_LONGEST_PLACE] or "the body"
+
+
+async def read_form_text(request: Request) -> str:
+    try:
+        fields = parse_qs((await _read_body(request)).decode(), errors="strict", max_num_fields=10)
+    except ValueError:
+        raise UserError("the body is not a form in UTF-8; programs should post to /predict") from None
+    return fields.get("text", [""])[0].replace("\r\n", "\n")  # a browser sends each line break as both
+
+
+async def _read_body(request: Request) -> bytes:
+    declared, body = request.headers.get("content-length", ""), bytearray()
+    _require_small(int(declared) if declared.isdecimal() else 0)
+    try:
+        async with asyncio.timeout(LIMITS.body_seconds):
+            async for piece in request.stream():
+                _require_small(len(body) + len(piece))
+                body += piece
+    except TimeoutError:
+        raise HTTPException(408, f"the body did not arrive within {LIMITS.body_seconds} seconds") from None
+    except ClientDisconnect:
+        raise HTTPException(400, "the connection closed before the body ended") from None
+    return bytes(body)
+
+
+def _require_small(size: int) -> None:
+    if size > LIMITS.body_bytes:
+        raise HTTPException(413, f"the body is over the limit of {LIMITS.body_bytes:,} bytes; send less text")

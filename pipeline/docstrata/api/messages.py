@@ -1,0 +1,80 @@
+"""What the server takes and gives: its limits, and the schemas of its JSON."""
+
+from typing import Annotated, Any, Literal
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
+
+from docstrata.explain.reasons import Reasons
+
+
+class Limits(BaseModel):
+    body_bytes: int = 2_000_000
+    body_seconds: int = Field(60, description="For a request's body to arrive.")
+    texts: int = Field(1000, description="In one request.")
+    text_characters: int = 100_000
+    explained_characters: int = Field(200_000, description="In all the texts of one request to /explain.")
+    waiting_requests: int = Field(128, description="While this many wait for the model, the next gets 503.")
+
+
+LIMITS = Limits()
+
+
+class _Texts(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    texts: list[Annotated[str, Field(max_length=LIMITS.text_characters)]] = Field(
+        max_length=LIMITS.texts, fail_fast=True
+    )
+
+
+class PredictRequest(_Texts):
+    precision: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        allow_inf_nan=False,
+        description="Adds `accepted` to each prediction. At least this share of the accepted are right.",
+    )
+
+
+class ExplainRequest(_Texts):
+    @field_validator("texts")
+    @classmethod
+    def _within_the_limit(cls, texts: list[str]) -> list[str]:
+        if sum(map(len, texts)) > LIMITS.explained_characters:
+            raise ValueError(f"Together they should have at most {LIMITS.explained_characters} characters")
+        return texts
+
+
+class Explanations(BaseModel):
+    explanations: list[Reasons]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    version: str = Field(description="Of docstrata.")
+    model: str = Field(description="The preset's name.")
+    target: str = Field(description="label, labels or number.")
+    labels: list[str]
+    can_explain: bool
+    waiting_requests: int
+    limits: Limits
+
+
+class Refusal(BaseModel):
+    detail: str = Field(description="The cause, in one line.")
+
+
+def predictions_schema(columns: pa.Schema) -> type[BaseModel]:
+    """Each model has columns of its own."""
+    fields: dict[str, Any] = {column.name: (_python_type(column.type), ...) for column in columns}
+    fields["accepted"] = (bool, Field(default_factory=bool, description="Only if `precision` was given."))
+    row = create_model("Prediction", __config__=ConfigDict(extra="allow"), **fields)
+    return create_model("Predictions", predictions=(list[row], ...))  # type: ignore[valid-type]
+
+
+def _python_type(column: pa.DataType) -> Any:
+    if pa.types.is_list(column):
+        return list[str]
+    return float if pa.types.is_floating(column) else str if pa.types.is_string(column) else Any

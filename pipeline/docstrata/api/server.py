@@ -1,0 +1,136 @@
+"""A model over HTTP: /predict, /explain, /health, and a page to try a text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from queue import Full
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
+
+from docstrata.api.batching import Batcher
+from docstrata.api.bodies import read_form_text, read_json
+from docstrata.api.classifier import Classifier
+from docstrata.api.messages import (
+    LIMITS,
+    ExplainRequest,
+    Explanations,
+    Health,
+    PredictRequest,
+    Refusal,
+    predictions_schema,
+)
+from docstrata.corpus.tables.limits import require_within
+from docstrata.explain.attribution import can_explain
+from docstrata.explain.explanation import Explanation
+from docstrata.explain.pages import trial_page
+from docstrata.system.errors import UserError
+from docstrata.system.version import VERSION
+
+_DESCRIPTION = (
+    f"A request may have a body of {LIMITS.body_bytes:,} bytes, with {LIMITS.texts:,} texts of up to "
+    f"{LIMITS.text_characters:,} characters each. The texts of a request to /explain may have "
+    f"{LIMITS.explained_characters:,} characters together."
+)
+_REFUSALS = {
+    400: "The body is not JSON.",
+    408: f"The body did not arrive within {LIMITS.body_seconds} seconds.",
+    413: f"The body has more than {LIMITS.body_bytes:,} bytes.",
+    422: "A field is wrong or over its limit, or the model cannot do what was asked.",
+    503: f"{LIMITS.waiting_requests} requests are already waiting for the model.",
+}
+
+
+def create_app(classifier: Classifier) -> FastAPI:
+    """An ASGI application. It calls the classifier from one thread of its own."""
+    # FastAPI's own pages of documentation load their scripts from the internet.
+    app = FastAPI(title="docstrata", version=VERSION, description=_DESCRIPTION, docs_url=None, redoc_url=None)
+    batcher, description = Batcher(LIMITS.waiting_requests), classifier.description
+    # Its explanations spell labels as predictions do, whatever their type in Python.
+    explainer = copy(classifier)
+    explainer.description = description.model_copy(update={"label_type": "str"})
+    columns = classifier.predict_table([""]).schema  # this also loads what the first request would wait for
+    labels = explainer.labels
+
+    def predictions(texts: list[str], **options: Any) -> list[dict[str, Any]]:
+        return classifier.predict_table(texts, **options).to_pylist()
+
+    def explanations(texts: list[str]) -> list[Explanation]:
+        return list(explainer.explain_all(texts))
+
+    @app.post(
+        "/predict",
+        response_model=predictions_schema(columns),
+        response_model_exclude_unset=True,
+        **_documented(PredictRequest),
+    )
+    async def predict(request: Request) -> Any:
+        """A prediction for each text, in order, with the columns of `docstrata predict`."""
+        asked = await read_json(request, PredictRequest)
+        options = asked.model_dump(exclude={"texts"}, exclude_none=True)
+        with _refusing():
+            return {"predictions": await batcher.run(predictions, asked.texts, **options)}
+
+    @app.post("/explain", **_documented(ExplainRequest))
+    async def explain(request: Request) -> Explanations:
+        """An explanation of each text, in order, with the fields of `docstrata explain`'s JSON."""
+        asked = await read_json(request, ExplainRequest)
+        with _refusing():
+            return Explanations(explanations=await batcher.run(explanations, asked.texts))
+
+    @app.get("/health")
+    async def health() -> Health:
+        """The model and the limits. It answers even while the model works."""
+        return Health(
+            status="ok",
+            version=VERSION,
+            model=description.model.name,
+            target=description.target,
+            labels=labels,
+            can_explain=can_explain(classifier.model),
+            waiting_requests=len(batcher.waiting),
+            limits=LIMITS,
+        )
+
+    @app.get("/", include_in_schema=False)
+    async def empty_page() -> HTMLResponse:
+        return HTMLResponse(trial_page(labels))
+
+    @app.post("/", include_in_schema=False)
+    async def answered_page(request: Request) -> HTMLResponse:
+        shown: dict[str, Any] = {}
+        status = 200
+        try:
+            with _refusing():
+                shown["text"] = text = await read_form_text(request)
+                require_within(len(text), LIMITS.text_characters, "characters", "the text", "shorten it")
+                [shown["prediction"]] = await batcher.run(predictions, [text])
+                shown["explanations"] = await batcher.run(explanations, [text])
+        except HTTPException as refusal:
+            shown["refusal"], status = refusal.detail, refusal.status_code
+        return HTMLResponse(await run_in_threadpool(trial_page, labels, **shown), status)
+
+    return app
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise HTTPException(422, str(error)) from None
+    except Full:
+        cause = f"{LIMITS.waiting_requests} requests are already waiting for the model; try again shortly"
+        raise HTTPException(503, cause, {"Retry-After": "1"}) from None
+
+
+def _documented(body: type[BaseModel]) -> dict[str, Any]:
+    """What OpenAPI must be told of a route that reads its own body."""
+    content = {"application/json": {"schema": body.model_json_schema()}}
+    return {
+        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+        "responses": {status: {"model": Refusal, "description": why} for status, why in _REFUSALS.items()},
+    }

@@ -1,0 +1,68 @@
+"""docstrata serve: a model over HTTP."""
+
+import logging
+import os
+import socket
+from ipaddress import ip_address
+from typing import Annotated
+
+from typer import Option
+
+from docstrata.cli import options
+from docstrata.system.errors import UserError
+
+SECONDS_TO_FINISH = 10  # for the requests in progress, once told to stop
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    folder: options.ModelFolder,
+    port: Annotated[
+        int, Option("--port", metavar="N", min=0, max=65535, help="0 takes any free port.")
+    ] = 8000,
+    host: Annotated[
+        str, Option("--host", metavar="H", help="The address to listen on; 0.0.0.0 admits other machines.")
+    ] = "127.0.0.1",
+    device: options.Device = None,
+) -> None:
+    """Serve a model's predictions and explanations over HTTP, with a page to try a text."""
+    with _listen(host, port) as listener:  # first, since a model takes seconds to load
+        import uvicorn
+
+        from docstrata.api.classifier import Classifier
+        from docstrata.api.server import create_app
+
+        app = create_app(Classifier.load(folder, device))
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=SECONDS_TO_FINISH)
+        logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
+        address, port = listener.getsockname()[:2]
+        if not ip_address(address).is_loopback:
+            log.warning("the server asks for no password, so anyone who reaches it can use the model")
+        shown = f"[{address}]" if ":" in address else address
+        log.info("Serving %s at http://%s:%d (Ctrl-C stops it)", folder, shown, port)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not host.strip():  # as an unset shell variable leaves it; a socket would take it for every address
+        raise UserError("--host is empty; name an address, such as 127.0.0.1")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:  # the second for a name that cannot be encoded
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number).lower() if number > 0 else "no such host"
+        raise UserError(
+            f"cannot listen on {host}:{port}: {reason}; choose another --port or --host"
+        ) from None
+    # asyncio sets this only on sockets of its own making. Without it, each answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """A request that is cut off as the server stops needs no traceback."""
+    from asyncio import CancelledError
+
+    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
