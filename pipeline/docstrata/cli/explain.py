@@ -1,9 +1,11 @@
-"""docstrata explain: a page, or JSON, that shows what decided each prediction."""
+"""docstrata explain: what decided each prediction, in the terminal, on a page or as JSON."""
 
+import csv
 import heapq
 import json
 import logging
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -19,8 +21,9 @@ from docstrata.system.errors import UserError
 if TYPE_CHECKING:
     from docstrata.api.classifier import Classifier
     from docstrata.corpus.tables import DocumentSource
+    from docstrata.explain.explanation import Explanation
 
-DEFAULT_LIMIT = 200
+DEFAULT_LIMIT, PRINTED_LIMIT = 200, 5
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +38,10 @@ class Document(NamedTuple):
 def explain(
     folder: options.ModelFolder,
     file: options.FileOrText,
-    out: Annotated[Path, Option("--out", metavar="F", help="A .html or .json file.")],
+    out: Annotated[
+        Path | None,
+        Option("--out", metavar="F", help="A .html or .json file. By default, text on standard output."),
+    ] = None,
     rows: Annotated[
         str | None, Option("--rows", metavar="LIST", help="Rows from 1, such as 3,10-12.")
     ] = None,
@@ -44,7 +50,12 @@ def explain(
     ] = False,
     limit: Annotated[
         int | None,
-        Option("--limit", metavar="N", min=1, help=f"At most N documents; {DEFAULT_LIMIT} without --rows."),
+        Option(
+            "--limit",
+            metavar="N",
+            min=1,
+            help=f"At most N. Without --rows or --ids: {PRINTED_LIMIT}, or {DEFAULT_LIMIT} with --out.",
+        ),
     ] = None,
     text: options.Text = None,
     label: options.Label = None,
@@ -54,17 +65,25 @@ def explain(
     lines: options.Lines = False,
     device: options.Device = None,
     split: options.TestSplit = None,
+    ids: Annotated[
+        str | None,
+        Option("--ids", metavar="LIST", help="Values of the --id column, or a folder's files, such as A,B."),
+    ] = None,
 ) -> None:
     """Show which words, sentences and clauses decided each prediction."""
-    if out.suffix.lower() not in (".html", ".htm", ".json"):
+    if out is not None and out.suffix.lower() not in (".html", ".htm", ".json"):
         raise UserError(f"cannot write explanations to {out}; name a file that ends in .html or .json")
     wanted = None if rows is None else _read_ranges(rows)
-    limit = limit or (sum(map(len, wanted)) if wanted else DEFAULT_LIMIT)
+    names = None if ids is None else _read_ids(ids)
+    if names and wanted:
+        raise UserError("--rows and --ids both choose documents; give one of them")
+    if names and not identifier and not file.is_dir():
+        raise UserError("--ids needs the column that holds the ids; name it with --id")
+    limit = limit or (sys.maxsize - 1 if wanted or names else DEFAULT_LIMIT if out else PRINTED_LIMIT)
 
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import LabelUse, TableOptions
-    from docstrata.explain.pages import explanation_page
-    from docstrata.system.storage import replacing
+    from docstrata.explain.terminal import printable
 
     table = TableOptions(
         tuple(text or ()), None, identifier, split, sheet=sheet, encoding=encoding, lines=lines
@@ -72,6 +91,9 @@ def explain(
     labels: LabelUse = "required" if mistakes else "optional"
     with open_model_and_file(folder, device, file, table, labels, out) as (model, source):
         documents = _documents(model, source, wanted, split)
+        if names:
+            place = f"{source.name}'s test rows" if split else source.name
+            documents = iter(_with_ids(documents, names, place, are_paths=not identifier))
         if mistakes:
             chosen = [document for _, document in heapq.nsmallest(limit + 1, _mistakes(model, documents))]
         else:
@@ -81,7 +103,10 @@ def explain(
     chosen, explanations = chosen[:limit], []
     target = model.model.target
     if unseen := set(target.names(each.label for each in chosen if each.label)) - set(target.labels):
-        log.warning("labels that the model never saw show as mistakes: %s", ", ".join(sorted(unseen)[:10]))
+        log.warning(
+            "labels that the model never saw show as mistakes: %s",
+            ", ".join(map(printable, sorted(unseen)[:10])),
+        )
     if not chosen:
         log.warning("there are no %s to show", "mistakes" if mistakes else "documents")
     model.description.label_type = "str"  # as files spell labels, whatever their type in Python
@@ -93,6 +118,28 @@ def explain(
         for document, truth, explanation in zip(chosen, truths, explained, strict=True):
             explanations.append(replace(explanation, row=document.row, id=document.id, **truth))
             advance(1)
+    if out is None:
+        _print(explanations)
+    else:
+        _write(explanations, out)
+
+
+def _print(explanations: list["Explanation"]) -> None:
+    from rich.console import Console
+
+    from docstrata.explain.terminal import explanation_text
+
+    console = Console(force_terminal=sys.stdout.isatty(), force_jupyter=False, soft_wrap=True)
+    for index, explanation in enumerate(explanations):
+        if index:
+            console.line()
+        console.print(explanation_text(explanation))
+
+
+def _write(explanations: list["Explanation"], out: Path) -> None:
+    from docstrata.explain.pages import explanation_page
+    from docstrata.system.storage import replacing
+
     if out.suffix.lower() == ".json":
         content = json.dumps([explanation.to_dict() for explanation in explanations], ensure_ascii=False)
     else:
@@ -110,6 +157,31 @@ def _read_ranges(rows: str) -> list[range]:
             raise UserError(f"--rows cannot read {item!r}; rows count from 1, as in --rows 3,10-12")
         ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
     return ranges
+
+
+def _read_ids(ids: str) -> list[str]:
+    """As a row of CSV, so that an id with a comma can be quoted."""
+    cells = (cell.strip() for row in csv.reader(ids.splitlines(), skipinitialspace=True) for cell in row)
+    if not (names := list(dict.fromkeys(filter(None, cells)))):
+        raise UserError("--ids is empty; list some, as in --ids A,B")
+    return names
+
+
+def _with_ids(documents: Iterator[Document], names: list[str], place: str, are_paths: bool) -> list[Document]:
+    """Every document that has one of the names. A file answers to its path and to the last part of it."""
+    from docstrata.corpus.tables.records import listing
+
+    wanted, found, chosen, example = set(names), set[str](), [], ""
+    for document in documents:
+        example = example or f"; the first id there is {listing([document.id])}"
+        if own := wanted & {document.id, document.id.rpartition("/")[2] if are_paths else document.id}:
+            found |= own
+            chosen.append(document)
+    if missing := [name for name in names if name not in found]:
+        raise UserError(
+            f"--ids asks for {listing(missing, most=5)}, which no document in {place} has{example}"
+        )
+    return chosen
 
 
 def _documents(

@@ -11,3 +11,13 @@ class Explanation(Reasons):
         from docstrata.explain.pages import explanation_page
 
         return explanation_page([self])
+
+    def __repr__(self) -> str:
+        from docstrata.explain.terminal import explanation_text
+
+        return explanation_text(self).plain
+
+    def _repr_html_(self) -> str:
+        from docstrata.explain.pages import notebook_frame
+
+        return notebook_frame(self)
