@@ -65,7 +65,11 @@ def train(
 
 
 def out_of_fold(
-    texts: Iterable[str], labels: Iterable[Any], *, groups: Iterable[Any] | None = None, settings: Mapping[str, Any] | None = None
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    *,
+    groups: Iterable[Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> "pa.Table":
     """Each labelled text's `index`, and the columns of its prediction by a model that never saw it."""
     from docstrata.api.reviewing import OutOfFold
@@ -75,9 +79,13 @@ def out_of_fold(
 
 
 def review(
-    texts: Iterable[str], labels: Iterable[Any], *, groups: Iterable[Any] | None = None, settings: Mapping[str, Any] | None = None
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    *,
+    groups: Iterable[Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> "pa.Table":
-    """The texts whose label is probably wrong, likeliest first: `index`, `label`, `suggested`, `score`, `text`."""
+    """Labels that are probably wrong, likeliest first: `index`, `label`, `suggested`, `score`, `text`."""
     from docstrata.api.reviewing import OutOfFold
     from docstrata.api.training import as_table
 

@@ -38,7 +38,9 @@ def _cleanlab(documents: list[str], given: np.ndarray) -> np.ndarray:
     from cleanlab.rank import get_label_quality_scores
 
     rows = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(documents)
-    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [1, 10, 100]}, scoring="neg_log_loss", cv=3)
+    search = GridSearchCV(
+        LogisticRegression(max_iter=1000), {"C": [1, 10, 100]}, scoring="neg_log_loss", cv=3
+    )
     chances = cross_val_predict(search.fit(rows, given).best_estimator_, rows, given, method="predict_proba")
     return np.argsort(get_label_quality_scores(given, chances))
 
@@ -57,7 +59,9 @@ METHODS: dict[str, Callable[[Any, list[str]], Any]] = {
 def suggestions() -> Iterator[dict[str, str]]:
     """Scored on other training rows, since these figures chose the method."""
     for corpus in ("newsgroups", "ohsumed", "imdb"):
-        curves = np.array([list(_curves(corpus, number)) for number in range(DRAWS)])  # [draws, methods, rounds]
+        curves = np.array(
+            [list(_curves(corpus, number)) for number in range(DRAWS)]
+        )  # [draws, methods, rounds]
         for method, curve in zip(METHODS, curves.mean(0), strict=True):
             points = {f"{STEP * (step + 1)} rows": f"{100 * each:.1f}" for step, each in enumerate(curve)}
             yield {"Corpus": corpus, "Chosen by": method} | points

@@ -33,8 +33,8 @@ def promises() -> Iterator[dict[str, str]]:
         held_out = target.claims(pa.table(target.columns(stack.held_out.logits)), stack.held_out.cells)
         stored = Claims(*map(np.concatenate, zip(held_out, tested, strict=True)))
         for level in LEVELS:
-            own = _outcome(held_out, tested, level)
-            made = list(filter(None, (_outcome(*_halves(stored, seed), level) for seed in range(SPLITS))))
+            own = _outcome([held_out, tested], level)
+            made = list(filter(None, (_outcome(_halves(stored, seed), level) for seed in range(SPLITS))))
             kept = sum(each["precision"] is None or each["precision"] >= level for each in made)
             yield {
                 "Corpus": corpus,
@@ -42,7 +42,9 @@ def promises() -> Iterator[dict[str, str]]:
                 f"Made, of {SPLITS}": str(len(made)),
                 "Broken": str(len(made) - kept),
                 "Mean coverage": f"{sum(each['coverage'] for each in made) / SPLITS:.0%}",
-                "The model's own, on test": "{precision:.1%} at {coverage:.0%}".format(**own) if own else "refused",
+                "The model's own, on test": "{precision:.1%} at {coverage:.0%}".format(**own)
+                if own
+                else "refused",
             }
 
 
@@ -51,14 +53,17 @@ def _halves(claims: Claims, seed: int) -> list[Claims]:
     return [Claims(*(column[half] for column in claims)) for half in np.array_split(order, 2)]
 
 
-def _outcome(held_out: Claims, later: Claims, level: float) -> dict[str, Any] | None:
-    promise = Promise.of(held_out)
+def _outcome(parts: list[Claims], level: float) -> dict[str, Any] | None:
+    """On the second part, of a promise made on the first. None if it is refused."""
+    promise, later = Promise.of(parts[0]), parts[1]
     return later.outcome(promise.threshold(level)) if promise.highest >= level else None
 
 
 def strangers() -> Iterator[dict[str, str]]:
     for corpus in CORPORA:
-        others = [each for each in (*CORPORA, "readability") if each != corpus and {each, corpus} != FILM_REVIEWS]
+        others = [
+            each for each in (*CORPORA, "readability") if each != corpus and {each, corpus} != FILM_REVIEWS
+        ]
         unseen = {each: texts(drawn(each)[1][:STRANGERS]) for each in others}
         yield _told_apart(corpus, _model(corpus), texts(drawn(corpus)[1]), unseen)
     train, test = drawn("newsgroups")
@@ -72,7 +77,8 @@ def strangers() -> Iterator[dict[str, str]]:
 def _told_apart(name: str, model: Any, own: list[str], unseen: dict[str, list[str]]) -> dict[str, str]:
     known, others = model.familiarity(own), {each: model.familiarity(unseen[each]) for each in unseen}
     areas = {
-        each: roc_auc_score([1] * len(known) + [0] * len(scores), np.r_[known, scores]) for each, scores in others.items()
+        each: roc_auc_score([1] * len(known) + [0] * len(scores), np.r_[known, scores])
+        for each, scores in others.items()
     }
     hardest = min(areas, key=areas.__getitem__)
     return {

@@ -18,7 +18,9 @@ CHARACTERS_ALONE = 3_000_000
 _loaded: dict[bytes, Classifier] = {}  # a worker's model, by its manifest
 
 
-def predict_stream(model: Classifier, batches: Iterable[pa.Table], precision: float | None = None) -> Iterator[tuple[pa.Table, pa.Table]]:
+def predict_stream(
+    model: Classifier, batches: Iterable[pa.Table], precision: float | None = None
+) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Each batch, which has a `text` column, with its predictions."""
     remaining, characters = iter(batches), 0
     for batch in remaining:

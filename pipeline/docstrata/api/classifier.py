@@ -74,7 +74,10 @@ class Classifier:
             return self._typed(self.model.target.answers(self._logits(texts)))
         table = self.predict_table(texts, precision)
         answers = self._typed(self.model.target.answered(table))
-        return [each if accepted else None for each, accepted in zip(answers, table["accepted"].to_pylist(), strict=True)]
+        return [
+            each if accepted else None
+            for each, accepted in zip(answers, table["accepted"].to_pylist(), strict=True)
+        ]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, labels], calibrated on held-out documents."""
@@ -100,19 +103,25 @@ class Classifier:
 
     def vectors(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, width], each of length 1: the encoder's, or for a model with none, hashed TF-IDF."""
-        return np.concatenate([self.model.vectors(each) for _, each in self._read(texts)] or [np.empty((0, 0))])
+        return np.concatenate(
+            [self.model.vectors(each) for _, each in self._read(texts)] or [np.empty((0, 0))]
+        )
 
     def suggest(self, texts: Iterable[str], limit: int = SUGGESTED) -> pa.Table:
-        """Those most worth labelling: each one's `index` among the texts, and the columns of its prediction."""
+        """Those most worth labelling: each one's `index`, and the columns of its prediction."""
         if not isinstance(limit, int | np.integer) or not 1 <= limit <= MOST_SUGGESTED:
-            raise UserError(f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}")
+            raise UserError(
+                f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}"
+            )
         model = self.model
 
         def pools(start: int = 0) -> Iterator[Pool]:
             for chunk, documents in self._read(texts):
                 places, logits = np.arange(start, start := start + len(chunk)), model.logits(documents)
                 keys, leads = np.array(list(map(text_key, chunk))), model.target.pseudo_labels(logits)[1]
-                yield Pool(places, keys, leads, model.vectors(documents), logits).take(np.array(list(map(has_words, chunk))))
+                yield Pool(places, keys, leads, model.vectors(documents), logits).take(
+                    np.array(list(map(has_words, chunk)))
+                )
 
         chosen = worth_labelling(pools(), limit)
         logits = np.empty((0, len(self.description.labels))) if chosen is None else chosen.logits
@@ -165,7 +174,9 @@ class Classifier:
     def _notes(self, texts: list[str], documents: Documents) -> list[str]:
         causes = {
             "empty": [not has_words(text, self.description.tokenize.rules) for text in texts],
-            "no known words": ~np.any([member.readable(documents) for member in self.model.members.values()], 0),
+            "no known words": ~np.any(
+                [member.readable(documents) for member in self.model.members.values()], 0
+            ),
             UNFAMILIAR: self.model.familiarities(documents) < 0,
         }
         return np.select(list(map(np.array, causes.values())), list(causes), "").tolist()

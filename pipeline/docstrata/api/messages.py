@@ -71,7 +71,7 @@ def predictions_schema(columns: pa.Schema) -> type[BaseModel]:
     fields: dict[str, Any] = {column.name: (_python_type(column.type), ...) for column in columns}
     fields["accepted"] = (bool, Field(default_factory=bool, description="Only if `precision` was given."))
     row = create_model("Prediction", __config__=ConfigDict(extra="allow"), **fields)
-    return create_model("Predictions", predictions=(list[row], ...))  # type: ignore[valid-type]
+    return create_model("Predictions", predictions=(list[row], ...))
 
 
 def _python_type(column: pa.DataType) -> Any:

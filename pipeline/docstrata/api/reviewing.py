@@ -33,13 +33,19 @@ class OutOfFold:
 
     @classmethod
     def of(
-        cls, tables: Iterable[pa.Table], chosen: Mapping[str, Any], label_type: str = "str", source: DocumentSource | None = None
+        cls,
+        tables: Iterable[pa.Table],
+        chosen: Mapping[str, Any],
+        label_type: str = "str",
+        source: DocumentSource | None = None,
     ) -> Self:
         settings = {key: value for key, value in chosen.items() if value is not None} | IN_FOLDS
         with trained(_within_limit(tables), settings, label_type, source) as (work, model):
             assert model.held_out is not None
             if len(model.held_out.cells) < Parts(work).rows(TRAIN, VALIDATION).sum():
-                raise UserError("not every row could be held out; use the default members, and fewer rows at a time")
+                raise UserError(
+                    "not every row could be held out; use the default members, and fewer rows at a time"
+                )
             documents = read_table(work.table("documents"), ["id", "text", "label", "group"])
         predictions = pa.table(model.target.columns(model.held_out.logits))
         return cls(model, settings, documents.take(model.held_out.documents), predictions)
@@ -48,21 +54,26 @@ class OutOfFold:
         return self.predictions.add_column(0, "index", self.documents["id"].cast(pa.int64()))
 
     def doubted(self) -> pa.Table:
-        """`index`, `label`, `suggested`, `score` and `text` where the model disagrees, likeliest mistake first."""
+        """`index`, `label`, `suggested`, `score` and `text` where the model disagrees, likeliest first."""
         target, cells = self.model.target, self.documents["label"].to_pylist()
         scores, kind = target.doubts(self.predictions, cells), self.model.description.label_type
         labels = {"label": cells, "suggested": target.answered(self.predictions)}
         columns = {name: target.typed(own, kind) for name, own in labels.items()}
-        table = pa.table({"index": self.table()["index"], **columns, "score": scores, "text": self.documents["text"]})
+        table = pa.table(
+            {"index": self.table()["index"], **columns, "score": scores, "text": self.documents["text"]}
+        )
         return table.take(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)])
 
     def explanations(self, doubted: pa.Table) -> list[Reasons]:
-        """Of the suggestions, by a model that is trained again without these rows, and so cannot recall them."""
+        """Of the suggestions, by a model trained again without these rows, so that it cannot recall them."""
         if not len(doubted):
             return []
         shown, target = doubted["index"].cast(pa.string()).combine_chunks(), self.model.target
         others = self.documents.filter(pc.invert(pc.is_in(self.documents["id"], shown)))
-        found = {"data.target": self.model.description.target, "tokenize.language": self.model.description.tokenize.language}
+        found = {
+            "data.target": self.model.description.target,
+            "tokenize.language": self.model.description.tokenize.language,
+        }
         with trained([others], self.settings | found) as (_, model):
             rows = pc.index_in(shown, self.documents["id"].combine_chunks())
             own, answers = self.documents.take(rows).to_pylist(), target.answered(self.predictions.take(rows))
@@ -81,5 +92,7 @@ def _within_limit(tables: Iterable[pa.Table]) -> Iterable[pa.Table]:
     for table in tables:
         characters += pc.sum(pc.utf8_length(table.filter(pc.is_valid(table["label"]))["text"])).as_py() or 0
         if characters > MOST_CHARACTERS:
-            raise UserError(f"the labelled text is over the limit of {MOST_CHARACTERS:,} characters; review it in parts")
+            raise UserError(
+                f"the labelled text is over the limit of {MOST_CHARACTERS:,} characters; review it in parts"
+            )
         yield table

@@ -75,7 +75,10 @@ def train_on_texts(
 
 @contextmanager
 def trained(
-    tables: Iterable[pa.Table], chosen: Mapping[str, Any], label_type: Any = "str", source: DocumentSource | None = None
+    tables: Iterable[pa.Table],
+    chosen: Mapping[str, Any],
+    label_type: Any = "str",
+    source: DocumentSource | None = None,
 ) -> Iterator[tuple[Workspace, Stack]]:
     """A model of documents that need no file, and its workspace, which lasts as long as the block."""
     with open_runner(resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})) as runner:

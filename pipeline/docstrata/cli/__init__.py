@@ -14,7 +14,9 @@ from docstrata.cli import (
     parse,
     predict,
     repeat,
+    review,
     serve,
+    suggest,
     train,
     ui,
 )
@@ -34,6 +36,8 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     explain.explain,
+    review.review,
+    suggest.suggest,
     serve.serve,
     repeat.repeat,
     compare.compare,

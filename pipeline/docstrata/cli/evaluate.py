@@ -82,10 +82,14 @@ def evaluate(
     falls = deletion_test(list(model.explain_all(sample)), model.predict_proba) if faithfulness else None
     promises, asked = [], {}
     if precision is not None:
-        promises = model.model.promise.outcomes(Claims(*map(np.concatenate, zip(*claims, strict=True))), (precision,))
+        promises = model.model.promise.outcomes(
+            Claims(*map(np.concatenate, zip(*claims, strict=True))), (precision,)
+        )
         asked = next(each for each in promises if each["promised"] == precision) | {"promises": promises}
     if as_json:
-        extras = scores.figures() | {f"majority_{scores.metric.key}": majority.score, "skipped": skipped} | asked
+        extras = (
+            scores.figures() | {f"majority_{scores.metric.key}": majority.score, "skipped": skipped} | asked
+        )
         print(
             json.dumps(
                 asdict(cast(Any, scores)) | extras | ({"faithfulness": falls} if falls else {}), indent=2

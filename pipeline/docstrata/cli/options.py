@@ -47,7 +47,11 @@ Precision = Annotated[
 ]
 OutTable = Annotated[
     Path | None,
-    Option("--out", metavar="F", help=".csv, .tsv, .jsonl, .parquet or .xlsx. By default, CSV on standard output."),
+    Option(
+        "--out",
+        metavar="F",
+        help=".csv, .tsv, .jsonl, .parquet or .xlsx. By default, CSV on standard output.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[

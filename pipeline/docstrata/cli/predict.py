@@ -64,7 +64,9 @@ def predict(
             advance(len(batch))
     _report_notes(notes)
     if precision is not None:
-        log.info("accepted at a precision of %g: %s of %s rows", precision, f"{accepted:,}", f"{notes.total():,}")
+        log.info(
+            "accepted at a precision of %g: %s of %s rows", precision, f"{accepted:,}", f"{notes.total():,}"
+        )
 
 
 def _report_notes(notes: Counter[str]) -> None:
@@ -78,9 +80,14 @@ def _report_notes(notes: Counter[str]) -> None:
     flagged, rows = notes[UNFAMILIAR], notes.total() - notes["empty"]
     if flagged > 1 and wilson_interval(flagged, rows)[0] > FAR_MORE * FLAGGED_SHARE:
         log.warning(
-            "%.0f%% of the rows are unlike the training documents, against %.0f%% in validation, so scores and "
+            "%.0f%% of the rows are unlike the training documents, against %.0f%% in validation, so "
+            "scores and "
             "promises may not hold for this file; label some of its rows, and evaluate on them",
             *(100 * flagged / rows, 100 * FLAGGED_SHARE),
         )
     elif flagged:
-        log.info("rows marked %r in the note column, for being unlike the training documents: %d", UNFAMILIAR, flagged)
+        log.info(
+            "rows marked %r in the note column, for being unlike the training documents: %d",
+            UNFAMILIAR,
+            flagged,
+        )

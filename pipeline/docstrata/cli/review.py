@@ -64,10 +64,14 @@ def review(
         shown = doubted[: limit or (ON_A_PAGE if page else None)]
         rows = shown.rename_columns({"index": "row"})
         if file.is_dir():
-            rows = rows.append_column("file", pa.array([names[row - 1] for row in rows["row"].to_pylist()], pa.string()))
+            rows = rows.append_column(
+                "file", pa.array([names[row - 1] for row in rows["row"].to_pylist()], pa.string())
+            )
         if writer:
             writer.write(rows)
         elif scratch:
-            content = review_page(rows.to_pylist(), held_out.explanations(shown), len(doubted), len(held_out.documents))
+            content = review_page(
+                rows.to_pylist(), held_out.explanations(shown), len(doubted), len(held_out.documents)
+            )
             scratch.write_text(content, encoding="utf-8", newline="\n")
     log.info("The model disagrees with %s of %s labels.", f"{len(doubted):,}", f"{len(held_out.documents):,}")

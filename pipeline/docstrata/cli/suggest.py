@@ -37,7 +37,10 @@ def suggest(
 
     table = TableOptions(tuple(text or ()), id=identifier, sheet=sheet, encoding=encoding, lines=lines)
     with (
-        open_model_and_file(folder, device, file, table.with_labels(label), "optional", out) as (model, source),
+        open_model_and_file(folder, device, file, table.with_labels(label), "optional", out) as (
+            model,
+            source,
+        ),
         open_writer(out) as writer,
         scratch_folder(None) as scratch,
     ):
@@ -57,8 +60,18 @@ def suggest(
         places, target = chosen["index"].to_numpy(), model.model.target
         wanted = np.isin(np.arange(count_rows(pool)), places)
         rows = pa.concat_tables(read_selected(pool, wanted)).take(places.argsort().argsort())
-        confidence = target.certainty(chosen) if target.has_probabilities else pa.nulls(len(rows), pa.float64())
-        columns = {"row": rows["row"], "label": chosen.column(1), "confidence": confidence, "text": rows["text"]}
+        confidence = (
+            target.certainty(chosen) if target.has_probabilities else pa.nulls(len(rows), pa.float64())
+        )
+        columns = {
+            "row": rows["row"],
+            "label": chosen.column(1),
+            "confidence": confidence,
+            "text": rows["text"],
+        }
         names = {"file" if file.is_dir() else "id": rows["id"]} if identifier or file.is_dir() else {}
         writer.write(pa.table(columns | names))
-    log.info("Chose %s rows. Their `label` is the model's guess, so correct it before you train on them.", len(rows))
+    log.info(
+        "Chose %s rows. Their `label` is the model's guess, so correct it before you train on them.",
+        len(rows),
+    )

@@ -28,7 +28,9 @@ def train(
     device: options.Device = None,
     time: options.Time = None,
     target: options.Target = None,
-    mlflow: Annotated[bool, Option("--mlflow", help="Log the run and the model, for `docstrata ui`.")] = False,
+    mlflow: Annotated[
+        bool, Option("--mlflow", help="Log the run and the model, for `docstrata ui`.")
+    ] = False,
 ) -> None:
     """Train a model on labelled documents, and score it on a test set that it holds out."""
     from docstrata.config.resolve import resolve

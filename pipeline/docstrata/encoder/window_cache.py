@@ -30,18 +30,22 @@ class WindowCache:
         )
         self._store.execute("pragma synchronous = off")
         self._store.execute("create table if not exists windows (key primary key, vector, seconds)")
-        self._store.execute(f"delete from windows where rowid <= (select max(rowid) from windows) - {MOST_WINDOWS}")
+        self._store.execute(
+            f"delete from windows where rowid <= (select max(rowid) from windows) - {MOST_WINDOWS}"
+        )
 
     @classmethod
     def if_wanted(cls, encoder_digest: Callable[[], bytes], default: Path | None = None) -> Self | None:
-        """In DOCSTRATA_CACHE, or else in `default`. Vectors tell much of a private text, so a user may refuse."""
+        """In DOCSTRATA_CACHE, or else in `default`. A user may refuse, since vectors tell of their text."""
         folder = os.environ.get("DOCSTRATA_CACHE") or default
         if not folder or os.environ.get("DOCSTRATA_KEEP_ENCODINGS") == "0":
             return None
         try:
             return cls(Path(folder), encoder_digest())
         except (OSError, sqlite3.Error) as error:
-            log.warning("encoded text is not kept in %s (%s); delete that folder, or make it writable", folder, error)
+            log.warning(
+                "encoded text is not kept in %s (%s); delete that folder, or make it writable", folder, error
+            )
             return None
 
     def provide(self, pieces: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -255,7 +255,10 @@ def complete_run(work: Workspace) -> str:
     """The id of the run that now holds the workspace's results. A second call adds nothing."""
     tracker, params = Tracker(work.home), _params(work, "report")
     is_tested = (work.data / "report.html").exists()  # a run with no test documents has no report
-    model, results = content_hash(work.model), content_hash(work.data / ("report.html" if is_tested else "history.json"))
+    model, results = (
+        content_hash(work.model),
+        content_hash(work.data / ("report.html" if is_tested else "history.json")),
+    )
     if unfinished := tracker.reopen(_unfinished_run_file(work, model)):
         tracker.client.set_tag(unfinished, MODEL_TAG, model)
         _unfinished_run_file(work, model).unlink()

@@ -171,7 +171,12 @@ def precision_against_coverage(claims: Claims, promises: Sequence[Mapping[str, f
     drawn = np.flatnonzero(given.cumsum() >= min(10, max(given.sum(), 1)))  # the first few are only noise
     precision = right.cumsum()[drawn] / given.cumsum()[drawn]
     axes.plot((drawn + 1) / len(claims.given), precision, color=BLUE, label="on the test documents")
-    axes.plot(*([row[name] for row in promises] for name in ("coverage", "promised")), "s", color=ORANGE, label="promised")
+    axes.plot(
+        *([row[name] for row in promises] for name in ("coverage", "promised")),
+        "s",
+        color=ORANGE,
+        label="promised",
+    )
     axes.set(title="Precision against coverage", xlabel="coverage", ylabel="precision", xlim=(-0.02, 1.02))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))

@@ -28,7 +28,9 @@ class Claims(NamedTuple):
 
     def outcome(self, threshold: float) -> dict[str, Any]:
         accepted = self.certainty >= threshold
-        precision = float(self.right[accepted].sum() / given) if (given := self.given[accepted].sum()) else None
+        precision = (
+            float(self.right[accepted].sum() / given) if (given := self.given[accepted].sum()) else None
+        )
         return {"accepted": int(accepted.sum()), "coverage": float(accepted.mean()), "precision": precision}
 
     def by_falling_certainty(self) -> "Claims":

@@ -59,8 +59,12 @@ def format_leaderboard(
 
 def format_promises(outcomes: Sequence[Mapping[str, Any]]) -> str:
     rows = [
-        [f"{row['promised']:.1%}", f"{row['accepted']:,}", f"{row['coverage']:.1%}"]
-        + ["no label" if row["precision"] is None else f"{row['precision']:.1%}"]
+        [
+            f"{row['promised']:.1%}",
+            f"{row['accepted']:,}",
+            f"{row['coverage']:.1%}",
+            "no label" if row["precision"] is None else f"{row['precision']:.1%}",
+        ]
         for row in outcomes
     ]
     return format_table(["promised", "accepted", "coverage", "precision"], rows)

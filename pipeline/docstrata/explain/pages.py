@@ -41,6 +41,13 @@ def report_page(mistakes: Sequence[Reasons], **content: Any) -> str:
     return _render("report.html", mistakes, **content)
 
 
+def review_page(
+    rows: Sequence[dict[str, Any]], explanations: Sequence[Reasons], doubted: int, labelled: int
+) -> str:
+    """`rows` are those of `docstrata review`, each with the explanation of its suggestion."""
+    return _render("review.html", explanations, reviewed=rows, doubted=doubted, labelled=labelled)
+
+
 def trial_page(
     labels: Sequence[str],
     text: str = "",

@@ -21,7 +21,9 @@ class Documents:
     tokens: pa.Table  # of schemas.TOKENS
     encoded: EncodedDocuments  # their words, units and trees
     encodings: np.ndarray | None = None  # [documents, width]: the frozen encoder's, if a stage stored them
-    computed: dict[str, np.ndarray] = field(default_factory=dict)  # what a member would otherwise work out twice
+    computed: dict[str, np.ndarray] = field(
+        default_factory=dict
+    )  # what a member would otherwise work out twice
 
     def __len__(self) -> int:
         return len(self.tokens)

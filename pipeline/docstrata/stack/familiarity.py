@@ -20,7 +20,11 @@ FEWEST_DOCUMENTS, MOST_DOCUMENTS = 20, 2400  # to fit on
 COMMON_WORDS, HASHED_WIDTH = 256, 384
 ORDINARY_SHARE = 0.8  # a text with this much of the common words is never flagged, however it orders them
 WEIGHTS = {"known": 2, "style": 1, "distance": 1, "direction": 1}
-SHRINKAGE = {"style": 0.5, "distance": 0.1, "direction": 0.1}  # of a covariance, in units of its mean variance
+SHRINKAGE = {
+    "style": 0.5,
+    "distance": 0.1,
+    "direction": 0.1,
+}  # of a covariance, in units of its mean variance
 
 
 @dataclass(frozen=True)
@@ -63,9 +67,13 @@ class Familiarity:
     def word_vectors(self, tokens: pa.Table) -> np.ndarray:
         """[documents, HASHED_WIDTH], of length 1: TF-IDF, for a model that has no encoder."""
         counts = Ngrams([tokens], 1).counts(self.words)
-        counts.data = (1 + np.log(counts.data)) * np.log((self.frequencies.max() + 1) / self.frequencies)[counts.indices]
+        counts.data = (1 + np.log(counts.data)) * np.log((self.frequencies.max() + 1) / self.frequencies)[
+            counts.indices
+        ]
         places = np.arange(len(self.words)), self.words % HASHED_WIDTH
-        hashing = sparse.csr_matrix((np.where(self.words >> 63, 1.0, -1.0), places), (len(self.words), HASHED_WIDTH))
+        hashing = sparse.csr_matrix(
+            (np.where(self.words >> 63, 1.0, -1.0), places), (len(self.words), HASHED_WIDTH)
+        )
         return _unit((counts @ hashing).toarray()).astype(np.float32)
 
     @classmethod
@@ -91,7 +99,9 @@ class Familiarity:
             signs.append(-np.log(np.square(whitened).sum(1) + 1e-6))  # Mahalanobis's distance
         return np.column_stack(signs), np.square(spaces["style"]).sum(1) >= ORDINARY_SHARE
 
-    def _spaces(self, tokens: pa.Table, counts: sparse.csr_matrix, vectors: np.ndarray | None) -> dict[str, np.ndarray]:
+    def _spaces(
+        self, tokens: pa.Table, counts: sparse.csr_matrix, vectors: np.ndarray | None
+    ) -> dict[str, np.ndarray]:
         lengths = pc.list_value_length(tokens["words"]).to_numpy().clip(min=1)
         style = {"style": np.sqrt(counts[:, self.common].toarray() / lengths[:, None])}
         return style if vectors is None else style | {"distance": vectors, "direction": vectors}

@@ -82,7 +82,10 @@ class Stack:
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
         """A prediction that has a note is never accepted."""
-        claims, noted = self.target.claims(predictions, cells), np.array(predictions["note"].to_pylist(), bool)
+        claims, noted = (
+            self.target.claims(predictions, cells),
+            np.array(predictions["note"].to_pylist(), bool),
+        )
         return claims._replace(certainty=np.where(noted, -1, claims.certainty))
 
     def encodings(self, documents: Documents) -> np.ndarray | None:
@@ -96,7 +99,9 @@ class Stack:
         if (encodings := self.encodings(documents)) is not None:
             return encodings / np.linalg.norm(encodings, axis=1, keepdims=True).clip(min=1e-9)
         if self.familiarity is None:
-            raise UserError("this model gives no vectors, since it is old or saw few documents; train it again")
+            raise UserError(
+                "this model gives no vectors, since it is old or saw few documents; train it again"
+            )
         return self.familiarity.word_vectors(documents.tokens)
 
     def familiarities(self, documents: Documents) -> np.ndarray:

@@ -44,7 +44,9 @@ def run(work: Workspace, report: bool = True) -> None:
     shards = read_documents(work, rows, model.vocabulary, model.description.model)
     members = model.members.values()
     read = [([member.scores(shard) for member in members], model.familiarities(shard)) for shard in shards]
-    by_member, familiarities = (np.concatenate(each, axis) for each, axis in zip(zip(*read, strict=True), (1, 0), strict=True))
+    by_member, familiarities = (
+        np.concatenate(each, axis) for each, axis in zip(zip(*read, strict=True), (1, 0), strict=True)
+    )
     columns = pa.table(target.columns(logits := mixture.logits(*by_member)))
     ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]
     predictions = _stored(ids, truth, predicted := target.answers(logits), columns, parts.target)

@@ -188,7 +188,7 @@ class Target(ABC):
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims: ...
 
     def doubts(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        """[documents]: how likely each cell is to be wrong, on any scale, or 0 if the model agrees with it."""
+        """[documents]: how likely each cell is to be wrong, on any scale; 0 if the model agrees."""
         return self.mistakes(predictions, cells)
 
     # Explaining.
