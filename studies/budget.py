@@ -31,7 +31,7 @@ def timed_run(corpus: str, rows: int, budget: str) -> dict[str, str]:
         table = pa.Table.from_pylist([{"text": each.text, "label": each.label} for each in documents])
         write_table(file := folder / "table.parquet", table)
         command = [Path(sys.executable).with_name("docstrata"), "train", file, "--out", folder / "model"]
-        uncached = {name: value for name, value in os.environ.items() if name != "DOCSTRATA_CACHE"}
+        uncached = os.environ | {"DOCSTRATA_KEEP_ENCODINGS": "0"}
         start = time.monotonic()
         subprocess.run(
             list(map(str, [*command, "--time", budget])), env=uncached, stdout=sys.stderr, check=True

@@ -13,13 +13,15 @@ import pytest
 
 import docstrata
 from docstrata.config.resolve import resolve
+from docstrata.encoder.reading import Encoder
+from docstrata.encoder.sources import export_folder
 from docstrata.engine.cache import StepCache
 from docstrata.engine.runner import open_runner
 from docstrata.members.encoder import EncoderMember
 from docstrata.stack.weighing import Gain, Judge
 from docstrata.system.storage import read_table
 from docstrata.text.tokenize import tokenize
-from tests.corpora import QUICK, reviews, write_csv
+from tests.corpora import QUICK, reviews, scored, tagged, write_csv
 from tests.programs import python_command
 
 TEXTS, LABELS = reviews(60)
@@ -153,3 +155,39 @@ def test_texts_that_share_no_word_need_no_vocabulary():
     animals = "tiger horse sheep rabbit otter zebra camel wolf goat badger monkey lion donkey fox"
     model = docstrata.train([*fruit.split(), *animals.split()], ["a"] * 14 + ["b"] * 14)
     assert model.predict(["strawberry", "leopard"]) == ["a", "b"]
+
+
+def test_training_again_encodes_only_the_new_rows(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "docstrata.steps.encode.export_folder",
+        lambda key: tmp_path if key == "windows" else export_folder(key),
+    )
+    read, states = [], Encoder.states
+    monkeypatch.setattr(
+        Encoder, "states", lambda self, pieces: read.append(pieces.tobytes()) or states(self, pieces)
+    )
+    settings = {"model.encoder": str(tiny), "model.ngram_search": False}
+    docstrata.train(*reviews(60), settings=settings)
+    first, read[:] = set(read), []
+    docstrata.train(*reviews(70), settings=settings)
+    again = first & set(read)
+    assert (
+        len(first) > 55 and len(again) <= 2 and 8 < len(set(read) - first) < 30
+    )  # the two are the labels' names
+    monkeypatch.setenv("DOCSTRATA_KEEP_ENCODINGS", "0")
+    docstrata.train(*reviews(60), settings=settings)
+    assert first <= set(read)
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+@pytest.mark.parametrize("corpus", [tagged, scored])
+def test_other_targets_are_explained_exactly(tiny, corpus, tuned):
+    texts, labels = corpus(60)
+    model = docstrata.train(texts, labels, settings={"model.encoder": str(tiny), "model.tune_encoder": tuned})
+    why = model.explain(texts[1])
+    assert model.model.members["encoder"].encoder.card.layers == (2 if corpus is scored else 1)
+    assert sum(word.contribution for word in why.words) == pytest.approx(
+        why.sources["encoder"] + why.sources["ngrams"], abs=1e-3
+    )
+    assert why.sources["prior"] == pytest.approx(model.explain(texts[1] + " Bad.").sources["prior"], abs=1e-2)
+    assert np.linalg.norm(model.vectors(texts[:2]), axis=1) == pytest.approx([1, 1])

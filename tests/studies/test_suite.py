@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 from types import SimpleNamespace
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -119,6 +121,26 @@ def test_reviews_are_read_without_their_marks(publish):
     }
     publish(sources.RATIONALE_CNN, files)
     assert read_corpus("movie_rationales") == [("dull .", "neg", "train"), ("fine .", "pos", "test")]
+
+
+def test_stories_have_their_labels_from_one_list(publish):
+    files = {
+        "cats.txt": b"test/2 corn grain\ntraining/1 acq\n",
+        "training/1": b"A &lt;B>\n",
+        "test/2": b"C\n",
+    }
+    publish(sources.NLTK_COPY, {f"corpora/reuters/{name}": content for name, content in files.items()})
+    assert read_corpus("reuters") == [("C", ["corn", "grain"], "test"), ("A <B>", ["acq"], "train")]
+
+
+def test_corpora_with_no_split_get_one(publish):
+    pl.DataFrame({"Excerpt": ["Easy.", "Hard."], "BT_easiness": [0.5, -2.0]}).write_excel(
+        book := io.BytesIO()
+    )
+    publish(sources.CLEAR, {"CLEAR_corpus_final.xlsx": book.getvalue()})
+    publish(sources.GNAD, {"test.csv": b"Web;'Eins; zwei'\nSport;Drei\n", "train.csv": b"Web;Vier\n"})
+    assert sorted(each[:2] for each in read_corpus("readability")) == [("Easy.", 0.5), ("Hard.", -2.0)]
+    assert sorted(each[:2] for each in read_corpus("gnad")) == [("Drei", "Sport"), ("Eins; zwei", "Web")]
 
 
 def test_a_source_that_is_incomplete_or_gone_is_named(publish):

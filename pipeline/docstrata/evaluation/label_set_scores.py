@@ -24,6 +24,14 @@ class LabelSetScores(BaseScores):
     documents: int
     classes: dict[str, ClassScores]
 
+    @property
+    def by_label(self) -> dict[str, ClassScores]:
+        return {label: row for label, row in self.classes.items() if row.documents}
+
+    def remarks(self) -> list[str]:
+        untested = len(self.classes) - len(self.by_label)
+        return [f"Labels that none of these documents has are not listed: {untested:,}."] if untested else []
+
     def columns(self) -> dict[str, str]:
         return super().columns() | {
             "macro-F1": f"{self.macro_f1:.1%}",

@@ -31,7 +31,8 @@ class NumberScores(BaseScores):
         low, high = wilson_interval(round(self.coverage * self.documents), self.documents)
         return [
             f"The {COVERAGE:.0%} intervals hold {self.coverage:.1%} of the true values ({low:.1%} to "
-            f"{high:.1%}), and are {show_number(self.interval_width)} wide on average."
+            f"{high:.1%}), and are {show_number(self.interval_width)} wide on average. For a number, "
+            "majority is the median."
         ]
 
 

@@ -31,9 +31,10 @@ def run(work: Workspace) -> None:
         )
         return np.concatenate(list(both), 1)
 
-    # Each gets its threshold as the model does.
+    # Each is calibrated, and gets its threshold, as the model does.
     tested, validated, truth = scores(TEST), scores(VALIDATION), target.truth(parts, VALIDATION)
-    nbsvm = target.settled(validated[0], truth).answers(tested[0])
+    mixture = target.calibrate([validated[0]], truth, [1])
+    nbsvm = target.settled(mixture.logits(validated[0]), truth).answers(mixture.logits(tested[0]))
     if held_out is not None:
         truth = target.truth(parts, TRAIN, VALIDATION)[parts.folds() >= 0]
     linear = target.settled(validated[1] if held_out is None else held_out, truth).answers(tested[1])

@@ -38,3 +38,12 @@ def test_one_class_is_a_problem_and_no_documents_is_an_error(run):
     assert "at least two classes" in run("text,label\nGood,pos\n")
     with pytest.raises(UserError, match="No row"):
         run("text,label\n")
+
+
+def test_the_layout_and_examples_show_a_reading_at_a_glance(cli, tmp_path):
+    (file := tmp_path / "lines.txt").write_text(
+        "__label__a __label__b One \x1b[2J text.\n__label__b Two.\n" + "__label__a Three.\n" * 9
+    )
+    shown = cli("inspect", file).out
+    assert "Layout      fastText" in shown and "Target      several labels" in shown and "\x1b" not in shown
+    assert '  Two.  ->  ["b"]' in shown and shown.count("->") == 3
