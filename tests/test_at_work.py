@@ -160,7 +160,7 @@ def test_suggest_takes_unsure_unlabelled_rows_once_each(cli, folder, tmp_path):
     file = write_csv(
         tmp_path / "pool.csv",
         ["text", "label"],
-        [["", ""], *([text, "pos" * (row % 150 < 60)] for row, text in enumerate(texts))],
+        [["?", ""], *([text, "pos" * (row % 150 < 60)] for row, text in enumerate(texts))],
     )
     rows = rows_of(cli("suggest", folder, file, "--limit", 5).out)
     assert list(rows[0]) == ["row", "label", "confidence", "text"] and len({row["text"] for row in rows}) == 5

@@ -38,7 +38,7 @@ def test_a_small_table_gets_no_network_and_no_parser(model):
         list(model.model.members) == ["ngrams", "encoder"] and "parser.safetensors" not in model.model.files()
     )
     assert model.predict(UNSEEN[:3]) == reviews(3, seed=1)[1]
-    assert model.predict_table(UNSEEN[-2:])["note"].to_pylist() == ["empty", ""]
+    assert model.predict_table(UNSEEN[-2:])["note"].to_pylist() == ["empty", "unfamiliar"]
 
 
 def test_the_words_add_up_to_the_log_odds(model):
