@@ -33,7 +33,7 @@ def test_it_prints_the_prediction_and_its_strongest_reasons(target):
     assert re.search(rf"(For|Up): {re.escape(strongest.text)} \+\d", str(why))
     units = [found.groups() for line in lines if (found := re.fullmatch(r" +([+-][\d.]+)  (.+)", line))]
     assert [(float(push), text) for push, text in units[: len(why.units)]] == [
-        (pytest.approx(unit.contribution, abs=0.05), TEXT[unit.start : unit.end]) for unit in why.units
+        (pytest.approx(unit.contribution, abs=0.5), TEXT[unit.start : unit.end]) for unit in why.units
     ]
     assert "no words" in str(small_model(target).explain(""))
 

@@ -76,7 +76,7 @@ BAD_BODIES = {
     "true": ("predict", {"texts": [], "precision": True}, 422, "precision"),
     "many": ("predict", {"texts": [""] * 1001}, 422, "1000"),
     "long": ("predict", {"texts": ["a" * 100_001]}, 422, "100000"),
-    "long together": ("explain", {"texts": ["a" * 70_000] * 3}, 422, "200000"),
+    "long together": ("explain", {"texts": ["a" * 70_000] * 2}, 422, "Together"),
     "large": ("predict", {"texts": ["a" * 99_000] * 21}, 413, "2,000,000 bytes"),
 }
 

@@ -13,7 +13,7 @@ class Limits(BaseModel):
     body_seconds: int = Field(60, description="For a request's body to arrive.")
     texts: int = Field(1000, description="In one request.")
     text_characters: int = 100_000
-    explained_characters: int = Field(200_000, description="In all the texts of one request to /explain.")
+    explained_characters: int = Field(100_000, description="In all the texts of one request to /explain.")
     waiting_requests: int = Field(128, description="While this many wait for the model, the next gets 503.")
 
 
@@ -71,7 +71,7 @@ def predictions_schema(columns: pa.Schema) -> type[BaseModel]:
     fields: dict[str, Any] = {column.name: (_python_type(column.type), ...) for column in columns}
     fields["accepted"] = (bool, Field(default_factory=bool, description="Only if `precision` was given."))
     row = create_model("Prediction", __config__=ConfigDict(extra="allow"), **fields)
-    return create_model("Predictions", predictions=(list[row], ...))  # type: ignore[valid-type]
+    return create_model("Predictions", predictions=(list[row], ...))
 
 
 def _python_type(column: pa.DataType) -> Any:

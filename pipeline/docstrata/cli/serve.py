@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 from ipaddress import ip_address
 from typing import Annotated
@@ -36,6 +37,9 @@ def serve(
         app = create_app(Classifier.load(folder, device))
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=SECONDS_TO_FINISH)
         logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
+        # uvicorn calls these once it has shut down. A plain exit would wait for a batch that nobody wants.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda received, _: os._exit(128 + received))
         address, port = listener.getsockname()[:2]
         if not ip_address(address).is_loopback:
             log.warning("the server asks for no password, so anyone who reaches it can use the model")
