@@ -29,6 +29,8 @@ def serve(
 ) -> None:
     """Serve a model's predictions and explanations over HTTP, with a page to try a text."""
     with _listen(host, port) as listener:  # first, since a model takes seconds to load
+        # Read when torch loads. Its threads otherwise spin, which is many times slower on shared cores.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         import uvicorn
 
         from docstrata.api.classifier import Classifier
