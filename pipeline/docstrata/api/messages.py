@@ -13,7 +13,7 @@ class Limits(BaseModel):
     body_seconds: int = Field(60, description="For a request's body to arrive.")
     texts: int = Field(1000, description="In one request.")
     text_characters: int = 100_000
-    explained_characters: int = Field(200_000, description="In all the texts of one request to /explain.")
+    explained_characters: int = Field(100_000, description="In all the texts of one request to /explain.")
     waiting_requests: int = Field(128, description="While this many wait for the model, the next gets 503.")
 
 
