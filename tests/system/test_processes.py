@@ -51,6 +51,20 @@ def test_workers_end_with_predict(sign, model_folder, tmp_path):
         assert (process.returncode, list(tmp_path.iterdir())) == (128 + sign, [file])
 
 
+def test_ctrl_c_does_not_reach_a_worker_that_is_still_starting(tmp_path):
+    """Python runs sitecustomize before any of our code."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import signal, sys\nif 'LokyProcess' in str(sys.orig_argv): signal.raise_signal(signal.SIGINT)"
+    )
+    script = "from docstrata.system import parallel; print(*parallel.map_shards(sorted, ['ba'], None, None))"
+    paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"DOCSTRATA_WORKERS": "2", "PYTHONPATH": paths}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, preexec_fn=heed_ctrl_c
+    )
+    assert (done.stdout, done.stderr) == (b"['a', 'b']\n", b"")
+
+
 def test_a_worker_gets_its_function_once_and_a_share_of_the_threads(tmp_path, monkeypatch):
     script = """
 import os, pyarrow as pa

@@ -119,7 +119,7 @@ def project(tmp_path_factory):
 
 def test_repro_runs_every_stage_and_keeps_texts_out_of_git(project):
     output = (project / "first.log").read_text()
-    assert stages_run(output) == DATA_STAGES | {"plan", "train", "evaluate", "report"}
+    assert stages_run(output) == DATA_STAGES | {"plan", "fetch", "train", "evaluate", "report"}
     rows = "strata", "its network alone", "its encoder alone", "best linear", "NB-SVM"
     assert re.search("".join(rf"\n{row} .*%" for row in rows) + r"\nmajority +50.0%", output)
     assert re.search(r"\nleaderboard .*\nstack .*", output)
@@ -131,7 +131,7 @@ def test_repro_runs_every_stage_and_keeps_texts_out_of_git(project):
         not in (project / "dvc.lock").read_text() + (project / "data/model/model.json").read_text()
     )
     plots = json.loads(run(project, "dvc", "plots", "show", "--json"))
-    assert {"Loss", "Validation accuracy", "metrics/plots/confusion_matrix.png"} <= set(
+    assert {"Loss", "Validation score", "metrics/plots/confusion_matrix.png"} <= set(
         plots["data"]
     ) and not plots.get("errors")
 
@@ -208,7 +208,7 @@ def test_a_temporary_experiment_retrains_alone_and_keeps_its_run(project):
         "train.lr=1e-5",
         MLFLOW_TRACKING_URI="sqlite:///mlflow.db",
     )
-    assert stages_run(output) == {"plan", "train", "evaluate", "report"}
+    assert stages_run(output) == {"plan", "fetch", "train", "evaluate", "report"}
     client, found = runs(project)
     assert (found["wide"].data.params["model.hidden"], found["wide"].data.params["train.lr"]) == (
         "20",
@@ -226,7 +226,7 @@ def test_a_second_repro_adds_nothing_and_a_lost_run_is_rebuilt(project):
     from docstrata.engine.tracking import complete_run
 
     client, before = runs(project)
-    assert stages_run(run(project, "dvc", "repro")) == {"plan", "report"}
+    assert stages_run(run(project, "dvc", "repro")) == {"plan", "fetch", "report"}
     old = before["strata"]
     assert runs(project)[1]["strata"].info.run_id == old.info.run_id
     client.delete_run(old.info.run_id)
@@ -242,7 +242,7 @@ def test_a_second_clone_pulls_the_cache_and_recomputes_nothing(project, tmp_path
     shutil.copy(project / "own.csv", clone := tmp_path / "clone")
     run(clone, "dvc", "remote", "add", "--local", "--default", "team", tmp_path / "remote")
     run(clone, "dvc", "pull")
-    assert stages_run(run(clone, "dvc", "repro")) == {"plan", "report"}
+    assert stages_run(run(clone, "dvc", "repro")) == {"plan", "fetch", "report"}
     assert runs(clone)[1]["strata"].data.metrics == runs(project)[1]["strata"].data.metrics
 
 
@@ -288,7 +288,11 @@ def test_a_killed_repro_goes_on_and_ends_as_an_unbroken_one(project, tmp_path):
     assert "DVC has stopped" in stop(os.kill, signal.SIGKILL, "epoch 30:")
     (scratch := copy / "data/.tokens.parquet.1.partial").touch()
     output = run(copy, "dvc", "repro", "train")
-    assert stages_run(output) == {"plan", "train"} and "epoch 30:" not in output and "epoch 60:" in output
+    assert (
+        stages_run(output) == {"plan", "fetch", "train"}
+        and "epoch 30:" not in output
+        and "epoch 60:" in output
+    )
     assert json.loads((copy / "data/model/model.json").read_bytes())["sha256"] == weights_when_alone(copy, {})
     assert not scratch.exists() and not list(copy.glob(".docstrata-cache/*.state"))
 

@@ -5,10 +5,12 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import count, islice
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +86,8 @@ def _map_on_workers(
     pending: deque[Any] = deque()
     try:
         for shard in shards:
-            pending.append(pool.submit(_apply, shard))
+            with _holding_back_ctrl_c():
+                pending.append(pool.submit(_apply, shard))
             if len(pending) >= SHARDS_AHEAD * workers:
                 yield pending.popleft().result()
         while pending:
@@ -93,6 +96,20 @@ def _map_on_workers(
         raise UserError("a worker was killed, perhaps for lack of memory; lower DOCSTRATA_WORKERS") from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _holding_back_ctrl_c() -> Iterator[None]:
+    """A worker that starts in the block inherits this, or Ctrl-C could reach it before it can ignore that."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # its own start would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker(parent: int, function: bytes) -> None:
