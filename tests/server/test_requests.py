@@ -116,6 +116,14 @@ def test_a_model_that_cannot_explain_still_predicts():
     assert "Predicted" in page.text and "cannot explain" in page.text
 
 
+def test_a_precision_adds_what_is_accepted():
+    with serving(small_model("labels")) as address:
+        rows = post(address, "predict", ["We came for 3 days. The soup was bad.", ""], precision=0.8).json()
+        refused = post(address, "predict", ["Soup."], precision=0.999)
+    assert [row["accepted"] for row in rows["predictions"]] == [True, False]
+    assert refused.status_code == 422 and "the highest" in refused.json()["detail"]
+
+
 class Held(Classifier):
     """It works only while `free` is set, refuses one text and every precision, and lists its batches."""
 

@@ -246,6 +246,22 @@ def test_a_second_clone_pulls_the_cache_and_recomputes_nothing(project, tmp_path
     assert runs(clone)[1]["strata"].data.metrics == runs(project)[1]["strata"].data.metrics
 
 
+def test_an_experiment_finds_another_target_and_language(project, tmp_path):
+    rows = [
+        (f"Wir waren {row} Tage dort, und es war {'sehr ' * (row % 5)}schön.", f"{row % 5},{row}")
+        for row in range(100)
+    ]
+    file = write_csv(tmp_path / "noten.csv", ["text", "score"], rows)
+    settings = ["-S", f"data.path={file}", "-S", "model.encoder=none"]
+    assert "Language: German" in run(project, "dvc", "exp", "run", "--temp", "--name", "noten", *settings)
+    logged = runs(project)[1]["noten"].data
+    assert (logged.params["tokenize.language"], logged.params["model.units"]) == ("de", "sentences")
+    assert (
+        logged.metrics["test_pearson"] > 0.8
+        and {"validation_pearson", "test_coverage"} <= logged.metrics.keys()
+    )
+
+
 def test_a_bad_setting_stops_the_first_stage(project):
     output = run(project, "dvc", "exp", "run", "--temp", "-S", "model.dropout=2", check=False)
     assert (
