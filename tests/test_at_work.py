@@ -47,7 +47,7 @@ def test_the_bound_is_clopper_and_pearsons():
     right = np.arange(300) % 30 > 0
     promise = Promise.of(Claims(np.full(300, 0.9), right, np.ones(300)))
     assert promise.levels == pytest.approx([stats.binomtest(290, 300).proportion_ci(1 - 2 * RISK).low])
-    for documents, level in ((72, 0.95), (368, 0.99)):  # as the manual says
+    for documents, level in ((90, 0.95), (459, 0.99)):  # as the manual says
         highest = [Promise.of(Claims(*np.ones((3, size)))).levels[0] for size in (documents - 1, documents)]
         assert highest[0] < level < highest[1]
 
@@ -61,8 +61,15 @@ def test_an_overconfident_models_promise_is_seldom_false(labels_each):
         right = generator.random(600) < 2 * certainty - 1
         promise = Promise.of(Claims(certainty, right * labels_each, np.full(600, labels_each)))
         thresholds += [promise.threshold(0.75)] if promise.highest >= 0.75 else []
-    assert len(thresholds) > 380 and np.mean(np.less(thresholds, 0.75)) < 0.04
+    assert len(thresholds) > 380 and np.mean(np.less(thresholds, 0.75)) < 0.02
     assert np.median(thresholds) < 0.83
+
+
+def test_a_group_counts_as_one_trial():
+    groups = np.arange(300) % 10
+    assert Promise.of(Claims(*np.ones((3, 300))), groups).levels == pytest.approx([RISK ** (1 / 10)])
+    model = docstrata.train(*reviews(300), groups=groups, settings=NGRAMS)
+    assert 0.5 < model.highest_precision < 0.7
 
 
 def test_predict_accepts_only_what_it_can_promise(cli, folder, tmp_path):
@@ -167,6 +174,14 @@ def test_suggest_takes_unsure_unlabelled_rows_once_each(cli, folder, tmp_path):
     for row in rows:
         place = int(row["row"]) - 2
         assert texts[place] == row["text"] and place % 150 >= 60 and place % 3 == 0
+
+
+def test_suggest_ignores_a_column_of_something_else_and_copies_of_labelled_rows(cli, folder, tmp_path):
+    rows = [["Good soup.", "web"], ["Bad soup.", "pos"], ["bad  soup.", ""], ["Soup.", "mail"]]
+    chosen = cli("suggest", folder, write_csv(tmp_path / "pool.csv", ["text", "category"], rows))
+    assert (
+        sorted(row["row"] for row in rows_of(chosen.out)) == ["1", "4"] and "having a label: 1" in chosen.err
+    )
 
 
 def test_suggestions_are_varied_however_the_pool_is_cut():

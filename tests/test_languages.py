@@ -11,6 +11,7 @@ from docstrata.config.resolve import resolve
 from docstrata.encoder.sources import ENGLISH, MULTILINGUAL
 from docstrata.engine.runner import open_runner
 from docstrata.steps import fetch
+from docstrata.text.language import detect
 from tests.corpora import QUICK, reviews, write_csv
 
 # Model-written: a sentence with a gap, and the words of each side.
@@ -58,6 +59,11 @@ def test_the_encoder_follows_the_language(tmp_path, monkeypatch, code, asked, na
         runner.run("download")
         fetch.run(runner.work)
         assert json.loads(runner.work.fetched.read_text()) == {"export": name}
+
+
+def test_a_few_short_words_are_not_taken_for_english_or_latin():
+    assert detect([f"{word} {row}" for row in range(20) for word in ("ужас", "супер")]).code != "en"
+    assert detect(["Acute myocardial infarction", "Staphylococcus aureus pneumonia"] * 20).code == "en"
 
 
 def test_inspect_shows_it_and_warns_when_it_is_overridden(cli, tmp_path):

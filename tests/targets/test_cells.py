@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
+from docstrata.corpus.tables.numbers import parse_numbers
 from docstrata.targets import Number, OneLabel, SeveralLabels
-from docstrata.targets.number_cells import parse_numbers
 from docstrata.targets.recognition import read_labels
 from tests.corpora import scored
 
@@ -17,7 +17,23 @@ def read(cells, asked="auto", texts=(), **options):
 
 
 @pytest.mark.parametrize(
-    "both", ["a#b", "a;b", "b ; A;", "a|b", "a, b", "a、b", "#a #b", '["a", "b"]', "['a', 'b']", "['a' 'b']"]
+    "both",
+    [
+        "a#b",
+        "a;b",
+        "b ; A;",
+        "a|b",
+        "a, b",
+        "a、b",
+        "#a #b",
+        '["a", "b"]',
+        "['a', 'b']",
+        "['a' 'b']",
+        "('a', 'b')",
+        'c("a", "b")',
+        "{a,b}",
+        "[a, b]",
+    ],
 )
 def test_tags_are_split(both):
     column = read(["a", "a", "b", "c", both])
@@ -78,6 +94,7 @@ def test_a_row_of_zeros_has_no_label_but_an_empty_list_is_not_labelled_yet():
         (["1.234", "2,5"], [1234, 2.5]),
         (["0,125", "1,250"], [0.125, 1.25]),
         (["$12", "85 %", "1 200,5"], [12, 85, 1200.5]),
+        (["₹41,18,000", "78.5 EUR", "R$ 12"], [4118000, 78.5, 12]),
         (["nan", "inf", "1e999", "n/a", "1,2,3"], []),
     ],
 )
@@ -89,7 +106,52 @@ def test_numbers(cells, values):
 def test_a_comma_before_three_digits_is_doubted():
     assert parse_numbers(["1,250", "950"]).values["1,250"] == 1250
     assert parse_numbers(["1,250", "2,125"]).values["1,250"] == 1.25
-    assert "decimal comma" in parse_numbers(["1,250", "2,125"]).doubt
+    assert "'1,250' is read as 1.25" in parse_numbers(["1,250", "2,125"]).doubt
+    assert "'1.247' is read as 1247" in parse_numbers(["1.247", "975"]).doubt
+    assert parse_numbers(["$1,419"]).values == {"$1,419": 1419}
+    assert parse_numbers(["1.125", "2"]) == ({"1.125": 1.125, "2": 2}, None)
+    assert Number(centre=2000, margins=[-1, 1]).cells(["4,200"]) == ["4200.0"]
+
+
+def test_numbered_tags_are_no_decimals():
+    cells = [str(row % 8) if row % 3 else f"{row % 7},{row % 5}" for row in range(90)]
+    assert read(cells).target == "labels" and "--target number" in read(cells).problems[0]
+    assert read([f"{row / 10}".replace(".0", "").replace(".", ",") for row in range(90)]).target == "number"
+
+
+def test_lists_may_be_pasted_beside_delimited_cells():
+    assert read(["a", "b, c", '["a", "c"]', "a, b"]).counts == {"a": 3, "b": 2, "c": 2}
+    assert set(read(["Food, drink", '["Food, drink", "Pets"]']).counts) == {"Food, drink", "Pets"}
+
+
+@pytest.mark.parametrize("spelling", [list, json.dumps])
+def test_vectors_of_zeros_and_ones_name_their_places(cli, tmp_path, spelling):
+    rows = [
+        {"text": f"Text {row}", "labels": spelling([1.0 * (row % 2), 0.0, 1.0 * (row < 3)])}
+        for row in range(8)
+    ]
+    (file := tmp_path / "hot.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert json.loads(cli("inspect", file, "--json").out)["labels"] == {"0": 4, "2": 3}
+
+
+def test_prices_are_found_and_annotators_scores_get_their_median(cli, tmp_path):
+    (file := tmp_path / "prices.csv").write_text(
+        "text,price\n" + "".join(f"Item {row},${row}.50\n" for row in range(30))
+    )
+    assert json.loads(cli("inspect", file, "--json").out)["values"]["max"] == 29.5
+    tasks = [
+        {
+            "id": row,
+            "data": {"text": f"Essay {row}"},
+            "annotations": [
+                {"result": [{"from_name": "score", "value": {"number": 3 * row + gap}}]} for gap in (0, 1, 9)
+            ],
+        }
+        for row in range(30)
+    ]
+    (file := tmp_path / "export.json").write_text(json.dumps(tasks))
+    found = json.loads(cli("inspect", file, "--json").out)
+    assert (found["documents"], found["values"]["min"], found["values"]["max"]) == (30, 1, 88)
 
 
 def test_scores_are_a_number_and_ratings_and_codes_are_classes():

@@ -204,6 +204,7 @@ def test_the_estimators_work_in_scikit_learn():
     assert cross_val_score(tagger, texts, matrix, cv=2, scoring="f1_micro").min() > 0.9
     assert clone(tagger).fit(texts, matrix).predict(["The waiter was bad."]).tolist() == [[1, 0, 0, 0]]
     assert tagger.fit(texts, tags).classes_.tolist() == ["room", "soup", "waiter"]
+    assert tagger.score(texts, tags) == tagger.score(texts, matrix[:, [2, 3, 0]]) > 0.9
     assert tagger.predict_proba(["The soup was bad."]).argmax() == 1
 
 

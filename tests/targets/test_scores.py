@@ -88,6 +88,12 @@ def test_intervals_cover_four_in_five_of_skewed_errors_even_from_few():
     )
 
 
+def test_half_stars_may_have_decimal_commas():
+    assert (
+        OneLabel(["1", "1,5", "2"]).score(["1", "2"], ["1,5", "2"]).figures()["mean_absolute_error"] == 0.25
+    )
+
+
 def test_ratings_get_an_error_and_a_kappa():
     truth = np.random.default_rng(0).integers(1, 6, 100)
     guesses = (truth + np.random.default_rng(1).integers(-1, 2, 100)).clip(1, 5)

@@ -25,7 +25,7 @@ from docstrata.explain.explanation import Explanation
 from docstrata.inputs.documents import Documents
 from docstrata.inputs.encoding import encode
 from docstrata.stack.folder import read_model, write_model
-from docstrata.stack.stack import UNFAMILIAR, Stack
+from docstrata.stack.stack import TRAIN_AGAIN, UNFAMILIAR, Stack
 from docstrata.stack.suggestion import Pool, worth_labelling
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
@@ -98,7 +98,7 @@ class Classifier:
     def familiarity(self, texts: Iterable[str]) -> np.ndarray:
         """[texts]: how like the training documents each is. Below 0, its note is "unfamiliar"."""
         if self.model.familiarity is None:
-            raise UserError("this model cannot tell, since it is old or saw few documents; train it again")
+            raise UserError(f"this model cannot tell what is familiar; {TRAIN_AGAIN}")
         return np.concatenate([[], *(self.model.familiarities(each) for _, each in self._read(texts))])
 
     def vectors(self, texts: Iterable[str]) -> np.ndarray:
@@ -109,7 +109,11 @@ class Classifier:
 
     def suggest(self, texts: Iterable[str], limit: int = SUGGESTED) -> pa.Table:
         """Those most worth labelling: each one's `index`, and the columns of its prediction."""
-        if not isinstance(limit, int | np.integer) or not 1 <= limit <= MOST_SUGGESTED:
+        if (
+            isinstance(limit, bool)
+            or not isinstance(limit, int | np.integer)
+            or not 1 <= limit <= MOST_SUGGESTED
+        ):
             raise UserError(
                 f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}"
             )

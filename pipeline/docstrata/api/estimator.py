@@ -112,6 +112,18 @@ class DocstrataMultiLabelClassifier(ClassifierMixin, _Estimator):
         given = [[label in own for label in labels] for own in self.classifier_.predict(X)]
         return self._in_order(np.array(given, np.int64).reshape(-1, len(labels)))
 
+    def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
+        """The share of texts that get exactly their labels. `y` has either form that `fit` takes."""
+        if (matrix := _indicators(y)) is not None:
+            return super().score(X, matrix.astype(int), sample_weight)
+        pairs = zip(self.predict(X), checked_labels(y), strict=True)
+        return float(
+            np.average(
+                [set(self.classes_[row > 0].tolist()) == set(own) for row, own in pairs],
+                weights=sample_weight,
+            )
+        )
+
     def _in_order(self, columns: np.ndarray) -> np.ndarray:
         """A label that no training text has gets zeros."""
         own = {label_key(label): index for index, label in enumerate(self.classifier_.description.labels)}

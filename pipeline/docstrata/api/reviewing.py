@@ -70,6 +70,8 @@ class OutOfFold:
             return []
         shown, target = doubted["index"].cast(pa.string()).combine_chunks(), self.model.target
         others = self.documents.filter(pc.invert(pc.is_in(self.documents["id"], shown)))
+        if len(others) < len(doubted) or len(others["label"].unique()) < 2:
+            raise UserError("too few other rows are left to explain these; lower --limit, or write a table")
         found = {
             "data.target": self.model.description.target,
             "tokenize.language": self.model.description.tokenize.language,

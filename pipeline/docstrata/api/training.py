@@ -20,6 +20,7 @@ from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables import DocumentSource
 from docstrata.corpus.tables.decoding import without_surrogates
+from docstrata.corpus.tables.numbers import MOST_WHOLE_RATINGS
 from docstrata.engine.cache import StepCache
 from docstrata.engine.runner import open_runner, reads_a_stream, require_writable
 from docstrata.evaluation.scores import BaseScores
@@ -32,7 +33,6 @@ from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import read_json, write_json
 from docstrata.targets.base import LABEL_TYPES
-from docstrata.targets.recognition import MOST_WHOLE_RATINGS
 
 log = logging.getLogger(__name__)
 

@@ -28,10 +28,10 @@ def inspect(
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.targets import TARGETS
     from docstrata.targets.recognition import screen_as
-    from docstrata.text.language_codes import known_languages
+    from docstrata.text.language_codes import require_language
 
     require_known("target", target or "auto", ["auto", *TARGETS])
-    require_known("language", language or "auto", ["auto", *known_languages()])
+    require_language(language or "auto")
     table = TableOptions(tuple(text or ()), None, identifier, split, group, sheet, encoding)
     with open_documents(file, table.with_labels(label), "required") as source:
         screening = screen_as(source.batches, target or "auto", language or "auto", source)

@@ -26,6 +26,7 @@ def review(
     assignments: options.Assignments = None,
     text: options.Text = None,
     label: options.Label = None,
+    identifier: options.Id = None,
     group: options.Group = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -45,7 +46,9 @@ def review(
     from docstrata.explain.pages import review_page
     from docstrata.system.storage import replacing
 
-    table = TableOptions(tuple(text or ()), group=group, sheet=sheet, encoding=encoding).with_labels(label)
+    table = TableOptions(
+        tuple(text or ()), id=identifier, group=group, sheet=sheet, encoding=encoding
+    ).with_labels(label)
     page = out if out and out.suffix.lower() in (".html", ".htm") else None
     # The output is opened first, so that a bad path is refused before the training.
     with (
@@ -53,19 +56,20 @@ def review(
         nullcontext() if page else open_writer(out) as writer,
         open_documents(file, table, "required") as source,
     ):
-        names: list[str] = []
+        names: dict[int, str] = {}
 
         def numbered(batch: pa.Table) -> pa.Table:
-            names.extend(batch["id"].to_pylist())
+            names.update(zip(batch["row"].to_pylist(), batch["id"].to_pylist(), strict=True))
             return batch.drop_columns("id").append_column("id", batch["row"])
 
         held_out = OutOfFold.of(map(numbered, source.batches()), chosen, source=source)
         doubted = held_out.doubted()
         shown = doubted[: limit or (ON_A_PAGE if page else None)]
         rows = shown.rename_columns({"index": "row"})
-        if file.is_dir():
+        if identifier or file.is_dir():
             rows = rows.append_column(
-                "file", pa.array([names[row - 1] for row in rows["row"].to_pylist()], pa.string())
+                "id" if identifier else "file",
+                pa.array([names[row] for row in rows["row"].to_pylist()], pa.string()),
             )
         if writer:
             writer.write(rows)
@@ -74,4 +78,16 @@ def review(
                 rows.to_pylist(), held_out.explanations(shown), len(doubted), len(held_out.documents)
             )
             scratch.write_text(content, encoding="utf-8", newline="\n")
-    log.info("The model disagrees with %s of %s labels.", f"{len(doubted):,}", f"{len(held_out.documents):,}")
+    expected = (
+        "" if held_out.model.target.has_probabilities else " By chance, a fifth lie outside its intervals."
+    )
+    log.info(
+        "The model disagrees with %s of %s labels.%s",
+        f"{len(doubted):,}",
+        f"{len(held_out.documents):,}",
+        expected,
+    )
+    log.info(
+        "Changing or deleting these rows flatters later scores and promises of precision, so check those "
+        "with `evaluate --precision` on rows that you did not review."
+    )

@@ -31,6 +31,7 @@ def suggest(
     import pyarrow as pa
 
     from docstrata.cli.inputs import open_model_and_file, true_labels
+    from docstrata.corpus.screening import text_key
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
     from docstrata.system.storage import count_rows, read_selected, read_shards, scratch_folder, table_writer
@@ -45,19 +46,32 @@ def suggest(
         scratch_folder(None) as scratch,
     ):
         # On disk, since a pool may be too large for memory, and a pipe cannot be read again.
+        target, labelled = model.model.target, set[bytes]()
+
+        def is_labelled(cell: str | None) -> bool:
+            """A column that was only guessed may hold something else."""
+            names = set(target.names([cell])) if cell else None
+            return names is not None and (bool(label) or not names or not names.isdisjoint(target.labels))
+
         with table_writer(pool := scratch / "pool.parquet", source.schema) as write:
             for batch in source.batches():
-                write(batch.filter([cell is None for cell in true_labels(batch, model, source)]))
+                has_label = np.array(list(map(is_labelled, true_labels(batch, model, source))), bool)
+                labelled.update(map(text_key, batch["text"].filter(has_label).to_pylist()))
+                write(batch.filter(~has_label))
+        if labelled:
+            log.info("texts left out for having a label: %s", f"{len(labelled):,}")
 
         def texts() -> Iterator[str]:
             with progress("documents", None) as advance:
                 for shard in read_shards(pool, ["text"]):
-                    yield from shard["text"].to_pylist()
+                    yield from (
+                        "" if text_key(each) in labelled else each for each in shard["text"].to_pylist()
+                    )
                     advance(len(shard))
 
         if not len(chosen := model.suggest(texts(), limit)):
             raise UserError(f"no row of {source.name} has words and lacks a label; add some unlabelled rows")
-        places, target = chosen["index"].to_numpy(), model.model.target
+        places = chosen["index"].to_numpy()
         wanted = np.isin(np.arange(count_rows(pool)), places)
         rows = pa.concat_tables(read_selected(pool, wanted)).take(places.argsort().argsort())
         confidence = (
@@ -72,6 +86,6 @@ def suggest(
         names = {"file" if file.is_dir() else "id": rows["id"]} if identifier or file.is_dir() else {}
         writer.write(pa.table(columns | names))
     log.info(
-        "Chose %s rows. Their `label` is the model's guess, so correct it before you train on them.",
+        "Rows chosen: %s. Their `label` is the model's guess, so correct it before you train on them.",
         len(rows),
     )

@@ -26,7 +26,10 @@ def ui(
     files = ((folder, tracking.database_file(folder)) for folder in (here, *here.parents))
     home = next((folder for folder, file in files if file is None or file.exists()), None)
     if home is None:
-        raise UserError(f"there are no runs in {here}; go to the project's folder, or run `dvc repro` first")
+        raise UserError(
+            f"there are no runs in {here}; go to the project's folder, or run `dvc repro` or `docstrata "
+            "train --mlflow` first"
+        )
     uri = tracking.tracking_uri(home)
     if uri.startswith(("http:", "https:")):
         address = tracking.without_password(uri).rstrip("/")

@@ -15,8 +15,9 @@ log = logging.getLogger(__name__)
 
 # Only 5.0 becomes 5: the codes 01 and 1, or 1.10 and 1.1, may well be different classes.
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+|\d+,\d\d?)")
 _ZERO_WIDTH = re.compile("[\x00\u200b\ufeff]")
+_BRACKETED = re.compile(r"(?:c?\(|[\[{])(.*)[)\]}]", re.DOTALL)
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 
 Sample = Sequence[tuple[str, str]]  # different texts' openings, each with its label as written
@@ -38,15 +39,15 @@ class LabelColumn:
 
 
 def listed_labels(spelling: str) -> list[str] | None:
-    """None unless it is a list, as JSON, Python or numpy prints one."""
-    if not (spelling := spelling.strip()).startswith("[") or not spelling.endswith("]"):
+    """None unless it is a list, as JSON, Python, numpy or R prints one."""
+    if not (found := _BRACKETED.fullmatch(spelling := spelling.strip())):
         return None
     items = None
-    if not _QUOTED.sub("", spelling[1:-1]).strip(", \n"):
-        items = [re.sub(r"\\(.)", r"\1", single or double) for single, double in _QUOTED.findall(spelling)]
+    if not _QUOTED.sub("", found[1]).strip(", \n"):
+        items = [re.sub(r"\\(.)", r"\1", single or double) for single, double in _QUOTED.findall(found[1])]
     with suppress(ValueError, RecursionError):
-        items = json.loads(spelling, parse_int=str, parse_float=str)
-    if items is None or not all(isinstance(item, str) for item in items):
+        items = json.loads(spelling, parse_int=str, parse_float=str) or items
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         return None
     return [item.strip() for item in items if label_key(item)]
 
@@ -80,12 +81,18 @@ def merge_labels(counts: Mapping[str, int]) -> dict[str, str]:
 def sort_labels(labels: Iterable[str]) -> list[str]:
     """Numerically when all are numbers, otherwise alphabetically."""
     ordered = sorted(labels, key=lambda label: (label.casefold(), label))
-    return ordered if as_numbers(ordered) is None else sorted(ordered, key=float)
+    return ordered if as_numbers(ordered) is None else sorted(ordered, key=_as_number)
 
 
 def as_numbers(labels: Sequence[str]) -> list[float] | None:
     """None unless every label is a number."""
-    return list(map(float, labels)) if all(_NUMBER.fullmatch(label.strip()) for label in labels) else None
+    return (
+        list(map(_as_number, labels)) if all(_NUMBER.fullmatch(label.strip()) for label in labels) else None
+    )
+
+
+def _as_number(label: str) -> float:
+    return float(label.replace(",", "."))
 
 
 def mean_absolute_error(
@@ -94,4 +101,6 @@ def mean_absolute_error(
     """For ratings, which are three labels or more, all of them numbers. Otherwise None."""
     if len(labels) < 3 or as_numbers([*labels, *set(truth)]) is None:
         return None
-    return fmean(abs(float(true) - float(guess)) for true, guess in zip(truth, predicted, strict=True))
+    return fmean(
+        abs(_as_number(true) - _as_number(guess)) for true, guess in zip(truth, predicted, strict=True)
+    )

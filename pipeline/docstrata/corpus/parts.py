@@ -10,7 +10,7 @@ from pyarrow.parquet import read_schema
 
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import sort_labels
-from docstrata.system.schemas import INNER_FOLD, TRAIN, VALIDATION
+from docstrata.system.schemas import GROUP, INNER_FOLD, TRAIN, VALIDATION
 from docstrata.system.storage import read_table
 
 # So many held-out documents weigh a few members well, so further folds are not worth their fits.
@@ -54,6 +54,14 @@ class Parts:
         if every or self.every_fold:
             return folds
         return np.where(folds <= np.searchsorted(np.bincount(folds).cumsum(), AMPLE_HELD_OUT), folds, -1)
+
+    def groups(self) -> np.ndarray:
+        """[documents]: each one's number, or -1."""
+        return (
+            self._table[GROUP].to_numpy()
+            if GROUP in self._table.column_names
+            else np.full(len(self._table), -1)
+        )
 
     def labels(self, *parts: str) -> list[str]:
         return self._table["label"].filter(self.rows(*parts)).to_pylist()

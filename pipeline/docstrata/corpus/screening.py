@@ -62,9 +62,12 @@ class Screening:
         if self.refusal:
             raise UserError(self.refusal)
         if not self.documents:
+            skipped = "".join(
+                f", {count:,} are skipped for {reason}" for reason, count in self.skipped.items()
+            )
             raise UserError(
-                f"No row has both words and a label ({self.unlabelled:,} have no label, "
-                f"{sum(self.skipped.values()):,} have no words); check --text and --label."
+                f"No row has both words and a label ({self.unlabelled:,} have no label{skipped}); "
+                "check --text and --label."
             )
 
     def usable(self, table: pa.Table) -> pa.Table:

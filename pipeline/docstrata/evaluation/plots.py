@@ -167,7 +167,7 @@ def calibration(reliability: Reliability, counted: str = "documents") -> Figure:
 @_as_png
 def precision_against_coverage(claims: Claims, promises: Sequence[Mapping[str, float]]) -> Figure:
     figure = Figure((5, 4.4))
-    axes, (_, right, given) = figure.subplots(), claims.by_falling_certainty()
+    axes, right, given = figure.subplots(), claims.right[claims.order()], claims.given[claims.order()]
     drawn = np.flatnonzero(given.cumsum() >= min(10, max(given.sum(), 1)))  # the first few are only noise
     precision = right.cumsum()[drawn] / given.cumsum()[drawn]
     axes.plot((drawn + 1) / len(claims.given), precision, color=BLUE, label="on the test documents")

@@ -6,6 +6,7 @@ answers were right, so the tests need no correction for their number.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +15,7 @@ from scipy.special import betaincinv
 
 from docstrata.system.errors import UserError
 
-RISK = 0.025  # the chance that held-out documents flatter a model so much that its promise is false
+RISK = 0.01  # the chance that held-out documents flatter a model so much that its promise is false
 MOST_CERTAINTY = 0.99  # that is believed in choosing the first test, since some labels are wrong
 SHOWN_LEVELS = (0.8, 0.9, 0.95, 0.99)
 
@@ -33,9 +34,9 @@ class Claims(NamedTuple):
         )
         return {"accepted": int(accepted.sum()), "coverage": float(accepted.mean()), "precision": precision}
 
-    def by_falling_certainty(self) -> "Claims":
-        order = np.argsort(-self.certainty, kind="stable")[: np.sum(self.certainty >= 0)]
-        return Claims(*(column[order] for column in self))
+    def order(self) -> np.ndarray:
+        """Of those that can be accepted, by falling certainty."""
+        return np.argsort(-self.certainty, kind="stable")[: np.sum(self.certainty >= 0)]
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,19 @@ class Promise:
     levels: np.ndarray  # the precision that each can promise
 
     @classmethod
-    def of(cls, held_out: Claims) -> Self:
-        certainty, right, given = held_out.by_falling_certainty()
+    def of(cls, held_out: Claims, groups: np.ndarray | None = None) -> Self:
+        """`groups`, [documents], is -1 for a document that is in none."""
+        order = held_out.order()
+        certainty, right, given = (column[order] for column in held_out)
         cuts = np.flatnonzero((np.diff(certainty, append=-1) < 0) & (given.cumsum() > 0))
         if not len(cuts):
             return cls(np.ones(1), np.zeros(1))
-        # A document's labels may be right or wrong together, so they count as fewer trials (Kish, 1965).
-        totals = given.cumsum()[cuts]
-        trials = totals**2 / np.square(given).cumsum()[cuts]
+        # The labels of a document or a group may all err together, so they count as fewer (Kish, 1965).
+        totals, before = (
+            given.cumsum()[cuts],
+            0 if groups is None else _earlier_in_group(groups[order], given),
+        )
+        trials = totals**2 / (given * (given + 2 * before)).cumsum()[cuts]
 
         def bounds(hits: np.ndarray) -> np.ndarray:
             successes = trials * hits.cumsum()[cuts] / totals
@@ -70,7 +76,7 @@ class Promise:
         if level > self.levels[0]:
             raise UserError(
                 f"this model's held-out documents cannot support a precision of {level:g}; the highest that "
-                f"they can is {self.highest:g}, so ask for that, or train on more documents"
+                f"they can is {self.highest:g}, so ask for that, or train on more documents or groups"
             )
         return float(self.thresholds[self.levels >= level][-1])
 
@@ -78,3 +84,12 @@ class Promise:
         """On other documents, for each of the usual levels that can be promised, and for the highest."""
         levels = {level for level in (*SHOWN_LEVELS, *also, self.highest) if 0 < level <= self.levels[0]}
         return [{"promised": level, **claims.outcome(self.threshold(level))} for level in sorted(levels)]
+
+
+def _earlier_in_group(groups: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """[documents]: the labels given to those of its group that stand before it."""
+    totals, before = Counter[int](), np.zeros(len(groups))
+    for row in np.flatnonzero(groups >= 0):
+        before[row] = totals[groups[row]]
+        totals[groups[row]] += given[row]
+    return before

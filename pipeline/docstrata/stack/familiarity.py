@@ -19,7 +19,7 @@ FLAGGED_SHARE = 0.02  # of the held-out documents
 FEWEST_DOCUMENTS, MOST_DOCUMENTS = 20, 2400  # to fit on
 COMMON_WORDS, HASHED_WIDTH = 256, 384
 ORDINARY_SHARE = 0.8  # a text with this much of the common words is never flagged, however it orders them
-WEIGHTS = {"known": 2, "style": 1, "distance": 1, "direction": 1}
+WEIGHTS = {"known": 2, "style": 1, "distance": 1, "direction": 2}
 SHRINKAGE = {
     "style": 0.5,
     "distance": 0.1,
@@ -47,7 +47,10 @@ class Familiarity:
         signs = np.concatenate(by_fold)
         scales = list(WEIGHTS.values())[: signs.shape[1]] / signs.std(0).clip(min=1e-3)
         threshold = np.quantile(signs @ scales, [FLAGGED_SHARE], method="weibull")
-        return replace(cls._of(tokens, vectors), scales=scales, threshold=threshold)
+        # A fit on more documents would find everything more familiar, and the threshold would not suit it.
+        return replace(
+            cls._of(*part(folds != np.bincount(folds).argmax())), scales=scales, threshold=threshold
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:

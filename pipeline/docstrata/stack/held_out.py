@@ -17,13 +17,20 @@ class HeldOut:
     documents: np.ndarray  # their places among all the documents of the run
     cells: list[str]
     logits: np.ndarray
+    groups: np.ndarray  # numbered, or -1
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         table = pq.ParquetFile(io.BytesIO(data)).read()
         logits = pc.list_flatten(table["logits"]).to_numpy().reshape(len(table), -1)
-        return cls(table["document"].to_numpy(), table["label"].to_pylist(), logits)
+        return cls(
+            table["document"].to_numpy(), table["label"].to_pylist(), logits, table["group"].to_numpy()
+        )
 
     def to_bytes(self) -> bytes:
         logits = pa.FixedSizeListArray.from_arrays(self.logits.astype(float).ravel(), self.logits.shape[1])
-        return table_bytes(pa.table({"document": self.documents, "label": self.cells, "logits": logits}))
+        return table_bytes(
+            pa.table(
+                {"document": self.documents, "label": self.cells, "logits": logits, "group": self.groups}
+            )
+        )

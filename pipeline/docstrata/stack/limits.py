@@ -18,7 +18,8 @@ def record_limits(stack: Stack, task: Task, logits: np.ndarray, in_folds: bool) 
     documents, cells = np.flatnonzero(parts.rows(TRAIN, VALIDATION)), parts.labels(TRAIN, VALIDATION)
     held = np.flatnonzero(parts.folds() >= 0 if in_folds else parts.folds() == 0)
     kept = slice(None, None, 1 if parts.every_fold else -(-logits.size // MOST_LOGITS))
-    stack.held_out = HeldOut(documents[held[kept]], [cells[row] for row in held[kept]], logits[kept])
+    places = documents[held := held[kept]]
+    stack.held_out = HeldOut(places, [cells[row] for row in held], logits[kept], parts.groups()[places])
 
     sampled = slice(None, None, -(-len(documents) // MOST_DOCUMENTS))
     folds, rows = parts.folds(every=True)[sampled], np.zeros(len(parts.rows(TRAIN)), bool)

@@ -22,7 +22,7 @@ from docstrata.members.encoder import EncoderMember
 from docstrata.members.registry import MEMBERS, member_names
 from docstrata.models.composers import COMPOSERS
 from docstrata.stack.description import Description
-from docstrata.stack.familiarity import Familiarity
+from docstrata.stack.familiarity import FEWEST_DOCUMENTS, Familiarity
 from docstrata.stack.held_out import HeldOut
 from docstrata.system.errors import UserError
 from docstrata.system.storage import json_bytes, table_bytes
@@ -34,6 +34,7 @@ FORMAT, VERSION_KEY = 3, "docstrata_format"
 MANIFEST, VOCABULARY, PARSER = "model.json", "vocabulary.parquet", "parser.safetensors"
 HELD_OUT, FAMILIARITY = "held_out.parquet", "familiarity.safetensors"
 UNFAMILIAR = "unfamiliar"  # a prediction's note
+TRAIN_AGAIN = f"train it again with this version, on at least {FEWEST_DOCUMENTS} documents"
 
 MemberType = TypeVar("MemberType", bound=Member)
 
@@ -78,7 +79,7 @@ class Stack:
         if self.held_out is None:
             raise UserError("this model is older than promises of precision; train it again")
         predictions = pa.table(self.target.columns(self.held_out.logits))
-        return Promise.of(self.target.claims(predictions, self.held_out.cells))
+        return Promise.of(self.target.claims(predictions, self.held_out.cells), self.held_out.groups)
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
         """A prediction that has a note is never accepted."""
@@ -99,9 +100,7 @@ class Stack:
         if (encodings := self.encodings(documents)) is not None:
             return encodings / np.linalg.norm(encodings, axis=1, keepdims=True).clip(min=1e-9)
         if self.familiarity is None:
-            raise UserError(
-                "this model gives no vectors, since it is old or saw few documents; train it again"
-            )
+            raise UserError(f"this model gives no vectors; {TRAIN_AGAIN}")
         return self.familiarity.word_vectors(documents.tokens)
 
     def familiarities(self, documents: Documents) -> np.ndarray:

@@ -11,7 +11,7 @@ from docstrata.config.timing import seconds_file
 from docstrata.config.workspace import Workspace
 from docstrata.system.errors import UserError, require_gensim
 from docstrata.system.storage import content_hash, remove, write_json
-from docstrata.text.language_codes import is_known_language, known_languages
+from docstrata.text.language_codes import require_language
 
 # Whole sections, or single keys.
 SECTIONS: dict[str, tuple[str, ...]] = {
@@ -57,7 +57,7 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
     """With `track_files`, a plan also changes when a file that its settings name is edited."""
     if settings.data.name == "file" and settings.data.path is None:
         raise UserError("data.name is file, but data.path is not set; set it to your table or folder")
-    _require_language(settings.tokenize.language)
+    require_language(settings.tokenize.language)
     _require_registered(settings)
     if ignored := ignored_keys(settings):
         log.warning("these settings have no effect on %s: %s", settings.model.name, ", ".join(ignored))
@@ -115,10 +115,3 @@ def _require_registered(settings: Settings) -> None:
         from docstrata.stack.stack import require_registered
 
         require_registered(model, settings.data.target)
-
-
-def _require_language(language: str) -> None:
-    if language != "auto" and not is_known_language(language):
-        raise UserError(
-            f"unknown tokenize.language {language!r}; choose among auto, {', '.join(known_languages())}"
-        )

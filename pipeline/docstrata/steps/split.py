@@ -12,7 +12,7 @@ from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import marked, stored_target
 from docstrata.corpus.screening import text_key
 from docstrata.corpus.splits import Membership, assign_parts, codes, hashed_draws, inner_folds
-from docstrata.system.schemas import INNER_FOLD, SPLIT
+from docstrata.system.schemas import GROUP, INNER_FOLD, SPLIT
 from docstrata.system.storage import read_shards, read_table, write_table
 from docstrata.targets import TARGETS
 
@@ -37,6 +37,8 @@ def run(work: Workspace) -> None:
     documents = Membership(labels, codes(texts), codes(groups), folds, given, draws)
     parts = assign_parts(documents, settings)
     split = pa.table([parts, table["label"]], schema=marked(SPLIT, target))
+    if settings.groups and documents.groups.max() >= 0:
+        split = split.append_column(GROUP, [documents.groups])
     if settings.every_fold:
         split = split.replace_schema_metadata((split.schema.metadata or {}) | {b"every_fold": b""})
     write_table(

@@ -22,6 +22,7 @@ DOCUMENTS = pa.schema(
 
 SPLIT = pa.schema({"part": pa.string(), "label": pa.string()})
 INNER_FOLD = "inner_fold"  # a further column of the split; see corpus.splits.inner_folds
+GROUP = "group"  # and another, where there are groups: each one's number, or -1
 
 TOKENS = pa.schema(
     {

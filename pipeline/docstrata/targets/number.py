@@ -11,6 +11,7 @@ import pyarrow as pa
 from docstrata.config.sections import TrainSettings
 from docstrata.corpus.labels import LabelColumn
 from docstrata.corpus.parts import Parts
+from docstrata.corpus.tables.numbers import parse_numbers
 from docstrata.evaluation.metrics import MAE, PEARSON, show_number
 from docstrata.evaluation.number_scores import COVERAGE, NumberScores, pearson, score_numbers
 from docstrata.evaluation.promise import Claims
@@ -18,7 +19,7 @@ from docstrata.system.errors import UserError
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.targets.base import Target, Validation
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
-from docstrata.targets.number_cells import parse_numbers, read_numbers
+from docstrata.targets.number_cells import read_numbers
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -44,7 +45,7 @@ class Number(Target):
         return read_numbers(spellings)
 
     def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
-        values = parse_numbers(set(filter(None, spellings))).values
+        values = parse_numbers(set(filter(None, spellings)), self.centre if self.margins else None).values
         return [repr(values[each]) if each in values else None for each in spellings]
 
     @classmethod

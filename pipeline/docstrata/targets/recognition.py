@@ -14,13 +14,12 @@ from docstrata.corpus.classes import read_classes
 from docstrata.corpus.labels import LabelColumn, Sample, listed_labels
 from docstrata.corpus.screening import Screening, screen
 from docstrata.corpus.tables import DocumentSource
+from docstrata.corpus.tables.numbers import MOST_FRACTIONAL_RATINGS, MOST_WHOLE_RATINGS, parse_numbers
 from docstrata.corpus.tables.records import listing
 from docstrata.targets import TARGETS
-from docstrata.targets.number_cells import MOST_UNREADABLE, parse_numbers, read_numbers
+from docstrata.targets.number_cells import MOST_UNREADABLE, read_numbers
 from docstrata.targets.tag_cells import find_separator, read_tags, recombination, split
 
-# With no more values than these, numbers are ratings: 0 to 20, or half stars.
-MOST_WHOLE_RATINGS, MOST_FRACTIONAL_RATINGS = 21, 11
 FEW_DOCUMENTS = 30
 
 log = logging.getLogger(__name__)
@@ -48,7 +47,9 @@ def read_labels(
     if max(sizes, default=0) > 1 or (0 in sizes and has_tag_columns):
         return read_tags(spellings)
     values = parse_numbers(spellings).values
-    if values and sum(map(spellings.__getitem__, values)) >= (1 - MOST_UNREADABLE) * spellings.total():
+    if _are_numbered_tags(spellings):
+        column = _classes_or_tags(spellings).doubted("If the commas are decimal commas, add --target number.")
+    elif values and sum(map(spellings.__getitem__, values)) >= (1 - MOST_UNREADABLE) * spellings.total():
         column = _classes_or_number(spellings, values, sample)
     else:
         column = _classes_or_tags(spellings)
@@ -56,6 +57,17 @@ def read_labels(
         "An empty list is read as not yet labelled; if it means that no label applies, add --target labels."
     )
     return column.doubted(doubt) if 0 in sizes and column.target == "label" else column
+
+
+def _are_numbered_tags(spellings: Counter[str]) -> bool:
+    """As in 23,27. Beside decimal commas, whole numbers are rarer, or the fractions are only halves."""
+    whole = {each for each in spellings if each.isdecimal()}
+    joined = [each.split(",") for each in spellings if "," in each]
+    return (
+        sum(map(spellings.__getitem__, whole)) > 0.3 * spellings.total()
+        and len({parts[-1] for parts in joined}) > 3
+        and sum(whole.issuperset(parts) for parts in joined) > 0.7 * len(joined)
+    )
 
 
 def _classes_or_tags(spellings: Counter[str]) -> LabelColumn:

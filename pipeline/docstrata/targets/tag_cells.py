@@ -27,6 +27,11 @@ def as_cell(labels: Iterable[str]) -> str:
 def split(spelling: str, separator: str | None) -> list[str]:
     if (listed := listed_labels(spelling)) is not None:
         return listed
+    if (spelling := spelling.strip())[:1] + spelling[-1:] in (
+        "[]",
+        "{}",
+    ):  # as Spark and Postgres print lists
+        spelling = spelling[1:-1]
     parts = SEPARATORS[separator].split(spelling) if separator else [spelling]
     return [part.strip() for part in parts if label_key(part)]
 
@@ -38,21 +43,21 @@ def recombination(spellings: Counter[str], separator: str) -> float:
     """
     parts = {each: frozenset(map(label_key, split(each, separator))) for each in spellings}
     uses = Counter(chain.from_iterable(set(parts.values())))
-    divided = [each for each in spellings if len(parts[each]) > 1]
+    divided = [each for each in spellings if len(parts[each]) > 1 and listed_labels(each) is None]
     recombined = [each for each in divided if sum(uses[part] > 1 for part in parts[each]) > 1]
     return sum(map(spellings.__getitem__, recombined)) / (sum(map(spellings.__getitem__, divided)) or 1)
 
 
 def find_separator(spellings: Counter[str]) -> str | None:
-    """The one that best explains the cells. Beside lists, a plain cell is one label."""
-    if any(listed_labels(each) for each in spellings):
-        return None
+    """The one that best explains the cells. Beside lists, a plain cell is one label unless it recombines."""
+    plain = {each: count for each, count in spellings.items() if listed_labels(each) is None}
+    has_lists = any(map(listed_labels, spellings))
     divided = {
-        name: sum(count for each, count in spellings.items() if len(split(each, name)) > 1)
-        for name in SEPARATORS
+        name: sum(count for each, count in plain.items() if len(split(each, name)) > 1) for name in SEPARATORS
     }
-    found = [name for name in SEPARATORS if divided[name]]
-    return max(found, key=lambda name: divided[name] * recombination(spellings, name), default=None)
+    evidence = {name: recombination(spellings, name) for name in SEPARATORS if divided[name]}
+    found = [name for name in evidence if evidence[name] > 0.5 or not has_lists]
+    return max(found, key=lambda name: divided[name] * evidence[name], default=None)
 
 
 def read_tags(spellings: Counter[str]) -> LabelColumn:
@@ -71,6 +76,10 @@ def read_tags(spellings: Counter[str]) -> LabelColumn:
     if rare := sort_labels(name for name in counts if counts[name] < FEW_EXAMPLES):
         problems.append(
             f"Labels with under {FEW_EXAMPLES} examples will seldom be given: {listing(rare, 10)}."
+        )
+    if len(counts) > 1 and set(map(len, tags.values())) == {1}:
+        problems.append(
+            "No cell holds several labels. Give each text one row, with semicolons between its labels."
         )
     if len(set(cells.values())) == 1:
         refusal = "Every document has the same labels, so there is nothing to learn; check --label."

@@ -10,7 +10,7 @@ from typing import Any
 import regex
 
 from docstrata.text.cleaning import plain_text
-from docstrata.text.language_codes import MIXED, is_known_language, known_languages, language_name
+from docstrata.text.language_codes import MIXED, is_known_language, language_name
 
 __all__ = [
     "MIXED",
@@ -18,7 +18,6 @@ __all__ = [
     "detect",
     "identify",
     "is_known_language",
-    "known_languages",
     "language_name",
 ]
 
@@ -38,6 +37,7 @@ _NO_LANGUAGE = "zxx"
 _RELATIVES = "da nb nn, id ms, hr bs sr, es gl an ext, cs sk, nl af, it vec lij, ca oc, el grc, lv ltg, zu xh"
 _FAMILIES = {code: family for family in _RELATIVES.split(",") for code in family.split()}
 
+_LATIN = regex.compile(r"\p{Latin}")
 _MAIL_HEADERS = re.compile(r"\A\s*+(?:[A-Z][\w-]*+: .*+\n(?:[ \t]++\S.*+\n)*+){2,}+(?=\r?\n\s*+\S)")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # A word of prose has only punctuation around it, unlike a path, an address or a name in a program.
@@ -69,7 +69,8 @@ def detect(texts: Sequence[str]) -> Languages:
             if code := _language(" ".join(dict.fromkeys(pool)), _FEWEST_POOLED_BYTES):
                 votes[code] += len(pool)
     if votes.total() <= _CHANCE_SHARE * len(told):
-        return Languages("en", counts)
+        foreign = sum(not _LATIN.search(prose) for prose, _ in told)
+        return Languages(MIXED if foreign > len(told) / 2 else "en", counts)
     [(code, n_votes)] = _merge_relatives(votes).most_common(1)
     return Languages(MIXED if 1 - n_votes / votes.total() >= _MIXED_SHARE else code, counts)
 
@@ -84,7 +85,8 @@ def _language(prose: str, fewest_bytes: int = _FEWEST_BYTES) -> str | None:
     if len(prose.encode()) < fewest_bytes:
         return None
     ranked = [(_RESPELT.get(code, code), chance) for code, chance in _identifier().rank(prose)[:8]]
-    best = ranked[0][0]
+    if (best := ranked[0][0]) == "la" and len(prose) < _PROSE_CHARACTERS / 2:  # likelier terms of science
+        return None
     confidence = sum(chance for code, chance in ranked if _family(code) == _family(best))
     return best if confidence >= _LEAST_CONFIDENCE and best != _NO_LANGUAGE else None
 

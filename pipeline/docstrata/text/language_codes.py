@@ -4,6 +4,8 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from docstrata.system.errors import UserError
+
 MIXED = "xx"
 # fmt: off
 _NAMES = {
@@ -46,8 +48,11 @@ def is_known_language(code: str) -> bool:
     return code in _NAMES or code in spacy_languages()
 
 
-def known_languages() -> list[str]:
-    return sorted({*_NAMES, *spacy_languages()})
+def require_language(code: str) -> None:
+    if code != "auto" and not is_known_language(code):
+        raise UserError(
+            f"unknown tokenize.language {code!r}; give a code such as en, de or zh, or xx for several"
+        )
 
 
 @cache

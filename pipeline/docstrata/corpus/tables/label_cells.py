@@ -1,6 +1,7 @@
 """A row's label as text: one label as it is written, and none or several as a JSON array."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ from docstrata.corpus.tables.records import Record, Skip, as_text, listing
 from docstrata.system.errors import UserError
 
 LabelReader = Callable[[dict[str, Any], str], str | Skip | None]  # takes a row's cells and its place
+
+log = logging.getLogger(__name__)
 
 _MARKS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "x"], True),
@@ -32,10 +35,16 @@ def is_blank(cell: Any) -> bool:
 
 
 def label_reader(column: str | None, tags: Sequence[str], sample: Sequence[Record]) -> LabelReader:
+    vectors = [_as_vector(cell) for _, cells in sample if not is_blank(cell := cells.get(column or ""))]
+    if has_vectors := all(vectors) and len({len(each or ()) for each in vectors}) == 1:
+        log.info("%r holds vectors of zeros and ones, so a label is named by its place, from 0.", column)
+
     def read_column(cells: dict[str, Any], place: str) -> str | Skip | None:
         cell = cells.get(column) if column is not None else None
         if is_blank(cell):
             return None
+        if has_vectors and (vector := _as_vector(cell)):
+            return _written([str(index) for index, mark in enumerate(vector) if mark])
         if isinstance(cell, str | Skip):
             return cell
         if not isinstance(cell, list) or not is_plain(cell):
@@ -65,6 +74,14 @@ def label_reader(column: str | None, tags: Sequence[str], sample: Sequence[Recor
         return None if writes_no and not found else _written([tag for tag in found if found[tag]])
 
     return read_tags if tags else read_column
+
+
+def _as_vector(cell: Any) -> list[bool | None] | None:
+    """None unless it is a list of two marks or more, or the text of one."""
+    if isinstance(cell, str) and cell.startswith("["):
+        cell = cell.strip("[]").replace(",", " ").split()
+    marks = [_MARKS.get(as_text(each).removesuffix(".")) for each in cell] if isinstance(cell, list) else []
+    return marks if len(marks) > 1 and None not in marks else None
 
 
 def _written(labels: list[str]) -> str:

@@ -7,11 +7,11 @@ from statistics import fmean
 
 from docstrata.corpus.tables.label_cells import is_plain, read_mark
 from docstrata.corpus.tables.names import PARTS, name_key
+from docstrata.corpus.tables.numbers import parse_numbers
 from docstrata.corpus.tables.records import Record, Skip, as_text
 
 # A run of letters between spaces or marks. Where a script has no spaces, two characters make a word.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|(?<!\S)\W{0,3}[^\W\d_]")
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d{3})*(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?")
 _DATE = re.compile(r"(?:\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4})(?:[T ]\d.*)?|(?:19|20)\d\d[01]\d[0-3]\d")
 _BETWEEN_TAGS = re.compile("[;,|#]")
 _LABEL_WORDS = 5
@@ -41,7 +41,7 @@ def profile_column(column: str, sample: Sequence[Record]) -> Profile:
     distinct = set(values)
     repeats = _repeats(values)
     numbers = distinct - {"NA"}
-    holds_numbers = bool(numbers) and all(map(_NUMBER.fullmatch, numbers))
+    holds_numbers = bool(numbers) and len(parse_numbers(numbers).values) == len(numbers)
     marks = {read_mark(value, column) for value in distinct}
     if marks == {True} and len(values) < len(cells):
         marks.add(False)

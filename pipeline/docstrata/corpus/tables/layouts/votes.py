@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from statistics import median
 from typing import Any
 
 from docstrata.corpus.tables.label_cells import is_blank, is_plain
+from docstrata.corpus.tables.numbers import MOST_WHOLE_RATINGS, parse_numbers
 from docstrata.corpus.tables.records import Record, Skip, as_text
 
 Ballot = list[str]  # the labels that one annotator gave to one document
@@ -40,8 +42,19 @@ def settle(documents: Sequence[Sequence[Ballot] | Skip]) -> list[Verdict]:
     """
     cast = [ballot for ballots in documents if not isinstance(ballots, Skip) for ballot in ballots]
     has_boxes = any(len(ballot) > 1 for ballot in cast) or len(set().union(*cast)) == 1
+    numbers = parse_numbers(answers := set().union(*cast)).values
+    is_score = not has_boxes and len(numbers) == len(answers) > MOST_WHOLE_RATINGS
+
+    def verdict(ballots: list[Ballot]) -> Verdict:
+        """Scores seldom agree exactly, so they get their median."""
+        return (
+            repr(median(numbers[each] for (each,) in ballots))
+            if is_score and ballots[1:]
+            else majority(ballots)
+        )
+
     return [
-        ballots if isinstance(ballots, Skip) else majority([each for each in ballots if each or has_boxes])
+        ballots if isinstance(ballots, Skip) else verdict([each for each in ballots if each or has_boxes])
         for ballots in documents
     ]
 
