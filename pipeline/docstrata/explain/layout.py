@@ -1,7 +1,7 @@
 """An explanation as rows, shades and arcs, ready for a template."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -70,7 +70,7 @@ def lay_out(explanation: Reasons) -> Layout:
             position = word.end
         yield Piece(explanation.text[position : units[index + 1].start if index + 1 < len(units) else None])
 
-    ranked = sorted(words, key=lambda word: -abs(word.contribution))
+    ranked = sorted(_summed(words), key=lambda word: -abs(word.contribution))
     arcs, lanes = _arcs(units)
     return Layout(
         explanation,
@@ -83,6 +83,15 @@ def lay_out(explanation: Reasons) -> Layout:
         # A number's units may be of any size.
         2 if explanation.value is None else int(np.clip(1 - np.floor(np.log10(strongest)), 0, 6)),
     )
+
+
+def _summed(words: list[Word]) -> list[Word]:
+    """Each different word once, with the contributions of all its uses."""
+    firsts: dict[str, Word] = {}
+    for word in words:
+        first = firsts.get(key := word.text.casefold())
+        firsts[key] = replace(first, contribution=first.contribution + word.contribution) if first else word
+    return list(firsts.values())
 
 
 def _excess_attention(word: Word, unit: Unit) -> float:
