@@ -115,4 +115,4 @@ def test_the_report_shows_scores_and_every_figure(visit, model_folder):
         drawn = page.evaluate(
             "[...document.images].filter(image => image.naturalWidth).map(image => image.alt.split(' ')[0])"
         )
-        assert drawn == ["learning", "confusion", "calibration", "attention", "attention", "map"]
+        assert drawn == ["learning", "confusion", "calibration", "precision", "attention", "attention", "map"]

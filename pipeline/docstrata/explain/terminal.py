@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from docstrata.evaluation.metrics import show_number
-from docstrata.explain.layout import LISTED_WORDS, Layout, lay_out
+from docstrata.explain.layout import Layout, lay_out
 from docstrata.explain.reasons import Reasons
 
 LISTED_UNITS, LISTED_UNITS_OF_SEVERAL_LABELS = 8, 3
@@ -86,13 +86,12 @@ def _reasons(layout: Layout, most_units: int) -> Iterator[Text]:
         return Text.assemble((f"{contribution:+z,.{layout.decimals}f}", colour))
 
     sides = ("For", "Against") if explanation.value is None else ("Up", "Down")
-    # A repeated word is listed once, where it counted most.
-    ranked = sorted(explanation.words, key=lambda word: -abs(word.contribution))
-    for side, sign in zip(sides, (1, -1), strict=True):
-        words: dict[str, float] = {}
-        for word in ranked:
-            if len(words) < LISTED_WORDS and sign * round(word.contribution, layout.decimals) > 0:
-                words.setdefault(word.text, word.contribution)
+    for side, strongest_words in zip(sides, (layout.strongest_for, layout.strongest_against), strict=True):
+        words = {
+            each.text: each.contribution
+            for each in strongest_words
+            if round(each.contribution, layout.decimals)
+        }
         if words:
             listed = (Text(f"{printable(word)} ") + signed(push) for word, push in words.items())
             yield Text(f"{side}: ") + Text(", ").join(listed)
