@@ -1,19 +1,15 @@
 """Predict for a stream of tables: a short one here, a long one on every core or on a Ray cluster."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
 
 import pyarrow as pa
 
 from docstrata.api.classifier import Classifier
 from docstrata.stack.stack import MANIFEST, from_files
-from docstrata.system.parallel import map_shards
 from docstrata.system.runtime import reuse_freed_memory
-
-# A worker takes seconds to load a model, so this much text is read before any is started.
-CHARACTERS_ALONE = 3_000_000
+from docstrata.system.streams import CHARACTERS_ALONE, opening, with_results
+from docstrata.text.tokenize import tokenize_column
 
 _loaded: dict[bytes, Classifier] = {}  # a worker's model, by its manifest
 
@@ -22,24 +18,23 @@ def predict_stream(
     model: Classifier, batches: Iterable[pa.Table], precision: float | None = None
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Each batch, which has a `text` column, with its predictions."""
-    remaining, characters = iter(batches), 0
-    for batch in remaining:
-        if characters >= CHARACTERS_ALONE and model.device.type == "cpu":
-            break
-        characters += batch["text"].nbytes
+    remaining = iter(batches)
+    for batch in opening(remaining, CHARACTERS_ALONE):
         yield batch, model.predict_table(batch["text"].to_pylist(), precision)
-    else:
+    if model.device.type == "cpu":
+        # Workers are sent this very model, since training may have replaced its folder by now.
+        yield from with_results(lambda: partial(_predict, model.model.files(), precision), remaining)
         return
-    waiting: deque[pa.Table] = deque()
-
-    def texts() -> Iterator[pa.Table]:
-        for each in chain([batch], remaining):
-            waiting.append(each)
-            yield each.select(["text"])
-
-    # Workers are sent this very model, since training may have replaced its folder by now.
-    for predictions in map_shards(partial(_predict, model.model.files(), precision), texts(), None, None):
-        yield waiting.popleft(), predictions
+    # The GPU stays with this process, so workers only tokenize.
+    settings = model.description.tokenize
+    tokenizer = partial(
+        tokenize_column,
+        language=settings.language,
+        sentence_per_line=settings.sentence_per_line,
+        rules=settings.rules,
+    )
+    for batch, tokens in with_results(lambda: tokenizer, remaining):
+        yield batch, model.predict_tokenized(batch["text"].to_pylist(), tokens, precision)
 
 
 def _predict(files: dict[str, bytes], precision: float | None, documents: pa.Table) -> pa.Table:

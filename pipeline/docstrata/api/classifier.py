@@ -85,9 +85,15 @@ class Classifier:
 
     def predict_table(self, texts: Iterable[str], precision: float | None = None) -> pa.Table:
         """The columns of `docstrata predict`, with a `note` on a text whose prediction means little."""
+        return self.predict_tokenized(texts, None, precision)
+
+    def predict_tokenized(
+        self, texts: Iterable[str], tokens: pa.Table | None, precision: float | None = None
+    ) -> pa.Table:
+        """`predict_table`, where `tokens` may hold a row for each text, made with this model's settings."""
         threshold = None if precision is None else self.model.promise.threshold(precision)
         logits, notes, target = [np.empty((0, len(self.description.labels)))], [], self.model.target
-        for chunk, documents in self._read(texts):
+        for chunk, documents in self._read(texts, tokens):
             logits.append(self.model.logits(documents))
             notes += self._notes(chunk, documents)
         columns = target.columns(np.concatenate(logits))
@@ -168,8 +174,13 @@ class Classifier:
     def _typed(self, answers: list[str]) -> list[Any]:
         return self.model.target.typed(answers, self.description.label_type)
 
-    def _read(self, texts: Iterable[str]) -> Iterator[tuple[list[str], Documents]]:
-        return ((chunk, self._encode(self._tokenize(chunk))) for chunk in _chunks(texts))
+    def _read(
+        self, texts: Iterable[str], tokens: pa.Table | None = None
+    ) -> Iterator[tuple[list[str], Documents]]:
+        start = 0
+        for chunk in _chunks(texts):
+            ready = None if tokens is None else tokens.take(np.arange(start, start := start + len(chunk)))
+            yield chunk, self._encode(self._tokenize(chunk, ready))
 
     def _logits(self, texts: Iterable[str]) -> np.ndarray:
         logits = (self.model.logits(documents) for _, documents in self._read(texts))
@@ -185,11 +196,13 @@ class Classifier:
         }
         return np.select(list(map(np.array, causes.values())), list(causes), "").tolist()
 
-    def _tokenize(self, texts: list[str]) -> pa.Table:
+    def _tokenize(self, texts: list[str], ready: pa.Table | None = None) -> pa.Table:
         settings = self.description.tokenize
         if not self._warned_of_language and (warning := self._language_warning(texts)):
             self._warned_of_language = True
             log.warning("%s", warning)
+        if ready is not None:
+            return ready
         return tokenize(texts, settings.language, settings.sentence_per_line, settings.rules)
 
     def _language_warning(self, texts: list[str]) -> str | None:

@@ -56,22 +56,31 @@ def parse(
     options.protect_input(file, out)
     table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
     with open_documents(file, table_options, labels="ignored") as documents:
-        parser = Parser.load(weights or SHIPPED_WEIGHTS, choose_device(device))
-        _write(_render(documents.batches(), parser, output_format), output_format, out)
+        parser = Parser.load(weights or SHIPPED_WEIGHTS, chosen := choose_device(device))
+        batches = _with_tokens(documents.batches(), on_gpu=chosen.type != "cpu")
+        _write(_render(batches, parser, output_format), output_format, out)
+
+
+def _with_tokens(batches: Iterator["pa.Table"], on_gpu: bool) -> Iterator[tuple["pa.Table", "pa.Table"]]:
+    """Workers tokenize a long file while a GPU parses it. On a CPU, the parser's threads have the cores."""
+    from docstrata.system.streams import CHARACTERS_ALONE, opening, with_results
+    from docstrata.text.tokenize import tokenize_column
+
+    for batch in opening(batches, CHARACTERS_ALONE) if on_gpu else batches:
+        yield batch, tokenize_column(batch)
+    yield from with_results(lambda: tokenize_column, batches)
 
 
 def _render(
-    batches: Iterator["pa.Table"], parser: "Parser", output_format: Format
+    batches: Iterator[tuple["pa.Table", "pa.Table"]], parser: "Parser", output_format: Format
 ) -> Iterator[tuple[int, bytes]]:
     """Each document's row number and output."""
     from docstrata.discourse.formats import ParsedText, to_json, to_rs3, to_rsd
-    from docstrata.text.tokenize import tokenize
 
     has_warned = False
-    for batch in batches:
+    for batch, tokens in batches:
         texts = [text or "" for text in batch["text"].to_pylist()]
         has_warned = has_warned or _warn_unless_english(texts)
-        tokens = tokenize(texts)
         columns = (batch["row"].to_pylist(), texts, tokens["starts"], tokens["ends"], parser.trees(tokens))
         for row, text, starts, ends, tree in zip(*columns, strict=True):
             parsed = ParsedText.align(text, starts.as_py(), ends.as_py(), tree)

@@ -63,6 +63,11 @@ def tokenize(
     return pa.table([[row[column] for row in rows] for column in range(len(TOKENS))], schema=TOKENS)
 
 
+def tokenize_column(documents: pa.Table, **settings: Any) -> pa.Table:
+    """`tokenize` for a table's `text` column, in which a missing value is an empty text."""
+    return tokenize((text or "" for text in documents["text"].to_pylist()), **settings)
+
+
 def _tokenize_one(source: str, language: str, sentence_per_line: bool, rules: int) -> tuple[Any, ...]:
     if rules == 1:
         text, origins, openings = blank_markup(source, rules), np.arange(len(source) + 1), []

@@ -1,0 +1,36 @@
+"""Work on a stream of tables that have a `text` column, whose length is not known beforehand."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+import pyarrow as pa
+
+from docstrata.system.parallel import map_shards
+
+# A worker takes seconds to start, so this much text is read before any is started.
+CHARACTERS_ALONE = 3_000_000
+
+
+def opening(batches: Iterator[pa.Table], characters: int) -> Iterator[pa.Table]:
+    """The first batches, until they hold this much text. The others stay in `batches`."""
+    while characters > 0 and (batch := next(batches, None)) is not None:
+        characters -= batch["text"].nbytes
+        yield batch
+
+
+def with_results(
+    make_function: Callable[[], Callable[[pa.Table], pa.Table]], batches: Iterator[pa.Table]
+) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Each batch, with what workers made of its texts. With no batch, not even the function is made."""
+    if (first := next(batches, None)) is None:
+        return
+    waiting: deque[pa.Table] = deque()
+
+    def texts() -> Iterator[pa.Table]:
+        for batch in chain([first], batches):
+            waiting.append(batch)
+            yield batch.select(["text"])
+
+    for result in map_shards(make_function(), texts(), None, None):
+        yield waiting.popleft(), result
