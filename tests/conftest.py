@@ -11,6 +11,8 @@ from hypothesis import settings
 
 # Set before torch and MLflow load, and inherited by every command that a test starts.
 os.environ.update(OMP_NUM_THREADS="1", MLFLOW_DISABLE_TELEMETRY="true", DVC_NO_ANALYTICS="1")
+# Expected values are a CPU's. A test of the GPU names its device.
+os.environ["DOCSTRATA_DEVICE"] = "cpu"
 # Despite its name, the second keeps Ray to loopback on any system.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_worker_niceness="0")
 for name in ("DOCSTRATA_RAY", "DOCSTRATA_TORCHRUN", "DOCSTRATA_CACHE", "DVC_STAGE"):

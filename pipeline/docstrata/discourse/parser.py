@@ -21,6 +21,7 @@ from docstrata.discourse.sections import join_sections, section_starts
 from docstrata.discourse.tree import Node, Tree, tree_table
 from docstrata.ragged.indices import offsets_of
 from docstrata.system.errors import UserError
+from docstrata.system.memory import moving_to_gpu
 
 # The one key of a weights file's metadata. Its number changes with the features or the network.
 FORMAT = "docstrata-parser-1"
@@ -73,7 +74,8 @@ class Parser:
                 f"{name} is damaged, or holds no weights for this version of the parser; "
                 "use the shipped weights, or a file that studies/parser wrote"
             )
-        return cls(network.to(device).eval(), words, labels)
+        with moving_to_gpu():
+            return cls(network.to(device).eval(), words, labels)
 
     def save(self, path: Path) -> None:
         header = {"sizes": asdict(self.network.sizes), "words": list(self.vocabulary), "labels": self.labels}

@@ -8,6 +8,7 @@ from torch import Tensor
 from docstrata.config.sections import ModelSettings
 from docstrata.models.network import Network
 from docstrata.models.transformer import Transformer
+from docstrata.system.memory import moving_to_gpu
 
 
 def ensemble_weights(networks: Sequence[Network]) -> dict[str, Tensor]:
@@ -37,5 +38,6 @@ def load_ensemble(
                 transformer = Transformer.from_files(transformer_files)
             network = Network(settings, state["vectors"], n_labels, transformer)
             network.load_state_dict(state)
-            networks.append(network.to(device).eval())
+            with moving_to_gpu():
+                networks.append(network.to(device).eval())
     return networks

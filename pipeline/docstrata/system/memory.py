@@ -1,13 +1,30 @@
-"""What to try next when a batch exhausts the GPU's memory."""
+"""What to do when a model or a batch exhausts the GPU's memory."""
 
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def moving_to_gpu() -> Iterator[None]:
+    """Around the move of weights that have been read, so that a failure is not blamed on their file."""
+    try:
+        yield
+    except RuntimeError as error:
+        # With no room even for its context, CUDA raises a plainer error than torch.OutOfMemoryError.
+        reason = str(error).strip().partition("\n")[0]
+        cause = (
+            "has too little free memory for" if "out of memory" in reason else f"failed ({reason}) to load"
+        )
+        raise UserError(
+            f"the GPU {cause} the model; check what else is using it, or set DOCSTRATA_DEVICE=cpu"
+        ) from error
 
 
 def shrinking_budgets(budget: int, word_counts: np.ndarray) -> Iterator[int]:

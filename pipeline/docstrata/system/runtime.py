@@ -29,7 +29,15 @@ def choose_device(name: str | None = None) -> "torch.device":
     import torch
 
     name = name or os.environ.get("DOCSTRATA_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    # torch also counts the GPUs that it cannot use, as under a driver that is too old.
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())]
+    if name.startswith("cuda") and not gpus:
+        cause = (
+            "torch finds no GPU with a working NVIDIA driver; check nvidia-smi"
+            if torch.backends.cuda.is_built()
+            else "this build of torch has no CUDA; install one that has"
+        )
+        raise UserError(f"this machine has no device {name!r}: {cause}, or choose cpu")
     present = ["cpu", *(["cuda", *gpus] if gpus else [])]
     if name not in present:
         raise UserError(f"this machine has no device {name!r}; choose among {', '.join(present)}")
