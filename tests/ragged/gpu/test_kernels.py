@@ -6,7 +6,7 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from docstrata.ragged.batch import Rows
-from docstrata.ragged.gpu import trials
+from docstrata.ragged.gpu import recurrence, trials
 from docstrata.ragged.gpu.backend import TritonBackend
 from docstrata.ragged.gpu.recurrence import GROUP
 
@@ -38,6 +38,14 @@ def test_recurrence_with_weights_on_chip(device, tolerance, lstm, lengths, hidde
 def test_recurrence_with_streamed_weights(device, tolerance, lstm):
     # 70 leaves a part-filled tile both across and down.
     assert trials.recurrence_trial([2, 0, 3, 1], lstm, 70).error(TritonBackend(), device) < tolerance
+
+
+@pytest.mark.parametrize(("lstm", "hidden"), [(False, 50), (True, 3), (True, 64)])
+def test_narrow_layers_are_streamed_without_tf32(device, tolerance, monkeypatch, lstm, hidden):
+    monkeypatch.setattr(recurrence, "has_tf32", lambda _: False)
+    for kernel in ("resident_forward", "resident_backward"):
+        monkeypatch.setattr(recurrence, kernel, None)
+    assert trials.recurrence_trial([2, 0, 3, 1], lstm, hidden).error(TritonBackend(), device) < tolerance
 
 
 def test_recurrence_reads_rows_through_an_index(device, tolerance):

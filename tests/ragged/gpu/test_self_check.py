@@ -69,7 +69,7 @@ def test_a_wrong_kernel_falls_back(device, predict, caplog, monkeypatch):
 @pytest.mark.parametrize(
     ("preset", "module", "kernel", "operation"),
     [
-        ("han", recurrence, "resident_backward", "recur"),
+        ("han", recurrence, "_backward", "recur"),
         ("hahnn-cnn", convolution, "spread_taps", "convolve"),
         ("discourse-full", trees, "tree_backward", "compose"),
     ],
@@ -83,7 +83,7 @@ def test_wrong_gradients_alone_fall_back(
         right(
             launched,
             grid,
-            1.1 * first if launched is getattr(module, kernel) else first,
+            1.1 * first if launched.fn.__name__.endswith(kernel) else first,
             *arguments,
             **constants,
         )

@@ -1,8 +1,8 @@
 """The Triton backend. No operation waits for the host, and no shape depends on a tensor's values.
 
-Large matrix products go to cuBLAS, in TF32 during a training step. The recurrence always multiplies in TF32.
-Values are stored in float32, and row addresses are 64-bit. A step takes as long as its longest unit plus its
-longest document.
+Large matrix products go to cuBLAS, in TF32 during a training step. The recurrence multiplies in TF32 on any
+GPU that has it. Values are stored in float32, and row addresses are 64-bit. A step takes as long as its
+longest unit plus its longest document.
 """
 
 import torch

@@ -28,9 +28,19 @@ GROUP = 16
 WIDEST_RESIDENT = 64
 
 
-def _layout(hidden: int, lstm: bool) -> dict[str, int]:
+def has_tf32(device: torch.device) -> bool:
+    """From compute capability 8. The interpreter stands for such a GPU."""
+    return device.type != "cuda" or torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def _is_resident(hidden: int, device: torch.device) -> bool:
+    """Without TF32, a product is unrolled into scalar ones, and weights held on chip spill."""
+    return hidden <= WIDEST_RESIDENT and has_tf32(device)
+
+
+def _layout(hidden: int, lstm: bool, resident: bool) -> dict[str, int]:
     common = {"hidden": hidden, "lstm": lstm, "group": GROUP}
-    if hidden > WIDEST_RESIDENT:
+    if not resident:
         return common | {"tile": 64, "depth": 32, "num_warps": 8, "num_stages": 2}
     tile = max(GROUP, triton.next_power_of_2(hidden))
     return common | {"tile": tile, "num_warps": tile // 8, "num_stages": 1}
@@ -48,13 +58,14 @@ class _Recurrence(torch.autograd.Function):
         offsets: Tensor,
     ) -> Tensor:
         hidden, lstm = weights.shape[-1], len(weights) == 4
+        resident = _is_resident(hidden, rows.device)
         projected = torch.addmm(input_biases.flatten(), rows, input_weights.flatten(0, 2).T)
         # A program runs until its longest segment ends, so similar lengths go together.
         order = offsets.diff().int().argsort(descending=True, stable=True)
         states, earlier_states = rows.new_empty(len(rows), 2 * hidden), rows.new_empty(len(rows), 2 * hidden)
         memories, slots = torch.empty_like(states) if lstm else states, rows.new_empty(len(rows), 8 * hidden)
         launch(
-            resident_forward if hidden <= WIDEST_RESIDENT else streamed_forward,
+            resident_forward if resident else streamed_forward,
             (triton.cdiv(len(order), GROUP), 2),
             *(
                 projected,
@@ -68,7 +79,7 @@ class _Recurrence(torch.autograd.Function):
                 memories,
                 slots,
             ),
-            **_layout(hidden, lstm),
+            **_layout(hidden, lstm, resident),
         )
         ctx.save_for_backward(rows, input_weights, weights, order, offsets, earlier_states, memories, slots)
         return states
@@ -78,13 +89,13 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         rows, input_weights, weights, order, offsets, earlier_states, memories, slots = ctx.saved_tensors
         n_gates, hidden, n_groups = len(weights), weights.shape[-1], triton.cdiv(len(order), GROUP)
-        resident, d_slots = hidden <= WIDEST_RESIDENT, torch.empty_like(slots)
+        resident, d_slots = _is_resident(hidden, rows.device), torch.empty_like(slots)
         scratch = slots.new_empty(n_groups, 8 * hidden) if resident else torch.empty_like(memories)
         launch(
             resident_backward if resident else streamed_backward,
             (n_groups, 2),
             *(d_states.contiguous(), weights, order, offsets, len(order), memories, slots, d_slots, scratch),
-            **_layout(hidden, n_gates == 4),
+            **_layout(hidden, n_gates == 4, resident),
         )
         d_biases = (scratch if resident else d_slots).sum(0).view(4, 2, hidden)
         # One aligned product pairs each direction with both; the diagonal pairs it with itself.
