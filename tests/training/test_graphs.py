@@ -152,6 +152,17 @@ def test_a_failure_falls_back_and_loses_no_step(caplog, recorder, backend, reaso
     assert reason in warning
 
 
+def test_no_room_for_the_snapshot_falls_back(caplog, monkeypatch):
+    def no_room(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("docstrata.training.cuda.graphs.Snapshot", no_room)
+    got = train(graphed("han", {}, Rerun()), DATA, [[1, 2]] * 2)
+    assert all(map(torch.equal, got, train(eager("han", {}), DATA, [[1, 2]] * 2)))
+    (warning,) = caplog.messages
+    assert "out of memory" in warning
+
+
 def test_what_runs_eagerly():
     network, train_settings = make_network("hahnn-cnn")
     assert type(make_stepper(network, BrokenPath(), train_settings)) is Stepper
@@ -186,3 +197,13 @@ def test_real_graphs_pass_their_check_with_dropout_and_adam(preset, caplog):
     assert train(stepper, DATA, BATCHES)[0].isfinite().all()
     assert stepper.graphs
     assert not caplog.records
+
+
+@gpu_only
+def test_strata_repeats_bit_for_bit():
+    def run():
+        network, train_settings = make_network("strata", {}, "cuda")
+        stepper = make_stepper(network, choose_backend(network.vectors.device), train_settings)
+        return train(stepper, make_corpus(96, most_units=12, most_words=30), np.split(np.arange(96), 3) * 2)
+
+    assert all(map(torch.equal, run(), run()))

@@ -11,12 +11,19 @@ from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 from docstrata.training.loop import fit
-from docstrata.training.objective import document_losses, worst_noise
+from docstrata.training.objective import document_losses, document_norms, worst_noise
 from docstrata.training.step import Stepper
 from tests.ragged.gpu.samples import NO_DROPOUT, make_corpus, make_network
 
 DATA = make_corpus(12, most_units=3, most_words=4)
 SGD = NO_DROPOUT | {"train.optimizer": "sgd", "train.lr": 0.5, "train.momentum": 0.0, "train.clip": 0.0}
+
+
+def test_document_norms_add_the_rows_in_order():
+    torch.manual_seed(0)
+    rows, owners = torch.randn(3000, 5), 2 * torch.randint(1, 4, (3000,))  # some documents have no rows
+    squares = torch.linalg.vector_norm(rows, dim=1).square()
+    assert torch.equal(document_norms(rows, owners, 9), torch.zeros(9).index_add(0, owners, squares).sqrt())
 
 
 @pytest.mark.parametrize("token_budget", [9, 10_000])

@@ -16,5 +16,9 @@ def worst_noise(gradient: Tensor, owners: Tensor, n_documents: int, norm: float 
 
 
 def document_norms(rows: Tensor, owners: Tensor, n_documents: int) -> Tensor:
-    squares = torch.linalg.vector_norm(rows, dim=1).square()
-    return squares.new_zeros(n_documents).index_add(0, owners, squares).sqrt()
+    # Not index_add: on a GPU its sums are atomic, so their order and rounding differ from run to run.
+    owners, order = owners.sort(stable=True)
+    squares = torch.linalg.vector_norm(rows, dim=1).square()[order]
+    offsets = torch.searchsorted(owners, torch.arange(n_documents + 1, device=owners.device))
+    # `unsafe` skips checks that would wait for the device.
+    return torch.segment_reduce(squares, "sum", offsets=offsets, unsafe=True).sqrt()

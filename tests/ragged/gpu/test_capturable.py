@@ -1,6 +1,8 @@
 """A graph replays the calls that it saw once. So a step may not read a value on the host, and must make
 the same calls, with the same shapes and numbers, for every batch in its bucket."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -92,6 +94,14 @@ def test_the_step_can_be_captured(preset, overrides):
     assert first.waits == []
     assert first.calls == second.calls
     assert any(isinstance(name, type(sum_taps)) for name, _ in first.calls)
+
+
+@pytest.mark.parametrize("overrides", [{}, {"model.freeze_vectors": False}])
+def test_a_step_of_strata_has_no_atomic_sums(overrides):
+    """On a GPU their order varies, so two runs with one seed would differ."""
+    called = {name for name, _ in trace_steps("strata", overrides, TritonBackend())[0].calls}
+    assert "aten.linalg_vector_norm.default" in called
+    assert [name for name in map(str, called) if re.search("index_add|scatter_(add|reduce)", name)] == []
 
 
 def test_the_trace_shows_that_the_reference_cannot():

@@ -59,7 +59,7 @@ class GraphStepper(Stepper):
                 buffer, replay = self.graphs[bucket]
                 buffer.copy_(packed, non_blocking=True)
                 return replay().clone()
-            if (loss := self._first_step(bucket, packed.to(self.device))) is not None:
+            if (loss := self._first_step(bucket, packed)) is not None:
                 return loss
         return super().step(corpus, labels, weights, documents)
 
@@ -72,16 +72,18 @@ class GraphStepper(Stepper):
         self.optimizer.zero_grad()
         return loss
 
-    def _first_step(self, bucket: Bucket, buffer: Tensor) -> Tensor | None:
+    def _first_step(self, bucket: Bucket, packed: Tensor) -> Tensor | None:
         """Capture the bucket's graph and take one step by it. On a failure, take no step and return None."""
-        before = Snapshot(self.optimizer, self.device)
+        before = None
         try:
-            return self._capture_and_compare(bucket, buffer, before)
+            before = Snapshot(self.optimizer, self.device)  # a copy of every weight, which may not fit
+            return self._capture_and_compare(bucket, packed.to(self.device), before)
         except Exception as failure:  # compilers and drivers raise many types
             log.warning("CUDA graphs failed (%s); taking slower eager steps", describe(failure))
         self.failed = True
         self.graphs.clear()
-        before.restore()
+        if before is not None:
+            before.restore()
         return None
 
     def _capture_and_compare(self, bucket: Bucket, buffer: Tensor, before: Snapshot) -> Tensor:
