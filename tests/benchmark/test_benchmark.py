@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+from docstrata.benchmark import costs
 from docstrata.benchmark.costs import Ledger
 from docstrata.benchmark.padded import PaddedBackend
 from docstrata.discourse.parser import Parser
@@ -37,6 +38,11 @@ def test_the_ledger_counts_products_and_live_bytes():
         for _ in range(3):
             (left @ right).addmm_(left, right)
     assert (ledger.flops, ledger.peak_bytes) == (6 * 2 * 10 * 20 * 30, 10 * 30 * 4)
+
+
+def test_each_modes_floor_is_taken_at_its_own_precision(monkeypatch):
+    monkeypatch.setattr(costs, "best_flops_per_second", lambda _: torch.backends.cuda.matmul.allow_tf32)
+    assert costs.product_rates(torch.device("cuda")) == {"train": True, "predict": False}
 
 
 def test_bench_runs_from_parquet_files(tmp_path, cli):

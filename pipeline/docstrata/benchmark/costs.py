@@ -9,6 +9,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from docstrata.training.step import tensor_cores
+
 _PRODUCTS = {"mm", "addmm", "addmm_", "bmm", "baddbmm", "baddbmm_"}
 
 
@@ -46,6 +48,13 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
     if device.type == "cuda":
         torch.cuda.synchronize(device)
     return time.perf_counter() - started
+
+
+def product_rates(device: torch.device) -> dict[str, float]:
+    """FLOP/s for each mode at its own precision: on a GPU, only training multiplies in TF32."""
+    with tensor_cores(device):
+        training = best_flops_per_second(device)
+    return {"train": training, "predict": training if device.type == "cpu" else best_flops_per_second(device)}
 
 
 def best_flops_per_second(device: torch.device) -> float:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
-from docstrata.benchmark.costs import Ledger, best_flops_per_second, seconds
+from docstrata.benchmark.costs import Ledger, product_rates, seconds
 from docstrata.benchmark.padded import PaddedBackend
 from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.config.sections import Settings
@@ -73,9 +73,10 @@ def run_benchmark(
     with tempfile.TemporaryDirectory() as folder:
         data = data or _prepare(Path(folder), n_documents)
         tokens, trees = _sample(data, n_documents)
-        rate = best_flops_per_second(device)
+        rates = product_rates(device)
         log.info(
-            "%s, %d threads: matrix products reach %.0f GFLOP/s", device, torch.get_num_threads(), rate / 1e9
+            "%s, %d threads: matrix products reach %.0f GFLOP/s in training",
+            *(device, torch.get_num_threads(), rates["train"] / 1e9),
         )
         vocabularies = {
             rule: Vocabulary.build(read_shards(data / "tokens.parquet", ["words"]), rule)
@@ -87,7 +88,7 @@ def run_benchmark(
         torch.manual_seed(0)
         vectors = 0.5 * torch.randn(len(vocabulary), settings.embed.width)
         network = Network(settings.model, vectors, 2).to(device)
-        for mode in ("train", "predict"):
+        for mode, rate in rates.items():
             log.info("%s, %s", settings.model.name, mode)
             results.append(_measure(network, corpus, settings, mode, rate))
     return results

@@ -106,7 +106,7 @@ class Stepper:
             loss.backward()
             return loss.detach()
 
-        with _tensor_cores(self.device):
+        with tensor_cores(self.device):
             if not self.settings.adversarial or not len(batch.words):
                 return descend(None)
             vectors = self.network.read(batch).gather()
@@ -132,7 +132,7 @@ class Stepper:
 
 
 @contextmanager
-def _tensor_cores(device: torch.device) -> Iterator[None]:
+def tensor_cores(device: torch.device) -> Iterator[None]:
     """TF32 matrix products on a GPU, leaving the process's own setting as it was."""
     products = torch.backends.cuda.matmul
     if device.type != "cuda" or (before := products.fp32_precision) == "tf32":
