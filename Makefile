@@ -15,7 +15,7 @@ ifeq ($(filter default cpu,$(TORCH)),)
 $(error TORCH is "$(TORCH)"; write TORCH=cpu, or leave it out)
 endif
 
-.PHONY: repro test test-system study results check-metrics check-pins scale setup
+.PHONY: repro test test-system test-gpu study results check-metrics check-pins scale setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -31,6 +31,11 @@ test: setup
 # Whole projects, servers and clusters on loopback, and processes that are killed.
 test-system: setup
 	$(PYTEST) tests/system
+
+# The kernels and the graphs on a real GPU. Without one these tests would skip or use the interpreter, and pass.
+test-gpu: setup
+	@python -c 'from docstrata.system.runtime import choose_device; choose_device("cuda"); import triton'
+	pytest tests/ragged/gpu tests/training/test_graphs.py
 
 # A cell whose data must be fetched by hand fails alone, and the tables are still written.
 study: setup

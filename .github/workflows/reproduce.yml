@@ -26,9 +26,16 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: make check-metrics
+      - run: make test-gpu
+      - run: make check-metrics 2>&1 | tee reproduce.log
+        shell: bash # which sets pipefail
         env:
           DOCSTRATA_DEVICE: cuda
+      # A fall-back gives the right scores, so only the log shows it.
+      - name: Refuse a fall-back
+        run: |
+          grep 'training on cuda.* by the triton path' reproduce.log
+          if grep -E 'slower (reference path|eager steps)' reproduce.log; then exit 1; fi
       - name: Show the difference
         id: diff
         if: ${{ !cancelled() && hashFiles('metrics-diff.md') != '' }}
