@@ -151,6 +151,8 @@ def test_saving_over_a_model_keeps_the_users_own_files(model_folder, tmp_path):
         "model.json",
         "weights.safetensors",
         "vocabulary.parquet",
+        "held_out.parquet",
+        "familiarity.safetensors",
         "notes.txt",
     }
 

@@ -276,7 +276,8 @@ def test_a_misspelt_word_is_read_as_nearly_its_word(trained, parser, case):
     distances = torch.cdist(model.network.read(batch).gather().detach(), table)
     assert [model.vocabulary.words[index] for index in distances.argmin(1)] == words
     assert distances.min(1).values.max() < 0.6 * torch.pdist(table).median()
-    assert classifier.predict_table(["deliciouss"])["note"].to_pylist() == [""]
+    # Read, and so not "no known words", though unlike the training texts.
+    assert classifier.predict_table(["deliciouss"])["note"].to_pylist() == ["unfamiliar"]
 
 
 def test_borrowed_vectors_are_the_other_runs(trained):

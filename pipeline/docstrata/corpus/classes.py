@@ -39,6 +39,11 @@ def too_few(documents: int) -> Iterator[str]:
         yield f"{documents} labelled documents are too few to learn from or to score on reliably; label more."
 
 
+def stray_stops(labels: Counter[str]) -> Iterator[str]:
+    if dotted := [name for name in labels if name.endswith(".") and name[:-1] in labels]:
+        yield f"A final full stop makes these labels classes of their own: {listing(dotted)}."
+
+
 def _refusal(classes: Counter[str]) -> str | None:
     if len(classes) == 1:
         return (
@@ -65,8 +70,7 @@ def _problems(classes: Counter[str]) -> Iterator[str]:
         )
     elif lone := [name for name, count in classes.items() if count == 1]:
         yield f"Classes with only one example cannot be both learned and tested: {listing(lone)}."
-    if dotted := [name for name in classes if name.endswith(".") and name[:-1] in classes]:
-        yield f"A final full stop makes these labels classes of their own: {listing(dotted)}."
+    yield from stray_stops(classes)
     [(largest, count)] = classes.most_common(1)
     if count / documents >= DOMINANT_SHARE:
         yield (

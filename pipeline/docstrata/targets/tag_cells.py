@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain, pairwise
 
-from docstrata.corpus.classes import too_few
+from docstrata.corpus.classes import stray_stops, too_few
 from docstrata.corpus.labels import LabelColumn, label_key, listed_labels, merge_labels, sort_labels
 from docstrata.corpus.tables.limits import MOST_CLASSES
 from docstrata.corpus.tables.records import listing
@@ -72,7 +72,7 @@ def read_tags(spellings: Counter[str]) -> LabelColumn:
     for each, own in tags.items():
         counts.update(dict.fromkeys(map(names.__getitem__, own), spellings[each]))
     cells = {each: as_cell(map(names.__getitem__, own)) for each, own in tags.items()}
-    problems, refusal = list(too_few(spellings.total())), None
+    problems, refusal = [*too_few(spellings.total()), *stray_stops(counts)], None
     if rare := sort_labels(name for name in counts if counts[name] < FEW_EXAMPLES):
         problems.append(
             f"Labels with under {FEW_EXAMPLES} examples will seldom be given: {listing(rare, 10)}."

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from statistics import median
 from typing import NamedTuple
+from unicodedata import normalize
 
 import regex
 
@@ -31,7 +32,9 @@ class Parsed(NamedTuple):
 
 def parse_numbers(spellings: Iterable[str], typical: float | None = None) -> Parsed:
     """The whole column decides whether 1,234 has a decimal comma, or else a `typical` value does."""
-    plain = {each: _DECORATION.sub("", each).replace("−", "-").strip() for each in spellings}
+    plain = {
+        each: _DECORATION.sub("", normalize("NFKC", each)).replace("−", "-").strip() for each in spellings
+    }
     fits = {mark: {each for each in plain if form.fullmatch(plain[each])} for mark, form in _BY_MARK.items()}
 
     def read(mark: str) -> dict[str, float]:
