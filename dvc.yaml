@@ -177,13 +177,10 @@ stages:
       - data/trees.parquet
       - data/language.txt
       - ${lib}/steps/transform.py
-      - ${lib}/corpus
       - ${lib}/discourse
-      - ${lib}/evaluation
       - ${lib}/inputs
       - ${lib}/models
       - ${lib}/ragged
-      - ${lib}/targets
       - ${lib}/text
     outs:
       - data/transformed.parquet
