@@ -1,6 +1,10 @@
 """Python programs that a test runs in a new process."""
 
+import os
+import shutil
 import sys
+
+import pytest
 
 # Most of such a process's objects are its modules', so looking for garbage, even at exit, is time lost.
 _NO_COLLECTION = "import atexit, gc; gc.disable(); atexit.register(gc.freeze)"
@@ -8,3 +12,13 @@ _NO_COLLECTION = "import atexit, gc; gc.disable(); atexit.register(gc.freeze)"
 
 def python_command(code, *arguments):
     return [sys.executable, "-c", f"{_NO_COLLECTION}\n{code}", *arguments]
+
+
+def chromium():
+    """Its path. A test skips without it, except in CI."""
+    executable = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if executable is None and not os.environ.get("CI"):
+        pytest.skip("needs Chromium or Chrome on PATH")
+    return executable

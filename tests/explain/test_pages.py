@@ -1,7 +1,5 @@
 """The pages, in a real browser."""
 
-import os
-import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -10,6 +8,7 @@ from playwright.sync_api import sync_playwright
 import docstrata
 from docstrata.explain.pages import explanation_page
 from tests.corpora import reviews
+from tests.programs import chromium
 
 HOSTILE = "The <script>document.title='run'</script> soup & {{7*7}} was <b>superb</b>. " + "w" * 150
 
@@ -32,11 +31,7 @@ CONTRAST = """() => {
 
 @pytest.fixture(scope="module")
 def visit():
-    executable = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if executable is None and not os.environ.get("CI"):
-        pytest.skip("needs Chromium or Chrome on PATH")
+    executable = chromium()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable)
 

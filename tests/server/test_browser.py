@@ -1,11 +1,9 @@
 """The server's page, and an explanation in a notebook, in a real browser."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.programs import chromium
 from tests.server.serving import serving
 from tests.small_models import TARGETS, small_model
 
@@ -16,11 +14,7 @@ MARKUP = (
 
 @pytest.fixture(scope="module")
 def page():
-    executable = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if executable is None and not os.environ.get("CI"):
-        pytest.skip("needs Chromium or Chrome on PATH")
+    executable = chromium()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable)
         yield browser.new_page()

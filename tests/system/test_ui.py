@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -10,18 +9,14 @@ import tarfile
 import time
 from contextlib import suppress
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.programs import chromium
 from tests.release.cases import STORED
 
 
 def test_the_printed_address_opens_the_runs_and_their_artifacts(tmp_path):
-    executable = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if executable is None and not os.environ.get("CI"):
-        pytest.skip("needs Chromium or Chrome on PATH")
+    executable = chromium()
     with tarfile.open(STORED / "mlflow.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -8,6 +8,7 @@ MOVED = {
     "classifier": "api.classifier",
     "cluster": "system.cluster",
     "console": "system.console",
+    "corpus.labels": "compatibility.retired",
     "corpus.screening": "corpus.classes corpus.language_advice",
     "corpus.tables.streams": "corpus.tables.decoding",
     "errors": "system.errors",

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from docstrata.config.sections import ModelSettings
 from docstrata.config.workspace import Workspace
+from docstrata.corpus.labels import as_numbers
 from docstrata.explain.attribution import explanations, integrate_gradients
 from docstrata.inputs.documents import Documents, read_documents
 from docstrata.inputs.encoding import EncodedDocuments
@@ -195,3 +196,11 @@ def predict_shard(folder: Any, documents: pa.Table) -> pa.Table:
     from docstrata import load
 
     return load(folder.local(), "cpu").predict_table(documents["text"].to_pylist())
+
+
+def mean_absolute_error(
+    truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str]
+) -> float | None:
+    is_rating = len(labels) >= 3 and as_numbers([*labels, *set(truth)]) is not None
+    gaps = np.subtract(as_numbers(truth) or [], as_numbers(predicted) or []) if is_rating else None
+    return None if gaps is None else float(np.abs(gaps).mean())

@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from statistics import fmean
 from typing import Self
 
 log = logging.getLogger(__name__)
@@ -93,14 +92,3 @@ def as_numbers(labels: Sequence[str]) -> list[float] | None:
 
 def _as_number(label: str) -> float:
     return float(label.replace(",", "."))
-
-
-def mean_absolute_error(
-    truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str]
-) -> float | None:
-    """For ratings, which are three labels or more, all of them numbers. Otherwise None."""
-    if len(labels) < 3 or as_numbers([*labels, *set(truth)]) is None:
-        return None
-    return fmean(
-        abs(_as_number(true) - _as_number(guess)) for true, guess in zip(truth, predicted, strict=True)
-    )

@@ -28,16 +28,16 @@ def language_problem(found: Languages, language: str) -> str | None:
     if found.code != "en":
         return (
             f"The texts look like {describe_languages(found)}, but the language is set to en, so they "
-            "meet an "
-            "English encoder and discourse parser; leave out --language, or set tokenize.language to auto."
+            "meet an English encoder and discourse parser; leave out --language, or set tokenize.language "
+            "to auto."
         )
     others = {code: count for code, count in found.counts.items() if code != "en"}
     if (share := sum(others.values()) / max(sum(found.counts.values()), 1)) < 0.01:
         return None
     return (
         f"About {share:.0%} of the texts look like other languages, such as "
-        f"{language_name(next(iter(others)))}, "
-        f"but are read as English, by the discourse parser too; if they matter, add --language {MIXED}."
+        f"{language_name(next(iter(others)))}, but are read as English, by the discourse parser too; "
+        f"if they matter, add --language {MIXED}."
     )
 
 
