@@ -28,7 +28,7 @@ class Description(BaseModel):
     text_columns: list[str]
     label_column: str | None
     tokenize: Annotated[TokenizeSettings, _known_keys_only(TokenizeSettings)]
-    trees: Literal["parsed", "chain", "flat", "none"]
+    trees: Literal["parsed", "chain", "flat", "random", "none"]
     vocab: Annotated[VocabSettings, _known_keys_only(VocabSettings)]
     model: Annotated[ModelSettings, _known_keys_only(ModelSettings)]
     parser_credit: str | None
