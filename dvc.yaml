@@ -60,6 +60,7 @@ stages:
       - ${lib}/text
     outs:
       - data/tokens.parquet
+      - data/splitter.json
 
   budget:
     cmd: python -m stages.budget
@@ -246,6 +247,7 @@ stages:
       - data/encoder
       - data/encodings.parquet
       - data/language.txt
+      - data/splitter.json
       - ${lib}/steps/train.py
       - ${lib}/baselines
       - ${lib}/config

@@ -20,6 +20,7 @@ import typer
 from ruamel.yaml import YAML
 
 from docstrata.corpus.datasets.small import read_imdb_sample
+from docstrata.encoder.sources import ENGLISH
 from docstrata.engine.graph import project_files, steps_for
 from docstrata.system.console import command_line
 from docstrata.system.errors import UserError
@@ -31,11 +32,10 @@ PROJECTED_DOCUMENTS = 3_650_000  # Amazon's, the largest corpus of the papers
 CORPUS, STEPS = "reviews.parquet", 200
 PARAMS = {
     "data": {"name": "file", "path": CORPUS},
-    "model": {"encoder": "none"},
     "embed": {"epochs": 1},
     "train": {"epochs": 1, "epoch_steps": STEPS},
 }
-IDLE = ("paragraphs", "transform", "budget", "encode")  # they have nothing to do for this model
+IDLE = ("paragraphs", "transform")  # they have nothing to do for this model
 SECONDS_BETWEEN_SAMPLES = 0.25
 
 log = logging.getLogger("docstrata.studies")
@@ -69,6 +69,7 @@ def measure(command: list[str], folder: Path) -> Cost:
     """Memory is the most that its processes held together, or that one of them did between two samples."""
     paths = os.pathsep.join(filter(None, [str(project_files()), os.environ.get("PYTHONPATH")]))
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
+    environment["DOCSTRATA_KEEP_ENCODINGS"] = "0"  # or the larger corpus would reuse the smaller one's
     start, peak = time.monotonic(), 0
     process = psutil.Popen(
         command, cwd=folder, env=environment | {"PYTHONPATH": paths}, stdout=subprocess.DEVNULL
@@ -86,7 +87,7 @@ def measure(command: list[str], folder: Path) -> Cost:
     return Cost(time.monotonic() - start, peak / 1e9)
 
 
-def run_all(n_documents: int, n_words: int) -> tuple[dict[str, Cost], float]:
+def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cost], float]:
     """The costs, and the network's own test accuracy, which shows whether it learned at all."""
     stages = ["plan", *steps_for("evaluate"), "report"]
     stages.insert(stages.index("budget"), "fetch")
@@ -96,7 +97,7 @@ def run_all(n_documents: int, n_words: int) -> tuple[dict[str, Cost], float]:
     costs = {}
     with tempfile.TemporaryDirectory(prefix="docstrata-scale-") as name:
         folder = Path(name)
-        YAML().dump(PARAMS, folder / "params.yaml")
+        YAML().dump(PARAMS | {"model": {"network": True, "encoder": encoder}}, folder / "params.yaml")
         with ProcessPoolExecutor(1) as pool:  # which keeps this process's own peak low
             pool.submit(enlarge, folder / CORPUS, n_documents, n_words).result()
         for stage, command in commands.items():
@@ -104,7 +105,7 @@ def run_all(n_documents: int, n_words: int) -> tuple[dict[str, Cost], float]:
             log.info("%s at %s documents: %.0f s, %.2f GB", stage, f"{n_documents:,}", *costs[stage])
         log.info("tokens in a document: %s", read_json(folder / "metrics" / "data.json")["mean_words"])
         accuracy = read_json(folder / "metrics" / "test.json")["network_accuracy"]
-    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", *IDLE)}, accuracy
+    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", "fetch", *IDLE)}, accuracy
 
 
 def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
@@ -127,11 +128,12 @@ def main(
     small: Annotated[int, typer.Option(min=100, help="Documents in the first corpus.")] = 50_000,
     large: Annotated[int, typer.Option(help="Documents in the second.")] = 500_000,
     words: Annotated[int, typer.Option(min=10, max=1000, help="In each document.")] = 90,
+    encoder: Annotated[str, typer.Option(help="As model.encoder; none leaves it out.")] = ENGLISH,
 ) -> None:
     """Run the default model's stages and `predict` on reviews cut from IMDb's, and print a table."""
     if large <= small:
         raise UserError("--large must be above --small")
-    costs, accuracies = zip(*(run_all(size, words) for size in (small, large)), strict=True)
+    costs, accuracies = zip(*(run_all(size, words, encoder) for size in (small, large)), strict=True)
     print(table(small, large, list(costs)))
     print("\nThe network alone scores {:.1%} and {:.1%}, where chance is 50%.".format(*accuracies))
     print(f"\nfastText runs for one epoch and training for {STEPS} steps. {describe_hardware()}")

@@ -2,15 +2,14 @@
 
 import pyarrow as pa
 import pytest
-import torch
 
 import docstrata
 from docstrata.api import bulk, classifier
+from docstrata.stack.stack import Stack
 from docstrata.system import streams
 from tests.corpora import reviews
 from tests.small_models import TREES, small_model
 
-GPU = torch.device("cuda")
 FOREIGN = "这家餐厅的菜非常好吃，服务也很周到。"
 
 
@@ -31,7 +30,7 @@ def test_predictions_and_the_language_warning_are_those_of_one_process(monkeypat
     monkeypatch.setattr(bulk, "CHARACTERS_ALONE", 1)
     answers = bulk.predict_stream(model := docstrata.load(TREES), batches)
     first = next(answers)  # which loads the parser, on the CPU
-    model.device = GPU
+    monkeypatch.setattr(Stack, "device_type", "cuda")
     monkeypatch.setenv("DOCSTRATA_WORKERS", "2")
     monkeypatch.setattr("docstrata.text.tokenize._tokenize_one", None)  # so that only a worker can tokenize
     monkeypatch.setattr(classifier.Classifier, "predict_table", None)
@@ -52,7 +51,7 @@ def test_precision_and_the_models_tokenizer_settings_are_kept(monkeypatch):
     monkeypatch.setenv("DOCSTRATA_WORKERS", "1")
     monkeypatch.setattr(bulk, "CHARACTERS_ALONE", 0)
     monkeypatch.setattr(classifier, "tokenize", None)
-    model.device = GPU
+    monkeypatch.setattr(Stack, "device_type", "cuda")
     ((_, got),) = bulk.predict_stream(model, tables(texts), model.highest_precision)
     assert got == expected and "accepted" in got.column_names
     assert read[1] == read[0]

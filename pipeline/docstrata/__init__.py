@@ -92,11 +92,14 @@ def review(
     return OutOfFold.of(*as_table(texts, labels, settings or {}, groups)).doubted()
 
 
-def load(folder: str | PathLike[str], device: str | None = None) -> "Classifier":
-    """Open a model folder, on a GPU if there is one unless `device` says otherwise."""
+def load(folder: str | PathLike[str], device: str | None = None, cascade: bool = True) -> "Classifier":
+    """Open a model folder, on a GPU if there is one unless `device` says otherwise.
+
+    Without the `cascade`, every member reads every text.
+    """
     from docstrata.api.classifier import Classifier
 
-    return Classifier.load(folder, device)
+    return Classifier.load(folder, device, cascade)
 
 
 def __getattr__(name: str) -> Any:

@@ -21,7 +21,7 @@ from studies.suite.corpora import read_corpus
 from studies.suite.declaration import FOLDER, Cell, read_cells
 from studies.suite.draws import Document, draw, fingerprint
 from studies.suite.environment import python_with
-from studies.suite.systems import INTERVALS, WHOLE
+from studies.suite.systems import INTERVALS, UNCASCADED, WHOLE
 
 log = logging.getLogger("docstrata.studies")
 
@@ -36,6 +36,7 @@ def run_cell(cell: Cell, documents: list[Document]) -> None:
         "command": f"python -m studies.suite.cell {' '.join(cell.words)}",
         "metric": cell.metric,
         "score": scores.pop(WHOLE),
+        "without_cascade": scores.pop(UNCASCADED, None),
         "members": scores,
         "train_cpu_seconds": round(measured["train"], 3),
         "predict_cpu_seconds": round(measured["predict"], 4),

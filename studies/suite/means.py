@@ -20,6 +20,7 @@ class Mean:
     predict_docs_per_cpu_second: float
     draws: int
     coverage: float | None
+    without_cascade: float | None
 
 
 def over_draws(cells: Iterable[Cell]) -> dict[Key, Mean | None]:
@@ -30,8 +31,17 @@ def over_draws(cells: Iterable[Cell]) -> dict[Key, Mean | None]:
     return {key: _mean(draws) if all(draws) else None for key, draws in results.items()}
 
 
+def first_draws(cells: Iterable[Cell]) -> dict[Key, Mean]:
+    """Of the sizes that are drawn, which every system runs, and on which speeds are compared."""
+    means = over_draws(
+        cell for cell in cells if cell.draw == 0 and cell.rows != "all" and not cell.is_further
+    )
+    return {key: mean for key, mean in means.items() if mean}
+
+
 def _mean(draws: list[dict[str, Any]]) -> Mean:
     members = [name for name in draws[0]["members"] if all(name in draw["members"] for draw in draws)]
+    uncascaded = [draw.get("without_cascade") for draw in draws]
     return Mean(
         metric=draws[0]["metric"],
         score=fmean(draw["score"] for draw in draws),
@@ -40,4 +50,5 @@ def _mean(draws: list[dict[str, Any]]) -> Mean:
         predict_docs_per_cpu_second=fmean(draw["test_rows"] / draw["predict_cpu_seconds"] for draw in draws),
         draws=len(draws),
         coverage=fmean(draw["coverage"] for draw in draws) if "coverage" in draws[0] else None,
+        without_cascade=None if None in uncascaded else fmean(each or 0 for each in uncascaded),
     )

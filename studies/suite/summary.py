@@ -1,4 +1,4 @@
-"""Write metrics/suite.csv and the suite's tables from its cells: python -m studies.suite.summary"""
+"""Write metrics/suite.csv, its plot and its tables from its cells: python -m studies.suite.summary"""
 
 import csv
 import logging
@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from docstrata.system.console import command_line
-from docstrata.system.storage import replacing
+from docstrata.system.storage import replacing, write_bytes
 from studies.suite.declaration import Cell, read_cells
-from studies.suite.means import over_draws
+from studies.suite.means import first_draws, over_draws
+from studies.suite.plot import accuracy_against_speed
 from studies.suite.tables import fill
 
 TABLE, PAGES = Path("metrics/suite.csv"), (Path("docs/results.md"), Path("README.md"))
+PLOT = Path("metrics/suite.png")
 COLUMNS = (
     *("corpus", "rows", "system", "metric", "score"),
     *("train_cpu_seconds", "predict_docs_per_cpu_second", "draws"),
@@ -30,6 +32,7 @@ def main() -> None:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(_rows(cells))
+    write_bytes(PLOT, accuracy_against_speed(first_draws(cells)))
     for page, text in pages.items():
         with replacing(page) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -1,8 +1,8 @@
 """The suite's results as Markdown, between `<!-- suite: KIND -->` and the next `<!-- end -->`.
 
 `full` has a table for each size, `compact` the means by size and a row for each corpus, `first-draw` the
-sizes at which systems differ in their number of draws, and `members` docstrata's members alone. Those
-leave out the further corpora, which `further` gives.
+sizes at which systems differ in their number of draws, `members` docstrata's members alone, and `speed`
+the speed of prediction. Those leave out the further corpora, which `further` gives.
 """
 
 import re
@@ -12,7 +12,7 @@ from statistics import fmean
 from docstrata.evaluation.metrics import METRICS
 from docstrata.system.errors import UserError
 from studies.suite.declaration import Cell, Rows
-from studies.suite.means import Key, Mean, over_draws
+from studies.suite.means import Key, Mean, first_draws, over_draws
 from studies.tables import NOT_RUN, markdown
 
 _BLOCK = re.compile(r"(<!-- suite: ([\w-]+) -->)(.*?)(<!-- end -->|\Z)", re.DOTALL)
@@ -72,6 +72,23 @@ def _members(cells: Sequence[Cell]) -> str:
         for (corpus, rows, system), mean in found.items()
     ]
     return markdown(lines) if lines else ""
+
+
+def _speed(cells: Sequence[Cell]) -> str:
+    lines: dict[tuple[str, Rows], dict[str, str]] = {}
+    for (corpus, rows, system), mean in first_draws(cells).items():
+        line = lines.setdefault(
+            (corpus, rows), {"Rows": _count(rows), "Corpus": corpus, "Cost of the cascade": ""}
+        )
+        line[f"`{system}`"] = f"{mean.predict_docs_per_cpu_second:,.0f}"
+        if mean.without_cascade is not None:
+            line["Cost of the cascade"] = _percent(mean.without_cascade - mean.score)
+    columns = dict.fromkeys(name for line in lines.values() for name in line)
+    return (
+        markdown([{name: line.get(name, NOT_RUN) for name in columns} for line in lines.values()])
+        if lines
+        else ""
+    )
 
 
 def _further(cells: Sequence[Cell]) -> str:
@@ -137,5 +154,6 @@ _KINDS: dict[str, Callable[[Sequence[Cell]], str]] = {
     "compact": _compact,
     "first-draw": _first_draw,
     "members": _members,
+    "speed": _speed,
     "further": _further,
 }

@@ -93,6 +93,23 @@ docstrata.train(*data, settings={{"model.encoder": "intfloat/e5-small-v2"}})
     assert "UserError: cannot download intfloat/e5-small-v2" in ran.stderr.splitlines()[-1]
 
 
+def test_predicting_and_explaining_load_no_heavy_library(model, tmp_path):
+    model.save(tmp_path / "model")
+    program = """
+import atexit, sys, docstrata.cli
+atexit.register(lambda: print(*sys.modules))
+docstrata.cli.main()
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "DOCSTRATA_DEVICE"}
+    for arguments in (["predict", "--precision", "0.6"], ["explain", "--out", "why.html"]):
+        command = python_command(program, *arguments, "model", "-")
+        loaded = subprocess.check_output(
+            command, cwd=tmp_path, env=environment, input=UNSEEN[0], text=True
+        ).split()
+        assert "onnxruntime" in loaded
+        assert {"torch", "numba", "spacy", "scipy", "sklearn", "pandas", "transformers"}.isdisjoint(loaded)
+
+
 def test_a_models_own_code_is_not_run(tiny, tmp_path):
     folder = shutil.copytree(tiny, tmp_path / "own")
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")

@@ -10,10 +10,12 @@ import pytest
 import docstrata
 from docstrata.api import bulk
 from docstrata.config.resolve import resolve
+from docstrata.encoder.reading import Encoder
 from docstrata.engine.runner import open_runner
 from docstrata.system.errors import UserError
 from docstrata.system.parallel import map_shards
-from docstrata.system.storage import content_hash
+from docstrata.system.storage import content_hash, read_table
+from tests.tiny_transformer import tiny_transformer
 
 ray = pytest.importorskip("ray")
 
@@ -66,6 +68,20 @@ def test_a_workers_error_stays_one_line(cluster, monkeypatch):
     monkeypatch.setenv("DOCSTRATA_RAY", cluster.address)
     with pytest.raises(UserError, match=r"^no$"):
         list(map_shards(refuse, [pa.table({"index": [0]})], 1, ""))
+
+
+def test_encodings_are_those_of_this_machine(cluster, reviews_csv, tmp_path, monkeypatch):
+    def encodings():
+        chosen = {"data.name": "file", "data.path": str(reviews_csv), "model.encoder": str(tiny)}
+        with open_runner(resolve(chosen)) as runner:
+            runner.run("encode")
+            return read_table(runner.work.table("encodings"))
+
+    tiny = tiny_transformer(tmp_path / "tiny", ["good", "bad"])
+    expected = encodings()
+    monkeypatch.setenv("DOCSTRATA_RAY", cluster.address)
+    monkeypatch.setattr(Encoder, "vectors", None)  # so that only a worker can encode
+    assert encodings() == expected and len(expected) == 200
 
 
 def test_tokens_trees_and_predictions_are_those_of_this_machine(

@@ -21,7 +21,7 @@ def predict_stream(
     remaining = iter(batches)
     for batch in opening(remaining, CHARACTERS_ALONE):
         yield batch, model.predict_table(batch["text"].to_pylist(), precision)
-    if model.device.type == "cpu":
+    if model.model.device_type == "cpu":
         # Workers are sent this very model, since training may have replaced its folder by now.
         yield from with_results(lambda: partial(_predict, model.model.files(), precision), remaining)
         return
@@ -32,6 +32,7 @@ def predict_stream(
         language=settings.language,
         sentence_per_line=settings.sentence_per_line,
         rules=settings.rules,
+        splitter=model.model.splitter,
     )
     for batch, tokens in with_results(lambda: tokenizer, remaining):
         yield batch, model.predict_tokenized(batch["text"].to_pylist(), tokens, precision)

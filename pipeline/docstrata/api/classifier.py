@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain, islice, repeat
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,19 +18,23 @@ from docstrata.corpus.language_advice import language_warning, parser_warning
 from docstrata.corpus.screening import text_key
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.records import take
-from docstrata.discourse.parser import Parser
 from docstrata.discourse.trivial import reshaped
 from docstrata.explain.attribution import explanations, longest_explained
 from docstrata.explain.explanation import Explanation
 from docstrata.inputs.documents import Documents
-from docstrata.inputs.encoding import encode
+from docstrata.inputs.encoding import EncodedDocuments, encode
 from docstrata.stack.folder import read_model, write_model
 from docstrata.stack.stack import TRAIN_AGAIN, UNFAMILIAR, Stack
 from docstrata.stack.suggestion import Pool, worth_labelling
 from docstrata.system.errors import UserError
-from docstrata.system.runtime import choose_device
+from docstrata.system.runtime import asked_device
 from docstrata.text.cleaning import has_words
 from docstrata.text.tokenize import tokenize
+
+if TYPE_CHECKING:
+    import torch
+
+    from docstrata.discourse.parser import Parser
 
 CHUNK_DOCUMENTS, CHUNK_CHARACTERS = 1000, 2_000_000
 SUGGESTED, MOST_SUGGESTED = 50, 5000
@@ -42,18 +46,25 @@ class Classifier:
     """Get one from `docstrata.train` or `docstrata.load`."""
 
     def __init__(self, model: Stack) -> None:
-        self.model, self.description, self.device = model, model.description, model.device
+        self.model, self.description = model, model.description
         self._warned_of_language = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model,)
 
     @classmethod
-    def load(cls, folder: str | PathLike[str], device: str | None = None) -> "Classifier":
-        return cls(read_model(Path(folder).expanduser(), choose_device(device)))
+    def load(
+        cls, folder: str | PathLike[str], device: str | None = None, cascade: bool = True
+    ) -> "Classifier":
+        model = read_model(Path(folder).expanduser(), asked_device(device))
+        return cls(model if cascade else model.without_cascade())
 
     def save(self, folder: str | PathLike[str]) -> None:
         write_model(self.model, Path(folder).expanduser())
+
+    @cached_property
+    def device(self) -> "torch.device":
+        return self.model.device
 
     @property
     def labels(self) -> list[Any]:
@@ -94,8 +105,9 @@ class Classifier:
         threshold = None if precision is None else self.model.promise.threshold(precision)
         logits, notes, target = [np.empty((0, len(self.description.labels)))], [], self.model.target
         for chunk, documents in self._read(texts, tokens):
-            logits.append(self.model.logits(documents))
-            notes += self._notes(chunk, documents)
+            own, familiarities = self.model.logits_and_familiarities(documents)
+            logits.append(own)
+            notes += self._notes(chunk, documents, familiarities)
         columns = target.columns(np.concatenate(logits))
         if threshold is not None:
             columns["accepted"] = (target.certainty(pa.table(columns)) >= threshold) & ~np.array(notes, bool)
@@ -105,7 +117,9 @@ class Classifier:
         """[texts]: how like the training documents each is. Below 0, its note is "unfamiliar"."""
         if self.model.familiarity is None:
             raise UserError(f"this model cannot tell what is familiar; {TRAIN_AGAIN}")
-        return np.concatenate([[], *(self.model.familiarities(each) for _, each in self._read(texts))])
+        return np.concatenate(
+            [[], *(self.model.logits_and_familiarities(each)[1] for _, each in self._read(texts))]
+        )
 
     def vectors(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, width], each of length 1: the encoder's, or for a model with none, hashed TF-IDF."""
@@ -123,7 +137,7 @@ class Classifier:
             raise UserError(
                 f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}"
             )
-        model = self.model
+        model = self.model.without_cascade()  # the encoder reads every text for its vector
 
         def pools(start: int = 0) -> Iterator[Pool]:
             for chunk, documents in self._read(texts):
@@ -143,8 +157,8 @@ class Classifier:
         model = self.model
         answers: dict[str, list[Any]] = {name: [] for name in ("stack", *model.members)}
         for _, documents in self._read(texts):
-            scores = [member.scores(documents) for member in model.members.values()]
-            for own, logits in zip(answers.values(), [model.mixture.logits(*scores), *scores], strict=True):
+            scores = model.scores(documents)
+            for own, logits in zip(answers.values(), [model.logits(documents), *scores], strict=True):
                 own += self._typed(model.target.answers(logits))
         return answers
 
@@ -186,13 +200,11 @@ class Classifier:
         logits = (self.model.logits(documents) for _, documents in self._read(texts))
         return np.concatenate([np.empty((0, len(self.description.labels))), *logits])
 
-    def _notes(self, texts: list[str], documents: Documents) -> list[str]:
+    def _notes(self, texts: list[str], documents: Documents, familiarities: np.ndarray) -> list[str]:
         causes = {
             "empty": [not has_words(text, self.description.tokenize.rules) for text in texts],
-            "no known words": ~np.any(
-                [member.readable(documents) for member in self.model.members.values()], 0
-            ),
-            UNFAMILIAR: self.model.familiarities(documents) < 0,
+            "no known words": ~self.model.readable(documents),
+            UNFAMILIAR: familiarities < 0,
         }
         return np.select(list(map(np.array, causes.values())), list(causes), "").tolist()
 
@@ -203,7 +215,9 @@ class Classifier:
             log.warning("%s", warning)
         if ready is not None:
             return ready
-        return tokenize(texts, settings.language, settings.sentence_per_line, settings.rules)
+        return tokenize(
+            texts, settings.language, settings.sentence_per_line, settings.rules, self.model.splitter
+        )
 
     def _language_warning(self, texts: list[str]) -> str | None:
         settings = self.description.tokenize
@@ -211,9 +225,12 @@ class Classifier:
         return unspaced or (None if self.description.trees == "none" else parser_warning(texts))
 
     def _encode(self, tokens: pa.Table) -> Documents:
+        return Documents(tokens, self._units)
+
+    def _units(self, tokens: pa.Table) -> EncodedDocuments:
         shape = self.description.trees
         trees = None if shape == "none" else reshaped(self._parser.parse(tokens), shape)
-        return Documents(tokens, encode(tokens, trees, self.model.vocabulary, self.description.model))
+        return encode(tokens, trees, self.model.vocabulary, self.description.model)
 
     @cached_property
     def _scripts(self) -> Counter:
@@ -221,7 +238,9 @@ class Classifier:
         return Counter()
 
     @cached_property
-    def _parser(self) -> Parser:
+    def _parser(self) -> "Parser":
+        from docstrata.discourse.parser import Parser
+
         assert self.model.parser_weights is not None
         return Parser.from_bytes(self.model.parser_weights, self.device)
 

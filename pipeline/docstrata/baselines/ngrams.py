@@ -2,14 +2,33 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Matches(NamedTuple):
+    """An entry for each occurrence of a feature."""
+
+    documents: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray  # among all the table's tokens
+    lengths: np.ndarray
+
+    def shared_among_tokens(self, values: np.ndarray, n_tokens: int) -> np.ndarray:
+        """[all tokens], from a value for each occurrence."""
+        shares = np.zeros(n_tokens)
+        for offset in range(self.lengths.max(initial=0)):
+            inside = self.lengths > offset
+            shares += np.bincount(self.starts[inside] + offset, (values / self.lengths)[inside], n_tokens)
+        return shares
 
 
 class Occurrences(NamedTuple):
@@ -19,6 +38,13 @@ class Occurrences(NamedTuple):
     documents: np.ndarray
     starts: np.ndarray  # among all the table's tokens
     lengths: np.ndarray
+
+    def single_words(self) -> "Occurrences":
+        return Occurrences(*(column[self.lengths == 1] for column in self))
+
+    def among(self, features: np.ndarray) -> "Matches":
+        known, columns = look_up(self.hashes, features)
+        return Matches(self.documents[known], columns, self.starts[known], self.lengths[known])
 
 
 class Ngrams:
@@ -43,8 +69,10 @@ class Ngrams:
         kept = np.flatnonzero(documents >= fewest_documents)
         return hashes[np.sort(kept[np.argsort(-documents[kept], kind="stable")[:most]])]
 
-    def counts(self, features: np.ndarray) -> sparse.csr_matrix:
+    def counts(self, features: np.ndarray) -> "sparse.csr_matrix":
         """[documents, features]. Other n-grams are left out."""
+        from scipy import sparse
+
         blocks = [sparse.csr_matrix((0, len(features)))]
         for hashes, counts in self.shards:
             known, columns = look_up(hashes, features)
@@ -52,7 +80,7 @@ class Ngrams:
             blocks.append(counts @ rename)
         return sparse.vstack(blocks, format="csr")
 
-    def matrix(self, features: np.ndarray) -> sparse.csr_matrix:
+    def matrix(self, features: np.ndarray) -> "sparse.csr_matrix":
         """[documents, features] of ones and zeros."""
         present = self.counts(features)
         present.data[:] = 1
@@ -82,7 +110,7 @@ def occurrences(tokens: pa.Table, longest: int) -> Occurrences:
     return Occurrences(np.concatenate(hashes), owners[joined := np.concatenate(starts)], joined, lengths)
 
 
-def inverse_frequencies(counts: sparse.csr_matrix) -> np.ndarray:
+def inverse_frequencies(counts: "sparse.csr_matrix") -> np.ndarray:
     """[features]: the smoothed IDF."""
     return (1 + np.log((1 + counts.shape[0]) / (1 + counts.getnnz(0)))).astype(np.float32)
 
@@ -91,7 +119,7 @@ def scores_by_token(
     tokens: pa.Table,
     longest: int,
     features: np.ndarray,
-    weigh: Callable[[sparse.csr_matrix], sparse.csr_matrix],
+    weigh: Callable[["sparse.csr_matrix"], "sparse.csr_matrix"],
     weights: np.ndarray,
     directions: np.ndarray,
 ) -> np.ndarray:
@@ -99,19 +127,20 @@ def scores_by_token(
 
     An n-gram's part is shared equally among its occurrences, and then among their words.
     """
-    found, shares = occurrences(tokens, longest), np.zeros(len(pc.list_flatten(tokens["words"])))
-    known, columns = look_up(found.hashes, features)
-    if len(known):
-        documents, starts, lengths = found.documents[known], found.starts[known], found.lengths[known]
-        counts = sparse.csr_matrix((np.ones(len(known)), (documents, columns)), (len(tokens), len(features)))
-        values = (weigh(counts)[documents, columns] / counts[documents, columns]).A1 / lengths
-        values *= np.einsum("ij,ij->i", weights[columns], directions[documents])
-        for offset in range(longest):
-            np.add.at(shares, starts[lengths > offset] + offset, values[lengths > offset])
-    return shares
+    from scipy import sparse
+
+    found, n_tokens = occurrences(tokens, longest).among(features), len(pc.list_flatten(tokens["words"]))
+    if not len(found.columns):
+        return np.zeros(n_tokens)
+    places = found.documents, found.columns
+    counts = sparse.csr_matrix((np.ones(len(found.columns)), places), (len(tokens), len(features)))
+    pushes = np.einsum("ij,ij->i", weights[found.columns], directions[found.documents])
+    return found.shared_among_tokens((weigh(counts)[places] / counts[places]).A1 * pushes, n_tokens)
 
 
-def _count(tokens: pa.Table, longest: int) -> tuple[np.ndarray, sparse.csr_matrix]:
+def _count(tokens: pa.Table, longest: int) -> tuple[np.ndarray, "sparse.csr_matrix"]:
+    from scipy import sparse
+
     found = occurrences(tokens, longest)
     distinct, columns = np.unique(found.hashes, return_inverse=True)
     entries = np.ones(len(columns), dtype=np.float32), (found.documents, columns)

@@ -40,6 +40,7 @@ def evaluate(
     device: options.Device = None,
     split: options.TestSplit = None,
     precision: options.Precision = None,
+    no_cascade: options.NoCascade = False,
 ) -> None:
     """Score a model on a labelled file."""
     import numpy as np
@@ -58,9 +59,11 @@ def evaluate(
     sample: list[str] = []
     claims: list[Claims] = []
     skipped: Counter[str] = Counter()
-    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding)
+    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding).with_labels(
+        label
+    )
     with (
-        open_model_and_file(folder, device, file, table.with_labels(label), "required") as (model, source),
+        open_model_and_file(folder, device, file, table, "required", None, not no_cascade) as (model, source),
         progress("documents", None) as advance,
     ):
         for batch, predictions in predict_stream(model, scorable(source, split, skipped, model), precision):
@@ -127,7 +130,7 @@ def scorable(
     found = 0
     for batch in source.batches():
         if model:
-            from docstrata.cli.inputs import true_labels  # it needs torch, as the model does
+            from docstrata.cli.inputs import true_labels
 
             cells = pa.array(true_labels(batch, model, source), pa.string())
             batch = batch.set_column(batch.column_names.index("label"), "label", cells)

@@ -12,7 +12,7 @@ from docstrata.api.classifier import Classifier
 from docstrata.cli.options import protect_input
 from docstrata.corpus.labels import label_key
 from docstrata.corpus.tables import DocumentSource, LabelUse, TableOptions, open_documents
-from docstrata.system.runtime import reuse_freed_memory
+from docstrata.system.runtime import reuse_freed_memory, spare_arrow_pandas
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +25,12 @@ def open_model_and_file(
     options: TableOptions,
     labels: LabelUse,
     out: Path | None = None,
+    cascade: bool = True,
 ) -> Iterator[tuple[Classifier, DocumentSource]]:
     protect_input(file, out)
     reuse_freed_memory()
-    classifier = Classifier.load(folder, device)
+    spare_arrow_pandas()
+    classifier = Classifier.load(folder, device, cascade)
     known = classifier.description
     options = replace(options, prefer_text=tuple(known.text_columns), prefer_label=known.label_column)
     if known.label_column is None:  # it may have been trained on a column for each label

@@ -53,6 +53,9 @@ OutTable = Annotated[
         help=".csv, .tsv, .jsonl, .parquet or .xlsx. By default, CSV on standard output.",
     ),
 ]
+NoCascade = Annotated[
+    bool, Option("--no-cascade", help="Have every member read every document, which is slower.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[
     str | None,

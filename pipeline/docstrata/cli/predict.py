@@ -30,6 +30,7 @@ def predict(
     lines: options.Lines = False,
     device: options.Device = None,
     precision: options.Precision = None,
+    no_cascade: options.NoCascade = False,
 ) -> None:
     """Predict each document's label or labels with their probabilities, or its number with an interval."""
     from docstrata.api.bulk import predict_stream
@@ -44,7 +45,7 @@ def predict(
     ).with_labels(label)
     notes, accepted = Counter[str](), 0
     with (
-        open_model_and_file(folder, device, file, table, "ignored", out) as (model, source),
+        open_model_and_file(folder, device, file, table, "ignored", out, not no_cascade) as (model, source),
         open_writer(out) as writer,
         progress("documents", None) as advance,
     ):

@@ -26,6 +26,7 @@ def serve(
         str, Option("--host", metavar="H", help="The address to listen on; 0.0.0.0 admits other machines.")
     ] = "127.0.0.1",
     device: options.Device = None,
+    no_cascade: options.NoCascade = False,
 ) -> None:
     """Serve a model's predictions and explanations over HTTP, with a page to try a text."""
     with _listen(host, port) as listener:  # first, since a model takes seconds to load
@@ -36,7 +37,7 @@ def serve(
         from docstrata.api.classifier import Classifier
         from docstrata.api.server import create_app
 
-        app = create_app(Classifier.load(folder, device))
+        app = create_app(Classifier.load(folder, device, not no_cascade))
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=SECONDS_TO_FINISH)
         logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
         # uvicorn calls these once it has shut down. A plain exit would wait for a batch that nobody wants.

@@ -1,5 +1,6 @@
 """From a Hugging Face model to the files of an `Encoder`: an int8 ONNX graph, a tokenizer and a card."""
 
+import io
 import logging
 import warnings
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from docstrata.encoder.fused_attention import fused_attention
 from docstrata.encoder.reading import CARD, GRAPH, TOKENIZER, Card, open_session
 from docstrata.models.pretrained import load_pretrained
 from docstrata.system.errors import UserError
@@ -53,29 +55,49 @@ def export(
 
 
 def int8_graph(model: Any, card: Card) -> bytes:
-    from onnxruntime.quantization import quantize_dynamic
-
     module = LastStates(model, card.layers).cpu().eval()
     text = np.random.default_rng(0).integers(model.config.vocab_size, size=card.window).tolist()
-    short, long = (torch.tensor([card.opening + each + card.closing]) for each in (text[:5], text))
-    # The quantiser's advice goes to the root logger, and would configure it if it had no handler.
-    logging.root.addHandler(silence := logging.NullHandler())
+    window = torch.tensor([card.opening + text + card.closing])
     try:
-        with scratch_folder(None) as scratch, warnings.catch_warnings(action="ignore"), torch.no_grad():
-            axes = {"pieces": {1: "length"}}
-            # The newer exporter takes several times as long, and needs a further package.
-            torch.onnx.export(
-                module, (short,), scratch / "fp32", input_names=["pieces"], dynamic_axes=axes, dynamo=False
-            )
-            # Seven-bit weights cannot overflow on a CPU without VNNI, so a model folder can move to one.
-            quantize_dynamic(scratch / "fp32", scratch / "int8", per_channel=True, reduce_range=True)
-            graph, expected = (scratch / "int8").read_bytes(), module(long)[0].mean(0)
-        found = torch.tensor(open_session(graph).run(None, {"pieces": long.numpy()})[0][0].mean(0))
+        with fused_attention(model):
+            graph = quantized(traced(module, card))
+        with torch.no_grad():
+            expected = module(window)[0].mean(0)
+        found = torch.tensor(open_session(graph).run(None, {"pieces": window.numpy()})[0][0].mean(0))
         if not torch.cosine_similarity(found, expected, 0) >= LEAST_LIKENESS:
             raise ValueError("its results change too much in int8")
     except Exception as error:  # tracing raises whatever the architecture does
         reason = str(error).strip().partition("\n")[0][:200]
         raise UserError(f"cannot export {card.name} to ONNX ({reason}); choose another encoder") from error
+    return graph
+
+
+def traced(module: torch.nn.Module, card: Card) -> bytes:
+    """An fp32 graph that reads one window of any length."""
+    graph, window = io.BytesIO(), torch.tensor([card.opening + [0] * 5 + card.closing])
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        axes = {"pieces": {1: "length"}}
+        # The newer exporter takes several times as long, and needs a further package.
+        torch.onnx.export(module, (window,), graph, input_names=["pieces"], dynamic_axes=axes, dynamo=False)  # type: ignore[arg-type]
+    return graph.getvalue()
+
+
+def quantized(graph: bytes) -> bytes:
+    from onnx import TensorProto
+    from onnxruntime.quantization import quantize_dynamic
+
+    # The quantiser's advice goes to the root logger, and would configure it if it had no handler.
+    logging.root.addHandler(silence := logging.NullHandler())
+    try:
+        with scratch_folder(None) as scratch, warnings.catch_warnings(action="ignore"):
+            (scratch / "fp32").write_bytes(graph)
+            quantize_dynamic(
+                scratch / "fp32",
+                scratch / "int8",
+                per_channel=True,
+                reduce_range=True,  # seven-bit weights cannot overflow on a CPU without VNNI
+                extra_options={"DefaultTensorType": TensorProto.FLOAT},  # of the fused attention's output
+            )
+            return (scratch / "int8").read_bytes()
     finally:
         logging.root.removeHandler(silence)
-    return graph

@@ -49,6 +49,10 @@ class Encoder:
         self.card, self.most_pieces = Card.model_validate_json(files[CARD]), most_pieces
         self.cache_folder: Path | None = None  # for encoded windows, unless the user names another
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a worker on another machine, which has neither this session nor this cache."""
+        return type(self), (self.files, self.most_pieces)
+
     @classmethod
     def from_folder(cls, folder: Path, most_pieces: int | str = "all") -> Self:
         return cls({name: (folder / name).read_bytes() for name in FILES}, most_pieces)

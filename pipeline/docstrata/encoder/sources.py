@@ -10,7 +10,7 @@ from docstrata.system.storage import content_hash, scratch_folder
 
 # What `auto` means.
 ENGLISH, MULTILINGUAL = "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-EXPORT_VERSION = 1  # raise it when `export` writes something else
+EXPORT_VERSION = 2  # raise it when `export` writes something else
 
 log = logging.getLogger(__name__)
 

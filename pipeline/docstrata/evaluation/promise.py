@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv
+import safetensors.numpy
 
 from docstrata.system.errors import UserError
 
@@ -47,6 +47,8 @@ class Promise:
     @classmethod
     def of(cls, held_out: Claims, groups: np.ndarray | None = None) -> Self:
         """`groups`, [documents], is -1 for a document that is in none."""
+        from scipy.special import betaincinv
+
         order = held_out.order()
         certainty, right, given = (column[order] for column in held_out)
         cuts = np.flatnonzero((np.diff(certainty, append=-1) < 0) & (given.cumsum() > 0))
@@ -65,6 +67,13 @@ class Promise:
 
         first = bounds(given * certainty.clip(max=MOST_CERTAINTY)).argmax()
         return cls(certainty[cuts[first:]], np.minimum.accumulate(bounds(right)[first:]))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**safetensors.numpy.load(data))
+
+    def to_bytes(self) -> bytes:
+        return safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in vars(self).items()})
 
     @property
     def highest(self) -> float:

@@ -1,7 +1,6 @@
 """Documents as every member is given them, in training and prediction alike."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -16,21 +15,41 @@ from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
 
 
-@dataclass(eq=False)
 class Documents:
-    tokens: pa.Table  # of schemas.TOKENS
-    encoded: EncodedDocuments  # their words, units and trees
-    encodings: np.ndarray | None = None  # [documents, width]: the frozen encoder's, if a stage stored them
-    computed: dict[str, np.ndarray] = field(
-        default_factory=dict
-    )  # what a member would otherwise work out twice
+    def __init__(
+        self,
+        tokens: pa.Table,
+        encoded: EncodedDocuments | Callable[[pa.Table], EncodedDocuments],
+        encodings: np.ndarray | None = None,
+    ) -> None:
+        """`encoded` may be a function of the tokens, so that they are parsed only if a member asks."""
+        self.tokens, self._encoded = tokens, encoded  # of schemas.TOKENS
+        self.encodings = encodings  # [documents, width]: the frozen encoder's, if a stage stored them
+        self._computed: dict[object, np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self.tokens)
 
+    @property
+    def encoded(self) -> EncodedDocuments:
+        """Their words, units and trees."""
+        if not isinstance(self._encoded, EncodedDocuments):
+            self._encoded = self._encoded(self.tokens)
+        return self._encoded
+
+    def once(self, reader: object, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """A row for each document, which `reader` need not compute again for these or any part of them."""
+        if reader not in self._computed:
+            self._computed[reader] = compute()
+        return self._computed[reader]
+
     def take(self, rows: np.ndarray) -> "Documents":
-        encodings = None if self.encodings is None else self.encodings[rows]
-        return Documents(self.tokens.take(rows), self.encoded.take(rows), encodings)
+        encoded = self._encoded.take(rows) if isinstance(self._encoded, EncodedDocuments) else self._encoded
+        taken = Documents(
+            self.tokens.take(rows), encoded, None if self.encodings is None else self.encodings[rows]
+        )
+        taken._computed = {reader: values[rows] for reader, values in self._computed.items()}
+        return taken
 
     def paragraph_vectors(self, model: ParagraphVectors) -> np.ndarray:
         """[documents, width]. They are inferred once, unless a stage has stored them."""

@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 
 from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
-from docstrata.models.characters import ALPHABET, N_CHARACTERS
 from docstrata.models.extras import PIECES, SUBWORD_VECTORS, TRANSFORMED
-from docstrata.ragged.batch import Batch, Forest, Segments
 from docstrata.ragged.indices import boundaries, ranges
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
+
+if TYPE_CHECKING:
+    from docstrata.ragged.batch import Batch
 
 
 @dataclass(eq=False)
@@ -112,8 +113,12 @@ class EncodedDocuments:
         by_unit = self.unit_lengths[units], self.unit_tokens[units], self.heads[units], self.relations[units]
         return EncodedDocuments(self.words[words], self.word_tokens[words], *by_unit, document_lengths)
 
-    def batch(self, documents: np.ndarray) -> Batch:
+    def batch(self, documents: np.ndarray) -> "Batch":
         """These documents, in this order, on the CPU."""
+        import torch
+
+        from docstrata.ragged.batch import Batch, Forest, Segments
+
         lengths = self.document_lengths[documents]
         units = ranges(self.unit_offsets[documents], lengths)
         words = self.words[ranges(self.word_offsets[documents], self.word_counts[documents])]
@@ -202,6 +207,8 @@ def encode(
 
 def _encode_characters(tokens: pa.Table) -> EncodedDocuments:
     """A document is one unit, whose "words" are its first characters, with a space between tokens."""
+    from docstrata.models.characters import ALPHABET, N_CHARACTERS
+
     texts = pc.utf8_slice_codeunits(pc.utf8_lower(pc.binary_join(tokens["words"], " ")), 0, N_CHARACTERS)
     lengths = pc.utf8_length(texts).to_numpy()
     numbers = np.zeros(256, dtype=np.int8)

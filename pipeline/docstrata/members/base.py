@@ -3,11 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow.compute as pc
-import torch
 
 from docstrata.config.sections import ModelSettings
 from docstrata.config.workspace import Workspace
@@ -16,6 +15,9 @@ from docstrata.inputs.documents import Documents, read_documents
 from docstrata.targets import Target
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import torch
 
 # The files of a model folder that a network and a linear baseline both use.
 WEIGHTS, PARAGRAPHS = "weights.safetensors", "paragraphs.safetensors"
@@ -28,7 +30,7 @@ class Setup:
     settings: ModelSettings
     target: Target
     vocabulary: Vocabulary
-    device: torch.device
+    device: "torch.device"  # or its name, in a model whose members do not use torch
 
     def paragraphs(self, read: Callable[[str], bytes]) -> ParagraphVectors | None:
         wanted = self.settings.paragraph_vector
@@ -83,6 +85,7 @@ class Member(ABC):
     source: ClassVar[str]  # its name in an explanation
     biases: np.ndarray  # [labels]: the scores of a document with no tokens
     can_explain = True
+    uses_torch: ClassVar[bool] = True
     prediction_cost = 1.0  # for each word, against that of tokenizing it and reading its n-grams
     # To explain, in words: the size of a batch, and the longest document that memory allows.
     explained_at_once, longest_explained = 15_000, 10**9

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
+import pyarrow.compute as pc
 
 from docstrata.encoder.reading import NAMES, Encoder, Spelling, spelt_out
 from docstrata.inputs.documents import Documents, read_encodings
@@ -18,6 +19,7 @@ HEAD = "encoder_head.safetensors"
 class EncoderMember(Member):
     source = "encoder"
     prediction_cost = 15.0
+    uses_torch = False
 
     def __init__(self, encoder: Encoder, head: Head, is_tuned: bool = False) -> None:
         self.encoder, self.head, self.biases, self.is_tuned = encoder, head, head.biases, is_tuned
@@ -45,12 +47,10 @@ class EncoderMember(Member):
     def vectors(self, documents: Documents) -> np.ndarray:
         if documents.encodings is not None and not self.is_tuned:
             return documents.encodings
-        if (key := f"{self.source} {self.is_tuned}") not in documents.computed:
-            documents.computed[key] = self.encoder.vectors(documents.tokens)
-        return documents.computed[key]
+        return documents.once(self.encoder, lambda: self.encoder.vectors(documents.tokens))
 
     def readable(self, documents: Documents) -> np.ndarray:
-        return documents.encoded.word_counts > 0
+        return pc.list_value_length(documents.tokens["words"]).to_numpy() > 0
 
     def token_scores(self, documents: Documents, directions: np.ndarray) -> np.ndarray:
         axes = directions @ self.head.weights.T  # [documents, width]

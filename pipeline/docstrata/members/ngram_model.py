@@ -1,15 +1,20 @@
-"""The n-gram member's linear model. It needs numpy and scipy only, and can explain itself."""
+"""The n-gram member's linear model. With numpy alone, it can predict and explain itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import safetensors.numpy
-from scipy import sparse
 
-from docstrata.baselines.character_ngrams import CharacterNgrams, character_scores_by_token
-from docstrata.baselines.ngrams import Ngrams, scores_by_token
+from docstrata.baselines.character_ngrams import character_matches
+from docstrata.baselines.ngrams import Matches, Ngrams, occurrences
+from docstrata.baselines.tally import Tally
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 LONGEST = 3
 VIEWS = ("phrases", "words", "characters")
@@ -23,13 +28,20 @@ class View:
     weights: np.ndarray  # [features, labels]
     idf: np.ndarray | None = None
 
-    def rows(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+    def values(self, tally: Tally) -> np.ndarray:
+        """[entries]"""
         values = (
-            np.ones(counts.nnz) if self.idf is None else (1 + np.log(counts.data)) * self.idf[counts.indices]
+            np.ones(len(tally.counts))
+            if self.idf is None
+            else (1 + np.log(tally.counts)) * self.idf[tally.columns]
         )
+        values /= np.sqrt(np.bincount(tally.documents, np.square(values)))[tally.documents]
+        return values
+
+    def rows(self, counts: "sparse.csr_matrix") -> "sparse.csr_matrix":
         owners = np.repeat(np.arange(counts.shape[0], dtype=np.int32), np.diff(counts.indptr))
-        values /= np.sqrt(np.bincount(owners, np.square(values)))[owners]
-        return sparse.csr_matrix((values.astype(np.float32), counts.indices, counts.indptr), counts.shape)
+        values = self.values(Tally(owners, counts.indices, counts.data))
+        return type(counts)((values.astype(np.float32), counts.indices, counts.indptr), counts.shape)
 
     def scores(self, ngrams: Ngrams) -> np.ndarray:
         return self.rows(ngrams.counts(self.features)) @ self.weights
@@ -66,17 +78,27 @@ class NgramModel:
         """[documents, labels]"""
         scores = [np.empty((0, len(self.biases)))]
         for table in tokens:
-            ngrams = Ngrams([table], LONGEST)
-            scores.append(self.phrases.scores(ngrams) + self.words.scores(ngrams))
-            if self.characters:
-                scores[-1] += self.characters.scores(CharacterNgrams([table]))
+            scores.append(np.zeros((len(table), len(self.biases))))
+            for view, found in self._matches(table):
+                tally = Tally.of(found.documents, found.columns)
+                scores[-1] += tally.product(view.values(tally), view.weights, len(table))
         return np.concatenate(scores) + self.biases
 
     def token_scores(self, tokens: pa.Table, directions: np.ndarray) -> np.ndarray:
-        phrases, words = (
-            scores_by_token(tokens, LONGEST, view.features, view.rows, view.weights, directions)
-            for view in (self.phrases, self.words)
-        )
-        if view := self.characters:
-            words += character_scores_by_token(tokens, view.features, view.rows, view.weights, directions)
-        return phrases + words
+        """An n-gram's part is shared equally among its occurrences, and then among their words."""
+        shares = np.zeros(len(pc.list_flatten(tokens["words"])))
+        for view, found in self._matches(tokens):
+            tally = Tally.of(found.documents, found.columns)
+            pushes = np.einsum("ij,ij->i", view.weights[tally.columns], directions[tally.documents])
+            parts = (view.values(tally) * pushes / tally.counts)[
+                tally.entries(found.documents, found.columns)
+            ]
+            shares += found.shared_among_tokens(parts, len(shares))
+        return shares
+
+    def _matches(self, tokens: pa.Table) -> Iterator[tuple[View, Matches]]:
+        found = occurrences(tokens, LONGEST)
+        yield self.phrases, found.among(self.phrases.features)
+        yield self.words, found.single_words().among(self.words.features)
+        if self.characters:
+            yield self.characters, character_matches(tokens, self.characters.features)

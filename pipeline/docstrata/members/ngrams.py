@@ -15,6 +15,7 @@ NGRAMS, HELD_OUT = "ngrams.safetensors", "ngram_scores.safetensors"
 
 class NgramMember(Member):
     source = "ngrams"
+    uses_torch = False
 
     def __init__(self, ngrams: NgramModel) -> None:
         self.ngrams, self.biases = ngrams, ngrams.biases

@@ -3,16 +3,22 @@
 from docstrata.config.sections import ModelSettings
 from docstrata.members.base import Member
 from docstrata.members.encoder import EncoderMember
-from docstrata.members.linear import LinearMember
-from docstrata.members.network import NetworkMember
 from docstrata.members.ngrams import NgramMember
 
-MEMBERS: dict[str, type[Member]] = {
-    "network": NetworkMember,
-    "linear": LinearMember,
-    "ngrams": NgramMember,
-    "encoder": EncoderMember,
-}
+MEMBERS: dict[str, type[Member]] = {"ngrams": NgramMember, "encoder": EncoderMember}
+
+
+def member_type(name: str) -> type[Member]:
+    """Two need torch or scipy, so they are imported only for a model that has them."""
+    if name == "network":
+        from docstrata.members.network import NetworkMember
+
+        return NetworkMember
+    if name == "linear":
+        from docstrata.members.linear import LinearMember
+
+        return LinearMember
+    return MEMBERS[name]
 
 
 def member_names(model: ModelSettings) -> list[str]:

@@ -19,6 +19,15 @@ def _known_keys_only(section: type[Section]) -> BeforeValidator:
     return BeforeValidator(known)
 
 
+class Exit(BaseModel):
+    """A place in the cascade where the members so far may answer without the rest."""
+
+    members: list[str]  # in the stack's order
+    mixture: Mixture
+    lead: float  # that their answer must pass
+    share: float  # of the held-out documents, which they answered
+
+
 class Description(BaseModel):
     labels: list[str]
     label_type: Literal["str", "int", "float", "bool"] = "str"  # of the labels given through Python
@@ -33,4 +42,5 @@ class Description(BaseModel):
     model: Annotated[ModelSettings, _known_keys_only(ModelSettings)]
     parser_credit: str | None
     fusion: Mixture | None = None  # of a stack of several, in its members' order
+    cascade: list[Exit] = []
     provenance: dict[str, Any] | None = None  # the version, the data and the train.* settings that made it

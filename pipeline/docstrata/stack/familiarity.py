@@ -11,15 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import safetensors.numpy
-from scipy import sparse
 
-from docstrata.baselines.ngrams import Ngrams
+from docstrata.baselines.ngrams import look_up, occurrences
+from docstrata.baselines.tally import Tally
 
 FLAGGED_SHARE = 0.02  # of the held-out documents
 FEWEST_DOCUMENTS, MOST_DOCUMENTS = 20, 2400  # to fit on
 COMMON_WORDS, HASHED_WIDTH = 256, 384
 ORDINARY_SHARE = 0.8  # a text with this much of the common words is never flagged, however it orders them
 WEIGHTS = {"known": 2, "style": 1, "distance": 1, "direction": 2}
+WORD_SIGNS = 2  # the first of those, which need no encoder
 SHRINKAGE = {
     "style": 0.5,
     "distance": 0.1,
@@ -34,7 +35,7 @@ class Familiarity:
     common: np.ndarray  # indices of the commonest words
     arrays: dict[str, np.ndarray] = field(default_factory=dict)  # each sign's centre and whitening matrix
     scales: np.ndarray = field(default_factory=lambda: np.ones(1))  # [signs]
-    threshold: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    threshold: np.ndarray = field(default_factory=lambda: np.zeros(1))  # with all signs, and the words' alone
 
     @classmethod
     def fit(cls, tokens: pa.Table, vectors: np.ndarray | None, folds: np.ndarray) -> Self:
@@ -46,7 +47,8 @@ class Familiarity:
         by_fold = [cls._of(*part(folds != fold))._signs(*part(folds == fold))[0] for fold in np.unique(folds)]
         signs = np.concatenate(by_fold)
         scales = list(WEIGHTS.values())[: signs.shape[1]] / signs.std(0).clip(min=1e-3)
-        threshold = np.quantile(signs @ scales, [FLAGGED_SHARE], method="weibull")
+        sums = [signs @ scales, signs[:, :WORD_SIGNS] @ scales[:WORD_SIGNS]]
+        threshold = np.quantile(sums, FLAGGED_SHARE, 1, method="weibull")
         # A fit on more documents would find everything more familiar, and the threshold would not suit it.
         return replace(
             cls._of(*part(folds != np.bincount(folds).argmax())), scales=scales, threshold=threshold
@@ -62,27 +64,28 @@ class Familiarity:
         return safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in arrays.items()})
 
     def margins(self, tokens: pa.Table, vectors: np.ndarray | None) -> np.ndarray:
-        """[documents]: below 0 for one that is unfamiliar."""
+        """[documents]: below 0 for one that is unfamiliar. Without `vectors`, its words alone tell."""
         signs, is_ordinary = self._signs(tokens, vectors)
-        margins = signs @ self.scales - self.threshold
+        margins = signs @ self.scales[: signs.shape[1]] - self.threshold[-1 if vectors is None else 0]
         return np.where(is_ordinary, margins.clip(min=0), margins)
 
     def word_vectors(self, tokens: pa.Table) -> np.ndarray:
         """[documents, HASHED_WIDTH], of length 1: TF-IDF, for a model that has no encoder."""
-        counts = Ngrams([tokens], 1).counts(self.words)
-        counts.data = (1 + np.log(counts.data)) * np.log((self.frequencies.max() + 1) / self.frequencies)[
-            counts.indices
-        ]
-        places = np.arange(len(self.words)), self.words % HASHED_WIDTH
-        hashing = sparse.csr_matrix(
-            (np.where(self.words >> 63, 1.0, -1.0), places), (len(self.words), HASHED_WIDTH)
+        tally, vectors = self._tally(tokens)[0], np.zeros((len(tokens), HASHED_WIDTH))
+        hashes, rarity = (
+            self.words[tally.columns],
+            (self.frequencies.max() + 1) / self.frequencies[tally.columns],
         )
-        return _unit((counts @ hashing).toarray()).astype(np.float32)
+        values = np.where(hashes >> 63, 1, -1) * (1 + np.log(tally.counts)) * np.log(rarity)
+        np.add.at(vectors, (tally.documents, hashes % HASHED_WIDTH), values)
+        return _unit(vectors).astype(np.float32)
 
     @classmethod
     def _of(cls, tokens: pa.Table, vectors: np.ndarray | None) -> Self:
-        counts = (ngrams := Ngrams([tokens], 1)).counts(words := ngrams.distinct())
-        own = cls(words, counts.getnnz(0), np.argsort(-counts.sum(0).A1, kind="stable")[:COMMON_WORDS])
+        found = occurrences(tokens, 1)
+        words, columns, totals = np.unique(found.hashes, return_inverse=True, return_counts=True)
+        counts = Tally.of(found.documents, columns)
+        own = cls(words, np.bincount(counts.columns), np.argsort(-totals, kind="stable")[:COMMON_WORDS])
         for name, rows in own._spaces(tokens, counts, vectors).items():
             own.arrays[f"{name}.centre"] = rows.mean(0)
             rows = own._centred(name, rows).astype(float)
@@ -93,20 +96,31 @@ class Familiarity:
 
     def _signs(self, tokens: pa.Table, vectors: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """[documents, signs], in the order of WEIGHTS, and whether each document is of common words."""
-        counts = (ngrams := Ngrams([tokens], 1)).counts(self.words)
-        distinct = ngrams.shards[0][1].getnnz(1).clip(min=1)
+        counts, distinct = self._tally(tokens)
         # The mean log frequency of its words, in which an unknown one counts as half a document's.
-        signs = [counts.sign() @ np.log(2 * self.frequencies + 1) / distinct]
+        logs = np.log(2 * self.frequencies[counts.columns] + 1)
+        signs = [np.bincount(counts.documents, logs, len(tokens)) / distinct.clip(min=1)]
         for name, rows in (spaces := self._spaces(tokens, counts, vectors)).items():
             whitened = self._centred(name, rows) @ self.arrays[f"{name}.whitening"]
             signs.append(-np.log(np.square(whitened).sum(1) + 1e-6))  # Mahalanobis's distance
         return np.column_stack(signs), np.square(spaces["style"]).sum(1) >= ORDINARY_SHARE
 
-    def _spaces(
-        self, tokens: pa.Table, counts: sparse.csr_matrix, vectors: np.ndarray | None
-    ) -> dict[str, np.ndarray]:
+    def _tally(self, tokens: pa.Table) -> tuple[Tally, np.ndarray]:
+        """Of the words that it knows, and [documents]: the distinct words of each, known or not."""
+        found = occurrences(tokens, 1)
+        hashes, columns = np.unique(found.hashes, return_inverse=True)
+        every = Tally.of(found.documents, columns)
+        known, columns = look_up(hashes[every.columns], self.words)
+        distinct = np.bincount(every.documents, minlength=len(tokens))
+        return Tally(every.documents[known], columns, every.counts[known]), distinct
+
+    def _spaces(self, tokens: pa.Table, counts: Tally, vectors: np.ndarray | None) -> dict[str, np.ndarray]:
         lengths = pc.list_value_length(tokens["words"]).to_numpy().clip(min=1)
-        style = {"style": np.sqrt(counts[:, self.common].toarray() / lengths[:, None])}
+        places = np.full(len(self.words), -1)  # the words that are not common share a last column
+        places[self.common] = np.arange(len(self.common))
+        common = np.zeros((len(tokens), len(self.common) + 1))
+        common[counts.documents, places[counts.columns]] = counts.counts
+        style = {"style": np.sqrt(common[:, :-1] / lengths[:, None])}
         return style if vectors is None else style | {"distance": vectors, "direction": vectors}
 
     def _centred(self, name: str, rows: np.ndarray) -> np.ndarray:

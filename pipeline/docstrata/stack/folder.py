@@ -11,13 +11,14 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 from docstrata.stack.stack import FORMAT, MANIFEST, VERSION_KEY, VOCABULARY, Stack, from_files
 from docstrata.system.errors import UserError
 from docstrata.system.storage import scratch_folder
+
+if TYPE_CHECKING:
+    import torch
 
 # Written beside a model by `docstrata train`. Prediction needs none of them.
 REPORT, METRICS, SOURCE = "report.html", "metrics.json", "trained_on.json"
@@ -45,7 +46,7 @@ def write_model(model: Stack, folder: Path, extras: Mapping[str, Path] | None = 
     _move_in(folder)
 
 
-def read_model(folder: Path, device: torch.device) -> Stack:
+def read_model(folder: Path, device: "torch.device | str | None") -> Stack:
     if (manifest := _read(folder, MANIFEST)) is None:
         raise UserError(f"{folder} is not a model folder: it has no {MANIFEST}; give one that training wrote")
     files, name = {MANIFEST: manifest}, MANIFEST

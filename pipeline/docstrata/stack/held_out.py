@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from docstrata.evaluation.promise import Promise
 from docstrata.system.storage import table_bytes
+from docstrata.targets import Target
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class HeldOut:
         return cls(
             table["document"].to_numpy(), table["label"].to_pylist(), logits, table["group"].to_numpy()
         )
+
+    def promise(self, target: Target) -> Promise:
+        return Promise.of(target.claims(pa.table(target.columns(self.logits)), self.cells), self.groups)
 
     def to_bytes(self) -> bytes:
         logits = pa.FixedSizeListArray.from_arrays(self.logits.astype(float).ravel(), self.logits.shape[1])

@@ -16,12 +16,14 @@ from docstrata.evaluation.summary import STACK
 from docstrata.members.base import Fitted, Task
 from docstrata.members.encoder import EncoderMember
 from docstrata.members.history import one_epoch
-from docstrata.members.registry import MEMBERS, member_names
+from docstrata.members.registry import member_names, member_type
+from docstrata.stack.cascade import choose_exits
 from docstrata.stack.limits import record_limits
 from docstrata.stack.stack import Stack
 from docstrata.stack.weighing import Judge, Members, in_folds
 from docstrata.system.runtime import process_rank
 from docstrata.system.schemas import VALIDATION
+from docstrata.targets.mixture import Mixture
 
 TUNED = "tuned encoder"
 
@@ -33,7 +35,7 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
     judge, names, tried = Judge(task), member_names(task.settings), dict[str, Fitted]()
     for name in reversed(names):  # the network comes last, so that the n-grams can teach it
         with timing(task.work, name):
-            tried[name] = judge.scored(MEMBERS[name].fit(replace(task, teacher=tried.get("ngrams"))))
+            tried[name] = judge.scored(member_type(name).fit(replace(task, teacher=tried.get("ngrams"))))
     for name in task.settings.extra_members:
         tried[name] = judge.doubted(tried[name])
     kept = {name: tried[name] for name in names}
@@ -47,18 +49,31 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
         if not judge.pays(name, kept if name == "network" else _encoders_peers(kept)):
             log.info("the %s is dropped, since what it adds does not pay for its cost in prediction", name)
             del kept[name]
-    stack.members, stack.mixture = {name: each.member for name, each in kept.items()}, judge.weigh(kept)
-    if (
-        kept.keys() - {"network", "linear"}
-        and task.work.settings("train", TrainSettings).class_weights == "balanced"
-    ):
-        stack.mixture = task.target.balanced(stack.mixture, judge.truth)
+    stack.members, stack.mixture = {name: each.member for name, each in kept.items()}, _mixture(judge, kept)
     scores, truth = judge.held_out(kept, in_folds(kept))
     stack.description.target_state = task.target.settled(logits := stack.mixture.logits(*scores), truth).state
     _describe_members(stack, task.work)
+    cheap = [(list(each), _mixture(judge, each)) for each in _cheap_stacks(kept)]
+    by_name = dict(zip(kept, scores, strict=True))
+    stack.description.cascade, cascaded = choose_exits(stack.target, logits, by_name, cheap)
     if not process_rank():
-        record_limits(stack, task, logits, in_folds(kept))
+        record_limits(stack, task, logits, in_folds(kept), cascaded)
     return _renamed(_history(stack, judge, kept, tried), task.target.metric)
+
+
+def _mixture(judge: Judge, members: Members) -> Mixture:
+    mixture, task = judge.weigh(members), judge.task
+    is_balanced = task.work.settings("train", TrainSettings).class_weights == "balanced"
+    # A network or a linear baseline has learnt the balance already.
+    needs_balance = is_balanced and members.keys() - {"network", "linear"}
+    return task.target.balanced(mixture, judge.truth) if needs_balance else mixture
+
+
+def _cheap_stacks(members: Members) -> list[Members]:
+    """The cheapest member, then the two cheapest, and so on, up to the encoder."""
+    costs = {name: each.member.prediction_cost for name, each in members.items()}
+    limits = sorted({cost for cost in costs.values() if cost < costs.get("encoder", 0)})
+    return [{name: members[name] for name in members if costs[name] <= limit} for limit in limits]
 
 
 def _renamed(history: Any, metric: Metric) -> Any:

@@ -3,40 +3,53 @@
 import hashlib
 import io
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import torch
 
 from docstrata.config.baselines import RECIPES
-from docstrata.config.sections import ModelSettings
+from docstrata.config.sections import SHIPPED_COMPOSERS, ModelSettings
 from docstrata.evaluation.promise import Claims, Promise
 from docstrata.inputs.documents import Documents
 from docstrata.members.base import Member, Setup
 from docstrata.members.encoder import EncoderMember
-from docstrata.members.registry import MEMBERS, member_names
-from docstrata.models.composers import COMPOSERS
-from docstrata.stack.description import Description
+from docstrata.members.registry import MEMBERS, member_names, member_type
+from docstrata.stack.description import Description, Exit
 from docstrata.stack.familiarity import FEWEST_DOCUMENTS, Familiarity
 from docstrata.stack.held_out import HeldOut
 from docstrata.system.errors import UserError
+from docstrata.system.runtime import choose_device
 from docstrata.system.storage import json_bytes, table_bytes
 from docstrata.targets import TARGETS, Target
 from docstrata.targets.mixture import Mixture
+from docstrata.text.splitter import SPLITTER, Splitter
 from docstrata.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import torch
 
 FORMAT, VERSION_KEY = 3, "docstrata_format"
 MANIFEST, VOCABULARY, PARSER = "model.json", "vocabulary.parquet", "parser.safetensors"
 HELD_OUT, FAMILIARITY = "held_out.parquet", "familiarity.safetensors"
+WHOLE, CASCADED = "promise.safetensors", "cascade_promise.safetensors"
 UNFAMILIAR = "unfamiliar"  # a prediction's note
 TRAIN_AGAIN = f"train it again with this version, on at least {FEWEST_DOCUMENTS} documents"
 
 MemberType = TypeVar("MemberType", bound=Member)
+
+
+class Answer(NamedTuple):
+    """Of those documents that the same members answered."""
+
+    rows: np.ndarray
+    documents: Documents
+    stack: "Stack"  # of those members
+    logits: np.ndarray
 
 
 @dataclass(eq=False)
@@ -45,9 +58,11 @@ class Stack:
     vocabulary: Vocabulary
     members: dict[str, Member]
     parser_weights: bytes | None = None
-    # An older model has neither of these, and one of very few documents lacks the second.
+    # An older model has none of these, and one of very few documents lacks the second.
     held_out: HeldOut | None = None
     familiarity: Familiarity | None = None
+    splitter: Splitter | None = None
+    promises: dict[str, Promise] = field(default_factory=dict)  # by their files' names
 
     @property
     def target(self) -> Target:
@@ -64,22 +79,72 @@ class Stack:
         self.description.fusion = None if alone else mixture
 
     @property
-    def device(self) -> torch.device:
-        return getattr(next(iter(self.members.values())), "device", torch.device("cpu"))
+    def device(self) -> "torch.device":
+        import torch
+
+        return torch.device(getattr(next(iter(self.members.values())), "device", "cpu"))
+
+    @property
+    def device_type(self) -> str:
+        return self.device.type if any(each.uses_torch for each in self.members.values()) else "cpu"
 
     def member(self, kind: type[MemberType]) -> MemberType | None:
         return next((each for each in self.members.values() if isinstance(each, kind)), None)
 
+    def scores(self, documents: Documents) -> list[np.ndarray]:
+        """Of every member."""
+        return [documents.once(each, partial(each.scores, documents)) for each in self.members.values()]
+
+    def answers(self, documents: Documents) -> Iterator[Answer]:
+        """The cascade: at each exit, the documents leave whose answer further members would hardly change."""
+        rows = np.arange(len(documents))
+        for place in self.description.cascade:
+            cheap = self._only(place)
+            leads = self.target.leads(logits := cheap.logits(documents))
+            assert leads is not None
+            if len(leaving := np.flatnonzero(leads > place.lead)):
+                yield Answer(rows[leaving], documents.take(leaving), cheap, logits[leaving])
+            if not len(staying := np.flatnonzero(~(leads > place.lead))):
+                return
+            rows, documents = rows[staying], documents.take(staying)
+        yield Answer(rows, documents, self.without_cascade(), self.mixture.logits(*self.scores(documents)))
+
     def logits(self, documents: Documents) -> np.ndarray:
         """[documents, labels], calibrated."""
-        return self.mixture.logits(*(member.scores(documents) for member in self.members.values()))
+        return in_order([(each.rows, each.logits) for each in self.answers(documents)])
 
-    @cached_property
+    def logits_and_familiarities(self, documents: Documents) -> tuple[np.ndarray, np.ndarray]:
+        answers = list(self.answers(documents))
+        return (
+            in_order([(each.rows, each.logits) for each in answers]),
+            in_order([(each.rows, each.stack.familiarities(each.documents)) for each in answers]),
+        )
+
+    def readable(self, documents: Documents) -> np.ndarray:
+        """[documents]: whether any member finds something to read."""
+        found = np.zeros(len(documents), bool)
+        for member in reversed(self.members.values()):  # the encoder can tell without a parse
+            if len(rest := np.flatnonzero(~found)):
+                found[rest] = member.readable(documents.take(rest) if found.any() else documents)
+        return found
+
+    def without_cascade(self) -> "Stack":
+        """Every member reads every document."""
+        if not self.description.cascade:
+            return self
+        return replace(self, description=self.description.model_copy(update={"cascade": []}))
+
+    def _only(self, place: Exit) -> "Stack":
+        stack = replace(self.without_cascade(), members={name: self.members[name] for name in place.members})
+        stack.mixture = place.mixture
+        return stack
+
+    @property
     def promise(self) -> Promise:
         if self.held_out is None:
             raise UserError("this model is older than promises of precision; train it again")
-        predictions = pa.table(self.target.columns(self.held_out.logits))
-        return Promise.of(self.target.claims(predictions, self.held_out.cells), self.held_out.groups)
+        stored = self.promises.get(CASCADED if self.description.cascade else WHOLE)
+        return stored or self.held_out.promise(self.target)
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
         """A prediction that has a note is never accepted."""
@@ -112,7 +177,12 @@ class Stack:
     def files(self) -> dict[str, bytes]:
         files = {VOCABULARY: table_bytes(self.vocabulary.table)}
         files |= {PARSER: self.parser_weights} if self.parser_weights else {}
-        for name, part in ((HELD_OUT, self.held_out), (FAMILIARITY, self.familiarity)):
+        files |= {SPLITTER: self.splitter.rules} if self.splitter else {}
+        for name, part in (
+            (HELD_OUT, self.held_out),
+            (FAMILIARITY, self.familiarity),
+            *self.promises.items(),
+        ):
             files |= {name: part.to_bytes()} if part else {}
         for name, member in self.members.items():
             if taken := (own := member.files()).keys() & {*files, MANIFEST}:
@@ -124,10 +194,17 @@ class Stack:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the files, so it opens wherever a model folder would."""
-        return from_files, (self.files(), self.device.type)
+        return from_files, (self.files(), self.device_type)
 
 
-def from_files(files: Mapping[str, bytes], device: torch.device | str) -> Stack:
+def in_order(parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """From pairs of some documents' places and their values."""
+    rows, values = map(np.concatenate, zip(*parts, strict=True))
+    return values[np.argsort(rows)]
+
+
+def from_files(files: Mapping[str, bytes], device: "torch.device | str | None") -> Stack:
+    """With no `device`, on a GPU if there is one."""
     manifest = json.loads(files[MANIFEST])
     if manifest[VERSION_KEY] < 3 and manifest["model"]["name"] in RECIPES:  # it had no model.recipe
         manifest["model"]["recipe"] = manifest["model"]["name"]
@@ -135,17 +212,33 @@ def from_files(files: Mapping[str, bytes], device: torch.device | str) -> Stack:
     require_registered(description.model, description.target)
     vocabulary = Vocabulary(pq.ParquetFile(io.BytesIO(files[VOCABULARY])).read(), description.vocab)
     stack = Stack(description, vocabulary, {}, None if description.trees == "none" else files[PARSER])
-    device = torch.device(device if torch.cuda.is_available() else "cpu")
-    setup = Setup(description.model, stack.target, vocabulary, device)
-    stack.members = {name: MEMBERS[name].load(files, setup) for name in member_names(description.model)}
+    kinds = {name: member_type(name) for name in member_names(description.model)}
+    place: Any = _torch_device(device) if any(kind.uses_torch for kind in kinds.values()) else "cpu"
+    setup = Setup(description.model, stack.target, vocabulary, place)
+    stack.members = {name: kind.load(files, setup) for name, kind in kinds.items()}
+    stack.splitter = Splitter(files[SPLITTER]) if SPLITTER in files else None
+    stack.promises = {name: Promise.from_bytes(files[name]) for name in (WHOLE, CASCADED) if name in files}
     stack.held_out = HeldOut.from_bytes(files[HELD_OUT]) if HELD_OUT in files else None
     stack.familiarity = Familiarity.from_bytes(files[FAMILIARITY]) if FAMILIARITY in files else None
     return stack
 
 
+def _torch_device(wanted: "torch.device | str | None") -> "torch.device":
+    import torch
+
+    if wanted is None:
+        return choose_device()
+    return torch.device(wanted if torch.cuda.is_available() else "cpu")
+
+
 def require_registered(model: ModelSettings, target: str) -> None:
-    needs: list[tuple[str, str, Mapping[str, Any]]] = [("composer", model.composer, COMPOSERS)]
-    needs += [("member", name, MEMBERS) for name in model.extra_members]
+    needs: list[tuple[str, str, Mapping[str, Any]]] = [
+        ("member", name, MEMBERS) for name in model.extra_members
+    ]
+    if model.composer not in SHIPPED_COMPOSERS:
+        from docstrata.models.composers import COMPOSERS
+
+        needs.append(("composer", model.composer, COMPOSERS))
     needs += [("target", target, TARGETS)] * (target != "auto")
     for kind, name, registry in needs:
         if name not in registry:

@@ -1,6 +1,7 @@
 """The frozen encoder's vector for each labelled document. It ignores the split, so folds share it."""
 
 import logging
+from functools import partial
 
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.encoder.reading import NAMES, Encoder
 from docstrata.encoder.sources import export_folder
 from docstrata.encoder.window_cache import WindowCache
+from docstrata.system.cluster import ray_address
 from docstrata.system.parallel import map_shards
 from docstrata.system.schemas import DOCUMENT_VECTORS
 from docstrata.system.storage import (
@@ -45,14 +47,18 @@ def run(work: Workspace) -> None:
         names = {"label": labels, "vector": list(encoder.name_vectors(labels))}
         write_table(folder / NAMES, pa.table(names))
 
-        def encode(tokens: pa.Table) -> pa.Table:
-            return pa.table([list(encoder.vectors(tokens))], schema=DOCUMENT_VECTORS)
-
         reused_before = WindowCache.windows_reused
         rows = rows_to_read(work, ParseSettings(unlabelled=False))
         shards = read_selected(work.table("tokens"), rows, ["words", "starts", "ends"])
-        encoded = map_shards(encode, shards, int(rows.sum()), "encode", True, work.state)
+        # On one machine, threads share one copy of the graph and are as fast as processes.
+        encoded = map_shards(
+            partial(encode_shard, encoder), shards, int(rows.sum()), "encode", not ray_address(), work.state
+        )
         for table in with_unread_rows(encoded, rows):
             write(table)
         if reused := WindowCache.windows_reused - reused_before:
             log.info("the encoder reused %s windows of text that it had read before", f"{reused:,}")
+
+
+def encode_shard(encoder: Encoder, tokens: pa.Table) -> pa.Table:
+    return pa.table([list(encoder.vectors(tokens))], schema=DOCUMENT_VECTORS)

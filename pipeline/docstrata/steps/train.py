@@ -14,6 +14,7 @@ from docstrata.stack.folder import write_model
 from docstrata.stack.selection import fit_members
 from docstrata.system.runtime import choose_device, flushing_denormals, process_rank
 from docstrata.system.storage import write_json
+from docstrata.text.splitter import stored_splitter
 from docstrata.training.loop import Epoch
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ def run(work: Workspace, on_epoch: Callable[[Epoch], None] | None = None) -> Non
     # Only networks share their work among processes.
     if process_rank() and "network" not in member_names(task.settings):
         return
+    stack.splitter = stored_splitter(work.data)
     history = fit_members(stack, replace(task, on_epoch=on_epoch))
     if not process_rank():
         write_model(stack, work.model)

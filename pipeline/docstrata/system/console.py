@@ -52,6 +52,15 @@ def command_line() -> Iterator[None]:
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
+    except ModuleNotFoundError as error:
+        if error.name is None or error.name.startswith("docstrata"):
+            raise
+        package, cure = (
+            error.name.partition(".")[0],
+            "install the whole of docstrata, and not docstrata-predict",
+        )
+        print(f"error: this needs the package {package}, which is missing; {cure}", file=sys.stderr)
+        raise SystemExit(2) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
     finally:

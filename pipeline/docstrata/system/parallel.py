@@ -15,8 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from joblib.externals import loky
-from joblib.parallel import ParallelBackendBase
 
 from docstrata.system import runtime
 from docstrata.system.cluster import map_on_ray, ray_address
@@ -75,6 +73,9 @@ def _map_on_workers(
     function: Callable[[pa.Table], pa.Table], shards: Iterable[pa.Table], workers: int
 ) -> Iterator[pa.Table]:
     """loky's processes need no __main__ guard in the caller's script."""
+    from joblib.externals import loky
+    from joblib.parallel import ParallelBackendBase
+
     threads = str(max(loky.cpu_count() // workers, 1))
     pool = loky.ProcessPoolExecutor(
         workers,

@@ -44,6 +44,12 @@ def choose_device(name: str | None = None) -> "torch.device":
     return torch.device(name)
 
 
+def asked_device(name: str | None) -> str | None:
+    """The named device, else DOCSTRATA_DEVICE's, else None. Only a name other than cpu needs torch."""
+    name = name or os.environ.get("DOCSTRATA_DEVICE") or None
+    return name if name in (None, "cpu") else str(choose_device(name))
+
+
 def worker_count() -> int:
     """DOCSTRATA_WORKERS, else every core that this process may use."""
     if wanted := os.environ.get("DOCSTRATA_WORKERS"):
@@ -76,6 +82,18 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 1 << 28)
         libc.mallopt(trim_threshold, 1 << 30)
+
+
+def spare_arrow_pandas() -> None:
+    """Arrow imports pandas on its first array, which takes longer than a prediction, unless it finds none."""
+    if own_process and "pandas" not in sys.modules:
+        import pyarrow as pa
+
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            pa.array([0])
+        finally:
+            del sys.modules["pandas"]
 
 
 def stop_with(pid: int, last_words: str = "") -> None:

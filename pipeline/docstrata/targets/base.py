@@ -191,6 +191,16 @@ class Target(ABC):
         """[documents]: how likely each cell is to be wrong, on any scale; 0 if the model agrees."""
         return self.mistakes(predictions, cells)
 
+    # Answering early. A target without these has no cascade.
+
+    def leads(self, logits: np.ndarray) -> np.ndarray | None:
+        """[documents]: how far a logit would have to move for the answer to change."""
+        return None
+
+    def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
+        """[documents]: the fall in the `metric` that `logits` expect, if the answer of `rough` is given."""
+        raise NotImplementedError
+
     # Explaining.
 
     @abstractmethod

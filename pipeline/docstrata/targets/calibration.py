@@ -1,8 +1,8 @@
 """Temperature scaling, for scores of classes."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+
+from docstrata.targets.logistic import log_softmax, softmax
 
 TEMPERATURE_RANGE = (0.05, 20.0)
 
@@ -14,17 +14,19 @@ def softened_targets(labels: np.ndarray, n_labels: int) -> np.ndarray:
 
 
 def log_loss(logits: np.ndarray, labels: np.ndarray) -> float:
-    return -float(log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels].mean())
+    return -float(log_softmax(logits.astype(float))[np.arange(len(labels)), labels].mean())
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    from scipy.optimize import minimize_scalar
+
     targets = softened_targets(labels, logits.shape[1])
 
     def loss(log_temperature: float) -> float:
-        return -float((targets * log_softmax(logits.astype(float) / np.exp(log_temperature), axis=1)).sum())
+        return -float((targets * log_softmax(logits.astype(float) / np.exp(log_temperature))).sum())
 
     return float(np.exp(minimize_scalar(loss, bounds=np.log(TEMPERATURE_RANGE), method="bounded").x))
 
 
 def probabilities(logits: np.ndarray, temperature: float) -> np.ndarray:
-    return softmax(logits.astype(float) / temperature, axis=1)
+    return softmax(logits.astype(float) / temperature)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from docstrata.targets.calibration import softened_targets
+from docstrata.targets.logistic import log_softmax
 
 # The priors' deviations, of a log weight from the others' and of a bias. A few documents move them little.
 WEIGHT_DEVIATION, BIAS_DEVIATION = 0.7, 0.2
@@ -44,7 +43,7 @@ def fit_mixture(
     targets = softened_targets(labels, centred.shape[2])
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(logits, axis=1)
+        logs = log_softmax(logits)
         return -(targets * logs).sum(), np.exp(logs) - targets
 
     return _fit(centred, loss, prior, anchored, BIAS_DEVIATION, np.empty((0, centred.shape[2])))
@@ -76,6 +75,8 @@ def _fit(
     bias_deviation: float,
     patterns: np.ndarray,
 ) -> Mixture:
+    from scipy.optimize import minimize
+
     spreads = np.sqrt(np.square(centred).mean((1, 2))).clip(min=1e-6)
     centred /= spreads[:, None, None]
     (n_models, _, n_labels), expected = centred.shape, np.log(prior)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import logsumexp, softmax
 
 from docstrata.config.sections import TrainSettings
 from docstrata.corpus.classes import read_classes, sole_label
@@ -20,6 +19,7 @@ from docstrata.evaluation.scores import Scores, score
 from docstrata.system.errors import UserError
 from docstrata.targets.base import LABEL_TYPES, Target, Validation
 from docstrata.targets.calibration import fit_temperature, log_loss, probabilities
+from docstrata.targets.logistic import logsumexp, softmax
 from docstrata.targets.mixture import Mixture, fit_mixture
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class OneLabel(Target):
         return fit_mixture(scores, truth, prior, anchored)
 
     def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        return logsumexp(logits, axis=1) - logits[np.arange(len(truth)), truth]
+        return logsumexp(logits) - logits[np.arange(len(truth)), truth]
 
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         return Validation(float(np.mean(self.decide(logits) == truth)), log_loss(logits, truth))
@@ -144,6 +144,13 @@ class OneLabel(Target):
         own = np.array([predictions[f"p_{cell}"][row].as_py() for row, cell in enumerate(cells)])
         return (1 - own) * (self.mistakes(predictions, cells) > 0)
 
+    def leads(self, logits: np.ndarray) -> np.ndarray:
+        return np.ptp(np.sort(logits)[:, -2:], axis=1)
+
+    def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
+        chances = self.probabilities(logits)
+        return chances.max(1) - chances[np.arange(len(logits)), self.decide(rough)]
+
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         return self.decide(logits)[:, None].tolist()
 
@@ -151,7 +158,7 @@ class OneLabel(Target):
         """Each decision's log-odds."""
         chosen = np.eye(logits.shape[1], dtype=bool)[decisions]
         others = np.where(chosen, -np.inf, logits)
-        return logits[chosen] - logsumexp(others, axis=1), chosen - softmax(others, axis=1)
+        return logits[chosen] - logsumexp(others), chosen - softmax(others)
 
     def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
         return [

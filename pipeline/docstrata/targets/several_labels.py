@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit, logit
 
 from docstrata.config.sections import TrainSettings
 from docstrata.corpus.labels import LabelColumn, sort_labels
@@ -20,6 +19,7 @@ from docstrata.evaluation.label_set_scores import LabelSetScores, document_f1, s
 from docstrata.evaluation.metrics import MICRO_F1
 from docstrata.evaluation.promise import Claims
 from docstrata.targets.base import LABEL_TYPES, Target, Validation
+from docstrata.targets.logistic import expit, logit
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
 from docstrata.targets.tag_cells import as_cell, known_tags, read_tags
 
@@ -137,6 +137,15 @@ class SeveralLabels(Target):
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
         given = self._indicators(self.answered(predictions))
         return Claims(self.certainty(predictions), (given & self._indicators(cells)).sum(1), given.sum(1))
+
+    def leads(self, logits: np.ndarray) -> np.ndarray:
+        return np.abs(logits - logit(self.threshold)).min(1)
+
+    def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
+        """A label is worth its probability's excess over the threshold, as a share of all that are given."""
+        given = self.decide(logits)
+        changes = (given.astype(int) - self.decide(rough)) * (self.probabilities(logits) - self.threshold)
+        return changes.sum(1).clip(min=0) * len(given) / max(given.sum(), 1)
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         """The labels given, likeliest first; or if none is, the one that came nearest."""

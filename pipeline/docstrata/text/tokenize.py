@@ -1,8 +1,8 @@
 """Words, sentences and paragraphs, with their offsets in the original text."""
 
 import unicodedata
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +15,7 @@ from docstrata.text.cleaning import LATEST_RULES, blank_markup, piece_starts, pl
 from docstrata.text.language_codes import MIXED, is_known_language, spacy_languages
 from docstrata.text.lists import list_openings
 from docstrata.text.scripts import script_openings, space_out
+from docstrata.text.splitter import Splitter, rules_of
 
 # A tokenizer's string store grows with every new word, so a long stream starts afresh now and then.
 _MOST_STORED_STRINGS = 500_000
@@ -46,20 +47,31 @@ def load_spacy(language: str) -> tuple[Any, Any]:
     return pipeline.tokenizer, pipeline.add_pipe("sentencizer")
 
 
+@cache
+def splitter_for(language: str) -> Splitter:
+    """For rules 2, which give the shared rules to a language that spaCy has none for."""
+    is_shared = is_known_language(language) and language not in spacy_languages() - _WITHOUT_RULES
+    return Splitter(rules_of(*load_spacy(MIXED if is_shared else language)))
+
+
 def tokenize(
-    texts: Iterable[str], language: str = "en", sentence_per_line: bool = False, rules: int = LATEST_RULES
+    texts: Iterable[str],
+    language: str = "en",
+    sentence_per_line: bool = False,
+    rules: int = LATEST_RULES,
+    splitter: Splitter | None = None,
 ) -> pa.Table:
     """One row of TOKENS for each text. Case and punctuation are kept; white space is no token.
 
     A word is `text[start:end]`, except that from rules 2 entities are decoded and accents composed.
+    `splitter` is a model's own, which stands in for that of its language.
     """
     if rules not in range(1, LATEST_RULES + 1):
         raise UserError(f"this version has no tokenizer rules {rules!r}; upgrade docstrata")
-    if rules > 1 and is_known_language(language) and language not in spacy_languages() - _WITHOUT_RULES:
-        language = MIXED
-    if len(load_spacy(language)[0].vocab.strings) > _MOST_STORED_STRINGS:
+    if rules == 1 and len(load_spacy(language)[0].vocab.strings) > _MOST_STORED_STRINGS:
         load_spacy.cache_clear()
-    rows = [_tokenize_one(text, language, sentence_per_line, rules) for text in texts]
+    split = partial(_read_with_spacy, language) if rules == 1 else (splitter or splitter_for(language)).split
+    rows = [_tokenize_one(text, split, sentence_per_line, rules) for text in texts]
     return pa.table([[row[column] for row in rows] for column in range(len(TOKENS))], schema=TOKENS)
 
 
@@ -68,7 +80,9 @@ def tokenize_column(documents: pa.Table, **settings: Any) -> pa.Table:
     return tokenize((text or "" for text in documents["text"].to_pylist()), **settings)
 
 
-def _tokenize_one(source: str, language: str, sentence_per_line: bool, rules: int) -> tuple[Any, ...]:
+def _tokenize_one(
+    source: str, split: Callable[[str], Any], sentence_per_line: bool, rules: int
+) -> tuple[Any, ...]:
     if rules == 1:
         text, origins, openings = blank_markup(source, rules), np.arange(len(source) + 1), []
     else:
@@ -76,7 +90,7 @@ def _tokenize_one(source: str, language: str, sentence_per_line: bool, rules: in
         text, moved = space_out(plain)
         openings = np.searchsorted(moved, [*list_openings(plain), *script_openings(plain)]).tolist()
         origins = origins[moved]
-    starts, ends, after_stop = _read_with_spacy(text, language)
+    words, starts, ends, after_stop = split(text)
     newlines = np.flatnonzero(np.frombuffer(text.encode("utf-32-le"), np.uint32) == ord("\n"))
     newlines_before = _changes(np.searchsorted(newlines, starts))
     if sentence_per_line:
@@ -90,15 +104,14 @@ def _tokenize_one(source: str, language: str, sentence_per_line: bool, rules: in
         for first, last in spans:
             sentence[first + 1 : last + 1] = paragraph[first + 1 : last + 1]
         sentence[[first for first, _ in spans if first < len(starts)]] = True
-    words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     if rules > 1 and not unicodedata.is_normalized("NFC", text):
         words = [unicodedata.normalize("NFC", word) for word in words]
     indices = origins[starts], origins[ends], np.flatnonzero(sentence), np.flatnonzero(paragraph)
     return words, *(column.astype(np.int32) for column in indices)
 
 
-def _read_with_spacy(text: str, language: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each word's start and end, and whether it is the first after a stop."""
+def _read_with_spacy(language: str, text: str) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
+    """As `Splitter.split`, for rules 1."""
     tokenizer, sentencizer = load_spacy(language)
     pieces = []
     for start, end in pairwise([*piece_starts(text), len(text)]):
@@ -109,8 +122,10 @@ def _read_with_spacy(text: str, language: str) -> tuple[np.ndarray, np.ndarray, 
         pieces.append(columns)
     offset, length, is_space, opens_sentence = np.concatenate(pieces).T
     is_word = is_space == 0
-    return offset[is_word], (offset + length)[is_word], _changes(np.cumsum(opens_sentence == 1)[is_word]) > 0
+    starts, ends = offset[is_word], (offset + length)[is_word]
+    words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    return words, starts, ends, _changes(np.cumsum(opens_sentence == 1)[is_word]) > 0
 
 
 def _changes(running_count: np.ndarray) -> np.ndarray:
-    return np.diff(running_count, prepend=-2)
+    return running_count - np.concatenate([[-2], running_count[:-1]])

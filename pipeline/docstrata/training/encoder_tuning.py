@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from docstrata.encoder.batched import summed_states
 from docstrata.encoder.export import LastStates
 from docstrata.system.console import progress
 from docstrata.training.schedule import TUNING_EPOCHS
@@ -59,11 +60,7 @@ def tune(
 
 def _vectors(model: LastStates, documents: list[list[np.ndarray]], device: torch.device) -> Tensor:
     """As `Encoder.text_vectors`, with gradients."""
-    windows = [torch.from_numpy(window) for document in documents for window in document]
-    pieces = nn.utils.rnn.pad_sequence(windows, True, model.model.config.pad_token_id or 0).to(device)
-    mask = nn.utils.rnn.pad_sequence(list(map(torch.ones_like, windows)), True).to(device)
     half = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    with torch.autocast(device.type, torch.bfloat16, half):
-        states = model(pieces, attention_mask=mask)
-    sums = (states.float() * mask[..., None]).sum(1).split(list(map(len, documents)))
+    windows = [window for document in documents for window in document]
+    sums = summed_states(model, windows, torch.bfloat16 if half else None).split(list(map(len, documents)))
     return nn.functional.normalize(torch.stack([each.sum(0) for each in sums]))

@@ -10,4 +10,7 @@ from typing import Any
 WHOLE = "stack"
 INTERVALS = "intervals"  # but for this one, which holds the ends of each number's interval
 
+UNCASCADED = "no cascade"  # the whole system, when every member reads every text
+
+# One may have a method `untimed`, of the same form, which gives further answers.
 Predict = Callable[[list[str]], dict[str, list[Any]]]

@@ -1,0 +1,16 @@
+"""Time sentence-transformers, in the environment of setfit.txt: python -m studies.encoder.peer NAME < TEXTS"""
+
+import json
+import sys
+import time
+
+import torch
+from sentence_transformers import SentenceTransformer
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    texts, model = json.load(sys.stdin), SentenceTransformer(sys.argv[1], device="cpu")
+    model.encode(texts[:2])
+    start = time.process_time()
+    model.encode(texts, prompt="query: ")
+    print(time.process_time() - start)

@@ -1,0 +1,101 @@
+"""The encoder's speed with each economy, beside sentence-transformers: python -m studies.encoder.speed"""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import onnxruntime
+import torch
+from joblib.externals import loky
+
+from docstrata.encoder import batched
+from docstrata.encoder.reading import GRAPH, open_session
+from docstrata.encoder.sources import ENGLISH
+from docstrata.system.runtime import worker_count
+from studies.at_work.rows import drawn, texts
+from studies.encoder.variants import CPU_BATCH, default_encoder, variants
+from studies.suite.declaration import FOLDER
+from studies.suite.environment import python_with
+from studies.tables import markdown
+
+REVIEWS, TURNS = 64, 4
+LONGEST = 500  # in pieces, so that sentence-transformers cuts nothing off
+
+_encoder = cache(default_encoder)
+
+
+def main() -> None:
+    def pieces(text: str) -> int:
+        return sum(len(window.ends) for window in _encoder().windows(text))
+
+    torch.set_num_threads(1)
+    os.environ["DOCSTRATA_KEEP_ENCODINGS"], batched.WINDOWS_AT_ONCE = "0", CPU_BATCH
+    reviews = [text for text in texts(drawn("imdb")[0][: 2 * REVIEWS]) if pieces(text) <= LONGEST][:REVIEWS]
+    seconds = {"sentence-transformers, fp32": _peer(reviews)} | _in_turns(
+        variants("all"), reviews, time.process_time
+    )
+    for heading, own in (("In CPU time", seconds), (f"On {worker_count()} cores", _side_by_side(reviews))):
+        total = sum(map(pieces, reviews))
+        rows = [
+            {
+                heading: name,
+                "Reviews a second": f"{len(reviews) / each:.1f}",
+                "Pieces a second": f"{total / each:,.0f}",
+            }
+            for name, each in own.items()
+        ]
+        print(markdown(rows), end="\n\n")
+
+
+def _in_turns(
+    readers: dict[str, Callable], reviews: list[str], clock: Callable[[], float]
+) -> dict[str, float]:
+    """So that a machine's drift falls on all alike."""
+    seconds = dict.fromkeys(readers, 0.0)
+    for reader in readers.values():
+        reader(reviews[:4])
+    for turn in range(TURNS):
+        for name, reader in readers.items():
+            start = clock()
+            reader(reviews[turn::TURNS])
+            seconds[name] += clock() - start
+    return seconds
+
+
+def _peer(reviews: list[str]) -> float:
+    command = [str(python_with(FOLDER / "setfit.txt")), "-m", "studies.encoder.peer", ENGLISH]
+    return float(subprocess.check_output(command, input=json.dumps(reviews), text=True))
+
+
+def _side_by_side(reviews: list[str]) -> dict[str, float]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = cores = worker_count()
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    shared, single = (
+        onnxruntime.InferenceSession(_encoder().files[GRAPH], options),
+        open_session(_encoder().files[GRAPH]),
+    )
+    with loky.ProcessPoolExecutor(cores) as pool:
+        readers: dict[str, Callable] = {
+            "One thread": lambda some: [_read(text, single) for text in some],
+            "All threads on each window": lambda some: [_read(text, shared) for text in some],
+            "A text on each thread": lambda some: list(ThreadPoolExecutor(cores).map(_read, some)),
+            "A text in each process": lambda some: list(pool.map(_read, some)),
+        }
+        list(pool.map(_read, reviews))  # until every worker has loaded the graph
+        return _in_turns(readers, reviews, time.perf_counter)
+
+
+def _read(text: str, session: onnxruntime.InferenceSession | None = None) -> None:
+    for window in _encoder().windows(text):
+        session.run(None, {"pieces": window.pieces[None]}) if session else _encoder().states(window.pieces)
+
+
+if __name__ == "__main__":
+    from studies.encoder import speed  # workers must find its functions by the module's own name
+
+    speed.main()
