@@ -34,7 +34,7 @@ tokenize:
   rules: null # 1: those of release 0.1.0
 
 parse:
-  trees: parsed # parsed, or as a control chain or flat
+  trees: parsed # parsed, or as a control chain, flat or random
   weights: null # null: the shipped parser
   path: null # your own rs3 or rsd trees
   unlabelled: null # whether unlabelled text gets trees too
@@ -64,7 +64,7 @@ baseline:
 
 model:
   # strata, han, han-avg, han-max, hahnn-cnn, hahnn-tcn, discourse-full, discourse-unlabeled,
-  # discourse-root, discourse-additive, discourse-han, or a baseline of docs/models.md
+  # discourse-root, discourse-additive, discourse-han, discourse-encoder, or a baseline of docs/models.md
   name: strata
   hidden: null # each way
   units: null # sentences, edus, document or characters
@@ -76,7 +76,7 @@ model:
   cell: null # gru, lstm or none
   pooling: null # attention, mean, max or last
   context: null # what the word-level RNN runs over: unit or sentence
-  composer: null # sequence, gated, tree, tree-sequence, guided, root, mean, or your own
+  composer: null # sequence, gated, self-attention, tree, tree-sequence, guided, root, mean, or your own
   relations: null
   tree_attention: null # sigmoid or softmax
   standardise_vectors: null

@@ -41,7 +41,8 @@ def run_cell(cell: Cell, cells: Mapping[str, Cell], cache: Path) -> None:
 
 def make_vectors(cell: Cell, cache: Path) -> list[Record]:
     """Those of the cell's first run. Return the records of the steps that made them."""
-    with open_runner(plan_runs(cell.expanded(), cell.folds)[0], StepCache(cache)) as runner:
+    chosen = cell.expanded() | {"parse.weights": None}  # so that no parser has to be trained first
+    with open_runner(plan_runs(chosen, cell.folds)[0], StepCache(cache)) as runner:
         runner.run("embed")
         with replacing(vectors_file(cell.name)) as scratch:
             link(runner.work.table("vectors"), scratch)

@@ -44,7 +44,7 @@ class Cell(BaseModel):
     variant: str = ""  # what sets it apart from the preset
     published: float | None = None  # the paper's figure, in percent
     against: str | None = None  # the cell that it is tested against
-    table: str | list[str] | None = None  # that shows it; by default, the study's name
+    table: str | list[str] | None = None  # that shows it; by default the study's name, and [] for none
 
     @property
     def study(self) -> str:
@@ -141,9 +141,9 @@ def declared(cell: Cell, cells: Mapping[str, Cell]) -> dict[str, Any]:
     shown = {"name", "variant", "published", "against", "table"}
     fields = cell.model_dump(exclude=shown, exclude_defaults=True)
     if cell.vectors_from:
-        # Word vectors are made before the model is trained.
-        source = cells[cell.vectors_from]
-        early = {key: value for key, value in source.chosen().items() if not key.startswith("train.")}
+        # Word vectors depend on neither the trees nor the training.
+        source, later = cells[cell.vectors_from], ("parse.", "train.")
+        early = {key: value for key, value in source.chosen().items() if not key.startswith(later)}
         fields["vectors_from"] = early | {"folds": source.folds}
     return fields
 

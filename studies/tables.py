@@ -71,12 +71,16 @@ def _row(cell: Cell, cells: Mapping[str, Cell], results: Results) -> dict[str, s
 
 
 def _grid(members: Sequence[Cell], results: Results) -> list[dict[str, str]]:
-    """As the papers lay it out: a row per model and a column per data set. Published figures are in []."""
+    """As the papers lay it out: a row per model and a column per data set.
+
+    A published figure is in [], and stands alone until the cell is run.
+    """
     empty = dict.fromkeys((cell.dataset for cell in members), "")
     rows = {_title(cell): {"Model": _title(cell), **empty} for cell in members}
     for cell in members:
+        measured = _accuracy(results[cell.name]) if results[cell.name] else ""
         published = "" if cell.published is None else f" [{cell.published}]"
-        rows[_title(cell)][cell.dataset] = _accuracy(results[cell.name]) + published
+        rows[_title(cell)][cell.dataset] = (measured + published).strip() or NOT_RUN
     return list(rows.values())
 
 

@@ -24,7 +24,8 @@ BRIEF = QUICK | {"train.epochs": 1, "embed.source": "random", "model.filters": 4
 @pytest.mark.parametrize(
     "variant",
     [{"model.name": name} for name in NETWORKS if name != "cnn-char"]  # tests/baselines has that one
-    + [{"model.name": "hahnn-cnn", "model.kmax": 5}, {"parse.trees": "chain"}],
+    + [{"model.name": "hahnn-cnn", "model.kmax": 5}, {"parse.trees": "chain"}]
+    + [{"parse.trees": "random"}, {"model.composer": "self-attention"}],
     ids=lambda variant: "-".join(map(str, variant.values())),
 )
 def test_train_save_move_and_load_gives_the_same_output(variant, tmp_path, monkeypatch):

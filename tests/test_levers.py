@@ -61,6 +61,7 @@ CASES = {
     "han-spelling": HAN | SPELLING | {"train.adversarial": 0.5},
     "strata-frozen": FROZEN | FEW_STEPS | {"model.paragraph_vector": 4},
     "full-frozen": FULL | FROZEN | FEW_STEPS,
+    "encoder-tree": FEW_STEPS | {"model.name": "discourse-encoder", "model.transformer": "TRANSFORMER"},
     "strata-tuned": TUNED | FEW_STEPS | {"model.members": 2},
     "han-tuned": HAN | TUNED,
     "strata-borrowed": BORROWED | FEW_STEPS,

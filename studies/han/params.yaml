@@ -100,15 +100,17 @@ cells:
   imdb-svm-bigrams: { dataset: imdb, model: svm-bigrams, against: hahnn/imdb-han, table: imdb }
   imdb-svm-text-features: { dataset: imdb, model: svm-text-features, against: hahnn/imdb-han, table: imdb }
   imdb-svm-average-sg: { dataset: imdb, model: svm-average-sg, against: hahnn/imdb-han, table: imdb }
-  imdb-svm-sswe: { dataset: imdb, model: svm-sswe, against: hahnn/imdb-han, table: imdb }
-  imdb-lstm: { dataset: imdb, model: lstm, against: hahnn/imdb-han, table: imdb }
-  imdb-cnn-char: { dataset: imdb, model: cnn-char, against: hahnn/imdb-han, table: imdb }
-  imdb-cnn-word: { dataset: imdb, model: cnn-word, against: hahnn/imdb-han, table: imdb }
-  imdb-paragraph-vector: { dataset: imdb, model: paragraph-vector, against: hahnn/imdb-han, table: imdb }
-  imdb-conv-grnn: { dataset: imdb, model: conv-grnn, against: hahnn/imdb-han, table: imdb }
-  imdb-lstm-grnn: { dataset: imdb, model: lstm-grnn, against: hahnn/imdb-han, table: imdb }
-  imdb-han-avg: { dataset: imdb, model: han-avg, against: hahnn/imdb-han, table: imdb }
-  imdb-han-max: { dataset: imdb, model: han-max, against: hahnn/imdb-han, table: imdb }
   imdb-tfidf-svm: { dataset: imdb, model: tfidf-svm, against: hahnn/imdb-han, table: imdb }
   imdb-nbsvm: { dataset: imdb, model: nbsvm, against: hahnn/imdb-han, table: imdb }
   imdb-fasttext: { dataset: imdb, model: fasttext, against: hahnn/imdb-han, table: imdb }
+
+  # The costlier rows, on the sample of IMDb, with narrow vectors and few epochs.
+  # Other studies borrow these vectors too.
+  sample-han: { dataset: imdb-sample, model: han, table: [sample, vectors],
+    settings: { <<: &brief { train.epochs: 3, train.lr: 0.003, train.batch_size: 32, train.average_epochs: 0.25 }, embed.width: 100, embed.epochs: 6 } }
+  sample-han-avg: { dataset: imdb-sample, model: han-avg, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
+  sample-han-max: { dataset: imdb-sample, model: han-max, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
+  sample-lstm: { dataset: imdb-sample, model: lstm, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
+  sample-cnn-word: { dataset: imdb-sample, model: cnn-word, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
+  sample-conv-grnn: { dataset: imdb-sample, model: conv-grnn, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
+  sample-lstm-grnn: { dataset: imdb-sample, model: lstm-grnn, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }

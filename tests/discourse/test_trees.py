@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pytest
 
 from docstrata.discourse.parseval import parseval, segmentation_f1
@@ -55,6 +56,32 @@ def test_trivial_trees_keep_only_the_edus(shape, heads):
     assert trivial["heads"].to_pylist() == [heads, [], [-1]]
     assert trivial["relations"].to_pylist() == [["root", *["elaboration"] * 3], [], ["root"]]
     assert trivial_trees(trees[:0], shape).num_rows == 0
+
+
+def unparsed(*documents):
+    return pa.Table.from_pylist([{"edu_starts": list(starts)} for starts in documents], TREES)
+
+
+@pytest.mark.parametrize("n_edus", [1, 2, 9, 5000])
+def test_a_random_tree_is_a_tree_whose_subtrees_are_spans(n_edus):
+    (tree,) = trivial_trees(unparsed(range(n_edus)), "random").to_pylist()
+    heads, members = tree["heads"], [[] for _ in range(n_edus)]
+    assert heads.count(-1) == tree["relations"].count("root") == 1
+    assert tree["relations"].index("root") == tree["nuclearity"].index("nucleus") == heads.index(-1)
+    for edu in range(n_edus):
+        above = edu
+        while above >= 0:
+            assert edu not in members[above][-1:], "a cycle"
+            members[above].append(edu)
+            above = heads[above]
+    assert all(span == list(range(span[0], span[-1] + 1)) for span in members)
+
+
+def test_a_random_tree_depends_on_its_own_document_alone():
+    documents = [[], *(range(0, 5 * step, step) for step in range(1, 200))]
+    heads = trivial_trees(unparsed(*documents), "random")["heads"].to_pylist()
+    assert heads == [trivial_trees(unparsed(each), "random")["heads"][0].as_py() for each in documents]
+    assert {own.index(-1) for own in heads[1:]} == {0, 1, 2, 3, 4} and heads[0] == []
 
 
 def test_there_are_fifteen_relations_and_the_root():

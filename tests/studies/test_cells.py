@@ -114,6 +114,12 @@ def test_a_mistake_is_named_and_spares_the_page(project, cells, page, message):
     assert summary.PAGE.read_text() == page
 
 
+def test_lending_vectors_needs_no_parser(project):
+    declare(source={"model": "discourse-root", "parser_fraction": 0.5})
+    cell.main("mine", "source", vectors=True)
+    assert vectors_file("mine/source").exists() and not Path("studies/output/parsers").exists()
+
+
 def test_the_declared_studies_are_consistent(monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     cells = read_cells()
@@ -122,4 +128,4 @@ def test_the_declared_studies_are_consistent(monkeypatch):
     pairs = [(each, cells[each.against]) for each in cells.values() if each.against]
     assert pairs and all((a.dataset, a.folds) == (b.dataset, b.folds) for a, b in pairs)
     page = fill("<!-- grid: han --><!-- end -->", cells, dict.fromkeys(cells))
-    assert "| `han` | not run [68.2] | not run [70.5] | not run [71.0] | not run [49.4] |" in page
+    assert "| `han` | [68.2] | [70.5] | [71.0] | [49.4] |" in page and "not run" not in page

@@ -34,6 +34,21 @@ _DISCOURSE_HAN: Overrides = QUICK_VECTORS | {
     "train.average_epochs": 0.5,
 }
 
+# Ji and Smith's tree over a frozen encoder's vector for each EDU. It reads no word vectors.
+_DISCOURSE_ENCODER: Overrides = {
+    "model.transformer": "intfloat/e5-small-v2",
+    "model.units": "edus",
+    "model.composer": "tree",
+    "model.hidden": 64,
+    "model.dropout": 0.1,
+    "embed.source": "random",
+    "embed.width": 1,
+    "train.lr": 0.002,
+    "train.schedule": "linear",
+    "train.clip": 5.0,
+    "train.choose_by": "loss",
+}
+
 MODELS: dict[str, Overrides] = {
     "han": {},
     "han-avg": {"model.pooling": "mean"},
@@ -45,6 +60,7 @@ MODELS: dict[str, Overrides] = {
     "discourse-root": _JI_AND_SMITH | {"model.composer": "root"},
     "discourse-additive": _JI_AND_SMITH | {"model.composer": "mean"},
     "discourse-han": _DISCOURSE_HAN,
+    "discourse-encoder": _DISCOURSE_ENCODER,
     "strata": _DISCOURSE_HAN
     | {
         "model.composer": "guided",

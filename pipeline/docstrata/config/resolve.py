@@ -22,9 +22,11 @@ KEYS = [
 ]
 FILE_KEYS = [f"data.{key}" for key in ("path", "text", "label", "id", "split", "group", "sheet", "encoding")]
 
-NETWORKS = [name for name, preset in MODELS.items() if "model.recipe" not in preset]
+# Those that learn from words or characters, and so need no download.
+NETWORKS = [name for name, preset in MODELS.items() if not {"model.recipe", "model.transformer"} & {*preset}]
 
 TRANSFORMER_LR = 2e-5
+_NEED_A_CELL = {*SHIPPED_COMPOSERS} - {"gated", "mean", "self-attention"}
 _LINEAR_KEYS = (
     "model.recipe",
     "model.c",
@@ -101,7 +103,7 @@ def ignored_keys(settings: Settings) -> list[str]:
         "model.encoder_pieces": model.encoder != "none",
         "train.momentum": settings.train.optimizer == "sgd",
     }
-    if model.composer in ("sequence", "gated", "mean", "root"):
+    if model.composer in ("sequence", "gated", "mean", "self-attention", "root"):
         is_read |= {"model.relations": False, "model.tree_attention": False}
     if model.recipe is not None:
         is_read = {key: key in _LINEAR_KEYS for key in KEYS if key.startswith(("model.", "train."))}
@@ -252,9 +254,8 @@ def _check_together(settings: Settings) -> None:
         f"model.composer={model.composer} needs a tree; set model.units=edus": (
             model.follows_tree and not reads_trees
         ),
-        "model.cell=none needs model.composer=gated or mean, and a model.pooling other than last": (
-            model.cell == "none"
-            and (model.composer in {*SHIPPED_COMPOSERS} - {"gated", "mean"} or model.pooling == "last")
+        "model.cell=none needs model.composer=gated, mean or self-attention, and no model.pooling=last": (
+            model.cell == "none" and (model.composer in _NEED_A_CELL or model.pooling == "last")
         ),
         "model.units=characters reads no words; leave model.transformer and model.subword_vectors null": (
             model.units == "characters" and (model.transformer is not None or model.subword_vectors)
@@ -283,7 +284,7 @@ def _check_together(settings: Settings) -> None:
         f"parse.path gives trees, but {model.name} reads none; set model.name=strata and model.units=edus": (
             settings.parse.path is not None and not reads_trees
         ),
-        f"parse.trees is none, but {model.name} reads trees; set it to parsed, chain or flat": (
+        f"parse.trees is none, but {model.name} reads trees; set it to parsed, chain, flat or random": (
             reads_trees and settings.parse.trees == "none"
         ),
         f"{model.name} reads trees, and the parser knows only English; set model.name=strata or han": (

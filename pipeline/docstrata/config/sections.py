@@ -39,7 +39,7 @@ Overrides = dict[str, Any]  # "section.key" -> value
 
 TREE_COMPOSERS = ("tree", "tree-sequence", "guided", "root")
 SHIPPED_TARGETS = ("auto", "label", "labels", "number")
-SHIPPED_COMPOSERS = ("sequence", "gated", "mean", *TREE_COMPOSERS)
+SHIPPED_COMPOSERS = ("sequence", "gated", "mean", "self-attention", *TREE_COMPOSERS)
 
 # Several times quicker than skip-gram with subwords. The wide window is what carries sentiment.
 QUICK_VECTORS: Overrides = {"embed.algorithm": "cbow", "embed.subwords": False, "embed.window": 12}
@@ -84,7 +84,7 @@ class TokenizeSettings(Section):
 
 
 class ParseSettings(Section):
-    trees: Literal["parsed", "chain", "flat", "none"] = "parsed"
+    trees: Literal["parsed", "chain", "flat", "random", "none"] = "parsed"
     weights: str | None = None
     path: str | None = None
     unlabelled: bool = False

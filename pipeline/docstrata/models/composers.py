@@ -14,6 +14,9 @@ from docstrata.ragged.batch import Batch, Rows
 from docstrata.ragged.pooling import segment_mean, segment_sum
 from docstrata.ragged.reference import ReferenceBackend
 
+# How many units away self-attention looks, so that its cost grows only in line with a document's length.
+ATTENTION_REACH = 128
+
 
 class Composed(NamedTuple):
     documents: Tensor  # [documents, width]
@@ -82,6 +85,45 @@ class MeanComposer(nn.Module):
         return Composed(segment_mean(units, batch.documents))
 
 
+class SelfAttentionComposer(nn.Module):
+    """Each unit adds what it attends to among its document's units, and attention pools the results."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(width, 3 * width, bias=False)  # to queries, keys and values
+        self.pooler = SequenceEncoder(width, 0, "none", "attention")
+
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        queries, keys, values = self.projection(units).chunk(3, 1)
+        attended = _attend_nearby(queries, keys, values, batch.documents.owners)
+        return Composed(*self.pooler(Rows(units + attended), batch.documents, backend))
+
+
+def _attend_nearby(queries: Tensor, keys: Tensor, values: Tensor, owners: Tensor) -> Tensor:
+    """[units, width]: attention on the units within reach that have the same owner.
+
+    Each block of rows reads itself and the block on either side. No shape depends on where documents
+    end, so a CUDA graph can hold it.
+    """
+    n_units, size = len(owners), min(len(owners), ATTENTION_REACH)
+    if not n_units:
+        return values
+
+    def blocks(rows: Tensor, span: int) -> Tensor:
+        """[blocks, span * size, columns], with rows of zeros past the ends."""
+        margin = span // 2 * size
+        padded = functional.pad(rows, (0, 0, margin, margin + -n_units % size))
+        return padded.unfold(0, span * size, size).mT
+
+    places = torch.arange(3 * size, device=owners.device)
+    is_near = (places[size : 2 * size, None] - places).abs() <= ATTENTION_REACH
+    documents = owners[:, None] + 1  # 0 is the padding, which attends only to padding
+    allowed = is_near & (blocks(documents, 1) == blocks(documents, 3).mT)
+    scores = blocks(queries / queries.shape[1] ** 0.5, 1) @ blocks(keys, 3).mT
+    weights = scores.masked_fill(~allowed, -torch.inf).softmax(2)
+    return (weights @ blocks(values, 3)).flatten(0, 1)[:n_units]
+
+
 def _sequence(model: ModelSettings, width: int) -> SequenceComposer:
     return SequenceComposer(width, model.hidden, model.cell, model.pooling)
 
@@ -100,6 +142,7 @@ COMPOSERS: dict[str, Callable[[ModelSettings, int], nn.Module]] = {
     "guided": lambda model, width: _tree(GuidedComposer, model, width, readout=True),
     "root": lambda model, width: RootComposer(),
     "mean": lambda model, width: MeanComposer(),
+    "self-attention": lambda model, width: SelfAttentionComposer(width),
 }
 
 

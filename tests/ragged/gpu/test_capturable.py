@@ -86,6 +86,7 @@ def trace_steps(preset, overrides, backend):
         *((preset, {}) for preset in CAPTURED),
         ("discourse-full", {"model.tree_attention": "softmax", "train.optimizer": "sgd", "model.hidden": 70}),
         ("strata", {"model.word_dropout": 0.1, "train.schedule": "linear", "train.ordinal": True}),
+        ("strata", {"model.composer": "self-attention"}),
         ("strata", {"model.freeze_vectors": False, "train.pretrained_lr": 0.01}),
     ],
 )
