@@ -9,6 +9,7 @@ import numpy as np
 from docstrata.config.baselines import RECIPES
 from docstrata.discourse.relations import RELATIONS
 from docstrata.explain.explanation import Explanation, Unit, Word
+from docstrata.explain.unit_scores import unit_scores
 from docstrata.inputs.documents import Documents
 from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.members.base import Attribution
@@ -57,6 +58,12 @@ def explanations(
             further = _explain(model, [own[row] for row in chosen], batch.take(chosen), decisions)[0]
             for row, explanation in zip(chosen, further, strict=True):
                 first[row].others.append(explanation)
+        scores = iter(unit_scores(model, batch).round(6).tolist())
+        for explanation in first:
+            for same in zip(*(each.units for each in (explanation, *explanation.others)), strict=True):
+                row = next(scores)
+                for unit in same:
+                    unit.scores = dict(zip(model.target.labels, row, strict=True))
         yield from first
 
 

@@ -27,6 +27,8 @@ class Unit:
     relation: str | None
     link_weight: float | None  # the tree's attention on the link to its head; 1 at the root
     words: list[Word]
+    # What it says when weighed alone: each label's probability, or under "value", the number.
+    scores: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass
