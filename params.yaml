@@ -96,6 +96,7 @@ model:
   encoder: null # auto, none, a Hugging Face name or a folder
   encoder_pieces: null # the most word pieces that it reads of a document, or all
   tune_encoder: null # whether fine-tuning it is tried
+  cascade: null # whether the cheap members may answer without the encoder
   extra_members: null # your own; see docs/extending.md
   recipe: null # the linear model that a baseline's preset puts in the network's place
   c: null # of a linear baseline: the inverse of its regularisation

@@ -41,12 +41,14 @@ def main(data: Path = Path("data")) -> None:
     for name, model in models.items():
         predictions, stack = pa.concat_tables(tables[name]), model.model
         promised = stack.claims(predictions, cells).outcome(stack.promise.threshold(PRECISION))
+        accuracy = stack.target.score(cells, stack.target.answered(predictions)).score
+        calibration = stack.target.calibration_figures(predictions, cells)
         rows.append(
             {
                 "Cascade": name,
                 "Documents a CPU second": f"{len(test) / seconds[name]:,.0f}",
-                "Accuracy": f"{100 * stack.target.score(cells, stack.target.answered(predictions)).score:.2f}",
-                "Calibration error": f"{stack.target.calibration_figures(predictions, cells)['calibration_error']:.3f}",
+                "Accuracy": f"{100 * accuracy:.2f}",
+                "Calibration error": f"{calibration['calibration_error']:.3f}",
                 f"Promised {PRECISION:.0%}": f"{promised['precision']:.1%} at {promised['coverage']:.0%}",
                 "Strangers flagged": f"{flagged[name]:.0%}",
             }

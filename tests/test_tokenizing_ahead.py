@@ -28,7 +28,7 @@ def test_predictions_and_the_language_warning_are_those_of_one_process(monkeypat
     (warning,) = caplog.messages
     caplog.clear()
     monkeypatch.setattr(bulk, "CHARACTERS_ALONE", 1)
-    answers = bulk.predict_stream(model := docstrata.load(TREES), batches)
+    answers = bulk.predict_stream(docstrata.load(TREES), batches)
     first = next(answers)  # which loads the parser, on the CPU
     monkeypatch.setattr(Stack, "device_type", "cuda")
     monkeypatch.setenv("DOCSTRATA_WORKERS", "2")

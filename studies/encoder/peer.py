@@ -1,4 +1,4 @@
-"""Time sentence-transformers, in the environment of setfit.txt: python -m studies.encoder.peer NAME < TEXTS"""
+"""Time sentence-transformers, in setfit.txt's environment: python -m studies.encoder.peer NAME < TEXTS"""
 
 import json
 import sys

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import docstrata
 from docstrata.system.errors import UserError
 from docstrata.system.storage import read_json, write_json
 from studies.suite import cell, environment, measure, run, sources, summary
@@ -201,24 +200,17 @@ def test_fasttext_is_tuned_and_answers_with_the_labels_given():
 
 
 def test_docstratas_members_are_scored_beside_the_whole(project, monkeypatch):
-    def train(texts, labels, settings):
-        assert settings == {"train.time": 5}
-        return SimpleNamespace(predict_by_member=answers)
-
-    def answers(texts):
-        right = ["tools" if "saw" in text else "fruit bowl" for text in texts]
-        return {"stack": right, "ngrams": ["tools"] * len(texts)}
-
     def in_this_process(command, env):
         write_json(command[-1], measure.measure(read_json(command[-2])))
         return SimpleNamespace(returncode=0)
 
-    monkeypatch.setattr(docstrata, "train", train)
     monkeypatch.setattr(cell, "subprocess", SimpleNamespace(run=in_this_process))
-    declare(docstrata={"sizes": {"all": {"draws": 1, "settings": {"train.time": 5}}}})
+    settings = {"model.encoder": "none", "tokenize.language": "en"}
+    declare(docstrata={"sizes": {"all": {"draws": 1, "settings": settings}}})
     run.main()
     result = read_cells()[0].result()
-    assert (result["score"], result["members"], result["test_rows"]) == (1, {"ngrams": 0.5}, 20)
+    assert (result["score"], result["members"], result["test_rows"]) == (1, {"ngrams": 1}, 20)
+    assert result["without_cascade"] == 1
 
 
 def test_cpu_seconds_count_children_that_live_and_that_ended():

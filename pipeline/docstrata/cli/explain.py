@@ -69,6 +69,7 @@ def explain(
         str | None,
         Option("--ids", metavar="LIST", help="Values of the --id column, or a folder's files, such as A,B."),
     ] = None,
+    no_cascade: options.NoCascade = False,
 ) -> None:
     """Show which words, sentences and clauses decided each prediction."""
     if out is not None and out.suffix.lower() not in (".html", ".htm", ".json"):
@@ -89,7 +90,7 @@ def explain(
         tuple(text or ()), None, identifier, split, sheet=sheet, encoding=encoding, lines=lines
     ).with_labels(label)
     labels: LabelUse = "required" if mistakes else "optional"
-    with open_model_and_file(folder, device, file, table, labels, out) as (model, source):
+    with open_model_and_file(folder, device, file, table, labels, out, not no_cascade) as (model, source):
         documents = _documents(model, source, wanted, split)
         if names:
             place = f"{source.name}'s test rows" if split else source.name

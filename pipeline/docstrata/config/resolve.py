@@ -101,6 +101,7 @@ def ignored_keys(settings: Settings) -> list[str]:
         "model.front_dropout": model.front != "none",
         "model.widths": model.front == "cnn",
         "model.encoder_pieces": model.encoder != "none",
+        "model.cascade": model.encoder != "none",
         "train.momentum": settings.train.optimizer == "sgd",
     }
     if model.composer in ("sequence", "gated", "mean", "self-attention", "root"):

@@ -148,6 +148,7 @@ class ModelSettings(Section):
     encoder: EncoderName = "none"  # or auto, a Hugging Face name, or a folder
     encoder_pieces: Annotated[int, Field(ge=16)] | Literal["all"] | Auto = "auto"
     tune_encoder: bool | Auto = "auto"
+    cascade: bool = True
     extra_members: Names = Field(default_factory=list)
     recipe: str | None = None  # a linear baseline, in the network's place
     c: Positive | Auto = "auto"

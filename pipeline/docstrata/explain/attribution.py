@@ -48,17 +48,13 @@ def explanations(
     budget = min(member.explained_at_once for member in model.members.values())
     for rows in documents.encoded.within_budget(np.arange(len(documents)), budget):
         own, batch = [texts[row] for row in rows], documents.take(rows)
-        first, outputs = _explain(model, own, batch)
-        for wanted, row in zip(outputs, rows if also else (), strict=False):
-            named = [index for index, label in enumerate(model.target.labels) if also and label in also[row]]
-            wanted += [index for index in named if index not in wanted]
-        for rank in range(1, max(map(len, outputs))):
-            chosen = np.flatnonzero([len(each) > rank for each in outputs])
-            decisions = np.array([outputs[row][rank] for row in chosen])
-            further = _explain(model, [own[row] for row in chosen], batch.take(chosen), decisions)[0]
-            for row, explanation in zip(chosen, further, strict=True):
-                first[row].others.append(explanation)
-        scores = iter(unit_scores(model, batch).round(6).tolist())
+        labels, by_place = [also[row] if also else () for row in rows], dict[int, Explanation]()
+        for answer in model.answers(batch):  # each by the members that answered it
+            places = answer.rows.tolist()
+            chosen = [own[place] for place in places], answer.documents, [labels[place] for place in places]
+            by_place |= zip(places, _explain_outputs(answer.stack, *chosen), strict=True)
+        first = [by_place[place] for place in range(len(rows))]
+        scores = iter(unit_scores(model.without_cascade(), batch).round(6).tolist())
         for explanation in first:
             for same in zip(*(each.units for each in (explanation, *explanation.others)), strict=True):
                 row = next(scores)
@@ -80,6 +76,22 @@ def integrate_gradients(
         _, slopes = target.explained(mixture.logits(*(part.faded(share) for part in parts)), decisions)
         for part, scale in zip(parts, mixture.scales, strict=True):
             part.add(weight * scale * slopes)
+
+
+def _explain_outputs(
+    model: Stack, texts: list[str], documents: Documents, also: Sequence[Sequence[str]]
+) -> list[Explanation]:
+    first, outputs = _explain(model, texts, documents)
+    for wanted, labels in zip(outputs, also, strict=True):
+        named = [index for index, label in enumerate(model.target.labels) if label in labels]
+        wanted += [index for index in named if index not in wanted]
+    for rank in range(1, max(map(len, outputs))):
+        chosen = np.flatnonzero([len(each) > rank for each in outputs])
+        decisions = np.array([outputs[row][rank] for row in chosen])
+        further = _explain(model, [texts[row] for row in chosen], documents.take(chosen), decisions)[0]
+        for row, explanation in zip(chosen, further, strict=True):
+            first[row].others.append(explanation)
+    return first
 
 
 def _explain(
@@ -108,8 +120,8 @@ def _explain(
     unit_values = _by_row(len(corpus.unit_lengths), weight=first.unit_weights, link_weight=first.link_weights)
     by_source = _by_row(len(texts), **sources)
     rows, explained = (texts, target.verdicts(logits, decisions), by_source), []
-    has_tree = model.description.model.follows_tree
-    reads_any_word = PIECES in corpus.extras or not model.description.model.network
+    has_tree = model.description.model.follows_tree and "network" in model.members
+    reads_any_word = PIECES in corpus.extras or not model.members.keys() & {"network", "linear"}
     for document, (text, verdict, source) in enumerate(zip(*rows, strict=True)):
         starts, ends = (documents.tokens[name][document].as_py() for name in ("starts", "ends"))
         spans = list(zip(starts, ends, strict=True))

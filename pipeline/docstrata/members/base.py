@@ -106,6 +106,9 @@ class Member(ABC):
     def scores(self, documents: Documents) -> np.ndarray:
         """[documents, labels], on any scale."""
 
+    def scores_once(self, documents: Documents) -> np.ndarray:
+        return documents.once(self, lambda: self.scores(documents))
+
     def readable(self, documents: Documents) -> np.ndarray:
         """[documents]: whether it finds anything to read."""
         return documents.encoded.readable()
@@ -124,7 +127,7 @@ class Attribution:
     is_linear = True
 
     def __init__(self, member: Member, documents: Documents) -> None:
-        self.member, self.documents, self.scores = member, documents, member.scores(documents)
+        self.member, self.documents, self.scores = member, documents, member.scores_once(documents)
         self.slopes = np.zeros(self.scores.shape)
         self.biases = member.biases
 

@@ -53,7 +53,7 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
     scores, truth = judge.held_out(kept, in_folds(kept))
     stack.description.target_state = task.target.settled(logits := stack.mixture.logits(*scores), truth).state
     _describe_members(stack, task.work)
-    cheap = [(list(each), _mixture(judge, each)) for each in _cheap_stacks(kept)]
+    cheap = [(list(each), _mixture(judge, each)) for each in _cheap_stacks(kept) if task.settings.cascade]
     by_name = dict(zip(kept, scores, strict=True))
     stack.description.cascade, cascaded = choose_exits(stack.target, logits, by_name, cheap)
     if not process_rank():

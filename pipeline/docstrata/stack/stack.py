@@ -5,7 +5,6 @@ import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -93,7 +92,7 @@ class Stack:
 
     def scores(self, documents: Documents) -> list[np.ndarray]:
         """Of every member."""
-        return [documents.once(each, partial(each.scores, documents)) for each in self.members.values()]
+        return [each.scores_once(documents) for each in self.members.values()]
 
     def answers(self, documents: Documents) -> Iterator[Answer]:
         """The cascade: at each exit, the documents leave whose answer further members would hardly change."""

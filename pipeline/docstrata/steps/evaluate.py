@@ -42,12 +42,11 @@ def run(work: Workspace, report: bool = True) -> None:
     model = read_model(work.model, device)
     name, target, mixture = model.description.model.name, model.target, model.mixture
     shards = read_documents(work, rows, model.vocabulary, model.description.model)
-    members = model.members.values()
-    read = [([member.scores(shard) for member in members], model.familiarities(shard)) for shard in shards]
-    by_member, familiarities = (
-        np.concatenate(each, axis) for each, axis in zip(zip(*read, strict=True), (1, 0), strict=True)
+    read = [(model.scores(shard), *model.logits_and_familiarities(shard)) for shard in shards]
+    by_member, logits, familiarities = (
+        np.concatenate(each, axis) for each, axis in zip(zip(*read, strict=True), (1, 0, 0), strict=True)
     )
-    columns = pa.table(target.columns(logits := mixture.logits(*by_member)))
+    columns = pa.table(target.columns(logits))
     ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]
     predictions = _stored(ids, truth, predicted := target.answers(logits), columns, parts.target)
     write_table(work.table("predictions"), predictions)
@@ -56,7 +55,7 @@ def run(work: Workspace, report: bool = True) -> None:
     answers = {
         _ALONE[member]: target.answers(own)
         for member, own in zip(model.members, by_member, strict=True)
-        if member in _ALONE and len(members) > 1  # the n-gram member is the best linear model
+        if member in _ALONE and len(by_member) > 1  # the n-gram member is the best linear model
     }
     answers |= {title: baselines[column].to_pylist() for column, title in BASELINE_TITLES.items()}
     scores = {name: target.score(truth, predicted)}
