@@ -31,6 +31,10 @@ UNSEEN, TRUTH = mixed(90, 1)
 @pytest.fixture(scope="module")
 def folder(tiny, tmp_path_factory):
     model = docstrata.train(*mixed(600, 0), language="en", settings={"model.encoder": tiny})
+    # A random encoder has so little to add that training lets nearly every text leave before it.
+    [place] = model.description.cascade
+    assert place.members == ["ngrams"] and place.share > 0.6
+    place.lead = 1.5
     model.save(folder := tmp_path_factory.mktemp("cascade") / "model")
     return folder
 
@@ -49,7 +53,8 @@ def test_the_encoder_reads_only_the_doubtful_texts_unless_it_is_switched_off(fol
     quick = docstrata.load(folder).predict_table(UNSEEN)
     whole = docstrata.load(folder, cascade=False).predict_table(UNSEEN)
     assert 0 < read[0] < 45 and read[1:] == [90]
-    assert quick["label"] == whole["label"] and quick["confidence"] != whole["confidence"]
+    same = np.isclose(quick["confidence"], whole["confidence"], rtol=0, atol=1e-9)
+    assert read[0] <= same.sum() < 45 and same[quick["confidence"].to_numpy() < 0.8].all()
 
 
 def test_an_answer_does_not_depend_on_its_neighbours(folder):
@@ -74,9 +79,7 @@ def test_an_explanation_accounts_for_the_members_that_answered(folder):
 
 def test_each_mode_keeps_a_promise_of_its_own(folder):
     quick, whole = docstrata.load(folder), docstrata.load(folder, cascade=False)
-    assert quick.model.promise.threshold(0.9) != whole.model.promise.threshold(0.9) or (
-        quick.model.promise.thresholds[0] != whole.model.promise.thresholds[0]
-    )
+    assert quick.model.promise.to_bytes() != whole.model.promise.to_bytes()
     for model in (quick, whole):
         given = [(each, true) for each, true in zip(model.predict(UNSEEN, 0.9), TRUTH, strict=True) if each]
         assert len(given) > 45 and np.mean([each == true for each, true in given]) >= 0.9

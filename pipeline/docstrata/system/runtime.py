@@ -89,11 +89,17 @@ def spare_arrow_pandas() -> None:
     if own_process and "pandas" not in sys.modules:
         import pyarrow as pa
 
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+        sys.meta_path.insert(0, finder := _WithoutPandas())
         try:
             pa.array([0])
         finally:
-            del sys.modules["pandas"]
+            sys.meta_path.remove(finder)
+
+
+class _WithoutPandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def stop_with(pid: int, last_words: str = "") -> None:
