@@ -26,3 +26,11 @@ def invert(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:
     """The index and offsets with which `sum_rows` is the backward pass of table[index]."""
     counts = torch.bincount(index, minlength=n_entries)
     return index.argsort(stable=True), functional.pad(counts.cumsum(0), (1, 0))
+
+
+def entries_in_use(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:
+    """As index.unique(return_inverse=True), without sorting. An index outside the table is an error."""
+    is_used = torch.zeros(n_entries, dtype=torch.bool).scatter_(0, index.long(), True)
+    used = is_used.nonzero().flatten()
+    places = used.new_empty(n_entries).scatter_(0, used, torch.arange(len(used)))
+    return used, places.index_select(0, index)

@@ -1,0 +1,15 @@
+"""The arithmetic of the kernels' matrix products, which torch cannot see, for the benchmark's floor."""
+
+import threading
+
+
+class _Tally(threading.local):
+    multiply_adds = 0
+
+
+tally = _Tally()
+
+
+def count_products(multiply_adds: int) -> int:
+    tally.multiply_adds += multiply_adds
+    return multiply_adds

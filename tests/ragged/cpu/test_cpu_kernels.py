@@ -1,0 +1,71 @@
+"""The compiled kernels, in float32, against the reference backend in float64."""
+
+import copy
+
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+from torch import nn
+
+from docstrata.ragged.batch import Rows, Segments
+from docstrata.ragged.cpu import threads
+from docstrata.ragged.cpu.backend import CpuBackend
+from docstrata.ragged.reference import ReferenceBackend
+
+# More segments than one group holds, and widths on both sides of a whole number of lanes.
+shapes = st.lists(st.integers(0, 12), min_size=1, max_size=30).filter(any)
+widths = st.sampled_from([1, 3, 16, 32, 50, 65])
+
+
+@pytest.fixture(autouse=True, scope="module", params=[1, 3], ids="{} threads".format)
+def thread_count(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(threads, "SMALLEST_PART", 1)
+        torch.set_num_threads(request.param)
+        yield
+    torch.set_num_threads(1)
+
+
+def inputs(lengths, width, indexed=False):
+    torch.manual_seed(sum(lengths))
+    table = torch.randn(9 if indexed else sum(lengths), width)
+    return Rows(table, torch.randint(1, 9, (sum(lengths),)) if indexed else None)
+
+
+def outcome(backend, dtype, operation, arguments):
+    """The results, and the gradient of every weight and input."""
+    own, leaves = [], []
+    for argument in copy.deepcopy(arguments):
+        if isinstance(argument, nn.Module):
+            leaves += argument.to(dtype).parameters()
+        elif isinstance(argument, Rows):
+            leaves.append(argument.table.to(dtype).requires_grad_())
+            argument = Rows(leaves[-1], argument.index)
+        elif isinstance(argument, torch.Tensor):
+            leaves.append(argument := argument.to(dtype).requires_grad_())
+        own.append(argument)
+    results = getattr(backend, operation)(*own)
+    results = results if isinstance(results, tuple) else (results,)
+    probe = torch.randn(results[0].shape, generator=torch.Generator().manual_seed(0)).to(dtype)
+    with torch.no_grad():
+        again = getattr(backend, operation)(*own)
+    gradients = torch.autograd.grad(results[0], leaves, probe, materialize_grads=True)
+    return [each.double() for each in (*results, again[0] if len(results) > 1 else again, *gradients)]
+
+
+def assert_as_reference(operation, *arguments):
+    actual = outcome(CpuBackend(), torch.float32, operation, arguments)
+    expected = outcome(ReferenceBackend(), torch.float64, operation, arguments)
+    for found, wanted in zip(actual, expected, strict=True):
+        torch.testing.assert_close(found, wanted, rtol=0, atol=2e-5 * max(1, wanted.abs().max().item()))
+    assert all(map(torch.equal, actual, outcome(CpuBackend(), torch.float32, operation, arguments)))
+
+
+@pytest.mark.parametrize("cell", [nn.GRU, nn.LSTM])
+@given(lengths=shapes, width=widths, hidden=widths, indexed=st.booleans())
+@example(lengths=[0, 1, 0], width=3, hidden=50, indexed=True)
+@example(lengths=[150, 2] + [0] * 13, width=3, hidden=50, indexed=False)
+def test_recurrence(cell, lengths, width, hidden, indexed):
+    rows = inputs(lengths, width, indexed)
+    assert_as_reference("recur", cell(width, hidden, bidirectional=True), rows, Segments.of_lengths(lengths))
