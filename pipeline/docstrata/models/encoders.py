@@ -4,11 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from docstrata.ragged.batch import Rows, Segments
-from docstrata.ragged.pooling import last_states, segment_max, segment_mean
 from docstrata.ragged.reference import ReferenceBackend
 
 _CELLS: dict[str, type[nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
-_FIXED_POOLERS = {"mean": segment_mean, "max": segment_max, "last": last_states}
 
 
 class SequenceEncoder(nn.Module):
@@ -29,7 +27,7 @@ class SequenceEncoder(nn.Module):
         The RNN runs over `context`, if that is given: longer runs of the same rows.
         """
         runs = segments if context is None else context
-        states = inputs.gather() if self.rnn is None else backend.recur(self.rnn, inputs, runs)
+        states = backend.gather(inputs) if self.rnn is None else backend.recur(self.rnn, inputs, runs)
         if self.pooling == "attention":
             return backend.attend(states, self.projection, self.context, segments)
-        return _FIXED_POOLERS[self.pooling](states, segments), None
+        return backend.pool(states, segments, self.pooling), None

@@ -66,7 +66,7 @@ class Network(nn.Module):
         """`vectors` replaces what `read` gives, for attribution and adversarial training."""
         rows = self.read(batch) if vectors is None else Rows(vectors)
         if self.training and self.settings.vector_dropout:
-            rows = Rows(backend.dropout(rows.gather(), self.settings.vector_dropout))
+            rows = Rows(backend.dropout(backend.gather(rows), self.settings.vector_dropout))
         units, word_weights = self._encode(rows, batch, backend)
         if self.settings.units in ("sentences", "edus"):  # else the unit is the document, dropped below
             units = self._drop(units, backend)

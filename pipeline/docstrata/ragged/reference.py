@@ -6,13 +6,18 @@ from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
 from docstrata.ragged.batch import Forest, Rows, Segments
-from docstrata.ragged.pooling import group_softmax, segment_sum
+from docstrata.ragged.pooling import group_softmax, last_states, segment_max, segment_mean, segment_sum
+
+_POOLERS = {"mean": segment_mean, "max": segment_max, "last": last_states}
 
 
 class ReferenceBackend:
     """A backend is one way to compute the layers. It holds no weights, so a model runs on any backend."""
 
     name = "reference"
+
+    def gather(self, rows: Rows) -> Tensor:
+        return rows.gather()
 
     def dropout(self, rows: Tensor, rate: float) -> Tensor:
         return functional.dropout(rows, rate)
@@ -33,6 +38,10 @@ class ReferenceBackend:
         """Attention pooling: [segments, width], and the weights, [rows], which carry no gradient."""
         weights = group_softmax(projection(states).tanh() @ context, segments.owners, len(segments))
         return segment_sum(weights[:, None] * states, segments), weights.detach()
+
+    def pool(self, states: Tensor, segments: Segments, pooling: str) -> Tensor:
+        """[segments, width], by mean, max or last."""
+        return _POOLERS[pooling](states, segments)
 
     def convolve(self, convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
         """[rows, filters]. The window reads zeros past a segment's edge."""

@@ -109,7 +109,7 @@ class Stepper:
         with tensor_cores(self.device):
             if not self.settings.adversarial or not len(batch.words):
                 return descend(None)
-            vectors = self.network.read(batch).gather()
+            vectors = self.backend.gather(self.network.read(batch))
             clean = vectors.detach().requires_grad_()
             loss = descend(clean)
             assert clean.grad is not None

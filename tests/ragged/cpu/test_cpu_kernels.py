@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
-from docstrata.ragged.batch import Rows, Segments
+from docstrata.ragged.batch import Forest, Rows, Segments
 from docstrata.ragged.cpu import threads
 from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.reference import ReferenceBackend
@@ -69,3 +69,51 @@ def assert_as_reference(operation, *arguments):
 def test_recurrence(cell, lengths, width, hidden, indexed):
     rows = inputs(lengths, width, indexed)
     assert_as_reference("recur", cell(width, hidden, bidirectional=True), rows, Segments.of_lengths(lengths))
+
+
+@given(lengths=shapes, width=widths, scale=st.sampled_from([0.1, 1]))
+def test_attention(lengths, width, scale):
+    states, context = inputs(lengths, width).table, scale * torch.randn(width)
+    assert_as_reference("attend", states, nn.Linear(width, width), context, Segments.of_lengths(lengths))
+
+
+@pytest.mark.parametrize("pooling", ["mean", "max"])
+@given(lengths=shapes, width=widths, with_ties=st.booleans())
+def test_pooling(pooling, lengths, width, with_ties):
+    states = inputs(lengths, width, with_ties).gather()
+    assert_as_reference("pool", states, Segments.of_lengths(lengths), pooling)
+
+
+@given(lengths=shapes, width=widths)
+def test_gathering(lengths, width):
+    assert_as_reference("gather", inputs(lengths, width, indexed=True))
+
+
+@given(
+    lengths=shapes,
+    sizes=st.tuples(widths, widths, st.integers(1, 5)),
+    dilation=st.sampled_from([1, 2, 8]),
+    causal=st.booleans(),
+    indexed=st.booleans(),
+)
+def test_convolution(lengths, sizes, dilation, causal, indexed):
+    rows, layer = inputs(lengths, sizes[0], indexed), nn.Conv1d(*sizes, dilation=dilation)
+    assert_as_reference("convolve", layer, rows, Segments.of_lengths(lengths), causal)
+
+
+def random_forest(lengths, n_relations):
+    heads = []
+    for length in lengths:
+        order = (len(heads) + torch.randperm(length)).tolist()
+        own = {unit: order[torch.randint(place, ())] if place else -1 for place, unit in enumerate(order)}
+        heads += [own[unit] for unit in sorted(own)]
+    return Forest(torch.tensor(heads), torch.randint(n_relations, (len(heads),)))
+
+
+@pytest.mark.parametrize("softmax", [False, True])
+@given(lengths=shapes, width=widths, related=st.booleans())
+def test_trees(softmax, lengths, width, related):
+    units, forest = inputs(lengths, width).table, random_forest(lengths, 3)
+    attention, *relations = torch.randn(5, width, width) / width**0.5
+    relations = torch.stack(relations) if related else None
+    assert_as_reference("compose", units, forest, Segments.of_lengths(lengths), attention, relations, softmax)

@@ -1,5 +1,6 @@
-"""Attention pooling with a hand-written backward pass, which makes few passes over the states."""
+"""Attention pooling. Between the matrix products, each segment is finished while it is in the cache."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,8 +8,70 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from docstrata.ragged.batch import Segments
-from docstrata.ragged.cpu.rows import sum_rows
-from docstrata.ragged.pooling import group_softmax, segment_sum
+from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrices, Matrix, Values, share
+from docstrata.ragged.cpu.products import add_products, linear_gradients, padded, product
+from docstrata.ragged.cpu.rows import add_scaled, dot
+from docstrata.ragged.cpu.simd import LANES, load, store, tanh
+from docstrata.ragged.cpu.threads import streaming_part_count
+
+
+@Kernel
+def _forward(
+    part: int,
+    n_parts: int,
+    offsets: Indices,
+    states: Matrix,
+    keys: Matrix,  # given before their tanh
+    context: Matrix,
+    weights: Values,
+    pooled: Matrix,
+) -> None:
+    for segment in range(*share(len(pooled), part, n_parts)):
+        rows, peak, mass = range(offsets[segment], offsets[segment + 1]), -math.inf, 0.0
+        for row in rows:
+            for j in range(0, keys.shape[1], LANES):
+                n = keys.shape[1] - j
+                store(keys, row, j, n, tanh(load(keys, row, j, n)))
+        for row in rows:
+            weights[row] = dot(keys, row, context, 0)
+            peak = max(peak, weights[row])
+        for row in rows:
+            weights[row] = math.exp(weights[row] - peak)
+            mass += weights[row]
+        for row in rows:
+            weights[row] /= mass
+            add_scaled(pooled, segment, weights[row], states, row)
+
+
+@Kernel
+def _backward(
+    part: int,
+    n_parts: int,
+    offsets: Indices,
+    states: Matrix,
+    keys: Matrix,
+    context: Matrix,
+    weights: Values,
+    d_pooled: Matrix,
+    d_weights: Values,
+    d_states: Matrix,
+    d_keys: Matrix,
+    d_contexts: Matrices,
+) -> None:
+    d_context = d_contexts[part]
+    for segment in range(*share(len(d_pooled), part, n_parts)):
+        rows, mean = range(offsets[segment], offsets[segment + 1]), 0.0
+        for row in rows:
+            d_weights[row] = dot(states, row, d_pooled, segment)
+            mean += weights[row] * d_weights[row]
+        for row in rows:
+            d_score = weights[row] * (d_weights[row] - mean)
+            add_scaled(d_context, 0, d_score, keys, row)
+            for j in range(0, keys.shape[1], LANES):
+                n = keys.shape[1] - j
+                key = load(keys, row, j, n)
+                store(d_keys, row, j, n, d_score * load(context, 0, j, n) * (1 - key * key))
+                store(d_states, row, j, n, weights[row] * load(d_pooled, segment, j, n))
 
 
 class Attention(torch.autograd.Function):
@@ -16,25 +79,23 @@ class Attention(torch.autograd.Function):
     def forward(
         ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, context: Tensor, segments: Segments
     ) -> tuple[Tensor, Tensor]:
-        keys = torch.addmm(bias, states, weight.T).tanh_()
-        weights = group_softmax(keys @ context, segments.owners, len(segments))
-        ctx.segments = segments
-        ctx.save_for_backward(states, weight, context, keys, weights)
+        keys, context = product(states, weight.T, bias), context.contiguous()[None]
+        weights, pooled = states.new_empty(len(states)), states.new_zeros(len(segments), states.shape[1])
+        _forward(streaming_part_count(keys.numel()), segments.offsets, states, keys, context, weights, pooled)
+        ctx.save_for_backward(weight, segments.offsets, states, keys, context, weights)
         ctx.mark_non_differentiable(weights)
-        return sum_rows(states, torch.arange(len(states)), segments.offsets, weights), weights
+        return pooled, weights
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_pooled: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        (states, weight, context, keys, weights), segments = ctx.saved_tensors, ctx.segments
-        d_states = d_pooled.index_select(0, segments.owners).mul_(weights[:, None])
-        scratch = d_states * states
-        d_scores = scratch.sum(1)
-        d_scores -= weights * segment_sum(d_scores, segments)[segments.owners]
-        # The context vector scales columns, so it is applied to the small matrices instead.
-        d_keys = torch.ops.aten.tanh_backward.grad_input(
-            d_scores[:, None].expand_as(keys), keys, grad_input=scratch
+        weight, offsets, states, keys, context, weights = ctx.saved_tensors
+        d_weights, d_states, d_keys = map(torch.empty_like, (weights, keys, keys))
+        n_parts = streaming_part_count(keys.numel())
+        d_contexts = padded(context.new_zeros(n_parts, *context.shape))[..., : context.shape[1]]
+        _backward(
+            *(n_parts, offsets, states, keys, context, weights),
+            *(d_pooled.contiguous(), d_weights, d_states, d_keys, d_contexts),
         )
-        d_states.addmm_(d_keys, context[:, None] * weight)
-        d_weight, d_bias = context[:, None] * (d_keys.T @ states), context * d_keys.sum(0)
-        return d_states, d_weight, d_bias, d_scores @ keys, None
+        add_products(d_states, d_keys, weight)
+        return d_states, *linear_gradients(states, d_keys), d_contexts.sum((0, 1)), None

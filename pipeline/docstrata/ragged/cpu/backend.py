@@ -1,23 +1,29 @@
-"""The tuned CPU backend. Trees are a small part of a step, and stay as the reference has them."""
+"""The CPU backend: kernels that Numba compiles, for float32. Anything else goes to the reference.
+
+Each method imports its own kernels, so that Numba loads only when a network runs.
+"""
 
 import torch
 from torch import Tensor, nn
 
-from docstrata.ragged.batch import Rows, Segments
-from docstrata.ragged.cpu import convolution as cpu_convolution
-from docstrata.ragged.cpu.attention import Attention
+from docstrata.ragged.batch import Forest, Rows, Segments
 from docstrata.ragged.reference import ReferenceBackend
 
 
 class CpuBackend(ReferenceBackend):
     name = "cpu"
 
+    def gather(self, rows: Rows) -> Tensor:
+        from docstrata.ragged.cpu.rows import Gather
+
+        if rows.index is None or not _served(rows, len(rows.index), rows.table.shape[1]):
+            return super().gather(rows)
+        return Gather.apply(rows.table, rows.index)
+
     def dropout(self, rows: Tensor, rate: float) -> Tensor:
-        # Drawing is the slow part, so each 64 random bits decide four values.
-        draws = torch.empty(-(-rows.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        dropped = min(round(rate * 2**16), 2**16 - 1)
-        noise = draws.view(torch.int16)[: rows.numel()].view(rows.shape).to(rows.dtype)
-        return rows * noise.ge_(dropped - 2**15).mul_(2**16 / (2**16 - dropped))
+        from docstrata.ragged.cpu.dropout import dropout
+
+        return (dropout if rows.dtype == torch.float32 else super().dropout)(rows, rate)
 
     def recur(self, rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
         from docstrata.ragged.cpu.recurrence import recur
@@ -28,11 +34,42 @@ class CpuBackend(ReferenceBackend):
     def attend(
         self, states: Tensor, projection: nn.Linear, context: Tensor, segments: Segments
     ) -> tuple[Tensor, Tensor]:
-        return Attention.apply(states, projection.weight, projection.bias, context, segments)
+        from docstrata.ragged.cpu.attention import Attention
+
+        weight, width = projection.weight, len(context)
+        if weight.shape == (width, width) and _served(Rows(states), segments.n_rows, width, weight, context):
+            return Attention.apply(states, weight, projection.bias, context, segments)
+        return super().attend(states, projection, context, segments)
+
+    def pool(self, states: Tensor, segments: Segments, pooling: str) -> Tensor:
+        from docstrata.ragged.cpu.pooling import Pooling
+
+        if pooling in ("mean", "max") and _served(Rows(states), segments.n_rows, states.shape[1]):
+            return Pooling.apply(states, segments, pooling == "max")
+        return super().pool(states, segments, pooling)
 
     def convolve(self, convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
-        convolve = cpu_convolution.convolve if segments.n_rows else super().convolve
-        return convolve(convolution, inputs, segments, causal)
+        from docstrata.ragged.cpu.convolution import convolve
+
+        served = _served(inputs, segments.n_rows, convolution.in_channels, convolution.weight)
+        return (convolve if served else super().convolve)(convolution, inputs, segments, causal)
+
+    def compose(
+        self,
+        units: Tensor,
+        forest: Forest,
+        documents: Segments,
+        attention: Tensor,
+        relations: Tensor | None,
+        softmax: bool,
+    ) -> tuple[Tensor, Tensor]:
+        from docstrata.ragged.cpu.trees import Composition
+
+        matrices, width = [attention] if relations is None else [attention, relations], len(attention)
+        square = all(each.shape[-2:] == (width, width) for each in matrices)
+        if square and _served(Rows(units), len(forest.heads), width, *matrices):
+            return Composition.apply(units, attention, relations, forest, softmax)
+        return super().compose(units, forest, documents, attention, relations, softmax)
 
 
 def _served(rows: Rows, n_rows: int, width: int, *weights: Tensor) -> bool:

@@ -152,14 +152,3 @@ def backward(
                         store(d_state, slot, j, n, d_new * keep)
             if step:
                 multiply(d_state, d_state, slots, d_from_state, rows[:count], state_weights[direction])
-
-
-@Kernel
-def sum_by_entry(part: int, n_parts: int, sums: Matrices, index: Indices, values: Matrices) -> None:
-    """sums[direction, index] += values[direction]."""
-    for direction in range(part, 2, n_parts):
-        out, rows = sums[direction], values[direction]
-        for row in range(len(index)):
-            for j in range(0, out.shape[1], LANES):
-                n = out.shape[1] - j
-                store(out, index[row], j, n, load(out, index[row], j, n) + load(rows, row, j, n))

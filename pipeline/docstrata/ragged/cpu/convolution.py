@@ -1,82 +1,71 @@
-"""Convolution over ragged segments: multiply each row by every tap, then sum the products that meet."""
+"""Convolution over ragged segments: a matrix product for each tap, over the rows where it stays inside."""
 
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
-from torch.nn import functional
 
 from docstrata.ragged.batch import Rows, Segments
-from docstrata.ragged.cpu.rows import distinct, invert, sum_rows
+from docstrata.ragged.cpu.products import add_products, linear_gradients, product
+from docstrata.ragged.cpu.rows import Gather, add_rows, entries_in_use
 from docstrata.ragged.reference import tap_shifts
 
-# A tap that stays inside the segment for fewer rows than this multiplies those rows alone.
-SPARSE_SHARE = 0.5
+# A tap, the rows that it reads, and the rows that it adds to.
+_Tap = tuple[int, Tensor, Tensor]
 
 
-class _Taps:
-    """Which products each output row sums. Dense taps' products come first, then each sparse tap's."""
+def convolve(convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
+    shifts, weight, bias = tap_shifts(convolution, causal), convolution.weight, convolution.bias
+    # The tap that reads every row comes first.
+    by_reach = sorted(enumerate(shifts), key=lambda tap: abs(tap[1]))
+    taps = [(tap, *_rows_inside(segments, shift)) for tap, shift in by_reach]
+    taps = [tap for tap in taps if len(tap[1])]
+    if inputs.index is None:
+        return _Convolution.apply(inputs.table, weight, bias, taps)
+    if torch.is_grad_enabled():
+        return _Convolution.apply(Gather.apply(inputs.table, inputs.index), weight, bias, taps)
+    # With no backward pass to come, each distinct word is multiplied only once.
+    used, index = entries_in_use(inputs.index, len(inputs.table))
+    out = torch.Tensor.repeat(bias, segments.n_rows, 1)
+    for tap, sources, targets in taps:
+        add_rows(out, targets, product(inputs.table, weight[..., tap].T, sources=used), index[sources])
+    return out
 
-    def __init__(self, inputs: Rows, segments: Segments, shifts: list[int]) -> None:
-        reach = segments.positions[:, None] + torch.tensor(shifts)
-        inside = (reach >= 0) & (reach < segments.lengths[segments.owners, None])  # [rows, taps]
-        sources = torch.arange(segments.n_rows)[:, None] + torch.tensor(shifts)
-        sources = sources.clamp(0, segments.n_rows - 1)
-        if inputs.index is not None:
-            sources = inputs.index[sources]
-        is_dense = inside.sum(0) >= SPARSE_SHARE * len(inputs.table)
-        self.dense = is_dense.nonzero().flatten()
-        products = sources * len(self.dense) + (is_dense.cumsum(0) - 1)
-        self.n_dense = self.n_products = len(inputs.table) * len(self.dense)
-        self.sparse: list[tuple[int, Tensor, slice]] = []
-        for tap in (~is_dense).nonzero().flatten().tolist():
-            rows = sources[:, tap][inside[:, tap]]
-            products[:, tap] = self.n_products + inside[:, tap].cumsum(0) - 1
-            self.sparse.append((tap, rows, slice(self.n_products, self.n_products + len(rows))))
-            self.n_products += len(rows)
-        self.products, self.counts = products[inside], inside.sum(1)
-        self.offsets = functional.pad(self.counts.cumsum(0), (1, 0))
 
-    @cached_property
-    def inverse(self) -> tuple[Tensor, Tensor]:
-        order, offsets = invert(self.products, self.n_products)
-        return torch.repeat_interleave(self.counts)[order], offsets
+def _rows_inside(segments: Segments, shift: int) -> tuple[Tensor, Tensor]:
+    if (key := (_rows_inside, shift)) not in segments.derived:
+        reach = segments.positions + shift
+        targets = (
+            (reach >= 0 if shift <= 0 else reach < segments.lengths[segments.owners]).nonzero().flatten()
+        )
+        segments.derived[key] = targets + shift, targets
+    return segments.derived[key]
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, table: Tensor, weight: Tensor, bias: Tensor, taps: _Taps) -> Tensor:
-        """weight: [taps, filters, width]."""
-        products = table.new_empty(taps.n_products, weight.shape[1])
-        torch.mm(table, weight[taps.dense].flatten(0, 1).T, out=products[: taps.n_dense].view(len(table), -1))
-        for tap, rows, place in taps.sparse:
-            torch.mm(table.index_select(0, rows), weight[tap].T, out=products[place])
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, taps: list[_Tap]) -> Tensor:
         ctx.taps = taps
-        ctx.save_for_backward(table, weight)
-        return sum_rows(products, taps.products, taps.offsets).add_(bias)
+        ctx.save_for_backward(rows, weight)
+        return _sum_taps(rows, weight.permute(2, 1, 0), bias, taps)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_rows: Tensor) -> tuple[Tensor | None, ...]:
-        (table, weight), taps = ctx.saved_tensors, ctx.taps
-        d_products = sum_rows(d_rows.contiguous(), *taps.inverse)
-        d_dense, d_weight = d_products[: taps.n_dense].view(len(table), -1), torch.empty_like(weight)
-        d_weight[taps.dense] = (d_dense.T @ table).view(-1, *weight.shape[1:])
-        d_table = d_dense @ weight[taps.dense].flatten(0, 1) if ctx.needs_input_grad[0] else None
-        for tap, rows, place in taps.sparse:
-            d_weight[tap] = d_products[place].T @ table.index_select(0, rows)
-            if d_table is not None:
-                d_table.index_add_(0, rows, d_products[place] @ weight[tap])
-        return d_table, d_weight, d_rows.sum(0), None
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        (rows, weight), d_out = ctx.saved_tensors, d_out.contiguous()
+        d_rows, d_weight, d_biases = None, torch.zeros_like(weight), []
+        for tap, sources, targets in ctx.taps:
+            d_weight[..., tap], d_bias = linear_gradients(rows, d_out, sources, targets)
+            d_biases.append(d_bias)
+        if ctx.needs_input_grad[0]:
+            mirrored = [(tap, targets, sources) for tap, sources, targets in ctx.taps]
+            d_rows = _sum_taps(d_out, weight.permute(2, 0, 1), None, mirrored)
+        return d_rows, d_weight, d_biases[0], None
 
 
-def convolve(convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
-    inputs, shifts = distinct(inputs), tap_shifts(convolution, causal)
-    # A TCN uses each set of shifts four times. Taps over a table of words serve that table alone.
-    known = segments.derived if inputs.index is None else {}
-    if (key := (_Taps, *shifts)) not in known:
-        known[key] = _Taps(inputs, segments, shifts)
-    weight = convolution.weight.permute(2, 0, 1).contiguous()
-    return _Convolution.apply(inputs.table, weight, convolution.bias, known[key])
+def _sum_taps(rows: Tensor, weights: Tensor, bias: Tensor | None, taps: list[_Tap]) -> Tensor:
+    out = product(rows, weights[taps[0][0]], bias)
+    for tap, sources, targets in taps[1:]:
+        add_products(out, rows, weights[tap], sources=sources, targets=targets)
+    return out

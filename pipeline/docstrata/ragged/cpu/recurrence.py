@@ -10,7 +10,7 @@ from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.cpu import cells
 from docstrata.ragged.cpu.cells import GROUP
 from docstrata.ragged.cpu.products import add_products, linear_gradients, padded, product
-from docstrata.ragged.cpu.rows import entries_in_use
+from docstrata.ragged.cpu.rows import add_rows, entries_in_use
 from docstrata.ragged.cpu.tally import count_products
 from docstrata.ragged.cpu.threads import part_count
 from docstrata.ragged.reference import both_directions
@@ -82,7 +82,8 @@ class _Recurrence(torch.autograd.Function):
         d_inputs, d_table = d_gates[..., shift:], None
         if used is not None:
             d_inputs = table.new_zeros(2, len(used), n_sums)
-            cells.sum_by_entry(min(n_parts, 2), d_inputs, index, d_gates[..., shift:])
+            for sums, rows in zip(d_inputs, d_gates[..., shift:], strict=True):
+                add_rows(sums, index, rows)
         if ctx.needs_input_grad[0]:
             d_table = table.new_zeros(table.shape)
             for d_input, weight in zip(d_inputs, input_weights, strict=True):

@@ -1,31 +1,59 @@
-"""Moving rows about on a CPU, where a gather is several times quicker than a scatter."""
+"""Moving rows about: gathering them, and adding them up by index."""
+
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.autograd.function import once_differentiable
 
-from docstrata.ragged.batch import Rows
-
-
-def distinct(rows: Rows) -> Rows:
-    """The same rows, over a table that holds only the entries in use."""
-    if rows.index is None:
-        return rows
-    used, index = rows.index.unique(return_inverse=True)
-    return Rows(rows.table.index_select(0, used), index)
+from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrix, subroutine
+from docstrata.ragged.cpu.simd import LANES, fill, load, multiply_add, store, total
+from docstrata.ragged.cpu.threads import streaming_part_count
 
 
-def sum_rows(table: Tensor, index: Tensor, offsets: Tensor, weights: Tensor | None = None) -> Tensor:
-    """[len(offsets) - 1, width]: sums of runs of table[index], in one pass. Not differentiable."""
-    return functional.embedding_bag(
-        index, table.detach(), offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
-    )
+@subroutine
+def dot(left: Matrix, i: int, right: Matrix, k: int) -> float:
+    """left[i] @ right[k]."""
+    sums = fill(0)
+    for j in range(0, left.shape[1], LANES):
+        n = left.shape[1] - j
+        sums = multiply_add(load(left, i, j, n), load(right, k, j, n), sums)
+    return total(sums)
 
 
-def invert(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:
-    """The index and offsets with which `sum_rows` is the backward pass of table[index]."""
-    counts = torch.bincount(index, minlength=n_entries)
-    return index.argsort(stable=True), functional.pad(counts.cumsum(0), (1, 0))
+@subroutine
+def add_scaled(out: Matrix, i: int, scale: float, rows: Matrix, k: int) -> None:
+    """out[i] += scale * rows[k]."""
+    for j in range(0, out.shape[1], LANES):
+        n = out.shape[1] - j
+        store(out, i, j, n, multiply_add(scale, load(rows, k, j, n), load(out, i, j, n)))
+
+
+@Kernel
+def _add_rows(part: int, n_parts: int, out: Matrix, targets: Indices, rows: Matrix, sources: Indices) -> None:
+    for i in range(len(targets)):
+        # One part makes all of a target's additions, in order. Short runs share the frequent words out.
+        if (targets[i] >> 2) % n_parts == part:
+            add_scaled(out, targets[i], 1.0, rows, sources[i])
+
+
+def add_rows(out: Tensor, targets: Tensor, rows: Tensor, sources: Tensor | None = None) -> Tensor:
+    """out[targets] += rows[sources], where targets may repeat."""
+    sources = torch.arange(len(targets)) if sources is None else sources
+    _add_rows(streaming_part_count(len(targets) * out.shape[1]), out, targets, rows, sources)
+    return out
+
+
+class Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
+        ctx.shape, ctx.index = table.shape, index
+        return table.index_select(0, index)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_rows: Tensor) -> tuple[Tensor, None]:
+        return add_rows(d_rows.new_zeros(ctx.shape), ctx.index.long().contiguous(), d_rows.contiguous()), None
 
 
 def entries_in_use(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:

@@ -20,6 +20,11 @@ def part_count(multiply_adds: int) -> int:
     return max(1, min(torch.get_num_threads(), multiply_adds // SMALLEST_PART))
 
 
+def streaming_part_count(n_values: int) -> int:
+    """For a pass over memory, where each value takes about as long as 16 multiply-adds."""
+    return part_count(16 * n_values)
+
+
 def run_parts(work: Callable[[int], object], n_parts: int) -> None:
     """Call work(0) ... work(n_parts - 1), at the same time where torch has OpenMP."""
     waiting, failures = iter(range(n_parts)), list[BaseException]()
