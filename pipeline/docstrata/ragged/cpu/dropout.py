@@ -8,6 +8,7 @@ from numba import types
 from torch import Tensor
 
 from docstrata.ragged.cpu.compiler import Kernel, Values, share
+from docstrata.ragged.cpu.random_bits import random_bits
 from docstrata.ragged.cpu.threads import streaming_part_count
 
 _Draws = Annotated[np.ndarray, types.int16[::1]]
@@ -24,7 +25,7 @@ def _mask(
 
 
 def dropout(rows: Tensor, rate: float) -> Tensor:
-    draws = torch.empty(-(-rows.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = random_bits(-(-rows.numel() // 4))
     return _Mask.apply(rows, draws.view(torch.int16), min(round(rate * 2**16), 2**16 - 1))
 
 

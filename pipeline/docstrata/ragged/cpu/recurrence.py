@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
@@ -9,14 +10,20 @@ from torch.autograd.function import once_differentiable
 from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.cpu import cells
 from docstrata.ragged.cpu.cells import GROUP
-from docstrata.ragged.cpu.products import add_products, linear_gradients, padded, product
-from docstrata.ragged.cpu.rows import add_rows, entries_in_use
+from docstrata.ragged.cpu.products import (
+    BLOCK_ROWS,
+    add_products,
+    linear_gradients,
+    padded,
+    padded_width,
+    product,
+)
+from docstrata.ragged.cpu.rows import entries_in_use
+from docstrata.ragged.cpu.simd import LANES
 from docstrata.ragged.cpu.tally import count_products
 from docstrata.ragged.cpu.threads import part_count
+from docstrata.ragged.indices import boundaries
 from docstrata.ragged.reference import both_directions
-
-# Room for a group's indices in whole cache lines, so that no two threads write to one.
-_INDEX_ROW = 16
 
 
 def recur(rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
@@ -38,29 +45,26 @@ class _Recurrence(torch.autograd.Function):
         for_backward: bool,
     ) -> Tensor:
         (_, n_sums, hidden), n_rows = state_weights.shape, segments.n_rows
-        lstm, work = n_sums == 4 * hidden, n_rows * state_weights.numel()
+        work = n_rows * state_weights.numel()
         if index is None:
             used, index, inputs = None, torch.arange(n_rows), table.expand(2, -1, -1)
             projection, work = padded(input_weights.mT), work + n_rows * input_weights.numel()
         else:
             used, index = entries_in_use(index, len(table))
-            inputs = _by_direction(
-                product(table, input_weights.flatten(0, 1).T, input_biases.flatten(), used)
-            )
-            projection = table.new_empty(2, 0, 0)
-        longest_first = segments.lengths.argsort(descending=True, stable=True)
+            projected = product(table, input_weights.flatten(0, 1).T, input_biases.flatten(), used)
+            inputs, projection = _by_direction(projected), table.new_empty(2, 0, 0)
+        ctx.layout = n_sums == 4 * hidden, *_group(segments)
         states = table.new_empty(n_rows, 2 * hidden)
         gates = table.new_empty(2, n_rows if for_backward else 0, n_sums + hidden)
-        n_parts = part_count(count_products(work))
+        n_parts, n_workers = _share_out(work)
         cells.forward(
-            *(n_parts, lstm, longest_first, segments.offsets, inputs, index),
+            *(n_parts, *ctx.layout, inputs, index),
             *(projection, input_biases[:, None].expand(-1, GROUP, -1)),
             *(padded(state_weights.mT), state_biases[:, None].expand(-1, GROUP, -1)),
             *(_by_direction(states), gates),
-            *(table.new_empty(2 * n_parts, GROUP, width) for width in (hidden, n_sums)),
-            *(index.new_empty(2 * n_parts, _INDEX_ROW), torch.arange(GROUP)),
+            *(_zeros(2 * n_workers, GROUP, width) for width in (hidden, n_sums)),
+            *(index.new_empty(n_workers, 2 * GROUP), np.arange(GROUP)),
         )
-        ctx.layout = lstm, longest_first, segments.offsets
         ctx.save_for_backward(table, input_weights, state_weights, states, gates, used, index)
         return states
 
@@ -68,34 +72,60 @@ class _Recurrence(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         table, input_weights, state_weights, states, gates, used, index = ctx.saved_tensors
-        (_, n_sums, hidden), n_rows = state_weights.shape, len(states)
+        (_, n_sums, hidden), n_rows, width = state_weights.shape, len(states), table.shape[1]
+        by_row, needs_table = used is None, ctx.needs_input_grad[0]
+        work = 2 * state_weights.numel() + by_row * (1 + needs_table) * input_weights.numel()
+        n_parts, n_workers = _share_out(n_rows * work)
+        d_inputs = table.new_empty(2 if by_row and needs_table else 0, n_rows, width)
+        # A bias is the weight of one more input, which is always 1.
+        input_sums = _zeros(n_workers, width + 1 if by_row else len(used), n_sums)
+        state_sums = _zeros(n_workers, hidden + 1, n_sums)
         # A GRU's gradients for the state's weights start with the recall, which torch puts last.
         shift = 4 * hidden - n_sums
-        d_gates, earlier_rows = table.new_empty(2, n_rows, 4 * hidden), index.new_empty(2, n_rows)
-        n_parts, states = part_count(count_products(n_rows * state_weights.numel())), _by_direction(states)
         cells.backward(
-            *(n_parts, *ctx.layout, padded(state_weights.roll(shift, 1)), states, gates),
-            *(_by_direction(d_states.contiguous()), d_gates, earlier_rows),
-            table.new_empty(2 * n_parts, GROUP, hidden),
-            *(index.new_empty(n_parts, _INDEX_ROW), torch.arange(GROUP)),
+            *(n_parts, *ctx.layout, table, index[:0] if by_row else index),
+            *(padded(input_weights), padded(state_weights.roll(shift, 1))),
+            *(_by_direction(states), gates, _by_direction(d_states.contiguous())),
+            *(d_inputs, input_sums, state_sums),
+            *(table.new_ones(n_workers, BLOCK_ROWS, padded_width(each + 1)) for each in (width, hidden)),
+            _zeros(n_workers, BLOCK_ROWS, 4 * hidden + LANES),
+            *(_zeros(2 * n_workers, GROUP, hidden), index.new_empty(n_workers, BLOCK_ROWS)),
+            *(table.new_zeros(width).expand(n_rows, -1), np.arange(1 + max(BLOCK_ROWS, width, hidden))),
         )
-        d_inputs, d_table = d_gates[..., shift:], None
-        if used is not None:
-            d_inputs = table.new_zeros(2, len(used), n_sums)
-            for sums, rows in zip(d_inputs, d_gates[..., shift:], strict=True):
-                add_rows(sums, index, rows)
-        if ctx.needs_input_grad[0]:
+        input_sums, state_sums = _add_workers(input_sums), _add_workers(state_sums).roll(-shift, 2)
+        of_state, d_table = (state_sums[:, :-1].mT, state_sums[:, -1]), None
+        if by_row:
+            d_table = d_inputs[0].add_(d_inputs[1]) if needs_table else None
+            return d_table, input_sums[:, :-1].mT, input_sums[:, -1], *of_state, None, None, None
+        if needs_table:
             d_table = table.new_zeros(table.shape)
-            for d_input, weight in zip(d_inputs, input_weights, strict=True):
-                add_products(d_table, d_input, weight, targets=used)
-        of_input = (linear_gradients(table, each, used) for each in d_inputs)
-        of_state = map(linear_gradients, states, d_gates[..., :n_sums], earlier_rows)
-        return (
-            d_table,
-            *map(torch.stack, zip(*of_input, strict=True)),
-            *(torch.stack(pair).roll(-shift, 1) for pair in zip(*of_state, strict=True)),
-            *(None, None, None),
-        )
+            for d_projected, weight in zip(input_sums, input_weights, strict=True):
+                add_products(d_table, d_projected, weight, targets=used)
+        of_input = zip(*(linear_gradients(table, each, used) for each in input_sums), strict=True)
+        return d_table, *map(torch.stack, of_input), *of_state, None, None, None
+
+
+def _group(segments: Segments) -> tuple[np.ndarray, ...]:
+    """The segments that have rows, longest first; all the offsets; and the rows before each group."""
+    offsets = segments.offsets.numpy()
+    lengths = np.diff(offsets)
+    order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    return order, offsets, np.append(boundaries(lengths[order])[:-1:GROUP], segments.n_rows)
+
+
+def _share_out(multiply_adds: int) -> tuple[int, int]:
+    """The numbers of parts and of workers. Each direction has as many workers as the other."""
+    n_parts = part_count(count_products(multiply_adds))
+    return n_parts, n_parts if n_parts % 2 == 0 else 2 * n_parts
+
+
+def _add_workers(sums: Tensor) -> Tensor:
+    return sums if len(sums) == 2 else sums.unflatten(0, (-1, 2)).sum(0)
+
+
+def _zeros(count: int, n_rows: int, width: int) -> Tensor:
+    """Each row starts a cache line."""
+    return torch.zeros(count, n_rows, padded_width(width), dtype=torch.float32, device="cpu")[..., :width]
 
 
 def _by_direction(rows: Tensor) -> Tensor:

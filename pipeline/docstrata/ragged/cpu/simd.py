@@ -114,6 +114,19 @@ def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, matrix: Any, row: Any) -> Any:
+    """Start to bring a row into the cache. A row outside the matrix does no harm."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        width = builder.extract_value(context.make_array(matrix)(context, builder, values[0]).shape, 1)
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(16)) as (column, _):
+            address = _address(context, builder, signature, [*values, column])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+
+    return types.void(matrix, types.int64), build
+
+
+@intrinsic
 def fill(_: Any, number: Any) -> Any:
     return _lanes(number), lambda *arguments: _as_lanes(*arguments)[0]
 
