@@ -3,12 +3,15 @@
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import torch
+from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from docstrata.ragged.cpu.tally import tally
 from docstrata.training.step import tensor_cores
 
 _PRODUCTS = {"mm", "addmm", "addmm_", "bmm", "baddbmm", "baddbmm_"}
@@ -20,6 +23,14 @@ class Ledger(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.flops = self.peak_bytes = self._bytes = 0
+
+    def __enter__(self) -> Self:
+        self.flops -= 2 * tally.multiply_adds
+        return super().__enter__()
+
+    def __exit__(self, *failure: Any) -> None:
+        self.flops += 2 * tally.multiply_adds
+        super().__exit__(*failure)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -60,4 +71,9 @@ def product_rates(device: torch.device) -> dict[str, float]:
 def best_flops_per_second(device: torch.device) -> float:
     size = 8192 if device.type == "cuda" else 1024
     square = torch.ones(size, size, device=device)
-    return 2 * size**3 / min(seconds(lambda: square @ square, device) for _ in range(20))
+    ways: list[Callable[[Tensor, Tensor], Tensor]] = [torch.mm]
+    if device.type == "cpu":
+        from docstrata.ragged.cpu.products import product
+
+        ways.append(product)
+    return 2 * size**3 / min(seconds(partial(way, square, square), device) for way in ways for _ in range(20))

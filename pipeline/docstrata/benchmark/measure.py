@@ -178,8 +178,10 @@ def _measure(
 
 
 def _dependent_steps(corpus: EncodedDocuments, documents: np.ndarray, settings: Settings) -> int:
-    batch = corpus.batch(documents)
-    chains = {"tree": batch.forest.depths + 1} | dict.fromkeys(("sequence", "gated"), batch.documents.lengths)
-    walked = [chain for name, chain in chains.items() if name in settings.model.composer]
-    walked += [] if settings.model.cell == "none" else [batch.units.lengths]
+    batch, model = corpus.batch(documents), settings.model
+    walked = [batch.forest.depths + 1] if model.composer in ("tree", "tree-sequence", "guided") else []
+    if model.composer in ("sequence", "gated", "tree-sequence", "guided"):
+        walked.append(batch.documents.lengths)
+    if model.cell != "none":
+        walked.append((batch.sentences or batch.units).lengths)
     return sum(int(chain.max()) for chain in walked)

@@ -9,7 +9,7 @@ from typer import Option
 
 from docstrata.cli import options
 
-FAMILIES = ("han", "hahnn-cnn", "hahnn-tcn", "discourse-full", "discourse-han")
+FAMILIES = ("strata", "han", "hahnn-cnn", "hahnn-tcn", "discourse-full", "discourse-han")
 
 
 def bench(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -26,8 +25,7 @@ class Cnn(nn.Module):
         self.norm = nn.BatchNorm1d(self.output_width) if kmax else None
 
     def forward(self, vectors: Rows, units: Segments, backend: ReferenceBackend) -> Tensor:
-        branches = [backend.convolve(branch, vectors, units, causal=False) for branch in self.branches]  # type: ignore[arg-type]
-        features = torch.cat(branches, 1).relu_()
+        features = backend.convolve_and_rectify(self.branches, vectors, units, causal=False)  # type: ignore[arg-type]
         if (norm := self.norm) is not None:
             features = functional.batch_norm(
                 keep_largest(features, units, self.kmax),
@@ -53,12 +51,12 @@ class ResidualBlock(nn.Module):
     def forward(self, inputs: Rows, units: Segments, backend: ReferenceBackend) -> Rows:
         rows = inputs
         for convolution in (self.first, self.second):
-            features = backend.convolve(convolution, rows, units, causal=True).relu()
+            features = backend.convolve_and_rectify([convolution], rows, units, causal=True)
             rows = Rows(
                 backend.dropout(features, self.dropout) if self.training and self.dropout else features
             )
         if self.shortcut is None:
-            return Rows((rows.table + inputs.gather()).relu_())
+            return Rows((rows.table + backend.gather(inputs)).relu_())
         return Rows((rows.table + backend.convolve(self.shortcut, inputs, units, causal=True)).relu_())
 
 

@@ -1,5 +1,7 @@
 """The operations in plain PyTorch: what a faster backend must equal, and the benchmark's baseline."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -54,6 +56,13 @@ class ReferenceBackend:
         slots = torch.arange(len(rows), device=rows.device) + gap * segments.owners
         spaced = rows.new_zeros(before + len(rows) + gap * (len(segments) - 1) + after, rows.shape[1])
         return convolution(spaced.index_copy(0, slots + before, rows).T).T.index_select(0, slots)
+
+    def convolve_and_rectify(
+        self, convolutions: Sequence[nn.Conv1d], inputs: Rows, segments: Segments, causal: bool
+    ) -> Tensor:
+        """ReLU of the convolutions' outputs, side by side."""
+        outputs = [self.convolve(each, inputs, segments, causal) for each in convolutions]
+        return torch.cat(outputs, 1).relu_() if len(outputs) > 1 else outputs[0].relu()
 
     def compose(
         self,

@@ -102,6 +102,14 @@ def test_convolution(lengths, sizes, dilation, causal, indexed):
     assert_as_reference("convolve", layer, rows, Segments.of_lengths(lengths), causal)
 
 
+@given(lengths=shapes, width=widths, filters=widths, indexed=st.booleans())
+@example(lengths=[300, 1, 400], width=3, filters=3, indexed=False)
+def test_rectified_branches(lengths, width, filters, indexed):
+    rows = inputs(lengths, width, indexed)
+    branches = nn.ModuleList(nn.Conv1d(width, filters, size) for size in (4, 1, 3))
+    assert_as_reference("convolve_and_rectify", branches, rows, Segments.of_lengths(lengths), False)
+
+
 def random_forest(lengths, n_relations):
     heads = []
     for length in lengths:

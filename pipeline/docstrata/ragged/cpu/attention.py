@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from docstrata.ragged.batch import Segments
 from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrices, Matrix, Values, share
-from docstrata.ragged.cpu.products import add_products, linear_gradients, padded, product
+from docstrata.ragged.cpu.products import add_products, aligned_zeros, linear_gradients, product
 from docstrata.ragged.cpu.rows import add_scaled, dot
 from docstrata.ragged.cpu.simd import LANES, load, store, tanh
 from docstrata.ragged.cpu.threads import streaming_part_count
@@ -92,7 +92,7 @@ class Attention(torch.autograd.Function):
         weight, offsets, states, keys, context, weights = ctx.saved_tensors
         d_weights, d_states, d_keys = map(torch.empty_like, (weights, keys, keys))
         n_parts = streaming_part_count(keys.numel())
-        d_contexts = padded(context.new_zeros(n_parts, *context.shape))[..., : context.shape[1]]
+        d_contexts = aligned_zeros(n_parts, *context.shape)
         _backward(
             *(n_parts, offsets, states, keys, context, weights),
             *(d_pooled.contiguous(), d_weights, d_states, d_keys, d_contexts),

@@ -3,6 +3,8 @@
 Each method imports its own kernels, so that Numba loads only when a network runs.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -53,6 +55,18 @@ class CpuBackend(ReferenceBackend):
 
         served = _served(inputs, segments.n_rows, convolution.in_channels, convolution.weight)
         return (convolve if served else super().convolve)(convolution, inputs, segments, causal)
+
+    def convolve_and_rectify(
+        self, convolutions: Sequence[nn.Conv1d], inputs: Rows, segments: Segments, causal: bool
+    ) -> Tensor:
+        from docstrata.ragged.cpu.convolution import convolve_each
+
+        alike = len({each.out_channels for each in convolutions}) == 1
+        if alike and all(
+            _served(inputs, segments.n_rows, each.in_channels, each.weight) for each in convolutions
+        ):
+            return convolve_each(convolutions, inputs, segments, causal, rectify=True)
+        return super().convolve_and_rectify(convolutions, inputs, segments, causal)
 
     def compose(
         self,

@@ -6,8 +6,8 @@ A `worker` takes one direction of every so many groups. The first axis of an arr
 """
 
 from docstrata.ragged.cpu.compiler import IndexRows, Indices, Kernel, Matrices, Matrix, subroutine
-from docstrata.ragged.cpu.products import BLOCK_ROWS, TILE_ROWS, copy_row, multiply
-from docstrata.ragged.cpu.rows import add_scaled
+from docstrata.ragged.cpu.products import BLOCK_ROWS, TILE_ROWS, multiply
+from docstrata.ragged.cpu.rows import add_scaled, clear, copy_row
 from docstrata.ragged.cpu.simd import LANES, load, prefetch, sigmoid, store, tanh
 
 GROUP = 2 * TILE_ROWS
@@ -22,13 +22,6 @@ def _locate(rows: Indices, group: Indices, offsets: Indices, step: int, directio
             return slot
         rows[slot] = stop - 1 - step if direction else start + step
     return len(group)
-
-
-@subroutine
-def _clear(matrix: Matrix) -> None:
-    for row in range(len(matrix)):
-        for j in range(0, matrix.shape[1], LANES):
-            store(matrix, row, j, matrix.shape[1] - j, 0)
 
 
 @Kernel
@@ -66,8 +59,8 @@ def forward(
         )
         for number in range(worker // 2, len(group_starts) - 1, n_workers // 2):
             group, place = longest_first[number * GROUP : (number + 1) * GROUP], group_starts[number]
-            _clear(state)
-            _clear(memory)
+            clear(state)
+            clear(memory)
             for step in range(offsets[group[0] + 1] - offsets[group[0]]):
                 count = _locate(rows, group, offsets, step, direction)
                 for slot in range(count):
@@ -191,8 +184,8 @@ def backward(
         of_input, of_state = input_sums[worker], state_sums[worker]
         for number in range(worker // 2, len(group_starts) - 1, n_workers // 2):
             group, place = longest_first[number * GROUP : (number + 1) * GROUP], group_starts[number + 1]
-            _clear(d_state)
-            _clear(d_memory)
+            clear(d_state)
+            clear(d_memory)
             for step in range(offsets[group[0] + 1] - offsets[group[0]] - 1, -1, -1):
                 count = _locate(rows[filled:], group, offsets, step, direction)
                 place, back = place - count, 2 * direction - 1

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrices, Matrix, share, subroutine
-from docstrata.ragged.cpu.simd import LANES, element, load, multiply_add, store
+from docstrata.ragged.cpu.rows import copy_row
+from docstrata.ragged.cpu.simd import LANES, element, half_multiply_add, load, multiply_add, store
 from docstrata.ragged.cpu.tally import count_products
 from docstrata.ragged.cpu.threads import part_count
 
@@ -22,6 +23,11 @@ def padded(matrix: Tensor) -> Tensor:
     result = matrix.new_zeros(*shape, padded_width(width))
     result[..., :width] = matrix.detach()
     return result
+
+
+def aligned_zeros(count: int, n_rows: int, width: int) -> Tensor:
+    """Each row starts a cache line, and `multiply` may read on to the end of its last lanes."""
+    return torch.zeros(count, n_rows, padded_width(width), dtype=torch.float32, device="cpu")[..., :width]
 
 
 def padded_width(width: int) -> int:
@@ -47,28 +53,30 @@ def multiply(
             t3, t4, t5 = targets[i3], targets[i4], targets[i5]
             sum0, sum1, sum2 = load(base, t0, j, n), load(base, t1, j, n), load(base, t2, j, n)
             sum3, sum4, sum5 = load(base, t3, j, n), load(base, t4, j, n), load(base, t5, j, n)
-            for k in range(left.shape[1]):
-                weights = load(right, k, j, LANES)
-                sum0 = multiply_add(element(left, s0, k), weights, sum0)
-                sum1 = multiply_add(element(left, s1, k), weights, sum1)
-                sum2 = multiply_add(element(left, s2, k), weights, sum2)
-                sum3 = multiply_add(element(left, s3, k), weights, sum3)
-                sum4 = multiply_add(element(left, s4, k), weights, sum4)
-                sum5 = multiply_add(element(left, s5, k), weights, sum5)
+            if n > LANES // 2:
+                for k in range(left.shape[1]):
+                    weights = load(right, k, j, LANES)
+                    sum0 = multiply_add(element(left, s0, k), weights, sum0)
+                    sum1 = multiply_add(element(left, s1, k), weights, sum1)
+                    sum2 = multiply_add(element(left, s2, k), weights, sum2)
+                    sum3 = multiply_add(element(left, s3, k), weights, sum3)
+                    sum4 = multiply_add(element(left, s4, k), weights, sum4)
+                    sum5 = multiply_add(element(left, s5, k), weights, sum5)
+            else:
+                for k in range(left.shape[1]):
+                    weights = load(right, k, j, LANES)
+                    sum0 = half_multiply_add(element(left, s0, k), weights, sum0)
+                    sum1 = half_multiply_add(element(left, s1, k), weights, sum1)
+                    sum2 = half_multiply_add(element(left, s2, k), weights, sum2)
+                    sum3 = half_multiply_add(element(left, s3, k), weights, sum3)
+                    sum4 = half_multiply_add(element(left, s4, k), weights, sum4)
+                    sum5 = half_multiply_add(element(left, s5, k), weights, sum5)
             store(out, t0, j, n, sum0)
             store(out, t1, j, n, sum1)
             store(out, t2, j, n, sum2)
             store(out, t3, j, n, sum3)
             store(out, t4, j, n, sum4)
             store(out, t5, j, n, sum5)
-
-
-@subroutine
-def copy_row(out: Matrix, target: int, matrix: Matrix, source: int) -> None:
-    """A source of -1 gives zeros."""
-    for j in range(0, matrix.shape[1], LANES):
-        n = matrix.shape[1] - j
-        store(out, target, j, n, load(matrix, source, j, n if source >= 0 else 0))
 
 
 @Kernel
@@ -148,9 +156,9 @@ def linear_gradients(
     n_inputs, n_outputs = inputs.shape[1], d_outputs.shape[1]
     n_parts = part_count(count_products(len(sources) * n_inputs * n_outputs))
     # The bias is the weight of one more input, which is always 1.
-    sums = inputs.new_zeros(n_parts, n_inputs + 1, padded_width(n_outputs))[..., :n_outputs]
+    sums = aligned_zeros(n_parts, n_inputs + 1, n_outputs)
     left_blocks = inputs.new_ones(n_parts, BLOCK_ROWS, padded_width(n_inputs + 1))
-    right_blocks = inputs.new_zeros(n_parts, BLOCK_ROWS, padded_width(n_outputs))
+    right_blocks = aligned_zeros(n_parts, BLOCK_ROWS, n_outputs)
     columns = torch.arange(n_inputs + 1)
     _outer_products(n_parts, sums, inputs, sources, d_outputs, targets, left_blocks, right_blocks, columns)
     sums = sums.sum(0)

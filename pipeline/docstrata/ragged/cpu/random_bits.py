@@ -56,7 +56,7 @@ def random_bits(count: int) -> Tensor:
     state = saved.numpy()[: _STATE.itemsize].view(_STATE)[0]
     start = _N + 1 - int(state["left"])
     stop = start + 2 * count
-    sequence = np.empty(-(-stop // _N) * _N, np.uint32)
+    sequence = draws.new_empty(-(-stop // _N) * _N // 2).numpy().view(np.uint32)
     sequence[:_N] = state["words"]
     _continue(1, sequence)
     _temper(1, sequence[start:stop], draws.numpy().view(np.uint32))

@@ -13,6 +13,7 @@ from docstrata.ragged.cpu.cells import GROUP
 from docstrata.ragged.cpu.products import (
     BLOCK_ROWS,
     add_products,
+    aligned_zeros,
     linear_gradients,
     padded,
     padded_width,
@@ -62,7 +63,7 @@ class _Recurrence(torch.autograd.Function):
             *(projection, input_biases[:, None].expand(-1, GROUP, -1)),
             *(padded(state_weights.mT), state_biases[:, None].expand(-1, GROUP, -1)),
             *(_by_direction(states), gates),
-            *(_zeros(2 * n_workers, GROUP, width) for width in (hidden, n_sums)),
+            *(aligned_zeros(2 * n_workers, GROUP, width) for width in (hidden, n_sums)),
             *(index.new_empty(n_workers, 2 * GROUP), np.arange(GROUP)),
         )
         ctx.save_for_backward(table, input_weights, state_weights, states, gates, used, index)
@@ -78,8 +79,8 @@ class _Recurrence(torch.autograd.Function):
         n_parts, n_workers = _share_out(n_rows * work)
         d_inputs = table.new_empty(2 if by_row and needs_table else 0, n_rows, width)
         # A bias is the weight of one more input, which is always 1.
-        input_sums = _zeros(n_workers, width + 1 if by_row else len(used), n_sums)
-        state_sums = _zeros(n_workers, hidden + 1, n_sums)
+        input_sums = aligned_zeros(n_workers, width + 1 if by_row else len(used), n_sums)
+        state_sums = aligned_zeros(n_workers, hidden + 1, n_sums)
         # A GRU's gradients for the state's weights start with the recall, which torch puts last.
         shift = 4 * hidden - n_sums
         cells.backward(
@@ -88,8 +89,8 @@ class _Recurrence(torch.autograd.Function):
             *(_by_direction(states), gates, _by_direction(d_states.contiguous())),
             *(d_inputs, input_sums, state_sums),
             *(table.new_ones(n_workers, BLOCK_ROWS, padded_width(each + 1)) for each in (width, hidden)),
-            _zeros(n_workers, BLOCK_ROWS, 4 * hidden + LANES),
-            *(_zeros(2 * n_workers, GROUP, hidden), index.new_empty(n_workers, BLOCK_ROWS)),
+            aligned_zeros(n_workers, BLOCK_ROWS, 4 * hidden + LANES),
+            *(aligned_zeros(2 * n_workers, GROUP, hidden), index.new_empty(n_workers, BLOCK_ROWS)),
             *(table.new_zeros(width).expand(n_rows, -1), np.arange(1 + max(BLOCK_ROWS, width, hidden))),
         )
         input_sums, state_sums = _add_workers(input_sums), _add_workers(state_sums).roll(-shift, 2)
@@ -121,11 +122,6 @@ def _share_out(multiply_adds: int) -> tuple[int, int]:
 
 def _add_workers(sums: Tensor) -> Tensor:
     return sums if len(sums) == 2 else sums.unflatten(0, (-1, 2)).sum(0)
-
-
-def _zeros(count: int, n_rows: int, width: int) -> Tensor:
-    """Each row starts a cache line."""
-    return torch.zeros(count, n_rows, padded_width(width), dtype=torch.float32, device="cpu")[..., :width]
 
 
 def _by_direction(rows: Tensor) -> Tensor:

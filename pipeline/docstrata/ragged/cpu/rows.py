@@ -12,6 +12,21 @@ from docstrata.ragged.cpu.threads import streaming_part_count
 
 
 @subroutine
+def clear(matrix: Matrix) -> None:
+    for row in range(len(matrix)):
+        for j in range(0, matrix.shape[1], LANES):
+            store(matrix, row, j, matrix.shape[1] - j, 0)
+
+
+@subroutine
+def copy_row(out: Matrix, target: int, matrix: Matrix, source: int) -> None:
+    """A source of -1 gives zeros."""
+    for j in range(0, matrix.shape[1], LANES):
+        n = matrix.shape[1] - j
+        store(out, target, j, n, load(matrix, source, j, n if source >= 0 else 0))
+
+
+@subroutine
 def dot(left: Matrix, i: int, right: Matrix, k: int) -> float:
     """left[i] @ right[k]."""
     sums = fill(0)
@@ -30,18 +45,11 @@ def add_scaled(out: Matrix, i: int, scale: float, rows: Matrix, k: int) -> None:
 
 
 @Kernel
-def _add_rows(part: int, n_parts: int, out: Matrix, targets: Indices, rows: Matrix, sources: Indices) -> None:
+def _add_rows(part: int, n_parts: int, out: Matrix, targets: Indices, rows: Matrix) -> None:
     for i in range(len(targets)):
         # One part makes all of a target's additions, in order. Short runs share the frequent words out.
         if (targets[i] >> 2) % n_parts == part:
-            add_scaled(out, targets[i], 1.0, rows, sources[i])
-
-
-def add_rows(out: Tensor, targets: Tensor, rows: Tensor, sources: Tensor | None = None) -> Tensor:
-    """out[targets] += rows[sources], where targets may repeat."""
-    sources = torch.arange(len(targets)) if sources is None else sources
-    _add_rows(streaming_part_count(len(targets) * out.shape[1]), out, targets, rows, sources)
-    return out
+            add_scaled(out, targets[i], 1.0, rows, i)
 
 
 class Gather(torch.autograd.Function):
@@ -53,7 +61,9 @@ class Gather(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_rows: Tensor) -> tuple[Tensor, None]:
-        return add_rows(d_rows.new_zeros(ctx.shape), ctx.index.long().contiguous(), d_rows.contiguous()), None
+        d_table, index = d_rows.new_zeros(ctx.shape), ctx.index.long().contiguous()
+        _add_rows(streaming_part_count(d_rows.numel()), d_table, index, d_rows.contiguous())
+        return d_table, None
 
 
 def entries_in_use(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:

@@ -54,6 +54,18 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
+def _multiply_add(builder: Any, *values: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.v{values[0].type.count}f32", values[0].type, *values)
+
+
+def _counting(start: int, count: int) -> Any:
+    return ir.VectorType(_INT, count)(list(range(start, start + count)))
+
+
+def _pick(builder: Any, value: Any, start: int, count: int) -> Any:
+    return builder.shuffle_vector(value, value, _counting(start, count))
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """Of matrix[row, column], the first three arguments."""
     matrix = context.make_array(signature.args[0])(context, builder, values[0])
@@ -63,8 +75,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    places = ir.VectorType(_INT, LANES)(list(range(LANES)))
-    return builder.icmp_signed("<", places, _repeat(builder, builder.trunc(count, _INT)))
+    return builder.icmp_signed("<", _counting(0, LANES), _repeat(builder, builder.trunc(count, _INT)))
 
 
 @intrinsic
@@ -139,8 +150,18 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     return _lanes(left, right, addend), build
 
 
-def _multiply_add(builder: Any, *values: Any) -> Any:
-    return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *values)
+@intrinsic
+def half_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Twice as quick, but only the first half of the lanes is defined."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        halves = (
+            _pick(builder, each, 0, LANES // 2) for each in _as_lanes(context, builder, signature, values)
+        )
+        half = _multiply_add(builder, *halves)
+        return builder.shuffle_vector(half, half.type(ir.Undefined), _counting(0, LANES))
+
+    return _lanes(left, right, addend), build
 
 
 @intrinsic
@@ -150,8 +171,7 @@ def total(_: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sums = values[0]
         while half := sums.type.count // 2:
-            places = (ir.VectorType(_INT, half)(list(range(start, start + half))) for start in (0, half))
-            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, each) for each in places))
+            sums = builder.fadd(_pick(builder, sums, 0, half), _pick(builder, sums, half, half))
         return builder.extract_element(sums, _INT(0))
 
     return types.float32(lanes), build
