@@ -11,6 +11,7 @@ from docstrata.benchmark.padded import PaddedBackend
 from docstrata.discourse.parser import Parser
 from docstrata.discourse.weights import SHIPPED_WEIGHTS
 from docstrata.ragged.batch import Rows, Segments
+from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.text.tokenize import tokenize
 from tests.corpora import reviews
@@ -40,6 +41,14 @@ def test_the_ledger_counts_products_and_live_bytes():
     assert (ledger.flops, ledger.peak_bytes) == (6 * 2 * 10 * 20 * 30, 10 * 30 * 4)
 
 
+def test_the_ledger_counts_the_kernels_products_as_it_does_torchs():
+    segments, layer = Segments.of_lengths([4, 6]), nn.Conv1d(20, 30, 1)
+    rows = Rows(torch.ones(10, 20, requires_grad=True))
+    with Ledger() as ledger:
+        CpuBackend().convolve(layer, rows, segments, True).sum().backward()
+    assert ledger.flops == 3 * 2 * 10 * 20 * 30
+
+
 def test_each_modes_floor_is_taken_at_its_own_precision(monkeypatch):
     monkeypatch.setattr(costs, "best_flops_per_second", lambda _: torch.backends.cuda.matmul.allow_tf32)
     assert costs.product_rates(torch.device("cuda")) == {"train": True, "predict": False}
@@ -59,13 +68,13 @@ def test_bench_runs_from_parquet_files(tmp_path, cli):
             "--batches",
             1,
             "--model",
-            "discourse-han",
+            "strata",
             "--device",
             "cpu",
         ).out
     )
     assert [(row["model"], row["mode"], row["device"]) for row in rows] == [
-        ("discourse-han", mode, "cpu") for mode in ("train", "predict")
+        ("strata", mode, "cpu") for mode in ("train", "predict")
     ]
     n_tokens = sum(map(len, tokens["words"].to_pylist()))
     for row in rows:

@@ -1,18 +1,24 @@
 """The compiled kernels, in float32, against the reference backend in float64."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
+from docstrata.benchmark.measure import MEASURABLE
+from docstrata.config.resolve import resolve
+from docstrata.models.network import Network
 from docstrata.ragged.batch import Forest, Rows, Segments
 from docstrata.ragged.cpu import threads
 from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.cpu.random_bits import random_bits
 from docstrata.ragged.reference import ReferenceBackend
+from tests.corpora import random_documents
 
 # More segments than one group holds, and widths on both sides of a whole number of lanes.
 shapes = st.lists(st.integers(0, 12), min_size=1, max_size=30).filter(any)
@@ -137,3 +143,97 @@ def test_random_bits_are_torchs_own(earlier):
 
     expected = draw(lambda count: torch.empty(count, dtype=torch.int64).random_(-(2**63), None))
     torch.testing.assert_close(draw(random_bits), expected, rtol=0, atol=0)
+
+
+def test_dropout_scales_what_it_keeps_and_its_gradient_has_the_same_mask():
+    rows = torch.randn(300, 301, requires_grad=True)
+    dropped = CpuBackend().dropout(rows.T, 0.25)
+    mask = (dropped != 0) / 0.75
+    torch.testing.assert_close(dropped, rows.T * mask)
+    torch.testing.assert_close(torch.autograd.grad(dropped.sum(), rows)[0], mask.T)
+
+
+def lone_tanh(values):
+    """A unit with no children passes through tanh alone."""
+    n = len(values)
+    forest = Forest(torch.full((n,), -1), torch.zeros(n, dtype=torch.int64))
+    units = Segments.of_lengths([1] * n)
+    return CpuBackend().compose(values[:, None], forest, units, torch.zeros(1, 1), None, False)[0][:, 0]
+
+
+def test_tanh_is_accurate_and_saturates_exactly():
+    values = torch.cat([torch.linspace(-12, 12, 100_001), torch.logspace(-30, 0, 100)])
+    torch.testing.assert_close(lone_tanh(values).double(), values.double().tanh(), atol=0, rtol=4e-7)
+    assert lone_tanh(torch.tensor([10, 1e30, torch.inf, -torch.inf])).tolist() == [1, 1, 1, -1]
+
+
+SHAPES = [[3, 1, 0, 7, 2, 4], [1], [], [2, 35], [5, 2, 2, 1], [9] * 14]
+presets = pytest.mark.parametrize("preset", MEASURABLE)
+
+
+def network_and_corpus(preset):
+    torch.manual_seed(0)
+    settings = resolve({"model.name": preset, "model.hidden": 18, "model.filters": 6})
+    return Network(settings.model, torch.randn(12, 5), 3).eval().requires_grad_(), random_documents(SHAPES)
+
+
+@presets
+def test_a_networks_outputs_and_gradients(preset):
+    network, corpus = network_and_corpus(preset)
+    found = []
+    for backend, dtype in ((CpuBackend(), torch.float32), (ReferenceBackend(), torch.float64)):
+        logits = network.to(dtype)(corpus.batch(np.arange(len(SHAPES))), backend).logits
+        found.append([logits, *torch.autograd.grad(logits.square().sum(), network.parameters())])
+    torch.testing.assert_close(*found, atol=2e-5, rtol=1e-4, check_dtype=False)
+
+
+@presets
+def test_a_document_reads_the_same_to_the_bit_whatever_its_neighbours(preset):
+    network, corpus = network_and_corpus(preset)
+    network.output = nn.Identity()  # torch's own product rounds by the size of the batch
+    with torch.inference_mode():
+        alone = [network(corpus.batch(np.array([i])), CpuBackend()).logits for i in range(len(SHAPES))]
+        together = network(corpus.batch(np.arange(len(SHAPES))), CpuBackend()).logits
+    assert torch.equal(together, torch.cat(alone))
+
+
+@presets
+def test_nan_reaches_its_own_document_and_no_other(preset):
+    network, corpus = network_and_corpus(preset)
+    batch = corpus.batch(np.arange(len(SHAPES)))
+    vectors = network.read(batch).gather().detach()
+    vectors[network.row_documents(batch) == 3, 2] = torch.nan
+    logits = network(batch, CpuBackend(), vectors).logits
+    assert logits.isnan().any(1).tolist() == [i == 3 for i in range(len(SHAPES))]
+    logits.sum().backward()
+    assert all(each.grad.isnan().any() for each in network.encoder.parameters())
+    assert network.output.weight.grad.isnan().any()
+
+
+def test_several_threads_can_predict_at_once():
+    network, corpus = network_and_corpus("strata")
+
+    @torch.no_grad()
+    def predict(first):
+        return network(corpus.batch(np.arange(first, len(SHAPES))), CpuBackend()).logits
+
+    firsts = [0, 1, 3, 4] * 3
+    with ThreadPoolExecutor(4) as pool:
+        assert all(map(torch.equal, pool.map(predict, firsts), map(predict, firsts)))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        Rows(torch.ones(5, 3)),
+        Rows(torch.ones(4, 4)),
+        Rows(torch.ones(2, 4), torch.tensor([0, 1, 2, 0, 0])),
+        Rows(torch.ones(2, 4), torch.tensor([0, 1, -1, 0, 0])),
+    ],
+)
+def test_rows_that_do_not_fit_raise_an_error(rows):
+    backend, segments = CpuBackend(), Segments.of_lengths([2, 3])
+    with pytest.raises((RuntimeError, IndexError)):
+        backend.recur(nn.GRU(4, 3, bidirectional=True), rows, segments)
+    with pytest.raises((RuntimeError, IndexError)):
+        backend.convolve(nn.Conv1d(4, 3, 2), rows, segments, True)

@@ -16,6 +16,7 @@ from numba.core.codegen import get_host_cpu_features
 from torch import Tensor
 
 from docstrata.ragged.cpu.threads import run_parts
+from docstrata.system.errors import UserError
 
 # A kernel's annotations are its one signature. Any strides will do, but `simd` needs contiguous rows.
 Values = Annotated[np.ndarray, types.float32[::1]]
@@ -54,6 +55,8 @@ class Kernel:
 
 
 def _compile(function: Callable[..., None]) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise UserError("NUMBA_DISABLE_JIT is set; unset it, or set DOCSTRATA_PATH to reference")
     kinds = [each.annotation for each in inspect.signature(function).parameters.values()]
     signature = types.void(*(_SCALARS.get(kind) or get_args(kind)[1] for kind in kinds))
     # Numba names its files after the function, and would miss a change to a subroutine in another file.
@@ -61,8 +64,18 @@ def _compile(function: Callable[..., None]) -> Any:
     try:
         return numba.njit(signature, cache=True, nogil=True, **_OPTIONS)(function)
     except Exception as failure:  # no folder is writable, the disk is full, or a file is damaged
-        log.debug("cannot use Numba's cache for %s: %s", function.__name__, failure)
-        return numba.njit(signature, nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(signature, nogil=True, **_OPTIONS)(function)
+        log.debug("%s is not cached: %s", function.__name__, failure)
+        _warn_once()
+        return compiled
+
+
+@cache
+def _warn_once() -> None:
+    log.warning(
+        "the compiled kernels cannot be cached, so each run compiles them again; "
+        "set NUMBA_CACHE_DIR to an empty folder that you can write to"
+    )
 
 
 @cache
