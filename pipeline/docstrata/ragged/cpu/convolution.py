@@ -1,82 +1,132 @@
-"""Convolution over ragged segments: multiply each row by every tap, then sum the products that meet."""
+"""Convolutions over ragged segments, with their outputs side by side and perhaps rectified."""
 
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
-from torch.nn import functional
 
 from docstrata.ragged.batch import Rows, Segments
-from docstrata.ragged.cpu.rows import distinct, invert, sum_rows
+from docstrata.ragged.cpu.products import (
+    add_products,
+    aligned_zeros,
+    linear_gradients,
+    padded,
+    padded_width,
+    product,
+)
+from docstrata.ragged.cpu.rows import entries_in_use
+from docstrata.ragged.cpu.tally import count_products
+from docstrata.ragged.cpu.taps import BLOCK, backward, backward_by_word, forward
+from docstrata.ragged.cpu.threads import part_count, streaming_part_count
 from docstrata.ragged.reference import tap_shifts
 
-# A tap that stays inside the segment for fewer rows than this multiplies those rows alone.
-SPARSE_SHARE = 0.5
-
-
-class _Taps:
-    """Which products each output row sums. Dense taps' products come first, then each sparse tap's."""
-
-    def __init__(self, inputs: Rows, segments: Segments, shifts: list[int]) -> None:
-        reach = segments.positions[:, None] + torch.tensor(shifts)
-        inside = (reach >= 0) & (reach < segments.lengths[segments.owners, None])  # [rows, taps]
-        sources = torch.arange(segments.n_rows)[:, None] + torch.tensor(shifts)
-        sources = sources.clamp(0, segments.n_rows - 1)
-        if inputs.index is not None:
-            sources = inputs.index[sources]
-        is_dense = inside.sum(0) >= SPARSE_SHARE * len(inputs.table)
-        self.dense = is_dense.nonzero().flatten()
-        products = sources * len(self.dense) + (is_dense.cumsum(0) - 1)
-        self.n_dense = self.n_products = len(inputs.table) * len(self.dense)
-        self.sparse: list[tuple[int, Tensor, slice]] = []
-        for tap in (~is_dense).nonzero().flatten().tolist():
-            rows = sources[:, tap][inside[:, tap]]
-            products[:, tap] = self.n_products + inside[:, tap].cumsum(0) - 1
-            self.sparse.append((tap, rows, slice(self.n_products, self.n_products + len(rows))))
-            self.n_products += len(rows)
-        self.products, self.counts = products[inside], inside.sum(1)
-        self.offsets = functional.pad(self.counts.cumsum(0), (1, 0))
-
-    @cached_property
-    def inverse(self) -> tuple[Tensor, Tensor]:
-        order, offsets = invert(self.products, self.n_products)
-        return torch.repeat_interleave(self.counts)[order], offsets
-
-
-class _Convolution(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, weight: Tensor, bias: Tensor, taps: _Taps) -> Tensor:
-        """weight: [taps, filters, width]."""
-        products = table.new_empty(taps.n_products, weight.shape[1])
-        torch.mm(table, weight[taps.dense].flatten(0, 1).T, out=products[: taps.n_dense].view(len(table), -1))
-        for tap, rows, place in taps.sparse:
-            torch.mm(table.index_select(0, rows), weight[tap].T, out=products[place])
-        ctx.taps = taps
-        ctx.save_for_backward(table, weight)
-        return sum_rows(products, taps.products, taps.offsets).add_(bias)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_rows: Tensor) -> tuple[Tensor | None, ...]:
-        (table, weight), taps = ctx.saved_tensors, ctx.taps
-        d_products = sum_rows(d_rows.contiguous(), *taps.inverse)
-        d_dense, d_weight = d_products[: taps.n_dense].view(len(table), -1), torch.empty_like(weight)
-        d_weight[taps.dense] = (d_dense.T @ table).view(-1, *weight.shape[1:])
-        d_table = d_dense @ weight[taps.dense].flatten(0, 1) if ctx.needs_input_grad[0] else None
-        for tap, rows, place in taps.sparse:
-            d_weight[tap] = d_products[place].T @ table.index_select(0, rows)
-            if d_table is not None:
-                d_table.index_add_(0, rows, d_products[place] @ weight[tap])
-        return d_table, d_weight, d_rows.sum(0), None
+# Whether to rectify, the taps, the room, and the filters of each convolution.
+_Layout = tuple[bool, np.ndarray, np.ndarray, int]
 
 
 def convolve(convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
-    inputs, shifts = distinct(inputs), tap_shifts(convolution, causal)
-    # A TCN uses each set of shifts four times. Taps over a table of words serve that table alone.
-    known = segments.derived if inputs.index is None else {}
-    if (key := (_Taps, *shifts)) not in known:
-        known[key] = _Taps(inputs, segments, shifts)
-    weight = convolution.weight.permute(2, 0, 1).contiguous()
-    return _Convolution.apply(inputs.table, weight, convolution.bias, known[key])
+    return convolve_each([convolution], inputs, segments, causal, rectify=False)
+
+
+def convolve_each(
+    convolutions: Sequence[nn.Conv1d], inputs: Rows, segments: Segments, causal: bool, rectify: bool
+) -> Tensor:
+    """They have the same number of filters."""
+    filters = convolutions[0].out_channels
+    taps = [(shift, i * filters) for i, each in enumerate(convolutions) for shift in tap_shifts(each, causal)]
+    weights = torch.cat([each.weight.permute(2, 0, 1) for each in convolutions])  # [taps, filters, width]
+    bias = torch.cat([each.get_parameter("bias") for each in convolutions])
+    layout = rectify, np.array(taps), _room(segments), filters
+    if inputs.index is None:
+        return _OverRows.apply(inputs.table, weights, bias, layout)
+    return _OverWords.apply(inputs.table, inputs.index, weights, bias, layout)
+
+
+def _room(segments: Segments) -> np.ndarray:
+    if _room not in segments.derived:
+        offsets, rows = segments.offsets.numpy(), np.arange(segments.n_rows)
+        starts, stops = (np.repeat(each, np.diff(offsets)) for each in (offsets[:-1], offsets[1:]))
+        segments.derived[_room] = np.stack([rows - starts, stops - 1 - rows])
+    return segments.derived[_room]
+
+
+def _sum_taps(
+    n_parts: int, layout: _Layout, inputs: Tensor, index: np.ndarray, weights: Tensor, bias: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The output, and as much of it as the backward pass needs."""
+    rectify, _, room, _ = layout
+    out, places = inputs.new_empty(room.shape[1], len(bias)), np.empty((2 * n_parts, BLOCK), np.int64)
+    forward(n_parts, *layout, inputs, index, weights, bias.expand_as(out), out, places)
+    return out, out if rectify else out.new_empty(0, 0)
+
+
+class _OverWords(torch.autograd.Function):
+    """Each distinct word is multiplied by each tap only once."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, table: Tensor, index: Tensor, weights: Tensor, bias: Tensor, layout: _Layout
+    ) -> Tensor:
+        used, index = entries_in_use(index, len(table))
+        products = product(table, weights.flatten(0, 1).T, sources=used)
+        ctx.layout, ctx.n_parts = layout, streaming_part_count(len(index) * products.shape[1])
+        out, kept = _sum_taps(ctx.n_parts, layout, products, index.numpy(), table.new_empty(0, 0, 0), bias)
+        ctx.save_for_backward(table, used, index, weights, kept)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        (table, used, index, weights, out), d_table = ctx.saved_tensors, None
+        d_products = table.new_zeros(len(used), weights.shape[0] * weights.shape[1])
+        backward_by_word(ctx.n_parts, *ctx.layout, index, out, d_out.contiguous(), d_products)
+        if ctx.needs_input_grad[0]:
+            d_table = add_products(
+                table.new_zeros(table.shape), d_products, weights.flatten(0, 1), targets=used
+            )
+        d_weights, sums = linear_gradients(table, d_products, used)
+        d_bias = _bias_gradient(sums.unflatten(0, weights.shape[:2]), ctx.layout)
+        return d_table, None, d_weights.unflatten(0, weights.shape[:2]), d_bias, None
+
+
+class _OverRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weights: Tensor, bias: Tensor, layout: _Layout) -> Tensor:
+        _, taps, room, _ = ctx.layout = layout
+        n_pairs = sum(np.count_nonzero(room[0] >= abs(shift)) for shift in taps[:, 0])
+        ctx.work = count_products(int(n_pairs) * weights[0].numel())
+        out, kept = _sum_taps(part_count(ctx.work), layout, inputs, np.arange(0), padded(weights.mT), bias)
+        ctx.save_for_backward(inputs, weights, kept)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        (inputs, weights, out), needs_inputs = ctx.saved_tensors, ctx.needs_input_grad[0]
+        (n_taps, filters, width), n_parts = (
+            weights.shape,
+            part_count(count_products(ctx.work * (1 + needs_inputs))),
+        )
+        d_inputs = inputs.new_empty(len(inputs) if needs_inputs else 0, width)
+        sums = aligned_zeros(n_parts * n_taps, width + 1, filters)
+        backward(
+            *(n_parts, *ctx.layout, inputs, padded(weights), out, d_out.contiguous(), d_inputs, sums),
+            inputs.new_ones(n_parts, BLOCK, padded_width(width + 1)),
+            aligned_zeros(n_parts, BLOCK, filters),
+            *(np.empty((2 * n_parts, BLOCK), np.int64), np.arange(max(BLOCK, width + 1))),
+        )
+        sums = sums.unflatten(0, (n_parts, n_taps)).sum(0)
+        return (
+            d_inputs if needs_inputs else None,
+            sums[:, :-1].mT,
+            _bias_gradient(sums[:, -1], ctx.layout),
+            None,
+        )
+
+
+def _bias_gradient(sums: Tensor, layout: _Layout) -> Tensor:
+    """From each tap's sum of the output's gradient. Only a tap with no shift reaches every row."""
+    return sums[np.flatnonzero(layout[1][:, 0] == 0)].flatten()
