@@ -1,26 +1,74 @@
 # Each cell changes one thing in the cell that it is tested against.
 # studies/declaration.py describes a cell's fields.
 cells:
-  # Parsed against trivial trees.
-  yelp-restaurants-full: { dataset: yelp-restaurants, model: discourse-full, table: [trees, attention, parser-size] }
-  debates-chain: { dataset: debates, model: discourse-unlabeled, variant: chain trees, settings: { parse.trees: chain }, against: discourse/debates-unlabeled, table: trees }
-  debates-flat: { dataset: debates, model: discourse-unlabeled, variant: flat trees, settings: { parse.trees: flat }, against: discourse/debates-unlabeled, table: trees }
-  movies-chain: { dataset: movies, model: discourse-unlabeled, variant: chain trees, folds: 10, vectors_from: strata/imdb, settings: { parse.trees: chain }, against: discourse/movies-unlabeled, table: trees }
-  movies-flat: { dataset: movies, model: discourse-unlabeled, variant: flat trees, folds: 10, vectors_from: strata/imdb, settings: { parse.trees: flat }, against: discourse/movies-unlabeled, table: trees }
-  yelp-restaurants-chain: { dataset: yelp-restaurants, model: discourse-full, variant: chain trees, settings: { parse.trees: chain }, against: yelp-restaurants-full, table: trees }
-  yelp-restaurants-flat: { dataset: yelp-restaurants, model: discourse-full, variant: flat trees, settings: { parse.trees: flat }, against: yelp-restaurants-full, table: trees }
+  # With the settings of studies/discourse.
+  debates-flat: { dataset: debates, model: discourse-unlabeled, parser_fraction: 1.0, variant: flat trees, settings: { parse.trees: flat }, against: discourse/debates-unlabeled, table: variants }
+  debates-softmax: { dataset: debates, model: discourse-full, parser_fraction: 1.0, variant: softmax attention, settings: { model.tree_attention: softmax }, against: discourse/debates-full, table: variants }
+  yelp-full-softmax: { dataset: yelp-full, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, published: 70.3, against: discourse/yelp-full-full, table: variants }
 
-  # Sigmoid against softmax attention.
-  debates-softmax: { dataset: debates, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, against: discourse/debates-full, table: attention }
-  movies-softmax: { dataset: movies, model: discourse-full, variant: softmax attention, folds: 10, vectors_from: strata/imdb, settings: { model.tree_attention: softmax }, against: discourse/movies-full, table: attention }
-  yelp-restaurants-softmax: { dataset: yelp-restaurants, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, against: yelp-restaurants-full, table: attention }
-  yelp-full-softmax: { dataset: yelp-full, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, published: 70.3, against: discourse/yelp-full-full, table: attention }
+  # Whether trees help. Two folds test every review of Movies once.
+  movies-shipped-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: shipped parser, table: trees }
+  movies-shipped-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: shipped parser, against: movies-shipped-additive, table: trees }
+  movies-shipped-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: shipped parser, against: movies-shipped-additive, table: trees }
+  movies-shipped-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: shipped parser, against: movies-shipped-additive, table: trees }
+  movies-shipped-chain: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "shipped parser, chain trees", against: movies-shipped-unlabeled, table: trees,
+    settings: { parse.trees: chain } }
+  movies-shipped-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "shipped parser, random trees", against: movies-shipped-unlabeled, table: trees,
+    settings: { parse.trees: random } }
 
-  # The parser trained on a part of its data. The shipped parser had all of it.
-  parser-25: { dataset: yelp-restaurants, model: discourse-full, variant: parser on 25% of its data, parser_fraction: 0.25, against: yelp-restaurants-full, table: parser-size }
-  parser-50: { dataset: yelp-restaurants, model: discourse-full, variant: parser on 50% of its data, parser_fraction: 0.5, against: yelp-restaurants-full, table: parser-size }
-  parser-75: { dataset: yelp-restaurants, model: discourse-full, variant: parser on 75% of its data, parser_fraction: 0.75, against: yelp-restaurants-full, table: parser-size }
+  movies-strong-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: strong parser, table: trees,
+    settings: &movies-strong { parse.weights: strong } }
+  movies-strong-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: strong parser, against: movies-strong-additive, table: trees,
+    settings: *movies-strong }
+  movies-strong-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: strong parser, against: movies-strong-additive, table: trees,
+    settings: *movies-strong }
+  movies-strong-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: strong parser, against: movies-strong-additive, table: trees,
+    settings: *movies-strong }
+  movies-strong-chain: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "strong parser, chain trees", against: movies-strong-unlabeled, table: trees,
+    settings: { <<: *movies-strong, parse.trees: chain } }
+  movies-strong-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "strong parser, random trees", against: movies-strong-unlabeled, table: trees,
+    settings: { <<: *movies-strong, parse.trees: random } }
+  movies-strong-self-attention: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: "strong parser, self-attention", against: movies-strong-additive, table: trees,
+    settings: { <<: *movies-strong, model.composer: self-attention } }
 
-  # fastText against random vectors.
-  imdb-random: { dataset: imdb, model: han, variant: random vectors, settings: { embed.source: random }, against: hahnn/imdb-han, table: vectors }
-  movies-random: { dataset: movies, model: discourse-unlabeled, variant: random vectors, folds: 10, settings: { embed.source: random }, against: discourse/movies-unlabeled, table: vectors }
+  # Debates, with the training settings of Movies and quick vectors of its own text.
+  debates-shipped-additive: { dataset: debates, model: discourse-additive, variant: shipped parser, table: trees,
+    settings: &debates-shipped { embed.width: 100, embed.subwords: false, embed.epochs: 8,
+      model.hidden: 32, train.lr: 0.003, train.batch_size: 16, train.epochs: 7, train.patience: 3, train.average_epochs: 0.5 } }
+  debates-shipped-root: { dataset: debates, model: discourse-root, variant: shipped parser, against: debates-shipped-additive, table: trees,
+    settings: *debates-shipped }
+  debates-shipped-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: shipped parser, against: debates-shipped-additive, table: trees,
+    settings: *debates-shipped }
+  debates-shipped-full: { dataset: debates, model: discourse-full, variant: shipped parser, against: debates-shipped-additive, table: trees,
+    settings: *debates-shipped }
+  debates-shipped-chain: { dataset: debates, model: discourse-unlabeled, variant: "shipped parser, chain trees", against: debates-shipped-unlabeled, table: trees,
+    settings: { <<: *debates-shipped, parse.trees: chain } }
+  debates-shipped-random: { dataset: debates, model: discourse-unlabeled, variant: "shipped parser, random trees", against: debates-shipped-unlabeled, table: trees,
+    settings: { <<: *debates-shipped, parse.trees: random } }
+
+  debates-strong-additive: { dataset: debates, model: discourse-additive, variant: strong parser, table: trees,
+    settings: &debates-strong { <<: *debates-shipped, parse.weights: strong } }
+  debates-strong-root: { dataset: debates, model: discourse-root, variant: strong parser, against: debates-strong-additive, table: trees,
+    settings: *debates-strong }
+  debates-strong-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: strong parser, against: debates-strong-additive, table: trees,
+    settings: *debates-strong }
+  debates-strong-full: { dataset: debates, model: discourse-full, variant: strong parser, against: debates-strong-additive, table: trees,
+    settings: *debates-strong }
+  debates-strong-chain: { dataset: debates, model: discourse-unlabeled, variant: "strong parser, chain trees", against: debates-strong-unlabeled, table: trees,
+    settings: { <<: *debates-strong, parse.trees: chain } }
+  debates-strong-random: { dataset: debates, model: discourse-unlabeled, variant: "strong parser, random trees", against: debates-strong-unlabeled, table: trees,
+    settings: { <<: *debates-strong, parse.trees: random } }
+  debates-strong-self-attention: { dataset: debates, model: discourse-additive, variant: "strong parser, self-attention", against: debates-strong-additive, table: trees,
+    settings: { <<: *debates-strong, model.composer: self-attention } }
+
+  # The gold-only parser, trained on a part of its data.
+  parser-100: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 100% of its data, parser_fraction: 1.0, table: parser-size }
+  parser-50: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 50% of its data, parser_fraction: 0.5, against: parser-100, table: parser-size }
+  parser-25: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 25% of its data, parser_fraction: 0.25, against: parser-100, table: parser-size }
+
+  # Composers over the frozen encoder's vectors, which all the folds and cells share.
+  encoder-mean: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: mean, table: encoder,
+    settings: { <<: &encoded { data.sample: 1000, data.unlabelled: false, parse.weights: strong }, model.composer: mean } }
+  encoder-tree: { dataset: imdb-sample, folds: 5, model: discourse-encoder, against: encoder-mean, table: encoder, settings: *encoded }
+  encoder-self-attention: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: self-attention, against: encoder-mean, table: encoder,
+    settings: { <<: *encoded, model.composer: self-attention } }

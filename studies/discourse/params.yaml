@@ -4,20 +4,21 @@ cells:
   yelp-full-additive: { dataset: yelp-full, model: discourse-additive, published: 68.5 }
   yelp-full-root: { dataset: yelp-full, model: discourse-root, published: 54.3, against: yelp-full-additive }
   yelp-full-unlabeled: { dataset: yelp-full, model: discourse-unlabeled, published: 71.3, against: yelp-full-additive }
-  yelp-full-full: { dataset: yelp-full, model: discourse-full, published: 71.8, against: yelp-full-additive, table: [discourse, attention] }
+  yelp-full-full: { dataset: yelp-full, model: discourse-full, published: 71.8, against: yelp-full-additive, table: [discourse, variants] }
   yelp-full-han: { dataset: yelp-full, model: han, published: 71.0, against: yelp-full-additive }
-  yelp-full-majority: { dataset: yelp-full, model: majority }
+  yelp-full-majority: { dataset: yelp-full, model: majority, table: [] }
 
   mfc-additive: { dataset: mfc, model: discourse-additive, folds: 10, published: 57.6 }
   mfc-root: { dataset: mfc, model: discourse-root, folds: 10, published: 51.2, against: mfc-additive }
   mfc-unlabeled: { dataset: mfc, model: discourse-unlabeled, folds: 10, published: 58.4, against: mfc-additive }
   mfc-full: { dataset: mfc, model: discourse-full, folds: 10, published: 56.3, against: mfc-additive }
-  mfc-majority: { dataset: mfc, model: majority, folds: 10 }
+  mfc-majority: { dataset: mfc, model: majority, folds: 10, table: [] }
 
-  debates-additive: { dataset: debates, model: discourse-additive, published: 69.0 }
-  debates-root: { dataset: debates, model: discourse-root, published: 60.3, against: debates-additive }
-  debates-unlabeled: { dataset: debates, model: discourse-unlabeled, published: 75.7, against: debates-additive, table: [discourse, trees] }
-  debates-full: { dataset: debates, model: discourse-full, published: 74.2, against: debates-additive, table: [discourse, attention] }
+  # Debates and Movies were run with the gold-only parser, which learns from GUM's annotation alone.
+  debates-additive: { dataset: debates, model: discourse-additive, parser_fraction: 1.0, published: 69.0 }
+  debates-root: { dataset: debates, model: discourse-root, parser_fraction: 1.0, published: 60.3, against: debates-additive }
+  debates-unlabeled: { dataset: debates, model: discourse-unlabeled, parser_fraction: 1.0, published: 75.7, against: debates-additive, table: [discourse, variants] }
+  debates-full: { dataset: debates, model: discourse-full, parser_fraction: 1.0, published: 74.2, against: debates-additive, table: [discourse, variants] }
   debates-han: { dataset: debates, model: han, vectors_from: debates-unlabeled, against: debates-additive }
   debates-majority: { dataset: debates, model: majority, table: discourse-baselines }
   debates-bow: { dataset: debates, model: bow, table: discourse-baselines }
@@ -29,34 +30,26 @@ cells:
   debates-svm-bigrams: { dataset: debates, model: svm-bigrams, table: discourse-baselines }
   debates-svm-text-features: { dataset: debates, model: svm-text-features, table: discourse-baselines }
   debates-svm-average-sg: { dataset: debates, model: svm-average-sg, vectors_from: debates-unlabeled, table: discourse-baselines }
-  debates-svm-sswe: { dataset: debates, model: svm-sswe, table: discourse-baselines }
   debates-tfidf-svm: { dataset: debates, model: tfidf-svm, table: discourse-baselines }
   debates-nbsvm: { dataset: debates, model: nbsvm, table: discourse-baselines }
   debates-fasttext: { dataset: debates, model: fasttext, table: discourse-baselines }
 
   # The paper's GloVe vectors are replaced by fastText's, trained once on IMDb's training and unlabelled reviews.
-  movies-additive: { dataset: movies, model: discourse-additive, folds: 10, vectors_from: strata/imdb, published: 82.7 }
-  movies-root: { dataset: movies, model: discourse-root, folds: 10, vectors_from: strata/imdb, published: 68.7, against: movies-additive }
-  movies-unlabeled: { dataset: movies, model: discourse-unlabeled, folds: 10, vectors_from: strata/imdb, published: 83.1, against: movies-additive, table: [discourse, trees, vectors] }
-  movies-full: { dataset: movies, model: discourse-full, folds: 10, vectors_from: strata/imdb, published: 79.5, against: movies-additive, table: [discourse, attention] }
-  movies-han: { dataset: movies, model: han, folds: 10, vectors_from: strata/imdb, against: movies-additive }
+  movies-additive: { dataset: movies, model: discourse-additive, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 82.7 }
+  movies-root: { dataset: movies, model: discourse-root, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 68.7, against: movies-additive }
+  movies-unlabeled: { dataset: movies, model: discourse-unlabeled, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 83.1, against: movies-additive }
+  movies-full: { dataset: movies, model: discourse-full, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 79.5, against: movies-additive }
   movies-majority: { dataset: movies, model: majority, folds: 10, table: discourse-baselines }
   movies-bow: { dataset: movies, model: bow, folds: 10, table: discourse-baselines }
   movies-bow-tfidf: { dataset: movies, model: bow-tfidf, folds: 10, table: discourse-baselines }
-  movies-ngrams: { dataset: movies, model: ngrams, folds: 10, table: discourse-baselines }
-  movies-ngrams-tfidf: { dataset: movies, model: ngrams-tfidf, folds: 10, table: discourse-baselines }
-  movies-bag-of-means: { dataset: movies, model: bag-of-means, folds: 10, vectors_from: strata/imdb, table: discourse-baselines }
   movies-svm-unigrams: { dataset: movies, model: svm-unigrams, folds: 10, table: discourse-baselines }
   movies-svm-bigrams: { dataset: movies, model: svm-bigrams, folds: 10, table: discourse-baselines }
-  movies-svm-text-features: { dataset: movies, model: svm-text-features, folds: 10, table: discourse-baselines }
   movies-svm-average-sg: { dataset: movies, model: svm-average-sg, folds: 10, vectors_from: strata/imdb, table: discourse-baselines }
-  movies-svm-sswe: { dataset: movies, model: svm-sswe, folds: 10, table: discourse-baselines }
   movies-tfidf-svm: { dataset: movies, model: tfidf-svm, folds: 10, table: discourse-baselines }
   movies-nbsvm: { dataset: movies, model: nbsvm, folds: 10, table: discourse-baselines }
-  movies-fasttext: { dataset: movies, model: fasttext, folds: 10, table: discourse-baselines }
 
   bills-additive: { dataset: bills, model: discourse-additive, published: 80.1 }
   bills-root: { dataset: bills, model: discourse-root, published: 70.5, against: bills-additive }
   bills-unlabeled: { dataset: bills, model: discourse-unlabeled, published: 78.4, against: bills-additive }
   bills-full: { dataset: bills, model: discourse-full, published: 77.0, against: bills-additive }
-  bills-majority: { dataset: bills, model: majority }
+  bills-majority: { dataset: bills, model: majority, table: [] }

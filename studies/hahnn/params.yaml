@@ -2,7 +2,7 @@
 # studies/declaration.py describes a cell's fields.
 cells:
   # IMDb's official split, which the paper does not report.
-  imdb-han: { dataset: imdb, model: han, table: [hahnn, imdb, vectors] }
+  imdb-han: { dataset: imdb, model: han, table: [hahnn, imdb] }
   imdb-hahnn-cnn: { dataset: imdb, model: hahnn-cnn, against: imdb-han, table: [hahnn, imdb] }
   imdb-hahnn-tcn: { dataset: imdb, model: hahnn-tcn, against: imdb-han, table: [hahnn, imdb] }
   # Frozen, standardised vectors, which also read the unlabelled reviews, and a short, falling learning rate.
@@ -19,6 +19,12 @@ cells:
   imdb-han-90-10: { dataset: imdb, model: han, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 89.02 }
   imdb-hahnn-cnn-90-10: { dataset: imdb, model: hahnn-cnn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 92.26, against: imdb-han-90-10 }
   imdb-hahnn-tcn-90-10: { dataset: imdb, model: hahnn-tcn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 95.17, against: imdb-han-90-10 }
+  # The same on 5,000 reviews, with quick vectors of their own text.
+  sample-han-90-10: { dataset: imdb-sample, model: han, variant: 90/10 split,
+    settings: &tenth { data.sample: 5000, data.unlabelled: false, split.fold: 0, split.folds: 10, split.validation: 0.05, embed.width: 100, embed.epochs: 15,
+      train.epochs: 2, train.lr: 0.002, train.batch_size: 32, train.average_epochs: 0.25 } }
+  sample-hahnn-cnn-90-10: { dataset: imdb-sample, model: hahnn-cnn, variant: 90/10 split, settings: *tenth, against: sample-han-90-10 }
+  sample-hahnn-tcn-90-10: { dataset: imdb-sample, model: hahnn-tcn, variant: 90/10 split, settings: *tenth, against: sample-han-90-10 }
 
   yelp-2018-han: { dataset: yelp-2018, model: han, published: 72.73 }
   yelp-2018-hahnn-cnn: { dataset: yelp-2018, model: hahnn-cnn, published: 73.28, against: yelp-2018-han }

@@ -106,7 +106,7 @@ cells:
 
   # The costlier rows, on the sample of IMDb, with narrow vectors and few epochs.
   # Other studies borrow these vectors too.
-  sample-han: { dataset: imdb-sample, model: han, table: [sample, vectors],
+  sample-han: { dataset: imdb-sample, model: han, table: sample,
     settings: { <<: &brief { train.epochs: 3, train.lr: 0.003, train.batch_size: 32, train.average_epochs: 0.25 }, embed.width: 100, embed.epochs: 6 } }
   sample-han-avg: { dataset: imdb-sample, model: han-avg, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
   sample-han-max: { dataset: imdb-sample, model: han-max, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
@@ -114,3 +114,9 @@ cells:
   sample-cnn-word: { dataset: imdb-sample, model: cnn-word, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
   sample-conv-grnn: { dataset: imdb-sample, model: conv-grnn, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
   sample-lstm-grnn: { dataset: imdb-sample, model: lstm-grnn, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
+  sample-discourse-han: { dataset: imdb-sample, model: discourse-han, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
+  sample-random-vectors: { dataset: imdb-sample, model: han, variant: random vectors, settings: { <<: *brief, embed.source: random, embed.width: 100 }, against: sample-han, table: sample }
+  sample-cnn-char: { dataset: imdb-sample, model: cnn-char, variant: 64 filters, against: sample-han, table: sample,
+    settings: { model.filters: 64, model.hidden: 128, train.epochs: 6, train.lr: 0.001, train.batch_size: 32 } }
+  sample-svm-sswe: { dataset: imdb-sample, model: svm-sswe, vectors_from: sample-han, against: sample-han, table: sample }
+  sample-paragraph-vector: { dataset: imdb-sample, model: paragraph-vector, settings: { data.unlabelled: false }, against: sample-han, table: sample }
