@@ -1,18 +1,25 @@
 """The operations in plain PyTorch: what a faster backend must equal, and the benchmark's baseline."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
 from docstrata.ragged.batch import Forest, Rows, Segments
-from docstrata.ragged.pooling import group_softmax, segment_sum
+from docstrata.ragged.pooling import group_softmax, last_states, segment_max, segment_mean, segment_sum
+
+_POOLERS = {"mean": segment_mean, "max": segment_max, "last": last_states}
 
 
 class ReferenceBackend:
     """A backend is one way to compute the layers. It holds no weights, so a model runs on any backend."""
 
     name = "reference"
+
+    def gather(self, rows: Rows) -> Tensor:
+        return rows.gather()
 
     def dropout(self, rows: Tensor, rate: float) -> Tensor:
         return functional.dropout(rows, rate)
@@ -34,6 +41,10 @@ class ReferenceBackend:
         weights = group_softmax(projection(states).tanh() @ context, segments.owners, len(segments))
         return segment_sum(weights[:, None] * states, segments), weights.detach()
 
+    def pool(self, states: Tensor, segments: Segments, pooling: str) -> Tensor:
+        """[segments, width], by mean, max or last."""
+        return _POOLERS[pooling](states, segments)
+
     def convolve(self, convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
         """[rows, filters]. The window reads zeros past a segment's edge."""
         rows, shifts = inputs.gather(), tap_shifts(convolution, causal)
@@ -45,6 +56,13 @@ class ReferenceBackend:
         slots = torch.arange(len(rows), device=rows.device) + gap * segments.owners
         spaced = rows.new_zeros(before + len(rows) + gap * (len(segments) - 1) + after, rows.shape[1])
         return convolution(spaced.index_copy(0, slots + before, rows).T).T.index_select(0, slots)
+
+    def convolve_and_rectify(
+        self, convolutions: Sequence[nn.Conv1d], inputs: Rows, segments: Segments, causal: bool
+    ) -> Tensor:
+        """ReLU of the convolutions' outputs, side by side."""
+        outputs = [self.convolve(each, inputs, segments, causal) for each in convolutions]
+        return torch.cat(outputs, 1).relu_() if len(outputs) > 1 else outputs[0].relu()
 
     def compose(
         self,

@@ -1,28 +1,74 @@
-"""Moving rows about on a CPU, where a gather is several times quicker than a scatter."""
+"""Moving rows about: gathering them, and adding them up by index."""
+
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.autograd.function import once_differentiable
 
-from docstrata.ragged.batch import Rows
-
-
-def distinct(rows: Rows) -> Rows:
-    """The same rows, over a table that holds only the entries in use."""
-    if rows.index is None:
-        return rows
-    used, index = rows.index.unique(return_inverse=True)
-    return Rows(rows.table.index_select(0, used), index)
+from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrix, subroutine
+from docstrata.ragged.cpu.simd import LANES, fill, load, multiply_add, store, total
+from docstrata.ragged.cpu.threads import streaming_part_count
 
 
-def sum_rows(table: Tensor, index: Tensor, offsets: Tensor, weights: Tensor | None = None) -> Tensor:
-    """[len(offsets) - 1, width]: sums of runs of table[index], in one pass. Not differentiable."""
-    return functional.embedding_bag(
-        index, table.detach(), offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
-    )
+@subroutine
+def clear(matrix: Matrix) -> None:
+    for row in range(len(matrix)):
+        for j in range(0, matrix.shape[1], LANES):
+            store(matrix, row, j, matrix.shape[1] - j, 0)
 
 
-def invert(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:
-    """The index and offsets with which `sum_rows` is the backward pass of table[index]."""
-    counts = torch.bincount(index, minlength=n_entries)
-    return index.argsort(stable=True), functional.pad(counts.cumsum(0), (1, 0))
+@subroutine
+def copy_row(out: Matrix, target: int, matrix: Matrix, source: int) -> None:
+    """A source of -1 gives zeros."""
+    for j in range(0, matrix.shape[1], LANES):
+        n = matrix.shape[1] - j
+        store(out, target, j, n, load(matrix, source, j, n if source >= 0 else 0))
+
+
+@subroutine
+def dot(left: Matrix, i: int, right: Matrix, k: int) -> float:
+    """left[i] @ right[k]."""
+    sums = fill(0)
+    for j in range(0, left.shape[1], LANES):
+        n = left.shape[1] - j
+        sums = multiply_add(load(left, i, j, n), load(right, k, j, n), sums)
+    return total(sums)
+
+
+@subroutine
+def add_scaled(out: Matrix, i: int, scale: float, rows: Matrix, k: int) -> None:
+    """out[i] += scale * rows[k]."""
+    for j in range(0, out.shape[1], LANES):
+        n = out.shape[1] - j
+        store(out, i, j, n, multiply_add(scale, load(rows, k, j, n), load(out, i, j, n)))
+
+
+@Kernel
+def _add_rows(part: int, n_parts: int, out: Matrix, targets: Indices, rows: Matrix) -> None:
+    for i in range(len(targets)):
+        # One part makes all of a target's additions, in order. Short runs share the frequent words out.
+        if (targets[i] >> 2) % n_parts == part:
+            add_scaled(out, targets[i], 1.0, rows, i)
+
+
+class Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
+        ctx.shape, ctx.index = table.shape, index
+        return table.index_select(0, index)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_rows: Tensor) -> tuple[Tensor, None]:
+        d_table, index = d_rows.new_zeros(ctx.shape), ctx.index.long().contiguous()
+        _add_rows(streaming_part_count(d_rows.numel()), d_table, index, d_rows.contiguous())
+        return d_table, None
+
+
+def entries_in_use(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:
+    """As index.unique(return_inverse=True), without sorting. An index outside the table is an error."""
+    is_used = torch.zeros(n_entries, dtype=torch.bool).scatter_(0, index.long(), True)
+    used = is_used.nonzero().flatten()
+    places = used.new_empty(n_entries).scatter_(0, used, torch.arange(len(used)))
+    return used, places.index_select(0, index)
