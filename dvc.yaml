@@ -163,6 +163,10 @@ stages:
       - data/language.txt
       - ${lib}/steps/parse.py
       - ${lib}/discourse
+      - ${lib}/encoder/for_parser.py
+      - ${lib}/models/hub.py
+      - ${lib}/models/pieces.py
+      - ${lib}/models/pretrained.py
       - ${lib}/ragged
       - ${lib}/text
     outs:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from docstrata.discourse.features import DOCUMENT_BREAK, PARAGRAPH_BREAK
 from docstrata.discourse.tree import Node, Tree
 from docstrata.system.schemas import TOKENS
 from docstrata.text.tokenize import tokenize
@@ -24,12 +25,22 @@ class Document:
     paragraph_starts: np.ndarray
     tags: np.ndarray  # [tokens, 3]: the syntax that training also predicts
     tree: Tree
+    # [tokens, width]: an encoder's or a teacher's, for the words as they are and in lower case
+    states: np.ndarray | None = None
+    lower_states: np.ndarray | None = None
 
     def lower_cased(self) -> Self:
-        return replace(self, words=[word.lower() for word in self.words])
+        return replace(self, words=[word.lower() for word in self.words], states=self.lower_states)
 
     def without_paragraphs(self) -> Self:
         return replace(self, paragraph_starts=self.paragraph_starts[:1])
+
+    def breaks(self) -> np.ndarray:
+        """The strength of the break before each token, as the parser is told it."""
+        breaks = np.zeros(len(self.words), dtype=np.int64)
+        breaks[self.paragraph_starts] = PARAGRAPH_BREAK
+        breaks[0] = DOCUMENT_BREAK
+        return breaks
 
     def retokenized(self) -> Self:
         """With docstrata's tokens, each annotation moved to the nearest. Unchanged if an EDU would vanish."""
@@ -82,6 +93,8 @@ class Document:
             sentence_starts=inside(self.sentence_starts),
             paragraph_starts=inside(self.paragraph_starts),
             tags=self.tags[first:last],
+            states=None if self.states is None else self.states[first:last],
+            lower_states=None if self.lower_states is None else self.lower_states[first:last],
             tree=Tree([edge - first for edge in edges[top.start : top.end]], nodes),
         )
 

@@ -5,7 +5,7 @@
 stages:
   train:
     wdir: ../..
-    cmd: python -m studies.parser.train studies/parser/output/parser.safetensors
+    cmd: python -m studies.parser.train studies/parser/output/gold_only.safetensors
     params:
       - studies/parser/params.yaml:
           - train
@@ -15,6 +15,7 @@ stages:
       - pipeline/docstrata/discourse/layers.py
       - pipeline/docstrata/discourse/network.py
       - pipeline/docstrata/discourse/parser.py
+      - pipeline/docstrata/discourse/weights_file.py
       - pipeline/docstrata/text/cleaning.py
       - pipeline/docstrata/text/tokenize.py
       - studies/parser/brackets.py
@@ -23,32 +24,92 @@ stages:
       - studies/parser/objective.py
       - studies/parser/train.py
     outs:
-      - studies/parser/output/parser.safetensors
+      - studies/parser/output/gold_only.safetensors
 
-  score_dev:
+  strong:
     wdir: ../..
-    cmd: python -m studies.parser.score studies/parser/output/parser.safetensors studies/parser/output/dev.json dev
+    cmd: python -m studies.parser.strong studies/parser/output/strong.safetensors
+    params:
+      - studies/parser/params.yaml:
+          - train
+          - strong
     deps:
-      - pipeline/docstrata/discourse
-      - studies/parser/measures.py
-      - studies/parser/output/parser.safetensors
-      - studies/parser/score.py
-    metrics:
-      - studies/parser/output/dev.json
-
-  score_shipped:
-    wdir: ../..
-    cmd: python -m studies.parser.score pipeline/docstrata/discourse/weights/parser.safetensors metrics/parser.json test
-    deps:
-      - pipeline/docstrata/discourse
+      - pipeline/docstrata/discourse/decoding.py
+      - pipeline/docstrata/discourse/features.py
+      - pipeline/docstrata/discourse/layers.py
+      - pipeline/docstrata/discourse/network.py
+      - pipeline/docstrata/discourse/parser.py
+      - pipeline/docstrata/discourse/pretrained.py
+      - pipeline/docstrata/discourse/weights_file.py
+      - pipeline/docstrata/encoder/for_parser.py
       - pipeline/docstrata/text/cleaning.py
       - pipeline/docstrata/text/tokenize.py
       - studies/parser/brackets.py
       - studies/parser/documents.py
       - studies/parser/gum.py
-      - studies/parser/measures.py
-      - studies/parser/score.py
-    # Not under `metrics`, where its figures would crowd the classifiers' in `dvc exp show`.
+      - studies/parser/objective.py
+      - studies/parser/strong.py
+      - studies/parser/train.py
     outs:
-      - metrics/parser.json:
-          cache: false
+      - studies/parser/output/strong.safetensors
+
+  # The code that it shares with the two stages above reaches it through their weights.
+  distil:
+    wdir: ../..
+    cmd: >-
+      python -m studies.parser.distil studies/parser/output/gold_only.safetensors
+      studies/parser/output/strong.safetensors studies/parser/output/parser.safetensors
+    params:
+      - studies/parser/params.yaml:
+          - train
+          - distil
+    deps:
+      - studies/parser/distil.py
+      - studies/parser/output/gold_only.safetensors
+      - studies/parser/output/strong.safetensors
+      - studies/parser/unlabelled.py
+    outs:
+      - studies/parser/output/parser.safetensors
+
+  score_dev:
+    foreach: [gold_only, strong, parser]
+    do:
+      wdir: ../..
+      cmd: python -m studies.parser.score studies/parser/output/${item}.safetensors studies/parser/output/${item}_dev.json dev
+      deps:
+        - pipeline/docstrata/discourse
+        - studies/parser/measures.py
+        - studies/parser/output/${item}.safetensors
+        - studies/parser/score.py
+      metrics:
+        - studies/parser/output/${item}_dev.json
+
+  score_test:
+    foreach:
+      fast: { weights: pipeline/docstrata/discourse/weights/parser.safetensors, scores: parser }
+      strong: { weights: pipeline/docstrata/discourse/weights/strong.safetensors, scores: parser_strong }
+      gold_only: { weights: studies/parser/output/gold_only.safetensors, scores: parser_gold_only }
+    do:
+      wdir: ../..
+      cmd: python -m studies.parser.score ${item.weights} metrics/${item.scores}.json test
+      deps:
+        - ${item.weights}
+        - pipeline/docstrata/discourse/decoding.py
+        - pipeline/docstrata/discourse/features.py
+        - pipeline/docstrata/discourse/layers.py
+        - pipeline/docstrata/discourse/network.py
+        - pipeline/docstrata/discourse/parser.py
+        - pipeline/docstrata/discourse/parseval.py
+        - pipeline/docstrata/discourse/pretrained.py
+        - pipeline/docstrata/discourse/tree.py
+        - pipeline/docstrata/text/cleaning.py
+        - pipeline/docstrata/text/tokenize.py
+        - studies/parser/brackets.py
+        - studies/parser/documents.py
+        - studies/parser/gum.py
+        - studies/parser/measures.py
+        - studies/parser/score.py
+      # Not under `metrics`, where its figures would crowd the classifiers' in `dvc exp show`.
+      outs:
+        - metrics/${item.scores}.json:
+            cache: false

@@ -13,15 +13,15 @@ from docstrata.discourse.features import (
     DOCUMENT_BREAK,
     LONG_SUFFIX,
     N_FUNCTION_WORDS,
-    PARAGRAPH_BREAK,
     SENTENCE_BREAK,
     SHORT_SUFFIX,
     UNKNOWN_WORD,
     WORD,
     featurize,
 )
-from docstrata.discourse.network import OPENS_EDU, OPENS_SENTENCE, Edus, Spans
+from docstrata.discourse.network import OPENS_EDU, OPENS_SENTENCE, Edus, Network, Spans
 from docstrata.discourse.parser import Parser
+from docstrata.discourse.tree import Node
 from docstrata.ragged.indices import offsets_of, ranges
 from studies.parser.documents import Document
 from studies.parser.settings import Settings
@@ -41,27 +41,16 @@ class Objective(nn.Module):
         )
 
     def forward(self, documents: Sequence[Document]) -> Tensor:
-        lengths = np.array([len(document.words) for document in documents])
-        firsts = offsets_of(lengths)
-
-        def across_batch(indices: Sequence[np.ndarray | list[int]]) -> np.ndarray:
-            return np.concatenate(
-                [first + np.asarray(each) for first, each in zip(firsts, indices, strict=True)]
-            )
-
-        breaks = np.zeros(lengths.sum(), dtype=np.int64)
-        breaks[across_batch([document.paragraph_starts for document in documents])] = PARAGRAPH_BREAK
-        breaks[firsts] = DOCUMENT_BREAK
-        words = pa.array([word for document in documents for word in document.words])
-        features = featurize(words, breaks, self.parser.vocabulary)
+        features = self._features(documents)
         self._hide_words(features)
-        tokens = self.network.read_tokens(features)
+        tokens = self.network.read_tokens(features, self._encoder_states(documents))
 
-        edu_starts = across_batch([document.tree.edu_starts for document in documents])
+        edu_starts = across_batch(documents, [document.tree.edu_starts for document in documents])
         boundaries = self.network.boundary_logits(tokens)
         wanted = torch.zeros_like(boundaries)
         wanted[edu_starts, OPENS_EDU] = 1
-        wanted[across_batch([document.sentence_starts for document in documents]), OPENS_SENTENCE] = 1
+        sentence_starts = across_batch(documents, [document.sentence_starts for document in documents])
+        wanted[sentence_starts, OPENS_SENTENCE] = 1
         boundary_loss = functional.binary_cross_entropy_with_logits(boundaries, wanted)
 
         return (
@@ -69,6 +58,14 @@ class Objective(nn.Module):
             + self.settings.syntax_weight * self._syntax_loss(tokens, documents)
             + self._tree_loss(self.network.read_edus(features, tokens, boundaries, edu_starts), documents)
         )
+
+    def _features(self, documents: Sequence[Document]) -> np.ndarray:
+        words = pa.array([word for document in documents for word in document.words])
+        breaks = np.concatenate([document.breaks() for document in documents])
+        return featurize(words, breaks, self.parser.vocabulary)
+
+    def _encoder_states(self, documents: Sequence[Document]) -> Tensor | None:
+        return None
 
     def _hide_words(self, features: np.ndarray) -> None:
         """Hide a few words of any kind, and many content words with their suffixes, which would name them."""
@@ -94,16 +91,18 @@ class Objective(nn.Module):
         return torch.stack(losses).sum()
 
     def _tree_loss(self, edus: Edus, documents: Sequence[Document]) -> Tensor:
-        edges = np.flatnonzero(edus.breaks == DOCUMENT_BREAK)
-        nodes = [
-            node.shifted(first)
-            for document, first in zip(documents, edges[:-1].tolist(), strict=True)
-            for node in document.tree.nodes
-        ]
-        gold = Spans(*np.array([node[:3] for node in nodes]).T)
+        nodes, gold = batch_nodes(edus, documents)
         labels = torch.tensor([self.parser.labels.index((node.nuclearity, node.relation)) for node in nodes])
         label_loss = functional.cross_entropy(self.network.label_logits(edus, gold), labels)
 
+        candidates, height = self._candidates(edus, gold)
+        scores = candidates.scores(self.network, edus, self._edge_weights(edus))
+        best = candidates.padded(torch.as_tensor(height[candidates.spans.middle])).argmax(dim=1)
+        return label_loss + functional.cross_entropy(scores, best)
+
+    def _candidates(self, edus: Edus, gold: Spans) -> tuple["Candidates", np.ndarray]:
+        """The splits to choose among, and the height in the gold tree of the gap before each EDU."""
+        edges = np.flatnonzero(edus.breaks == DOCUMENT_BREAK)
         # Any span, in the gold tree or not, is best split where the widest gold node is.
         height = np.zeros(edges[-1])
         height[gold.middle] = np.log(gold.end - gold.start)
@@ -111,17 +110,41 @@ class Objective(nn.Module):
         noisy = height + self.random.normal(0, self.settings.tree_noise, len(height))
         wrong = split_top_down(lambda candidates: noisy[candidates.middle], edges[:-1], edges[1:])
         spans = np.unique(np.concatenate([np.stack(gold), np.stack(wrong)], axis=1)[[0, 2]], axis=1)
-        return label_loss + self._split_loss(edus, spans[0], spans[1], height)
+        return Candidates(spans[0], spans[1]), height
 
-    def _split_loss(self, edus: Edus, start: np.ndarray, end: np.ndarray, height: np.ndarray) -> Tensor:
+
+class Candidates:
+    """Every way to split each span [start, end)."""
+
+    def __init__(self, start: np.ndarray, end: np.ndarray) -> None:
         counts = end - start - 1
-        candidates = Spans(np.repeat(start, counts), ranges(start + 1, counts), np.repeat(end, counts))
-        table = self.network.split_encoder.table(edus, self._edge_weights(edus))
-        scores = self.network.split_scores(table, edus, candidates)
-        is_candidate = torch.as_tensor(np.arange(counts.max()) < counts[:, None])  # [spans, most candidates]
+        self.spans = Spans(np.repeat(start, counts), ranges(start + 1, counts), np.repeat(end, counts))
+        self.is_real = torch.as_tensor(np.arange(counts.max()) < counts[:, None])
 
-        def padded(values: Tensor) -> Tensor:
-            return values.new_full(is_candidate.shape, -torch.inf).masked_scatter(is_candidate, values)
+    def padded(self, values: Tensor) -> Tensor:
+        """[candidates] -> [spans, most candidates]"""
+        return values.new_full(self.is_real.shape, -torch.inf).masked_scatter(self.is_real, values)
 
-        best = padded(torch.as_tensor(height[candidates.middle])).argmax(dim=1)
-        return functional.cross_entropy(padded(scores), best)
+    def scores(self, network: Network, edus: Edus, edge_weights: Tensor | None = None) -> Tensor:
+        table = network.split_encoder.table(edus, edge_weights)
+        return self.padded(network.split_scores(table, edus, self.spans))
+
+
+def across_batch(documents: Sequence[Document], indices: Sequence[np.ndarray | list[int]]) -> np.ndarray:
+    """Each document's token indices, renumbered for the documents laid end to end."""
+    firsts = offsets_of(np.array([len(document.words) for document in documents]))
+    return np.concatenate([first + np.asarray(each) for first, each in zip(firsts, indices, strict=True)])
+
+
+def batch_nodes(edus: Edus, documents: Sequence[Document]) -> tuple[list[Node], Spans]:
+    firsts = np.flatnonzero(edus.breaks == DOCUMENT_BREAK)[:-1].tolist()
+    nodes = [
+        node.shifted(first)
+        for document, first in zip(documents, firsts, strict=True)
+        for node in document.tree.nodes
+    ]
+    return nodes, Spans(*np.array([node[:3] for node in nodes]).T)
+
+
+def stored_states(documents: Sequence[Document]) -> Tensor:
+    return torch.cat([torch.as_tensor(document.states) for document in documents]).float()

@@ -32,3 +32,33 @@ train:
   retokenized: 0.5
   lower_cased: 0.2
   without_paragraphs: 0.25
+
+# What differs for the parser that reads a frozen encoder's states.
+strong:
+  # A linear probe finds EDU starts best in RoBERTa's lower layers, which are also the cheapest.
+  encoder:
+    name: FacebookAI/roberta-base
+    revision: e2da8e2f811d1448a5b465c236feacd80ffbac7b
+    layers: 4
+    width: 768
+  state_dropout: 0.2  # of the encoder's dimensions
+  sizes:
+    word_width: 32
+    token_width: 96
+    edu_width: 64
+    scorer_width: 128
+  epochs: 12
+  learning_rate: 0.003
+  averaged_epochs: 2.0
+
+# What differs when the fast parser goes on from `train`'s weights, and also imitates the strong one.
+distil:
+  review_tokens: 700000  # of IMDb's unlabelled reviews
+  news_tokens: 200000  # of Reuters' training part
+  new_word_documents: 4  # a word in so many documents joins the vocabulary
+  imitation_weight: 2.0  # of the loss on the teacher's token states
+  epochs: 8
+  learning_rate: 0.004
+  weight_decay: 0.03
+  averaged_epochs: 0.5
+  dropout: 0.1

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from docstrata.discourse.parser import Parser
+from docstrata.encoder.for_parser import with_encoder
 from docstrata.system.console import command_line
 from studies.parser import gum
 from studies.parser.measures import (
@@ -17,10 +18,13 @@ from studies.parser.measures import (
     score_raw_text,
     score_right_branching,
 )
+from studies.parser.strong import RememberingEncoder
 
 
 def score(weights: Path, files: dict[str, str], split: str) -> dict[str, Any]:
-    parser = Parser.load(weights)
+    parser = Parser.load(with_encoder(weights))
+    if parser.encoder:
+        parser.encoder = RememberingEncoder(parser.encoder.source)
     documents = gum.read_split(files, split)
     plain = [document.lower_cased().without_paragraphs() for document in documents]
     subtrees = [document.subtree(node) for document in documents for node in document.review_sized_nodes()]

@@ -1,7 +1,7 @@
 """The study's params.yaml, validated."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -15,6 +15,7 @@ from pydantic import (
 from ruamel.yaml import YAML
 
 from docstrata.discourse.network import Sizes
+from docstrata.discourse.pretrained import Source
 
 PARAMS = Path(__file__).with_name("params.yaml")
 
@@ -46,6 +47,26 @@ class Settings(BaseModel):
     lower_cased: Chance
     without_paragraphs: Chance
 
+    section: ClassVar[str] = "train"
+
     @classmethod
     def read(cls, path: Path = PARAMS) -> Self:
-        return cls.model_validate(YAML(typ="safe").load(path)["train"])
+        """Another section gives only what differs from `train`."""
+        params = YAML(typ="safe").load(path)
+        return cls.model_validate(params["train"] | params[cls.section])
+
+
+class StrongSettings(Settings):
+    section: ClassVar[str] = "strong"
+
+    encoder: Source
+    state_dropout: float = Field(ge=0, lt=1)
+
+
+class StudentSettings(Settings):
+    section: ClassVar[str] = "distil"
+
+    review_tokens: NonNegativeInt
+    news_tokens: NonNegativeInt
+    new_word_documents: PositiveInt
+    imitation_weight: NonNegativeFloat

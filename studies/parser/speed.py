@@ -1,14 +1,18 @@
-"""The shipped parser's speed on one thread: python -m studies.parser.speed"""
+"""A parser's speed on one thread: python -m studies.parser.speed [WEIGHTS or strong]"""
 
+import os
 import statistics
+import sys
 import time
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
+from docstrata.config.workspace import find_parser_weights
 from docstrata.discourse.parser import Parser
-from docstrata.discourse.weights import SHIPPED_WEIGHTS
+from docstrata.encoder.for_parser import with_encoder
 from docstrata.system.console import command_line
 from docstrata.text.tokenize import tokenize
 from studies.parser import gum
@@ -18,18 +22,19 @@ REPEATS = 5
 
 
 def tokens_per_second(parser: Parser, tokens: pa.Table) -> float:
-    """By the process's CPU time, which other work on the machine disturbs least; the median of a few runs."""
+    """By the process's CPU time, which other work on the machine disturbs least; the median of short runs."""
     seconds = []
-    for _ in range(REPEATS):
+    for _ in range(1 if parser.encoder else REPEATS):
         started = time.process_time()
         parser.parse(tokens)
         seconds.append(time.process_time() - started)
     return pc.sum(pc.list_value_length(tokens["words"])).as_py() / statistics.median(seconds)
 
 
-def main() -> None:
+def main(weights: str | None = None) -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"  # for an encoder
     torch.set_num_threads(1)
-    parser = Parser.load(SHIPPED_WEIGHTS)
+    parser = Parser.load(with_encoder(find_parser_weights(weights, Path())))
     documents = gum.read_split(gum.read_files(), "dev")
     subtrees = [document.subtree(node) for document in documents for node in document.review_sized_nodes()]
     inputs = {
@@ -46,4 +51,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     with command_line():
-        main()
+        main(*sys.argv[1:2])

@@ -3,7 +3,8 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -14,6 +15,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from docstrata.discourse.features import normalize
 from docstrata.discourse.network import Network
 from docstrata.discourse.parser import Parser
+from docstrata.discourse.pretrained import TokenEncoder
 from docstrata.system.console import command_line, log
 from docstrata.system.errors import UserError
 from studies.parser import gum
@@ -40,14 +42,18 @@ def choose_documents(documents: Sequence[Document], settings: Settings) -> list[
     return [allowed[index] for index in order[: math.ceil(settings.document_fraction * len(allowed))]]
 
 
-def new_parser(documents: Sequence[Document], settings: Settings) -> Parser:
+def new_parser(
+    documents: Sequence[Document], settings: Settings, encoder: TokenEncoder | None = None
+) -> Parser:
     counts = Counter(normalize(word) for document in documents for word in document.words)
     n_documents = Counter(word for document in documents for word in set(map(normalize, document.words)))
     words = [word for word, _ in counts.most_common() if n_documents[word] >= settings.min_word_documents]
     labels = sorted(
         {(node.nuclearity, node.relation) for document in documents for node in document.tree.nodes}
     )
-    return Parser(Network(settings.sizes, len(words) + 1, len(labels), settings.dropout), words, labels)
+    width = encoder.source.width if encoder else 0
+    network = Network(settings.sizes, len(words) + 1, len(labels), settings.dropout, width)
+    return Parser(network, words, labels, encoder)
 
 
 def draw_examples(
@@ -61,17 +67,19 @@ def draw_examples(
             document.subtree(nodes[index]) for index in random.permutation(len(nodes))[: settings.subtrees]
         ]
         for example in (document, *subtrees):
-            if random.random() < settings.lower_cased:
-                example = example.lower_cased()
-            if random.random() < settings.without_paragraphs:
-                example = example.without_paragraphs()
-            yield example
+            yield altered(example, settings, random)
+
+
+def altered(example: Document, settings: Settings, random: np.random.Generator) -> Document:
+    if random.random() < settings.lower_cased:
+        example = example.lower_cased()
+    return example.without_paragraphs() if random.random() < settings.without_paragraphs else example
 
 
 def shuffled_batches(
     examples: Sequence[Document], budget: int, random: np.random.Generator
 ) -> list[list[Document]]:
-    n_batches = math.ceil(sum(len(example.words) for example in examples) / budget)
+    n_batches = math.ceil(n_tokens(examples) / budget)
     batches: list[list[Document]] = [[] for _ in range(n_batches)]
     sizes = np.zeros(n_batches)
     # Longest first into the emptiest batch, so that every step weighs about as many tokens.
@@ -83,24 +91,48 @@ def shuffled_batches(
 
 
 def train(documents: Sequence[Document], dev: Sequence[Document], settings: Settings) -> Parser:
-    """The moving average of the weights after the last epoch. `dev` only reports progress."""
+    random = seeded(settings)
+    objective = Objective(new_parser(documents, settings), all_tags(documents), settings, random)
+    versions = [(document, document.retokenized()) for document in documents]
+    return fit(objective, partial(gold_batches, versions, settings, random), n_tokens(documents), dev)
+
+
+def seeded(settings: Settings) -> np.random.Generator:
     torch.manual_seed(settings.seed)
-    random = np.random.default_rng(settings.seed)
-    parser = new_parser(documents, settings)
-    objective = Objective(parser, np.concatenate([document.tags for document in documents]), settings, random)
+    return np.random.default_rng(settings.seed)
+
+
+def all_tags(documents: Sequence[Document]) -> np.ndarray:
+    return np.concatenate([document.tags for document in documents])
+
+
+def n_tokens(documents: Sequence[Document]) -> int:
+    return sum(len(document.words) for document in documents)
+
+
+def gold_batches(
+    versions: Sequence[tuple[Document, Document]], settings: Settings, random: np.random.Generator
+) -> list[list[Document]]:
+    return shuffled_batches(list(draw_examples(versions, settings, random)), settings.batch_tokens, random)
+
+
+def fit(
+    objective: Objective,
+    draw_epoch: Callable[[], list[list[Document]]],
+    epoch_tokens: int,
+    dev: Sequence[Document],
+) -> Parser:
+    """The moving average of the weights after the last epoch. `dev` only reports progress."""
+    parser, settings = objective.parser, objective.settings
     optimizer = torch.optim.AdamW(
         objective.parameters(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
     )
-    steps_per_epoch = sum(len(document.words) for document in documents) / settings.batch_tokens
-    decay = math.exp(-1 / (settings.averaged_epochs * steps_per_epoch))
+    decay = math.exp(-1 / (settings.averaged_epochs * (epoch_tokens / settings.batch_tokens)))
     average = AveragedModel(parser.network, multi_avg_fn=get_ema_multi_avg_fn(decay)).eval()
-    averaged = Parser(cast(Network, average.module), list(parser.vocabulary), parser.labels)
-    versions = [(document, document.retokenized()) for document in documents]
+    averaged = Parser(cast(Network, average.module), list(parser.vocabulary), parser.labels, parser.encoder)
 
     for epoch in range(settings.epochs):
-        batches = shuffled_batches(
-            list(draw_examples(versions, settings, random)), settings.batch_tokens, random
-        )
+        batches = draw_epoch()
         for step, batch in enumerate(batches, start=1):
             done = (epoch + step / len(batches)) / settings.epochs
             schedule = min(done / WARM_UP_FRACTION, 1 - (1 - FINAL_RATE_FRACTION) * done)

@@ -38,9 +38,9 @@ def small_document(name="GUM_news_lunch"):
     )
 
 
-def small_settings(**changes):
+def small_settings(kind=Settings, **changes):
     small = {"sizes": Sizes(8, 8, 8, 8), "min_word_documents": 1, "genres": ["news"], "averaged_epochs": 0.01}
-    return Settings.read().model_copy(update=small | changes)
+    return kind.read().model_copy(update=small | changes)
 
 
 def test_brackets_in_text_and_a_wrong_span_header_are_read():

@@ -39,7 +39,12 @@ def parse(
         Path | None, Option("--out", metavar="PATH", help="A file; for several documents as rs3, a folder.")
     ] = None,
     weights: Annotated[
-        Path | None, Option("--weights", metavar="F", help="Parser weights other than the shipped ones.")
+        Path | None,
+        Option(
+            "--weights",
+            metavar="F",
+            help="A file of parser weights, or strong for the slower, better parser.",
+        ),
     ] = None,
     text: options.Text = None,
     sheet: options.Sheet = None,
@@ -48,15 +53,17 @@ def parse(
     device: options.Device = None,
 ) -> None:
     """Find the discourse (RST) tree of each English document."""
+    from docstrata.config.workspace import find_parser_weights
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.discourse.parser import Parser
-    from docstrata.discourse.weights import SHIPPED_WEIGHTS
+    from docstrata.encoder.for_parser import with_encoder
     from docstrata.system.runtime import choose_device
 
     options.protect_input(file, out)
     table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
     with open_documents(file, table_options, labels="ignored") as documents:
-        parser = Parser.load(weights or SHIPPED_WEIGHTS, chosen := choose_device(device))
+        path = find_parser_weights(None if weights is None else str(weights), Path())
+        parser = Parser.load(with_encoder(path), chosen := choose_device(device))
         batches = _with_tokens(documents.batches(), on_gpu=chosen.type != "cpu")
         _write(_render(batches, parser, output_format), output_format, out)
 

@@ -12,6 +12,14 @@ from docstrata.system.storage import remove_scratch
 SectionType = TypeVar("SectionType", bound=Section)
 
 
+def find_parser_weights(name: str | None, home: Path) -> Path:
+    """No name means the shipped fast parser, and `strong` the other, unless a file has that name."""
+    if name is None:
+        return SHIPPED_WEIGHTS
+    path = home / Path(name).expanduser()
+    return SHIPPED_WEIGHTS.with_stem(name) if name == "strong" and not path.is_file() else path
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path
@@ -69,7 +77,7 @@ class Workspace:
         return Path(path) if path == "-" else self.home / Path(path).expanduser()
 
     def parser_weights(self, settings: ParseSettings) -> Path:
-        return SHIPPED_WEIGHTS if settings.weights is None else self.locate(settings.weights)
+        return find_parser_weights(settings.weights, self.home)
 
     def settings(self, step: str, kind: type[SectionType]) -> SectionType:
         """A section of the step's own plan, so that it cannot read a setting that DVC does not track."""

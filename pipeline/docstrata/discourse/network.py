@@ -30,6 +30,7 @@ _EDU_WINDOW = 24
 _CONTEXT = 8  # tokens or EDUs that a window also reads on each side
 _SUFFIX_WIDTH = 16
 _FLAG_WIDTH = 4
+_SHORTCUT = 0.25  # brings projected states to the scale of an LSTM's
 _BOUNDARY_WIDTH = 64
 _N_COUNTS = 4  # none, one, two, or more breaks inside a span
 _N_LAYOUT_FEATURES = 6
@@ -110,8 +111,26 @@ class FeatureEmbedding(nn.Module):
         return torch.cat([take(*pair) for pair in zip(self.tables, features.T, strict=True)], dim=1)
 
 
+class Projection(nn.Module):
+    """Narrows a pretrained encoder's states. A few of their dimensions are huge, so they are standardised."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, input_width: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(input_width))
+        self.register_buffer("deviation", torch.ones(input_width))
+        self.linear = nn.Linear(input_width, width)
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.linear((states - self.mean) / self.deviation)
+
+
 class Network(nn.Module):
-    def __init__(self, sizes: Sizes, n_words: int, n_labels: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, sizes: Sizes, n_words: int, n_labels: int, dropout: float = 0.0, encoder_width: int = 0
+    ) -> None:
         super().__init__()
         self.sizes = sizes
         self.dropout = nn.Dropout(dropout)
@@ -120,7 +139,9 @@ class Network(nn.Module):
         token_state, edu_state = 2 * sizes.token_width, 2 * sizes.edu_width
 
         self.token_embedding = FeatureEmbedding([word, suffix, suffix, shape, breaks, count, count, count])
-        self.token_lstm = WindowedLSTM(self.token_embedding.width, sizes.token_width, TOKEN_WINDOW, _CONTEXT)
+        self.projection = Projection(encoder_width, token_state) if encoder_width else None
+        token_input = self.token_embedding.width + (token_state if encoder_width else 0)
+        self.token_lstm = WindowedLSTM(token_input, sizes.token_width, TOKEN_WINDOW, _CONTEXT)
         self.boundary_sides = nn.Linear(token_state, 2 * _BOUNDARY_WIDTH)
         self.boundary_output = nn.Linear(_BOUNDARY_WIDTH, 2)
 
@@ -134,10 +155,14 @@ class Network(nn.Module):
         self.label_means = nn.Linear(2 * edu_state, sizes.scorer_width)
         self.label_output = nn.Linear(sizes.scorer_width, n_labels)
 
-    def read_tokens(self, features: np.ndarray) -> Tensor:
-        """[tokens, 8] -> [tokens, 2 * token_width]"""
-        embedded = self.dropout(self.token_embedding(features))
-        return self.dropout(self.token_lstm(embedded, _document_lengths(features[:, BREAK])))
+    def read_tokens(self, features: np.ndarray, states: Tensor | None = None) -> Tensor:
+        """[tokens, 8] -> [tokens, 2 * token_width]. `states` are the encoder's, if the network has one."""
+        embedded, lengths = self.token_embedding(features), _document_lengths(features[:, BREAK])
+        if self.projection is None:
+            return self.dropout(self.token_lstm(self.dropout(embedded), lengths))
+        projected = self.projection(states)
+        in_context = self.token_lstm(self.dropout(torch.cat([embedded, projected], dim=1)), lengths)
+        return self.dropout(in_context + _SHORTCUT * projected)
 
     def boundary_logits(self, tokens: Tensor) -> Tensor:
         """[tokens, 2]: whether a token opens an EDU, and a sentence. Unused for a document's first."""

@@ -1,6 +1,5 @@
 """The RST parser: tokens in, trees out."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice, pairwise
@@ -10,21 +9,20 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 
 from docstrata.discourse.decoding import split_top_down
 from docstrata.discourse.features import BREAK, DOCUMENT_BREAK, PARAGRAPH_BREAK, featurize
 from docstrata.discourse.network import OPENS_EDU, TOKEN_WINDOW, Network, Sizes
+from docstrata.discourse.pretrained import TokenEncoder
 from docstrata.discourse.relations import NUCLEARITIES, RELATIONS
 from docstrata.discourse.sections import join_sections, section_starts
 from docstrata.discourse.tree import Node, Tree, tree_table
+from docstrata.discourse.weights_file import FORMAT as FORMAT
+from docstrata.discourse.weights_file import WeightsFile, damaged
 from docstrata.ragged.indices import offsets_of
 from docstrata.system.errors import UserError
 from docstrata.system.memory import moving_to_gpu
 
-# The one key of a weights file's metadata. Its number changes with the features or the network.
-FORMAT = "docstrata-parser-1"
 # Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 8_000, 200_000
 
@@ -40,9 +38,15 @@ class Section(NamedTuple):
 class Parser:
     """Segments documents into EDUs and builds a labelled tree over them."""
 
-    def __init__(self, network: Network, words: Sequence[str], labels: Sequence[tuple[str, str]]) -> None:
+    def __init__(
+        self,
+        network: Network,
+        words: Sequence[str],
+        labels: Sequence[tuple[str, str]],
+        encoder: TokenEncoder | None = None,
+    ) -> None:
         """`words` are sorted by frequency; a label is a nuclearity and a relation."""
-        self.network = network
+        self.network, self.encoder = network, encoder
         self.vocabulary = {word: index for index, word in enumerate(words, start=1)}
         self.labels = list(labels)
 
@@ -54,33 +58,39 @@ class Parser:
 
     @classmethod
     def from_bytes(cls, data: bytes, device: torch.device | str = "cpu", name: str = "the parser") -> Self:
+        header, arrays, source, encoder_files = WeightsFile.from_bytes(data, name)
+        if source and not encoder_files:
+            raise UserError(
+                f"{name} lacks its encoder, {source.name}; "
+                "load the path that docstrata.encoder.for_parser.with_encoder gives for it"
+            )
         try:
-            weights = {key: weight.float() for key, weight in load(data).items()}
-            # safetensors reads metadata only from a file. It is in the JSON after the first 8 bytes.
-            metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
-            header = json.loads(metadata[FORMAT])
+            weights = {key: torch.tensor(array).float() for key, array in arrays.items()}
             words, labels = header["words"], [(roles, relation) for roles, relation in header["labels"]]
+            sizes, width = Sizes(**header["sizes"]), source.width if source else 0
             # Loading must not move the random state of a seeded run that uses the parser.
             with torch.random.fork_rng(devices=[]):
-                network = Network(Sizes(**header["sizes"]), len(words) + 1, len(labels))
+                network = Network(sizes, len(words) + 1, len(labels), encoder_width=width)
             network.load_state_dict(weights)
-            is_sound = all(weight.isfinite().all() for weight in weights.values()) and all(
-                roles in NUCLEARITIES and relation in RELATIONS for roles, relation in labels
-            )
-        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError):
-            is_sound = False
-        if not is_sound:
-            raise UserError(
-                f"{name} is damaged, or holds no weights for this version of the parser; "
-                "use the shipped weights, or a file that studies/parser wrote"
-            )
+            encoder = TokenEncoder(source, *encoder_files) if source else None
+        except (ImportError, MemoryError):
+            raise
+        except Exception as error:  # ONNX Runtime and tokenizers raise a bare Exception for a bad file
+            raise damaged(name) from error
+        if not all(weight.isfinite().all() for weight in weights.values()) or not all(
+            roles in NUCLEARITIES and relation in RELATIONS for roles, relation in labels
+        ):
+            raise damaged(name)
         with moving_to_gpu():
-            return cls(network.to(device).eval(), words, labels)
+            return cls(network.to(device).eval(), words, labels, encoder)
 
     def save(self, path: Path) -> None:
+        """An encoder is only named in the file."""
         header = {"sizes": asdict(self.network.sizes), "words": list(self.vocabulary), "labels": self.labels}
-        weights = {name: weight.half().cpu() for name, weight in self.network.state_dict().items()}
-        path.write_bytes(save(weights, metadata={FORMAT: json.dumps(header)}))
+        weights = {name: weight.half().cpu().numpy() for name, weight in self.network.state_dict().items()}
+        path.write_bytes(
+            WeightsFile(header, weights, self.encoder.source if self.encoder else None).to_bytes()
+        )
 
     def parse(self, tokens: pa.Table) -> pa.Table:
         """A row of TREES for each row of TOKENS."""
@@ -99,21 +109,33 @@ class Parser:
             sections += _cut_sections(words.values, paragraph_starts, given, cuts[-1])
 
         on_cpu = next(self.network.parameters()).device.type == "cpu"
-        batches = _batches(sections, CPU_BATCH_TOKENS if on_cpu else GPU_BATCH_TOKENS)
+        # An encoder runs on the CPU wherever the network is.
+        batches = _batches(sections, CPU_BATCH_TOKENS if on_cpu or self.encoder else GPU_BATCH_TOKENS)
         parsed = (tree for batch in batches for tree in self._parse_batch(batch))
         for starts in cuts:
             yield join_sections(list(islice(parsed, len(starts))), starts)
 
+    def read_tokens(self, words: pa.Array, breaks: np.ndarray) -> tuple[np.ndarray, torch.Tensor]:
+        """The features and the state of each token, for documents laid end to end."""
+        features, states = featurize(words, breaks, self.vocabulary), None
+        if self.encoder:
+            device = next(self.network.parameters()).device
+            states = torch.as_tensor(self.encoder.states(words.to_pylist(), breaks), device=device)
+        return features, self.network.read_tokens(features, states)
+
     @torch.inference_mode()
     def _parse_batch(self, sections: list[Section]) -> list[Tree]:
         words, breaks, given = zip(*sections, strict=True)
-        features = featurize(pa.concat_arrays(words), np.concatenate(breaks), self.vocabulary)
-        tokens = self.network.read_tokens(features)
+        features, tokens = self.read_tokens(pa.concat_arrays(words), np.concatenate(breaks))
+        return self.decode(features, tokens, None if given[0] is None else np.concatenate(given))
+
+    def decode(self, features: np.ndarray, tokens: torch.Tensor, given: np.ndarray | None) -> list[Tree]:
+        """A tree for each document that `read_tokens` read. `given` marks the tokens that open EDUs."""
         boundaries = self.network.boundary_logits(tokens)
-        if given[0] is None:
+        if given is None:
             opens_edu = (boundaries[:, OPENS_EDU] > 0).cpu().numpy() | (features[:, BREAK] >= PARAGRAPH_BREAK)
         else:
-            opens_edu = np.concatenate(given) | (features[:, BREAK] == DOCUMENT_BREAK)
+            opens_edu = given | (features[:, BREAK] == DOCUMENT_BREAK)
         edu_starts = np.flatnonzero(opens_edu)
         edus = self.network.read_edus(features, tokens, boundaries, edu_starts)
 

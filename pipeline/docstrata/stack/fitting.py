@@ -16,7 +16,8 @@ from docstrata.config.sections import (
 )
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
-from docstrata.discourse.weights import CREDIT
+from docstrata.discourse.weights import CREDITS
+from docstrata.encoder.for_parser import with_encoder
 from docstrata.encoder.reading import CARD
 from docstrata.members.base import Task
 from docstrata.stack.description import Description
@@ -40,7 +41,7 @@ def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
     description = describe(work, list(target.labels), _settle(work, vocabulary.n_tokens))
     description.target, description.target_state = parts.target, target.state
     description.provenance = _provenance(work, parts)
-    parser = None if parse.trees == "none" else work.parser_weights(parse).read_bytes()
+    parser = None if parse.trees == "none" else with_encoder(work.parser_weights(parse)).read_bytes()
     task = Task(description.model, target, vocabulary, device, work, parts)
     return Stack(description, vocabulary, {}, parser), task
 
@@ -56,7 +57,7 @@ def describe(work: Workspace, classes: list[str], model: ModelSettings) -> Descr
         trees=parse.trees,
         vocab=work.settings("train", VocabSettings),
         model=model,
-        parser_credit=CREDIT if parse.trees != "none" and parse.weights is None else None,
+        parser_credit=None if parse.trees == "none" else CREDITS.get(work.parser_weights(parse)),
     )
 
 

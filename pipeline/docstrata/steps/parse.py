@@ -13,6 +13,7 @@ from docstrata.config.timing import timed
 from docstrata.config.workspace import Workspace
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.discourse.trivial import reshaped
+from docstrata.encoder.for_parser import with_encoder
 from docstrata.system.cluster import Shipped
 from docstrata.system.errors import UserError
 from docstrata.system.parallel import map_shards
@@ -38,7 +39,8 @@ def run(work: Workspace) -> None:
             )
         rows = rows_to_read(work, settings)
         device = choose_device()
-        function = partial(parse_shard, Shipped(work.parser_weights(settings)), settings.trees, str(device))
+        weights = Shipped(with_encoder(work.parser_weights(settings)))
+        function = partial(parse_shard, weights, settings.trees, str(device))
         shards = read_selected(work.table("tokens"), rows)
         parsed = map_shards(function, shards, int(rows.sum()), "parse", device.type != "cpu", work.state)
         if settings.path is not None:
