@@ -67,7 +67,7 @@ def run(work: Workspace, settings: Settings, track_files: bool = True) -> None:
     paths = {
         "data.path": settings.data.path,
         "data.extra_text": None if extra_text == "imdb" else extra_text,
-        "parse.weights": settings.parse.weights,
+        "parse.weights": settings.parse.weights and str(work.parser_weights(settings.parse).absolute()),
         "parse.path": settings.parse.path,
         "embed.path": settings.embed.path,
     }
