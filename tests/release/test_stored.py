@@ -46,7 +46,8 @@ def test_a_pickled_estimator_predicts_explains_saves_and_clones(name, tmp_path):
     assert why["sources"] == pytest.approx(expected["sources"], abs=1e-4)
     for unit, recorded_unit in zip(why["units"], expected["units"], strict=True):
         assert unit["words"] == [pytest.approx(word, abs=1e-4) for word in recorded_unit["words"]]
-        assert unit | {"words": 0} == pytest.approx(recorded_unit | {"words": 0}, abs=1e-4)
+        released = {key: unit[key] for key in recorded_unit}
+        assert released | {"words": 0} == pytest.approx(recorded_unit | {"words": 0}, abs=1e-4)
 
     estimator.classifier_.save(tmp_path / "model")
     for again in (docstrata.load(tmp_path / "model"), pickle.loads(pickle.dumps(estimator))):

@@ -8,6 +8,7 @@ import numpy as np
 
 from docstrata.config.baselines import RECIPES
 from docstrata.discourse.relations import RELATIONS
+from docstrata.explain.clauses import in_clauses
 from docstrata.explain.explanation import Explanation, Unit, Word
 from docstrata.explain.unit_scores import unit_scores
 from docstrata.inputs.documents import Documents
@@ -45,6 +46,9 @@ def explanations(
             f"{model.description.model.name} cannot explain its predictions; "
             f"train a network that reads words, such as strata, or one of {linear}"
         )
+    settings = model.description.model
+    if settings.units == "sentences" and not model.members.keys() & {"network", "linear"}:
+        documents = in_clauses(documents, model.description.tokenize.language)
     budget = min(member.explained_at_once for member in model.members.values())
     for rows in documents.encoded.within_budget(np.arange(len(documents)), budget):
         own, batch = [texts[row] for row in rows], documents.take(rows)
@@ -58,12 +62,7 @@ def explanations(
             further = _explain(model, [own[row] for row in chosen], batch.take(chosen), decisions)[0]
             for row, explanation in zip(chosen, further, strict=True):
                 first[row].others.append(explanation)
-        scores = iter(unit_scores(model, batch).round(6).tolist())
-        for explanation in first:
-            for same in zip(*(each.units for each in (explanation, *explanation.others)), strict=True):
-                row = next(scores)
-                for unit in same:
-                    unit.scores = dict(zip(model.target.labels, row, strict=True))
+        _score_units(model, batch, first)
         yield from first
 
 
@@ -117,6 +116,20 @@ def _explain(
         units = list(_units(spans, words, corpus, document, unit_values, has_tree))
         explained.append(Explanation(text, units=units, sources=source, **verdict))
     return explained, outputs
+
+
+def _score_units(model: Stack, documents: Documents, explained: list[Explanation]) -> None:
+    """Once for all the labels that are explained."""
+    views = [  # each unit, as each of its document's explanations has it
+        same
+        for first in explained
+        for same in zip(*(each.units for each in (first, *first.others)), strict=True)
+    ]
+    strengths = np.array([abs(same[0].contribution) for same in views])
+    labels, scores = model.target.labels, unit_scores(model, documents, strengths).astype(float).round(6)
+    for same, row in zip(views, scores.tolist(), strict=True):
+        for unit in same:
+            unit.scores = dict(zip(labels, row, strict=True))
 
 
 def _by_row(n_rows: int, **columns: np.ndarray | None) -> Values:

@@ -8,10 +8,11 @@ from rich.text import Text
 
 from docstrata.evaluation.metrics import show_number
 from docstrata.explain.layout import Layout, lay_out
-from docstrata.explain.reasons import Reasons
+from docstrata.explain.reasons import Reasons, Unit
 
-LISTED_UNITS, LISTED_UNITS_OF_SEVERAL_LABELS = 8, 3
+LISTED_UNITS, LISTED_UNITS_OF_SEVERAL_LABELS, LISTED_LABELS = 8, 3, 2
 UNIT_CHARACTERS, NAME_CHARACTERS = 88, 40
+TELLING_ODDS = 2  # a unit is neutral unless it multiplies some label's odds by this much
 
 # Control characters, those that reverse the direction of writing, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,6 +22,20 @@ def printable(value: Any, longest: int = NAME_CHARACTERS) -> str:
     """On one line, with whatever a terminal would obey written as an escape."""
     line = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], " ".join(str(value).split()))
     return line if len(line) <= longest else line[: longest - 3] + "..."
+
+
+def said(explanation: Reasons, unit: Unit) -> str:
+    """What the unit says alone, as in "pos 91%". It is empty for a neutral unit."""
+    if not unit.scores:
+        return ""
+    label, score = max(unit.scores.items(), key=lambda pair: pair[1])
+    if explanation.value is not None:
+        return show_number(score)
+    if explanation.labels is not None:
+        ranked = sorted(unit.scores.items(), key=lambda pair: -pair[1])[:LISTED_LABELS]
+        return ", ".join(f"{printable(name)} {chance:.0%}" for name, chance in ranked if chance >= 0.5)
+    is_telling = score * (len(unit.scores) - 1) >= TELLING_ODDS * (1 - score)
+    return f"{printable(label)} {score:.0%}" if is_telling else ""
 
 
 def explanation_text(explanation: Reasons) -> Text:
@@ -100,7 +115,8 @@ def _reasons(layout: Layout, most_units: int) -> Iterator[Text]:
     for unit in sorted(strongest, key=lambda unit: unit.start):
         number = signed(unit.contribution)
         number.align("right", width)
-        yield number + "  " + printable(explanation.text[unit.start : unit.end], UNIT_CHARACTERS)
+        line = number + "  " + printable(explanation.text[unit.start : unit.end], UNIT_CHARACTERS)
+        yield line.append(f"  [alone: {alone}]", "dim") if (alone := said(explanation, unit)) else line
     if left_out := len(explanation.units) - len(strongest):
         noun = "sentence" if strongest[0].head is None else "clause"
         yield Text.assemble((f"and {left_out:,} weaker {noun}{'s' * (left_out > 1)}", "dim"))
