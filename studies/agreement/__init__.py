@@ -1,0 +1,1 @@
+"""Explanations beside what people marked: the polarity of sentences and clauses, and rationales."""

@@ -100,7 +100,7 @@ class Encoder:
 
         return np.array(self.on_threads(vector, texts), np.float32).reshape(-1, self.card.width)
 
-    def on_threads(self, function: Callable[..., np.ndarray], *arguments: Iterable[Any]) -> list[np.ndarray]:
+    def on_threads(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         _ = self._session, self._tokenizer  # or each thread would load its own
         with ThreadPoolExecutor(thread_count()) as pool:
             return list(pool.map(function, *arguments))

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
+import pyarrow.compute as pc
 
 from docstrata.encoder.reading import NAMES, Encoder, Spelling, spelt_out
 from docstrata.inputs.documents import Documents, read_encodings
-from docstrata.members.base import Fitted, Member, Setup, Task
+from docstrata.members.base import Attribution, Fitted, Member, Setup, Task
 from docstrata.members.head import Head, fit_head
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import read_table
@@ -52,29 +53,43 @@ class EncoderMember(Member):
     def readable(self, documents: Documents) -> np.ndarray:
         return documents.encoded.word_counts > 0
 
-    def token_scores(self, documents: Documents, directions: np.ndarray) -> np.ndarray:
-        axes = directions @ self.head.weights.T  # [documents, width]
-        return np.concatenate(self.encoder.on_threads(self._by_token, spelt_out(documents.tokens), axes))
+    def attribution(self, documents: Documents) -> Attribution:
+        self._shares(documents)  # first, since the same reading gives the vectors
+        return super().attribution(documents)
 
-    def _by_token(self, spelling: Spelling, axis: np.ndarray) -> np.ndarray:
-        """A document's vector is a sum of its pieces' states, so its score splits exactly among them.
+    def token_scores(self, documents: Documents, directions: np.ndarray) -> np.ndarray:
+        owners = pc.list_parent_indices(documents.tokens["words"].combine_chunks()).to_numpy()
+        return np.einsum("ij,ij->i", self._shares(documents), directions[owners])
+
+    def _shares(self, documents: Documents) -> np.ndarray:
+        """[all tokens, labels]"""
+        if (key := f"{self.source} {self.is_tuned} by token") not in documents.computed:
+            read = self.encoder.on_threads(self._by_token, spelt_out(documents.tokens))
+            vectors, shares = zip(*read, strict=True)
+            documents.computed[f"{self.source} {self.is_tuned}"] = np.array(vectors)
+            documents.computed[key] = np.concatenate(shares)
+        return documents.computed[key]
+
+    def _by_token(self, spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
+        """A document's vector is a sum of its pieces' states, so its scores split exactly among them.
 
         What all the states have in common goes equally to each word that was read. If it went to each
         piece, an address or any other long word would seem to matter most.
         """
+        first, weights, pushes = len(self.encoder.card.opening), self.head.weights, []
+        total, shares = np.zeros(len(weights), np.float32), np.zeros((len(spelling.ends), weights.shape[1]))
         if not (windows := self.encoder.windows(spelling.text)):
-            return np.zeros(len(spelling.ends))
-        first, total, pushes = len(self.encoder.card.opening), np.zeros(len(axis)), []
+            return total, shares
         for window in windows:
             states = self.encoder.states(window.pieces)
             total += states.sum(0)
-            pushes.append(states[first : first + len(window.ends)] @ axis)
-        length = np.linalg.norm(total)
-        by_piece, score = np.concatenate(pushes) / length, (total / length - self.head.centre) @ axis
+            pushes.append(states[first : first + len(window.ends)] @ weights)
+        vector, by_piece = total / (length := np.linalg.norm(total)), np.concatenate(pushes) / length
         tokens = np.searchsorted(spelling.ends, np.concatenate([window.ends for window in windows]))
-        shares, read = np.bincount(tokens, by_piece - by_piece.mean(), len(spelling.ends)), np.unique(tokens)
-        shares[read] += score / len(read)
-        return shares
+        np.add.at(shares, tokens, by_piece - by_piece.mean(0))
+        read = np.unique(tokens)
+        shares[read] += (vector - self.head.centre) @ weights / len(read)
+        return vector, shares
 
 
 def stored_names(task: Task) -> np.ndarray:
