@@ -53,8 +53,8 @@ strong:
 
 # What differs when the fast parser goes on from `train`'s weights, and also imitates the strong one.
 distil:
-  review_tokens: 700000  # of IMDb's unlabelled reviews
-  news_tokens: 200000  # of Reuters' training part
+  review_tokens: 450000  # of IMDb's unlabelled reviews
+  news_tokens: 350000  # of 20 Newsgroups' training posts
   new_word_documents: 4  # a word in so many documents joins the vocabulary
   imitation_weight: 2.0  # of the loss on the teacher's token states
   epochs: 8

@@ -17,8 +17,8 @@ from studies.parser.documents import Document
 from studies.suite.corpora import read_corpus
 
 LENGTHS = range(40, 801)  # in tokens
-MOST_DIGITS = 0.04  # of a story's characters; one with more is mostly tables
 TEXTS_AT_ONCE = 32
+_PROSE = re.compile(r"""[A-Z"][A-Za-z0-9 .,;:!?'"()$%/-]{40,}[.!?")]""")
 
 
 def read_reviews() -> list[str]:
@@ -29,18 +29,17 @@ def read_reviews() -> list[str]:
 
 
 def read_news() -> list[str]:
-    """The prose of Reuters' training part, without the stories that its test part repeats."""
-    stories = read_corpus("reuters")
-    tested = {story.text for story in stories if story.split == TEST}
-    texts = (story.text for story in stories if story.split == TRAIN and story.text not in tested)
-    return [unwrapped(text) for text in texts if sum(map(str.isdigit, text)) <= MOST_DIGITS * len(text)]
+    """The prose of 20 Newsgroups' training posts. Reuters' newswire is for research only."""
+    posts = read_corpus("newsgroups")
+    tested = {prose(post.text) for post in posts if post.split == TEST}
+    return [text for post in posts if post.split == TRAIN and (text := prose(post.text)) not in tested]
 
 
-def unwrapped(story: str) -> str:
-    """A story's first line is its headline, and a deeper indent opens a paragraph."""
-    headline, _, body = re.sub(r" ?<[^>]*>", "", story).partition("\n")
-    paragraphs = [headline.capitalize(), *re.split(r"\n {4,}", body)]
-    return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+def prose(post: str) -> str:
+    """Without its header, and without the paragraphs that are quotations, code, tables or signatures."""
+    _, *paragraphs = re.split(r"\n\s*\n", post)
+    unwrapped = (" ".join(paragraph.split()) for paragraph in paragraphs)
+    return "\n\n".join(paragraph for paragraph in unwrapped if _PROSE.fullmatch(paragraph))
 
 
 def sample(texts: Sequence[str], n_tokens: int, random: np.random.Generator) -> Iterator[Document]:
