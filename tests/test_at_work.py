@@ -144,7 +144,7 @@ def test_review_ranks_planted_mistakes_first_and_leaves_the_file(cli, tmp_path, 
     }
     assert cli("review", file, "--out", file).status == 2 and file.read_bytes() == before
     cli("review", file, "--out", page := tmp_path / "check.html", "--limit", 1, *FLAGS)
-    listed = page.read_text().partition("For: <b><bdi>")[2].partition("<")[0]
+    listed = page.read_text().partition('<bdi class="for u1">')[2].partition("<")[0]
     assert listed in OPINIONS[rows[0]["suggested"]]
 
 

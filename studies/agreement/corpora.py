@@ -51,7 +51,9 @@ def restaurants(count: int) -> list[Review]:
 def movies(part: str) -> list[Review]:
     """Of the reviews that have rationales."""
     rows = read_table(_find("suite/movie_rationales.parquet")).to_pylist()
-    marked = [Review(row["text"], row["label"], _spans(row["rationales"])) for row in rows if row["rationales"]]
+    marked = [
+        Review(row["text"], row["label"], _spans(row["rationales"])) for row in rows if row["rationales"]
+    ]
     return _shuffled(marked)[MOVIES[part]]
 
 
@@ -77,5 +79,7 @@ def _spans(marks: list[dict[str, Any]]) -> list[tuple[int, int]]:
 def _find(name: str) -> Path:
     folder = os.environ.get("DOCSTRATA_DATA")
     if not folder or not (path := Path(folder) / name).is_file():
-        raise UserError(f"this study needs {name} in the folder DOCSTRATA_DATA; docs/datasets.md describes it")
+        raise UserError(
+            f"this study needs {name} in the folder DOCSTRATA_DATA; docs/datasets.md describes it"
+        )
     return path

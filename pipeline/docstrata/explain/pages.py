@@ -2,19 +2,39 @@
 
 import base64
 import html
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.evaluation.metrics import show_number
 from docstrata.explain.layout import lay_out
+from docstrata.explain.readings import tally
 from docstrata.explain.reasons import Reasons
+from docstrata.explain.verdicts import ROLES, SOURCES, is_right, runner_up
 
 
 def _signed(value: float, decimals: int = 2) -> str:
     return f"{value:+z,.{decimals}f}".replace("-", "−")
+
+
+def _chance(value: float) -> str:
+    """Rounding must not make a model look certain."""
+    return "over 99.9%" if value > 0.9994 else "under 0.1%" if value < 0.0005 else f"{value:.1%}"
+
+
+def _name(label: Any) -> Markup:
+    """A long one may break between its parts."""
+    parts = re.split(r"(?<=[._/:])(?=\w)", str(label)) if len(str(label)) > 12 else [label]
+    return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(parts))
+
+
+def _image(image: bytes) -> str:
+    kind = "png" if image.startswith(b"\x89PNG") else "svg+xml"
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 _TEMPLATES = Environment(
@@ -29,8 +49,15 @@ _TEMPLATES.filters |= {
     "thousands": "{:,}".format,
     "signed": _signed,
     "number": lambda value: show_number(value).replace("-", "−"),
-    "png": lambda image: "data:image/png;base64," + base64.b64encode(image).decode(),
+    "chance": _chance,
+    "name": _name,
+    "image": _image,
+    "is_right": is_right,
+    "runner_up": runner_up,
+    "tally": tally,
 }
+_TEMPLATES.tests["shows"] = lambda value, decimals: round(value, decimals) != 0
+_TEMPLATES.globals |= {"ROLES": ROLES, "SOURCES": SOURCES}
 
 
 def explanation_page(explanations: Sequence[Reasons]) -> str:
@@ -63,11 +90,14 @@ def trial_page(
 
 def notebook_frame(explanation: Reasons) -> str:
     """A frame keeps the page's styles and the notebook's apart. With no script, its height is a guess."""
-    lines = sum(1 + (unit.end - unit.start) // 70 for unit in explanation.units) + len(explanation.others)
+    layout = lay_out(explanation)
+    shown = ("".join(piece.text for piece in row.pieces) for row in layout.excerpts or layout.rows)
+    lines = sum(1 + len(line) // 50 for text in shown for line in text.splitlines()) + len(layout.others)
+    page = _render("notebook.html", [explanation])
     return (
-        f'<div style="height:{min(24 + 2 * lines, 44)}em;font-size:16px;resize:vertical;overflow:hidden">'
+        f'<div style="height:{min(22 + 2 * lines, 54)}em;font-size:16px;resize:vertical;overflow:hidden">'
         '<iframe sandbox title="An explanation" style="width:100%;height:100%;border:0" '
-        f'srcdoc="{html.escape(explanation_page([explanation]))}"></iframe></div>'
+        f'srcdoc="{html.escape(page)}"></iframe></div>'
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.evaluation import plots
 from docstrata.evaluation.calibration import Reliability
-from docstrata.evaluation.scores import BaseScores
+from docstrata.evaluation.confusion import Matrix, commonest_confusions
+from docstrata.evaluation.scores import BaseScores, Scores
+from docstrata.evaluation.significance import Comparison
 from docstrata.explain.attribution import can_explain, explanations, longest_explained
 from docstrata.explain.explanation import Explanation
 from docstrata.explain.pages import report_page
-from docstrata.explain.words import WordUses, attention_figures, word_map
+from docstrata.explain.words import WordUses, attention_figures, mapped_words
 from docstrata.inputs.documents import read_documents
 from docstrata.inputs.encoding import EncodedDocuments
 from docstrata.inputs.scoring import predict_outputs
@@ -25,10 +28,11 @@ from docstrata.models.network import Network
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TEST
-from docstrata.system.storage import read_json, read_selected, write_bytes
+from docstrata.system.storage import content_hash, read_json, read_selected, write_bytes
 
 # The figures of single words are drawn from at most this many test documents, taken evenly.
 DRAWN_DOCUMENTS = 5000
+HASH_CHARACTERS = 12
 
 
 def write_report(
@@ -39,8 +43,12 @@ def write_report(
     scores: Mapping[str, BaseScores],
     headline: dict[str, float],
     reliability: Reliability | None = None,
+    comparison: Comparison | None = None,
 ) -> None:
-    """`predictions` has the columns of `predict`, from which the reliability follows."""
+    """`predictions` has the columns of `predict`, from which the reliability follows.
+
+    `comparison` is with the best linear model.
+    """
     parts, settings = Parts(work), work.settings("evaluate", ReportSettings)
     name, network = model.description.model.name, model.member(NetworkMember)
     history, target, truth = read_json(work.data / "history.json"), model.target, parts.labels(TEST)
@@ -52,18 +60,23 @@ def write_report(
         write_bytes(work.plots / f"{title}.png", image)
     if network is None:
         del figures["learning_curve"]  # dvc.yaml declares its file, but one point tells a reader nothing
+    matrix, confusions = None, []
+    if isinstance(own := scores[name], Scores):
+        figures.pop("confusion_matrix", None)
+        matrix, confusions = Matrix.of(own), commonest_confusions(own)
 
     gravity, tested = target.mistakes(predictions, truth), parts.rows(TEST)
     wrong = np.argsort(-gravity, kind="stable")[: min(settings.mistakes, np.count_nonzero(gravity))]
     worst = np.zeros(len(tested))
     worst[np.flatnonzero(tested)[wrong]] = gravity[wrong]
-    attention, vector_map = {}, None
+    attention, mapped = {}, None
     if network is not None and network.can_explain:
         rows, drawn = parts.sample(TEST, DRAWN_DOCUMENTS)
         shards = read_documents(work, rows, model.vocabulary, model.description.model)
         corpus = EncodedDocuments.concatenate(map(network.inputs, shards))
         uses = _word_uses(network.networks[0], backend, corpus, *target.numbered_strata(truth[drawn]))
-        attention, vector_map = attention_figures(model, uses, settings.words), word_map(model, uses)
+        attention = attention_figures(model, uses, settings.words, svg=True)
+        mapped = mapped_words(model, uses)
     promises, trade_off = [], None
     if target.has_probabilities and model.held_out and "note" in predictions.column_names:
         promises = model.promise.outcomes(claims := model.claims(predictions, truth))
@@ -71,6 +84,12 @@ def write_report(
     page = report_page(
         _explain(work, model, worst) if can_explain(model) else [],
         name=name,
+        run=_run(work, model),
+        comparison=comparison,
+        is_tie=comparison and _is_tie(comparison, own.score),
+        test_metric=target.test_metric,
+        matrix=matrix,
+        confusions=confusions,
         scores=scores,
         headline=headline,
         metric=target.metric,
@@ -81,10 +100,35 @@ def write_report(
         parts=parts.counts(),
         notes=_notes(read_json(work.data / "source.json"), history),
         attention=attention,
-        word_map=vector_map,
+        word_map=mapped and plots.word_map(*mapped, svg=True),
+        narrow_word_map=mapped and plots.word_map(*mapped, (plots.WIDTH, 7), svg=True),
         explains=can_explain(model),
     )
     write_bytes(work.data / "report.html", page.encode())
+
+
+def _is_tie(comparison: Comparison, score: float) -> bool:
+    """Two copies of one model of a number differ by rounding, which a test may well find significant."""
+    is_rounding = max(abs(comparison.ci_low), abs(comparison.ci_high)) < 1e-5 * abs(score)
+    return is_rounding or comparison.first_better == comparison.second_better == 0
+
+
+def _run(work: Workspace, model: Stack) -> dict[str, Any]:
+    """A stage's output may hold no time, run id or absolute path, so the content names the run."""
+    description, made = model.description, model.description.provenance or {}
+    data, path = made.get("data", {}), work.planned("evaluate").get("data", {}).get("path")
+    name = PurePath(path or "").name if data.get("name") == "file" else data.get("name")
+    facts = {
+        "Data": name,
+        "Text from": ", ".join(description.text_columns),
+        "Label from": description.label_column,
+        "Parts of the model": ", ".join(model.members),
+        "Seed": made.get("train", {}).get("seed"),
+        "Training data's hash": data.get("sha256", "")[:HASH_CHARACTERS],
+        "Model's hash": content_hash(work.model)[:HASH_CHARACTERS],
+        "docstrata": made.get("version"),
+    }
+    return {"data": name, "facts": {title: fact for title, fact in facts.items() if fact not in (None, "")}}
 
 
 def _word_uses(

@@ -13,6 +13,7 @@ from docstrata.text.vocabulary import UNKNOWN_INDEX
 
 HAN_WORDS = ("good", "bad")
 FEWEST_USES, MOST_CLASSES, MAPPED_WORDS = 5, 10, 250
+CANDIDATE_WORDS = 20
 
 log = logging.getLogger(__name__)
 
@@ -28,33 +29,36 @@ class WordUses:
     names: Sequence[str] = ()  # of those classes; by default, the model's labels
 
 
-def attention_figures(model: Stack, uses: WordUses, chosen: Sequence[str]) -> dict[str, bytes]:
-    """HAN's figures for the chosen words; else for "good" and "bad" if common, or the two most telling."""
+def attention_figures(
+    model: Stack, uses: WordUses, chosen: Sequence[str], svg: bool = False
+) -> dict[str, bytes]:
+    """HAN's figures, for the chosen words or for two of the model's own."""
     if uses.weights is None:
         return {}
-    vocabulary, labels = model.vocabulary, uses.names or model.description.labels
-    counts = np.bincount(uses.words, minlength=len(vocabulary))
-    counts[UNKNOWN_INDEX] = 0
-    if not chosen:
-        common = all(counts[vocabulary.index(word)] >= 4 * FEWEST_USES for word in HAN_WORDS)
-        chosen = (
-            HAN_WORDS if common else [vocabulary.words[index] for index in _most_telling(model, uses)[:2]]
-        )
-    figures = {}
-    sizes = np.bincount(uses.classes[uses.classes >= 0], minlength=len(labels))
-    drawn = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
-    for word in chosen:
+    vocabulary, labels, figures = model.vocabulary, uses.names or model.description.labels, {}
+    for word in chosen or _most_attended(model, uses):
         used = (uses.words == vocabulary.index(word)) & (uses.classes >= 0)
         if vocabulary.index(word) == UNKNOWN_INDEX or not used.any():
             log.warning("report.words: %r is not in the vocabulary or not in the test documents", word)
             continue
         classes, weights = uses.classes[used], uses.weights[used]
+        counts = np.bincount(classes, minlength=len(labels))
+        users = int(np.count_nonzero(counts))
+        drawn = np.sort(np.argsort(-counts, kind="stable")[: min(users, MOST_CLASSES)])
+        note = f"It occurs in {users:,} of the {len(labels):,} classes." * (len(drawn) < len(labels))
+        note += f" These {len(drawn)} use it most." * (len(drawn) < users)
         by_class = {labels[index]: weights[classes == index] for index in drawn}
-        figures[word] = plots.attention_by_class(word, by_class)
+        figures[word] = plots.attention_by_class(word, by_class, note, svg=svg)
     return figures
 
 
 def word_map(model: Stack, uses: WordUses) -> bytes | None:
+    mapped = mapped_words(model, uses)
+    return mapped and plots.word_map(*mapped)
+
+
+def mapped_words(model: Stack, uses: WordUses) -> tuple[list[str], np.ndarray] | None:
+    """The most telling words, and their vectors in two dimensions."""
     from sklearn.manifold import TSNE
 
     indices = _most_telling(model, uses)[:MAPPED_WORDS]
@@ -64,7 +68,17 @@ def word_map(model: Stack, uses: WordUses) -> bytes | None:
     vectors = member.networks[0].vectors.detach()[indices].cpu().numpy()
     perplexity = min(15, len(indices) // 3)
     points = TSNE(perplexity=perplexity, metric="cosine", max_iter=500, random_state=0).fit_transform(vectors)
-    return plots.word_map([model.vocabulary.words[index] for index in indices], points)
+    return [model.vocabulary.words[index] for index in indices], points
+
+
+def _most_attended(model: Stack, uses: WordUses) -> Sequence[str]:
+    """Two of the most telling words: HAN's own if they are among them, or those with the most attention."""
+    indices, counts = _most_telling(model, uses)[:CANDIDATE_WORDS], np.bincount(uses.words)
+    totals = np.bincount(uses.words, uses.weights)
+    # The added uses keep a rare word from winning by luck.
+    indices.sort(key=lambda index: -totals[index] / (counts[index] + 2 * FEWEST_USES))
+    words = [model.vocabulary.words[index] for index in indices]
+    return HAN_WORDS if set(HAN_WORDS) <= set(words) else words[:2]
 
 
 def _most_telling(model: Stack, uses: WordUses) -> list[int]:

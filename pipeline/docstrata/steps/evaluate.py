@@ -78,7 +78,7 @@ def run(work: Workspace, report: bool = True) -> None:
 
         _write_curve(work, history, target.metric.key)
         columns = columns.append_column("note", pa.array(np.where(familiarities < 0, UNFAMILIAR, "")))
-        write_report(work, model, choose_backend(device), columns, scores, headline)
+        write_report(work, model, choose_backend(device), columns, scores, headline, comparison=compared)
 
 
 def _stored(ids: Any, truth: list[str], predicted: list[str], columns: pa.Table, target: str) -> pa.Table:
