@@ -3,11 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow.compute as pc
-import torch
 
 from docstrata.config.sections import ModelSettings
 from docstrata.config.workspace import Workspace
@@ -16,6 +15,9 @@ from docstrata.inputs.documents import Documents, read_documents
 from docstrata.targets import Target
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import torch
 
 # The files of a model folder that a network and a linear baseline both use.
 WEIGHTS, PARAGRAPHS = "weights.safetensors", "paragraphs.safetensors"
@@ -28,7 +30,7 @@ class Setup:
     settings: ModelSettings
     target: Target
     vocabulary: Vocabulary
-    device: torch.device
+    device: "torch.device"  # or its name, in a model whose members do not use torch
 
     def paragraphs(self, read: Callable[[str], bytes]) -> ParagraphVectors | None:
         wanted = self.settings.paragraph_vector
@@ -83,6 +85,7 @@ class Member(ABC):
     source: ClassVar[str]  # its name in an explanation
     biases: np.ndarray  # [labels]: the scores of a document with no tokens
     can_explain = True
+    uses_torch: ClassVar[bool] = True
     prediction_cost = 1.0  # for each word, against that of tokenizing it and reading its n-grams
     # To explain, in words: the size of a batch, and the longest document that memory allows.
     explained_at_once, longest_explained = 15_000, 10**9
@@ -103,6 +106,9 @@ class Member(ABC):
     def scores(self, documents: Documents) -> np.ndarray:
         """[documents, labels], on any scale."""
 
+    def scores_once(self, documents: Documents) -> np.ndarray:
+        return documents.once(self, lambda: self.scores(documents))
+
     def readable(self, documents: Documents) -> np.ndarray:
         """[documents]: whether it finds anything to read."""
         return documents.encoded.readable()
@@ -121,7 +127,7 @@ class Attribution:
     is_linear = True
 
     def __init__(self, member: Member, documents: Documents) -> None:
-        self.member, self.documents, self.scores = member, documents, member.scores(documents)
+        self.member, self.documents, self.scores = member, documents, member.scores_once(documents)
         self.slopes = np.zeros(self.scores.shape)
         self.biases = member.biases
 
