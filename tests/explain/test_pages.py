@@ -62,7 +62,7 @@ def renamed(explanation, index):
 
 @pytest.fixture(scope="module")
 def model(model_folder):
-    return docstrata.load(model_folder)
+    return docstrata.load(model_folder, cascade=False)
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from docstrata.corpus.labels import as_numbers
 from docstrata.evaluation.metrics import show_number
 from docstrata.explain.reasons import Reasons
 
-# A label counts once it is likelier than not, and this far on the way from an even share to certainty.
-CLEAR_LEAD = 0.3
+# A label counts once its probability is this far on the way from an even share to certainty.
+CLEAR_LEAD = 0.2
 # A rating or a number counts once it is this share of the scale, or of the interval, from the middle.
 CLEAR_GAP = 0.15
 
@@ -41,7 +41,7 @@ def read_alone(explanation: Reasons) -> list[Reading | None]:
         if explanation.labels is not None:
             names = [label for label, chance in scores.items() if chance >= 0.5]
         else:
-            names = [likeliest] if scores[likeliest] >= max(0.5, even + CLEAR_LEAD * (1 - even)) else []
+            names = [likeliest] if scores[likeliest] >= even + CLEAR_LEAD * (1 - even) else []
         tone: Tone = "agrees" if explained in names else "differs"
         return Reading(names, tone, scores[likeliest] if len(names) == 1 else None) if names else None
 
