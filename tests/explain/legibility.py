@@ -1,7 +1,8 @@
 """Measure, in a browser, whether a page's text can be read."""
 
 SMALLEST_PIXELS = 11
-WIDTHS = PHONE, TABLET, DESK = 360, 768, 1280
+PHONE, TABLET, DESK = 360, 768, 1280
+WIDTHS = PHONE, 710, 900, DESK  # the middle two are just past where the layout changes
 # Wider than the DejaVu Sans or Verdana that some systems choose.
 WIDE_FONT = "body { font-family: monospace, monospace; letter-spacing: 0.02em; }"
 

@@ -13,7 +13,7 @@ from docstrata.explain.reasons import Reasons, Unit, Word
 SHADES, UNDERLINES = 6, 3
 LISTED_WORDS = 5
 # A text beyond either limit is folded, under excerpts of its strongest units.
-UNFOLDED_LINES, UNFOLDED_CHARACTERS = 14, 1000
+UNFOLDED_LINES, UNFOLDED_CHARACTERS = 20, 1000
 EXCERPTS, EXCERPT_LINES, EXCERPT_CHARACTERS = 3, 3, 170
 
 _INDENTED_OR_FENCED = re.compile(r"^(?:(?: {2}|\t)[ \t]*+\S|```)", re.MULTILINE)
