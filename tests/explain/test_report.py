@@ -200,7 +200,7 @@ def test_the_report_names_its_run_and_gives_the_p_value(visit, run):
     found = run("20 classes")
     with visit(found.page) as page:
         named = facts(page.locator("#run"))
-        assert page.title().startswith("Report: han") and named["Seed"] == "7"
+        assert page.title() == "Report: han on tickets.csv" and named["Seed"] == "7"
         assert (named["Text from"], named["Label from"]) == ("body", "queue")
         assert named["Model's hash"] == found.model_hash[:12]
         assert named["Training data's hash"] == found.made["data"]["sha256"][:12]

@@ -46,7 +46,7 @@ SECTIONS: dict[str, tuple[str, ...]] = {
     "ngrams": ("model.fusion", "model.ngram_search"),
     "baseline": ("baseline", "model.fusion", "model.ngram_search"),
     "train": ("data.name", "data.target", "tokenize", "parse", "vocab", "model", "train"),
-    "evaluate": ("report",),
+    "evaluate": ("report", "data.path"),  # the report names the file
     "report": tuple(Settings.model_fields),
 }
 
