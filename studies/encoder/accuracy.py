@@ -7,22 +7,21 @@ from itertools import islice
 import numpy as np
 from sklearn.model_selection import ShuffleSplit
 
-from docstrata.encoder import batched
 from docstrata.inputs.blocks import stratified_folds
 from docstrata.members.head import fit_head
 from docstrata.targets.one_label import OneLabel
-from studies.encoder.variants import CPU_BATCH, DEFAULT, HALF, REFERENCE, UNFUSED, Reader, variants
+from studies.encoder.variants import DEFAULT, HALF, REFERENCE, UNFUSED, Reader, variants
 from studies.suite.corpora import read_corpus
 from studies.suite.declaration import read_cells
 from studies.suite.draws import draw
 
-ROWS, TRAINING_ROWS, SPLITS, MOST_PIECES = 320, 200, 20, 248
-MIXED = "fitted in bfloat16, applied in int8"
+ROWS, TRAINING_ROWS, SPLITS, MOST_PIECES = 300, 200, 20, 248
+MIXED = "fitted in fp32, applied in int8"
 
 
 def main() -> None:
-    batched.WINDOWS_AT_ONCE = CPU_BATCH
-    readers = {name: reader for name, reader in variants(MOST_PIECES).items() if name != UNFUSED}
+    # Many CPUs only emulate half precision, slowly. `speed` compares its vectors with the exact ones.
+    readers = {name: reader for name, reader in variants(MOST_PIECES).items() if name not in (HALF, UNFUSED)}
     cells = {cell.corpus: cell for cell in read_cells() if cell.rows == "all" and not cell.is_further}
     right = defaultdict(list)
     for corpus, cell in cells.items():
@@ -43,7 +42,9 @@ def _shares_right(
     names, truth = np.unique(labels, return_inverse=True)
     target, spoken = OneLabel(names.tolist()), [name.replace(".", " ") for name in names]
     read = {name: (reader(texts), reader(spoken)) for name, reader in readers.items()}
-    for name, (fitted, applied) in ({name: (name, name) for name in read} | {MIXED: (HALF, DEFAULT)}).items():
+    for name, (fitted, applied) in (
+        {name: (name, name) for name in read} | {MIXED: (REFERENCE, DEFAULT)}
+    ).items():
         (vectors, name_vectors), right, tested = read[fitted], np.zeros(ROWS), np.zeros(ROWS)
         for train, held in ShuffleSplit(SPLITS, train_size=TRAINING_ROWS, random_state=0).split(texts):
             folds = stratified_folds(truth[train], 5)
