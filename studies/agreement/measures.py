@@ -35,12 +35,13 @@ def cross_validated(polarities: Sequence[np.ndarray], truths: Sequence[np.ndarra
     folds = np.random.default_rng(0).permutation(len(truths)) % FOLDS
     counts = np.zeros((len(truths), 3, 3), int)
     for fold in np.unique(folds):
-        others = np.flatnonzero(folds != fold)
+        others = np.flatnonzero(folds != fold).tolist()
         thresholds = best_thresholds(
             *(np.concatenate([each[review] for review in others]) for each in (polarities, truths))
         )
-        for review in np.flatnonzero(folds == fold):
-            counts[review] = confusions(truths[review], np.searchsorted(thresholds, polarities[review]))
+        for review in np.flatnonzero(folds == fold).tolist():
+            answers = (polarities[review][:, None] > thresholds).sum(1)
+            counts[review] = confusions(truths[review], answers)
     return counts
 
 

@@ -12,17 +12,16 @@ import onnxruntime
 import torch
 from joblib.externals import loky
 
-from docstrata.encoder import batched
 from docstrata.encoder.reading import GRAPH, open_session
 from docstrata.encoder.sources import ENGLISH
 from docstrata.system.runtime import worker_count
 from studies.at_work.rows import drawn, texts
-from studies.encoder.variants import CPU_BATCH, default_encoder, variants
+from studies.encoder.variants import REFERENCE, default_encoder, variants
 from studies.suite.declaration import FOLDER
 from studies.suite.environment import python_with
 from studies.tables import markdown
 
-REVIEWS, TURNS = 64, 4
+REVIEWS, COMPARED, TURNS = 64, 16, 4
 LONGEST = 500  # in pieces, so that sentence-transformers cuts nothing off
 
 _encoder = cache(default_encoder)
@@ -33,11 +32,12 @@ def main() -> None:
         return sum(len(window.ends) for window in _encoder().windows(text))
 
     torch.set_num_threads(1)
-    os.environ["DOCSTRATA_KEEP_ENCODINGS"], batched.WINDOWS_AT_ONCE = "0", CPU_BATCH
+    os.environ["DOCSTRATA_KEEP_ENCODINGS"] = "0"
     reviews = [text for text in texts(drawn("imdb")[0][: 2 * REVIEWS]) if pieces(text) <= LONGEST][:REVIEWS]
-    seconds = {"sentence-transformers, fp32": _peer(reviews)} | _in_turns(
-        variants("all"), reviews, time.process_time
-    )
+    readers = variants("all")
+    seconds = {"sentence-transformers, fp32": _peer(reviews)} | _in_turns(readers, reviews, time.process_time)
+    vectors = {name: reader(reviews[:COMPARED]) for name, reader in readers.items()}
+    cosines = {name: f"{(own * vectors[REFERENCE]).sum(1).mean():.4f}" for name, own in vectors.items()}
     for heading, own in (("In CPU time", seconds), (f"On {worker_count()} cores", _side_by_side(reviews))):
         total = sum(map(pieces, reviews))
         rows = [
@@ -45,6 +45,7 @@ def main() -> None:
                 heading: name,
                 "Reviews a second": f"{len(reviews) / each:.1f}",
                 "Pieces a second": f"{total / each:,.0f}",
+                "Cosine with fp32": cosines.get(name, ""),
             }
             for name, each in own.items()
         ]

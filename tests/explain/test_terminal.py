@@ -31,7 +31,8 @@ def test_it_prints_the_prediction_and_its_strongest_reasons(target):
     assert ("80% interval" if target == "number" else "runner-up") in heading
     strongest = max(why.words, key=lambda word: word.contribution)
     assert re.search(rf"(For|Up): {re.escape(strongest.text)} \+\d", str(why))
-    units = [found.groups() for line in lines if (found := re.fullmatch(r" +([+-][\d.]+)  (.+)", line))]
+    unit_line = re.compile(r" +([+-][\d.]+)  (.+?)(?:  \[alone: .+\])?")
+    units = [found.groups() for line in lines if (found := unit_line.fullmatch(line))]
     assert [(float(push), text) for push, text in units[: len(why.units)]] == [
         (pytest.approx(unit.contribution, abs=0.5), TEXT[unit.start : unit.end]) for unit in why.units
     ]

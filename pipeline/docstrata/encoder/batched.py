@@ -7,9 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from docstrata.encoder.export import LastStates
-from docstrata.encoder.reading import Encoder
-
-WINDOWS_AT_ONCE = 128
 
 
 def summed_states(model: LastStates, windows: Sequence[np.ndarray], precision: torch.dtype | None) -> Tensor:
@@ -20,17 +17,3 @@ def summed_states(model: LastStates, windows: Sequence[np.ndarray], precision: t
     with torch.autocast(device.type, precision, precision is not None):
         states = model(pieces, attention_mask=mask)
     return (states.float() * mask[..., None]).sum(1)
-
-
-@torch.inference_mode()
-def text_vectors(
-    model: LastStates, encoder: Encoder, texts: Sequence[str], precision: torch.dtype | None
-) -> np.ndarray:
-    """As `Encoder.text_vectors`, which gives the windows."""
-    windows = [(row, window.pieces) for row, text in enumerate(texts) for window in encoder.windows(text)]
-    windows.sort(key=lambda each: len(each[1]))  # so that little is padding
-    totals = torch.zeros(len(texts), encoder.card.width)
-    for start in range(0, len(windows), WINDOWS_AT_ONCE):
-        rows, pieces = zip(*windows[start : start + WINDOWS_AT_ONCE], strict=True)
-        totals.index_add_(0, torch.tensor(rows), summed_states(model, pieces, precision).cpu())
-    return nn.functional.normalize(totals).numpy()

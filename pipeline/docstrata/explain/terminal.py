@@ -8,11 +8,11 @@ from rich.text import Text
 
 from docstrata.evaluation.metrics import show_number
 from docstrata.explain.layout import Layout, lay_out
-from docstrata.explain.reasons import Reasons, Unit
+from docstrata.explain.readings import Reading, read_alone
+from docstrata.explain.reasons import Reasons
 
 LISTED_UNITS, LISTED_UNITS_OF_SEVERAL_LABELS, LISTED_LABELS = 8, 3, 2
 UNIT_CHARACTERS, NAME_CHARACTERS = 88, 40
-TELLING_ODDS = 2  # a unit is neutral unless it multiplies some label's odds by this much
 
 # Control characters, those that reverse the direction of writing, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,18 +24,11 @@ def printable(value: Any, longest: int = NAME_CHARACTERS) -> str:
     return line if len(line) <= longest else line[: longest - 3] + "..."
 
 
-def said(explanation: Reasons, unit: Unit) -> str:
-    """What the unit says alone, as in "pos 91%". It is empty for a neutral unit."""
-    if not unit.scores:
-        return ""
-    label, score = max(unit.scores.items(), key=lambda pair: pair[1])
-    if explanation.value is not None:
-        return show_number(score)
-    if explanation.labels is not None:
-        ranked = sorted(unit.scores.items(), key=lambda pair: -pair[1])[:LISTED_LABELS]
-        return ", ".join(f"{printable(name)} {chance:.0%}" for name, chance in ranked if chance >= 0.5)
-    is_telling = score * (len(unit.scores) - 1) >= TELLING_ODDS * (1 - score)
-    return f"{printable(label)} {score:.0%}" if is_telling else ""
+def said(reading: Reading) -> str:
+    """What a unit says alone, as in "pos 91%"."""
+    names = ", ".join(printable(name.replace("−", "-")) for name in reading.names[:LISTED_LABELS])
+    more = ", ..." * (len(reading.names) > LISTED_LABELS)
+    return names + more + ("" if reading.chance is None else f" {reading.chance:.0%}")
 
 
 def explanation_text(explanation: Reasons) -> Text:
@@ -110,13 +103,14 @@ def _reasons(layout: Layout, most_units: int) -> Iterator[Text]:
         if words:
             listed = (Text(f"{printable(word)} ") + signed(push) for word, push in words.items())
             yield Text(f"{side}: ") + Text(", ").join(listed)
-    strongest = sorted(explanation.units, key=lambda unit: -abs(unit.contribution))[:most_units]
-    width = max(len(signed(unit.contribution)) for unit in strongest)
-    for unit in sorted(strongest, key=lambda unit: unit.start):
+    units = zip(explanation.units, read_alone(explanation), strict=True)
+    strongest = sorted(units, key=lambda pair: -abs(pair[0].contribution))[:most_units]
+    width = max(len(signed(unit.contribution)) for unit, _ in strongest)
+    for unit, reading in sorted(strongest, key=lambda pair: pair[0].start):
         number = signed(unit.contribution)
         number.align("right", width)
         line = number + "  " + printable(explanation.text[unit.start : unit.end], UNIT_CHARACTERS)
-        yield line.append(f"  [alone: {alone}]", "dim") if (alone := said(explanation, unit)) else line
+        yield line.append(f"  [alone: {said(reading)}]", "dim") if reading else line
     if left_out := len(explanation.units) - len(strongest):
-        noun = "sentence" if strongest[0].head is None else "clause"
+        noun = "sentence" if explanation.units[0].head is None else "clause"
         yield Text.assemble((f"and {left_out:,} weaker {noun}{'s' * (left_out > 1)}", "dim"))
