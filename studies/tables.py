@@ -1,7 +1,7 @@
 """The cells' results as Markdown.
 
 A `table` block has a row for each cell, a `grid` a row for each model and a column for each data set, and
-`pairs` the paired tests of the cells that were run.
+`pairs` the paired tests of the cells that were run. A data set on which none was run is left out.
 """
 
 import re
@@ -29,6 +29,8 @@ def fill(page: str, cells: Mapping[str, Cell], results: Results) -> str:
             raise UserError(f"{opening} is never closed; put <!-- end --> after it")
         if not (members := [cell for cell in cells.values() if name in cell.tables]):
             raise UserError(f"no cell belongs to {opening}; correct the name, or give a cell `table: {name}`")
+        measured = {cell.dataset for cell in members if results[cell.name]}
+        members = [cell for cell in members if cell.dataset in measured]
         if kind == "pairs":
             ran = {cell.name: cell for cell in members if results[cell.name] and not cell.validation}
             paired = [_row(cell, cells, results) for cell in ran.values() if cell.against in (None, *ran)]

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from studies.suite.declaration import Rows
 from studies.suite.means import Key, Mean
 
-STYLES = (("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D"))
+# A colour, a marker and the side of the labels, since systems can stand close together.
+STYLES = (("#0072b2", "o", 1), ("#d55e00", "s", -1), ("#009e73", "^", 1), ("#cc79a7", "D", 1))
 
 
 def points(means: Mapping[Key, Mean]) -> dict[str, dict[Rows, tuple[float, float]]]:
@@ -28,16 +29,24 @@ def points(means: Mapping[Key, Mean]) -> dict[str, dict[Rows, tuple[float, float
 def accuracy_against_speed(means: Mapping[Key, Mean]) -> bytes:
     figure = Figure((6.4, 4.2), layout="constrained")
     axes = figure.subplots()
-    for (system, by_size), (colour, marker) in zip(points(means).items(), cycle(STYLES)):
+    for (system, by_size), (colour, marker, side) in zip(points(means).items(), cycle(STYLES)):
         axes.plot(
             *zip(*by_size.values(), strict=True), marker=marker, color=colour, linewidth=1, label=system
         )
         for rows, point in by_size.items():
-            axes.annotate(f"{rows:,} rows", point, xytext=(8, -3), textcoords="offset points", fontsize=9)
+            axes.annotate(
+                f"{rows:,} rows",
+                point,
+                (8 * side, -3),
+                textcoords="offset points",
+                fontsize=9,
+                color=colour,
+                ha="left" if side > 0 else "right",
+            )
     axes.set(
         xscale="log", xlabel="Documents predicted per CPU second, from raw text", ylabel="Mean accuracy, %"
     )
-    axes.margins(0.15, 0.1)
+    axes.margins(0.2, 0.1)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.grid(color="#e5e5e5")
     axes.spines[["top", "right"]].set_visible(False)

@@ -127,5 +127,7 @@ def test_the_declared_studies_are_consistent(monkeypatch):
     assert len(set(rows)) == len(rows)
     pairs = [(each, cells[each.against]) for each in cells.values() if each.against]
     assert pairs and all((a.dataset, a.folds) == (b.dataset, b.folds) for a, b in pairs)
-    page = fill("<!-- grid: han --><!-- end -->", cells, dict.fromkeys(cells))
-    assert "| `han` | [68.2] | [70.5] | [71.0] | [49.4] |" in page and "not run" not in page
+    results = dict.fromkeys(cells) | {"han/yelp-2014-han": {"accuracy": 0.7}}
+    page = fill("<!-- grid: han --><!-- end -->", cells, results)
+    assert "| `han` | 70.0 [70.5] |\n" in page and "| `han-max` | [69.3] |\n" in page
+    assert "yelp-2013" not in page
