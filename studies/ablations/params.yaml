@@ -7,13 +7,13 @@ cells:
   yelp-full-softmax: { dataset: yelp-full, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, published: 70.3, against: discourse/yelp-full-full, table: variants }
 
   # Whether trees help. Two folds test every review of Movies once.
-  movies-shipped-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: shipped parser, table: trees }
-  movies-shipped-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: shipped parser, against: movies-shipped-additive, table: trees }
-  movies-shipped-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: shipped parser, against: movies-shipped-additive, table: trees }
-  movies-shipped-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: shipped parser, against: movies-shipped-additive, table: trees }
-  movies-shipped-chain: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "shipped parser, chain trees", against: movies-shipped-unlabeled, table: trees,
+  movies-fast-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: fast parser, table: trees }
+  movies-fast-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: fast parser, against: movies-fast-additive, table: trees }
+  movies-fast-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: fast parser, against: movies-fast-additive, table: trees }
+  movies-fast-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: fast parser, against: movies-fast-additive, table: trees }
+  movies-fast-chain: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "chain trees", against: movies-fast-unlabeled, table: trees,
     settings: { parse.trees: chain } }
-  movies-shipped-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "shipped parser, random trees", against: movies-shipped-unlabeled, table: trees,
+  movies-fast-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "random trees", against: movies-fast-unlabeled, table: trees,
     settings: { parse.trees: random } }
 
   movies-strong-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: strong parser, table: trees,
@@ -24,40 +24,32 @@ cells:
     settings: *movies-strong }
   movies-strong-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: strong parser, against: movies-strong-additive, table: trees,
     settings: *movies-strong }
-  movies-strong-chain: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "strong parser, chain trees", against: movies-strong-unlabeled, table: trees,
-    settings: { <<: *movies-strong, parse.trees: chain } }
-  movies-strong-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "strong parser, random trees", against: movies-strong-unlabeled, table: trees,
-    settings: { <<: *movies-strong, parse.trees: random } }
   movies-strong-self-attention: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: "strong parser, self-attention", against: movies-strong-additive, table: trees,
     settings: { <<: *movies-strong, model.composer: self-attention } }
 
   # Debates, with the training settings of Movies and quick vectors of its own text.
-  debates-shipped-additive: { dataset: debates, model: discourse-additive, variant: shipped parser, table: trees,
-    settings: &debates-shipped { embed.width: 100, embed.subwords: false, embed.epochs: 8,
+  debates-fast-additive: { dataset: debates, model: discourse-additive, variant: fast parser, table: trees,
+    settings: &debates-fast { embed.width: 100, embed.subwords: false, embed.epochs: 8,
       model.hidden: 32, train.lr: 0.003, train.batch_size: 16, train.epochs: 7, train.patience: 3, train.average_epochs: 0.5 } }
-  debates-shipped-root: { dataset: debates, model: discourse-root, variant: shipped parser, against: debates-shipped-additive, table: trees,
-    settings: *debates-shipped }
-  debates-shipped-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: shipped parser, against: debates-shipped-additive, table: trees,
-    settings: *debates-shipped }
-  debates-shipped-full: { dataset: debates, model: discourse-full, variant: shipped parser, against: debates-shipped-additive, table: trees,
-    settings: *debates-shipped }
-  debates-shipped-chain: { dataset: debates, model: discourse-unlabeled, variant: "shipped parser, chain trees", against: debates-shipped-unlabeled, table: trees,
-    settings: { <<: *debates-shipped, parse.trees: chain } }
-  debates-shipped-random: { dataset: debates, model: discourse-unlabeled, variant: "shipped parser, random trees", against: debates-shipped-unlabeled, table: trees,
-    settings: { <<: *debates-shipped, parse.trees: random } }
+  debates-fast-root: { dataset: debates, model: discourse-root, variant: fast parser, against: debates-fast-additive, table: trees,
+    settings: *debates-fast }
+  debates-fast-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: fast parser, against: debates-fast-additive, table: trees,
+    settings: *debates-fast }
+  debates-fast-full: { dataset: debates, model: discourse-full, variant: fast parser, against: debates-fast-additive, table: trees,
+    settings: *debates-fast }
+  debates-fast-chain: { dataset: debates, model: discourse-unlabeled, variant: "chain trees", against: debates-fast-unlabeled, table: trees,
+    settings: { <<: *debates-fast, parse.trees: chain } }
+  debates-fast-random: { dataset: debates, model: discourse-unlabeled, variant: "random trees", against: debates-fast-unlabeled, table: trees,
+    settings: { <<: *debates-fast, parse.trees: random } }
 
   debates-strong-additive: { dataset: debates, model: discourse-additive, variant: strong parser, table: trees,
-    settings: &debates-strong { <<: *debates-shipped, parse.weights: strong } }
+    settings: &debates-strong { <<: *debates-fast, parse.weights: strong } }
   debates-strong-root: { dataset: debates, model: discourse-root, variant: strong parser, against: debates-strong-additive, table: trees,
     settings: *debates-strong }
   debates-strong-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: strong parser, against: debates-strong-additive, table: trees,
     settings: *debates-strong }
   debates-strong-full: { dataset: debates, model: discourse-full, variant: strong parser, against: debates-strong-additive, table: trees,
     settings: *debates-strong }
-  debates-strong-chain: { dataset: debates, model: discourse-unlabeled, variant: "strong parser, chain trees", against: debates-strong-unlabeled, table: trees,
-    settings: { <<: *debates-strong, parse.trees: chain } }
-  debates-strong-random: { dataset: debates, model: discourse-unlabeled, variant: "strong parser, random trees", against: debates-strong-unlabeled, table: trees,
-    settings: { <<: *debates-strong, parse.trees: random } }
   debates-strong-self-attention: { dataset: debates, model: discourse-additive, variant: "strong parser, self-attention", against: debates-strong-additive, table: trees,
     settings: { <<: *debates-strong, model.composer: self-attention } }
 
