@@ -204,6 +204,7 @@ stages:
       - ${lib}/evaluation
       - ${lib}/inputs
       - ${lib}/members
+      - ${lib}/ragged/indices.py
       - ${lib}/targets
       - ${lib}/text
     outs:
@@ -225,6 +226,7 @@ stages:
       - ${lib}/evaluation
       - ${lib}/inputs
       - ${lib}/members
+      - ${lib}/ragged/indices.py
       - ${lib}/targets
       - ${lib}/text
     outs:

@@ -7,17 +7,22 @@ cells:
   yelp-full-softmax: { dataset: yelp-full, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, published: 70.3, against: discourse/yelp-full-full, table: variants }
 
   # Whether trees help. Two folds test every review of Movies once.
-  movies-fast-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: fast parser, table: trees }
-  movies-fast-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: fast parser, against: movies-fast-additive, table: trees }
-  movies-fast-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: fast parser, against: movies-fast-additive, table: trees }
-  movies-fast-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: fast parser, against: movies-fast-additive, table: trees }
+  # They halve its training reviews, so it gets more epochs.
+  movies-fast-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: fast parser, table: trees,
+    settings: &movies { train.epochs: 20, train.patience: 5 } }
+  movies-fast-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: fast parser, against: movies-fast-additive, table: trees,
+    settings: *movies }
+  movies-fast-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: fast parser, against: movies-fast-additive, table: trees,
+    settings: *movies }
+  movies-fast-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: fast parser, against: movies-fast-additive, table: trees,
+    settings: *movies }
   movies-fast-chain: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "chain trees", against: movies-fast-unlabeled, table: trees,
-    settings: { parse.trees: chain } }
+    settings: { <<: *movies, parse.trees: chain } }
   movies-fast-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "random trees", against: movies-fast-unlabeled, table: trees,
-    settings: { parse.trees: random } }
+    settings: { <<: *movies, parse.trees: random } }
 
   movies-strong-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: strong parser, table: trees,
-    settings: &movies-strong { parse.weights: strong } }
+    settings: &movies-strong { <<: *movies, parse.weights: strong } }
   movies-strong-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: strong parser, against: movies-strong-additive, table: trees,
     settings: *movies-strong }
   movies-strong-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: strong parser, against: movies-strong-additive, table: trees,
@@ -54,9 +59,12 @@ cells:
     settings: { <<: *debates-strong, model.composer: self-attention } }
 
   # The gold-only parser, trained on a part of its data.
-  parser-100: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 100% of its data, parser_fraction: 1.0, table: parser-size }
-  parser-50: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 50% of its data, parser_fraction: 0.5, against: parser-100, table: parser-size }
-  parser-25: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 25% of its data, parser_fraction: 0.25, against: parser-100, table: parser-size }
+  parser-100: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 100% of its data, parser_fraction: 1.0, table: parser-size,
+    settings: *movies }
+  parser-50: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 50% of its data, parser_fraction: 0.5, against: parser-100, table: parser-size,
+    settings: *movies }
+  parser-25: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 25% of its data, parser_fraction: 0.25, against: parser-100, table: parser-size,
+    settings: *movies }
 
   # Composers over the frozen encoder's vectors, which all the folds and cells share.
   encoder-mean: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: mean, table: encoder,

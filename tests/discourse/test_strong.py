@@ -167,6 +167,7 @@ def test_the_student_learns_the_teachers_tree_of_a_text_without_one(teacher):
     assert before != wanted == silver.tree == after
 
 
-def test_a_story_is_unwrapped_into_paragraphs():
-    story = "MILL <ML> IS SOLD\n  The mill was\n  sold.\n      Terms were not\n  given."
-    assert unlabelled.unwrapped(story) == "Mill is sold\n\nThe mill was sold.\n\nTerms were not given."
+def test_a_post_keeps_only_its_prose():
+    prose = "The mill was sold last week, and the terms\nwere not given to anyone."
+    post = f"From: someone\nSubject: mills\n\n> {prose}\n\n{prose}\n\n--\nA signature"
+    assert unlabelled.prose(post) == prose.replace("\n", " ")

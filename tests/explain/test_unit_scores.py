@@ -31,7 +31,7 @@ def test_a_mixed_review_shows_which_clause_praises_and_which_complains(ngrams):
 
 @pytest.mark.parametrize("target", ["label", "labels", "number"])
 def test_a_units_score_does_not_depend_on_the_rest_of_its_text(target):
-    rest = ["We walked past the garden.", "The bed was awful."]
+    rest = ["We walked past the garden", "The bed was awful"]
     explained = small_model(target).explain_all(f"The soup was superb.\n\n{each}" for each in rest)
     first, second = ((texts_of(why)[0], why.units[0].scores, why.units[-1].scores) for why in explained)
     assert first[:2] == (second[0], pytest.approx(second[1], abs=1e-4)) and first[2] != second[2]

@@ -77,4 +77,6 @@ if __name__ == "__main__":
     record_estimators()
     with tempfile.TemporaryDirectory() as folder:
         write("losses", {name: cases.seeded_losses(Path(folder), {"model.name": name}) for name in MODELS})
+        parse = ["docstrata", "parse", Path(folder) / "reviews.csv", "--format", "rsd"]
+        subprocess.run([*parse, "--out", cases.STORED / "trees.rsd"], check=True)
         record_project(Path(folder) / "project")

@@ -30,6 +30,8 @@ def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder):
     if preset == "paragraph-vector":
         skip_without_gensim()
     chosen = {"model.name": preset, "train.warmup": 0, "train.adversarial_cap": 0}  # as in the release
+    if resolve(chosen).model.units == "edus":
+        chosen["parse.path"] = str(STORED / "trees.rsd")  # its parser's
     # The last loss is the whole stack's, and the n-gram member is now fitted in folds.
     own = slice(-1 if preset == "strata" else None)
     found = seeded_losses(shared_folder, chosen | {"model.encoder": "none"})

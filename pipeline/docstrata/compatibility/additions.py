@@ -15,6 +15,15 @@ def _fill_new_fields(model: Any) -> None:
     model.__setstate__ = restore
 
 
+def _fill_with_none(network: Any, name: str) -> None:
+    """A torch module's pickle. A default on its class would hide the submodule of that name."""
+
+    def restore(self: Any, state: dict[str, Any]) -> None:
+        super(network, self).__setstate__(state if name in state["_modules"] else state | {name: None})
+
+    network.__setstate__ = restore
+
+
 def _add_parts(stack: Any) -> None:
     """A released model held its members' parts itself."""
 
@@ -37,6 +46,8 @@ def _add_parts(stack: Any) -> None:
 
 ADDITIONS: dict[str, Callable[[ModuleType], None]] = {
     "config.sections": lambda module: _fill_new_fields(module.Section),
+    "discourse.network": lambda module: _fill_with_none(module.Network, "projection"),
+    "discourse.parser": lambda module: setattr(module.Parser, "encoder", None),
     "stack.description": lambda module: _fill_new_fields(module.Description),
     "stack.stack": lambda module: _add_parts(module.Stack),
 }

@@ -95,7 +95,7 @@ def notebook_frame(explanation: Reasons) -> str:
     lines = sum(1 + len(line) // 50 for text in shown for line in text.splitlines()) + len(layout.others)
     page = _render("notebook.html", [explanation])
     return (
-        f'<div style="height:{min(22 + 2 * lines, 54)}em;font-size:16px;resize:vertical;overflow:hidden">'
+        f'<div style="height:{min(25 + 2 * lines, 54)}em;font-size:16px;resize:vertical;overflow:hidden">'
         '<iframe sandbox title="An explanation" style="width:100%;height:100%;border:0" '
         f'srcdoc="{html.escape(page)}"></iframe></div>'
     )
