@@ -150,3 +150,11 @@ def test_few_documents_or_a_number_get_no_cascade(kind, count):
     logits = np.random.default_rng(0).normal(size=(count, 2))
     exits, _ = choose_exits(TARGETS[kind](["a", "b"]), logits, {"a": logits}, [(["a"], Mixture.of_one(1))])
     assert exits == []
+
+
+def test_an_exit_that_goes_unused_takes_nothing_from_the_others():
+    cheap, whole, _ = simulated("label", 1500, np.random.default_rng(0))
+    target, scores = TARGETS["label"](list("abc")), {"cheap": cheap, "useless": 0 * cheap}
+    first, second = (([name], Mixture.of_one(1)) for name in scores)
+    [alone], [beside] = (choose_exits(target, whole, scores, each)[0] for each in ([first], [first, second]))
+    assert beside.lead == alone.lead

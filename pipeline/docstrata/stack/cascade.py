@@ -36,11 +36,12 @@ def choose_exits(
             break
         regrets, order = target.regrets(logits, rough), np.flatnonzero(waiting)[np.argsort(-leads[waiting])]
         affordable = np.searchsorted(regrets[order].cumsum(), allowance / (len(cheap) - place), "right")
-        lead = (
-            float(leads[order[min(affordable, len(order) - 1)]]) + 1e-6
-        )  # a tie stays, however it is rounded
+        # A tie stays, however it is rounded.
+        lead = float(leads[order[min(affordable, len(order) - 1)]]) + 1e-6
         if (leaving := waiting & (leads > lead)).mean() >= LEAST_SHARE:
             exits.append(Exit(members=members, mixture=mixture, lead=lead, share=leaving.mean()))
             answered[leaving], waiting = rough[leaving], waiting & ~leaving
             allowance -= regrets[leaving].sum()
+    if 0 < len(exits) < len(cheap):  # the unused exits' allowance goes to the others
+        return choose_exits(target, logits, scores, [(each.members, each.mixture) for each in exits])
     return exits, answered
