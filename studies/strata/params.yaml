@@ -45,6 +45,14 @@ cells:
   subwords: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: no unlabelled text and subword vectors, against: own-vectors,
     settings: { <<: *small, model.subword_vectors: true } }
 
+  # Which composer validation prefers, with the fast parser.
+  guided: { dataset: imdb-sample, model: strata, validation: true, table: composers, variant: guided by the tree, vectors_from: han/sample-han,
+    settings: &composers { <<: *two, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 6, train.adversarial: 0 } }
+  sequence: { dataset: imdb-sample, model: strata, validation: true, table: composers, variant: no tree, against: guided, vectors_from: han/sample-han,
+    settings: { <<: *composers, model.composer: sequence } }
+  self-attention: { dataset: imdb-sample, model: strata, validation: true, table: composers, variant: self-attention, against: guided, vectors_from: han/sample-han,
+    settings: { <<: *composers, model.composer: self-attention } }
+
   ratings: { dataset: yelp-restaurants, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: the start, vectors_from: yelp-restaurants,
     settings: &ratings { <<: *small, split.stable: false } }
   ordinal: { dataset: yelp-restaurants, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: ordinal loss, against: ratings, vectors_from: yelp-restaurants,
