@@ -68,7 +68,7 @@ cells:
 
   # Composers over the frozen encoder's vectors, which all the folds and cells share.
   encoder-mean: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: mean, table: encoder,
-    settings: { <<: &encoded { data.sample: 1000, data.unlabelled: false, parse.weights: strong }, model.composer: mean } }
+    settings: { <<: &encoded { data.sample: 1000, data.unlabelled: false }, model.composer: mean } }
   encoder-tree: { dataset: imdb-sample, folds: 5, model: discourse-encoder, against: encoder-mean, table: encoder, settings: *encoded }
   encoder-self-attention: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: self-attention, against: encoder-mean, table: encoder,
     settings: { <<: *encoded, model.composer: self-attention } }
