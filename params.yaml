@@ -35,7 +35,7 @@ tokenize:
 
 parse:
   trees: parsed # parsed, or as a control chain, flat or random
-  weights: null # null: the shipped parser
+  weights: null # null: the fast parser; or strong, or a file
   path: null # your own rs3 or rsd trees
   unlabelled: null # whether unlabelled text gets trees too
 
