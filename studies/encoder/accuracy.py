@@ -29,9 +29,9 @@ def main() -> None:
         for name, shares in _shares_right(readers, texts, labels):
             right[name].append(shares)
     print(f"| Encoder | {' | '.join(cells)} | Mean | Against fp32 |\n{'|---' * (len(cells) + 3)}|")
-    for name, shares in right.items():
-        gains = 100 * (np.array(shares) - right[REFERENCE])
-        figures = " | ".join(f"{100 * np.mean(each):.1f}" for each in (*shares, shares))
+    for name, by_corpus in right.items():
+        gains = 100 * (np.array(by_corpus) - right[REFERENCE])
+        figures = " | ".join(f"{100 * each.mean():.1f}" for each in [*by_corpus, np.array(by_corpus)])
         print(f"| {name} | {figures} | {gains.mean():+.1f} ± {1.96 * gains.std() / gains.size**0.5:.1f} |")
 
 

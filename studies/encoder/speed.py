@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import onnxruntime
 import torch
@@ -82,8 +82,8 @@ def _side_by_side(reviews: list[str]) -> dict[str, float]:
     )
     with loky.ProcessPoolExecutor(cores) as pool:
         readers: dict[str, Callable] = {
-            "One thread": lambda some: [_read(text, single) for text in some],
-            "All threads on each window": lambda some: [_read(text, shared) for text in some],
+            "One thread": lambda some: list(map(partial(_read, session=single), some)),
+            "All threads on each window": lambda some: list(map(partial(_read, session=shared), some)),
             "A text on each thread": lambda some: list(ThreadPoolExecutor(cores).map(_read, some)),
             "A text in each process": lambda some: list(pool.map(_read, some)),
         }

@@ -37,7 +37,7 @@ def variants(most_pieces: int | str) -> dict[str, Reader]:
         cut.encoder.layer = cut.encoder.layer[:layers]
         return reader(GRAPH, int8_graph(cut, card))
 
-    readers = {
+    readers: dict[str, Reader] = {
         REFERENCE: reader(GRAPH, exact := traced(module, card)),
         HALF: partial(in_half_precision, module, default),
         UNFUSED: reader(GRAPH, quantized(exact)),

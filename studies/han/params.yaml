@@ -114,7 +114,6 @@ cells:
   sample-cnn-word: { dataset: imdb-sample, model: cnn-word, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
   sample-conv-grnn: { dataset: imdb-sample, model: conv-grnn, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
   sample-lstm-grnn: { dataset: imdb-sample, model: lstm-grnn, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
-  sample-discourse-han: { dataset: imdb-sample, model: discourse-han, vectors_from: sample-han, settings: *brief, against: sample-han, table: sample }
   sample-random-vectors: { dataset: imdb-sample, model: han, variant: random vectors, settings: { <<: *brief, embed.source: random, embed.width: 100 }, against: sample-han, table: sample }
   sample-cnn-char: { dataset: imdb-sample, model: cnn-char, variant: 64 filters, against: sample-han, table: sample,
     settings: { model.filters: 64, model.hidden: 128, train.epochs: 6, train.lr: 0.001, train.batch_size: 32 } }

@@ -78,7 +78,7 @@ def traced(module: torch.nn.Module, card: Card) -> bytes:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         axes = {"pieces": {1: "length"}}
         # The newer exporter takes several times as long, and needs a further package.
-        torch.onnx.export(module, (window,), graph, input_names=["pieces"], dynamic_axes=axes, dynamo=False)  # type: ignore[arg-type]
+        torch.onnx.export(module, (window,), graph, input_names=["pieces"], dynamic_axes=axes, dynamo=False)
     return graph.getvalue()
 
 

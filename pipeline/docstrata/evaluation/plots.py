@@ -248,7 +248,8 @@ def attention_by_class(word: str, weights: Mapping[str, np.ndarray], note: str =
 @_as_image
 def word_map(words: Sequence[str], points: np.ndarray, size: tuple[float, float] = (9, 5.5)) -> Figure:
     """Earlier words win the space: one that would cover another moves up to two lines, or is left out."""
-    figure, (width, height), line = Figure(size, layout="none"), 72 * np.array(size), 72 * LINE
+    figure, (width, height), line = Figure(size), 72 * np.array(size), 72 * LINE
+    figure.set_layout_engine("none")
     places = (points - points.min(0)) / np.ptp(points, axis=0).clip(min=1e-9)
     taken: list[Bbox] = []
     for word, (across, up) in zip(words, places, strict=True):

@@ -37,7 +37,7 @@ def choose_exits(
         regrets, order = target.regrets(logits, rough), np.flatnonzero(waiting)[np.argsort(-leads[waiting])]
         affordable = np.searchsorted(regrets[order].cumsum(), allowance / (len(cheap) - place), "right")
         # A tie stays, however it is rounded.
-        lead = float(leads[order[min(affordable, len(order) - 1)]]) + 1e-6
+        lead = float(leads[order[min(int(affordable), len(order) - 1)]]) + 1e-6
         if (leaving := waiting & (leads > lead)).mean() >= LEAST_SHARE:
             exits.append(Exit(members=members, mixture=mixture, lead=lead, share=leaving.mean()))
             answered[leaving], waiting = rough[leaving], waiting & ~leaving

@@ -30,7 +30,7 @@ class CpuBackend(ReferenceBackend):
     def recur(self, rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
         from docstrata.ragged.cpu.recurrence import recur
 
-        served = _served(inputs, segments.n_rows, rnn.input_size, rnn.weight_hh_l0)
+        served = _served(inputs, segments.n_rows, rnn.input_size, rnn.get_parameter("weight_hh_l0"))
         return (recur if served else super().recur)(rnn, inputs, segments)
 
     def attend(

@@ -113,7 +113,8 @@ class _OverRows(torch.autograd.Function):
         d_inputs = inputs.new_empty(len(inputs) if needs_inputs else 0, width)
         sums = aligned_zeros(n_parts * n_taps, width + 1, filters)
         backward(
-            *(n_parts, *ctx.layout, inputs, padded(weights), out, d_out.contiguous(), d_inputs, sums),
+            n_parts,
+            *(*ctx.layout, inputs, padded(weights), out, d_out.contiguous(), d_inputs, sums),
             inputs.new_ones(n_parts, BLOCK, padded_width(width + 1)),
             aligned_zeros(n_parts, BLOCK, filters),
             *(np.empty((2 * n_parts, BLOCK), np.int64), np.arange(max(BLOCK, width + 1))),

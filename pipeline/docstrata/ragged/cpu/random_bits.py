@@ -34,7 +34,7 @@ def _continue(part: int, n_parts: int, sequence: _Words) -> None:
 
 
 @subroutine
-def _tempered(word: int) -> int:
+def _tempered(word: np.uint32) -> np.uint32:
     word = np.uint32(word ^ (word >> 11))
     word = np.uint32(word ^ ((word << 7) & 0x9D2C5680))
     word = np.uint32(word ^ ((word << 15) & 0xEFC60000))

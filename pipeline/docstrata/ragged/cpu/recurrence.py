@@ -59,7 +59,8 @@ class _Recurrence(torch.autograd.Function):
         gates = table.new_empty(2, n_rows if for_backward else 0, n_sums + hidden)
         n_parts, n_workers = _share_out(work)
         cells.forward(
-            *(n_parts, *ctx.layout, inputs, index),
+            n_parts,
+            *(*ctx.layout, inputs, index),
             *(projection, input_biases[:, None].expand(-1, GROUP, -1)),
             *(padded(state_weights.mT), state_biases[:, None].expand(-1, GROUP, -1)),
             *(_by_direction(states), gates),
