@@ -8,7 +8,7 @@ from rich.text import Text
 
 from docstrata.evaluation.metrics import show_number
 from docstrata.explain.layout import Layout, lay_out
-from docstrata.explain.readings import Reading, read_alone
+from docstrata.explain.readings import Reading
 from docstrata.explain.reasons import Reasons
 
 LISTED_UNITS, LISTED_UNITS_OF_SEVERAL_LABELS, LISTED_LABELS = 8, 3, 2
@@ -103,7 +103,7 @@ def _reasons(layout: Layout, most_units: int) -> Iterator[Text]:
         if words:
             listed = (Text(f"{printable(word)} ") + signed(push) for word, push in words.items())
             yield Text(f"{side}: ") + Text(", ").join(listed)
-    units = zip(explanation.units, read_alone(explanation), strict=True)
+    units = [(row.unit, row.reading) for row in layout.rows]
     strongest = sorted(units, key=lambda pair: -abs(pair[0].contribution))[:most_units]
     width = max(len(signed(unit.contribution)) for unit, _ in strongest)
     for unit, reading in sorted(strongest, key=lambda pair: pair[0].start):
