@@ -26,16 +26,16 @@ test: setup
 	ruff check .
 	ruff format --check .
 	@# mypy would leave all cores but one idle, so it runs beside pytest. Either one fails the target.
-	mypy & types=$$!; $(PYTEST) --ignore tests/system; status=$$?; wait $$types && exit $$status
+	mypy & types=$$!; $(PYTEST) --ignore tests/end_to_end; status=$$?; wait $$types && exit $$status
 
 # Whole projects, servers and clusters on loopback, and processes that are killed.
 test-system: setup
-	$(PYTEST) tests/system
+	$(PYTEST) tests/end_to_end
 
 # The kernels and the graphs on a real GPU. Without one these tests would skip or use the interpreter, and pass.
 test-gpu: setup
 	@python -c 'from docstrata.system.runtime import choose_device; choose_device("cuda"); import triton'
-	pytest tests/ragged/gpu tests/training/test_graphs.py
+	pytest tests/ragged/gpu tests/members/network/training/test_graphs.py
 
 # A cell whose data must be fetched by hand fails alone, and the tables are still written.
 study: setup

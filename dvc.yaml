@@ -18,9 +18,11 @@ stages:
       - data/plan/download.json
       - ${lib}/steps/download.py
       - ${lib}/corpus
-      - ${lib}/evaluation
       - ${lib}/targets
-      - ${lib}/text
+      - ${lib}/text/cleaning.py
+      - ${lib}/text/language.py
+      - ${lib}/text/language_codes.py
+      - ${lib}/text/markup.py
     outs:
       - data/documents.parquet
       - data/language.txt
@@ -43,10 +45,20 @@ stages:
       - data/plan/split.json
       - data/documents.parquet
       - ${lib}/steps/split.py
-      - ${lib}/corpus
-      - ${lib}/evaluation
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/language_advice.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/screening.py
+      - ${lib}/corpus/splits.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
       - ${lib}/targets
-      - ${lib}/text
+      - ${lib}/text/cleaning.py
+      - ${lib}/text/language.py
+      - ${lib}/text/language_codes.py
+      - ${lib}/text/markup.py
     outs:
       - data/split.parquet
 
@@ -57,7 +69,13 @@ stages:
       - data/documents.parquet
       - data/language.txt
       - ${lib}/steps/tokenize.py
-      - ${lib}/text
+      - ${lib}/text/cleaning.py
+      - ${lib}/text/language_codes.py
+      - ${lib}/text/lists.py
+      - ${lib}/text/markup.py
+      - ${lib}/text/scripts.py
+      - ${lib}/text/splitter.py
+      - ${lib}/text/tokenize.py
     outs:
       - data/tokens.parquet
       - data/splitter.json
@@ -71,17 +89,24 @@ stages:
       - data/language.txt
       - data/fetched.json
       - ${lib}/steps/budget.py
-      - ${lib}/budget
-      - ${lib}/corpus
-      - ${lib}/encoder
-      - ${lib}/evaluation
-      - ${lib}/models/hub.py
-      - ${lib}/models/pieces.py
-      - ${lib}/models/pretrained.py
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
+      - ${lib}/members/encoder/export.py
+      - ${lib}/members/encoder/fused_attention.py
+      - ${lib}/members/encoder/hub.py
+      - ${lib}/members/encoder/pieces.py
+      - ${lib}/members/encoder/pretrained.py
+      - ${lib}/members/encoder/reading.py
+      - ${lib}/members/encoder/sources.py
+      - ${lib}/members/encoder/window_cache.py
+      - ${lib}/members/network/training/schedule.py
       - ${lib}/ragged/indices.py
+      - ${lib}/steps/budgeting
       - ${lib}/targets
-      - ${lib}/text
-      - ${lib}/training/schedule.py
     outs:
       - data/budget
 
@@ -92,16 +117,23 @@ stages:
       - data/documents.parquet
       - data/tokens.parquet
       - ${lib}/steps/encode.py
-      - ${lib}/corpus
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
       - ${lib}/discourse/selection.py
-      - ${lib}/encoder
-      - ${lib}/evaluation
-      - ${lib}/models/hub.py
-      - ${lib}/models/pieces.py
-      - ${lib}/models/pretrained.py
+      - ${lib}/members/encoder/export.py
+      - ${lib}/members/encoder/fused_attention.py
+      - ${lib}/members/encoder/hub.py
+      - ${lib}/members/encoder/pieces.py
+      - ${lib}/members/encoder/pretrained.py
+      - ${lib}/members/encoder/reading.py
+      - ${lib}/members/encoder/sources.py
+      - ${lib}/members/encoder/window_cache.py
       - ${lib}/ragged/indices.py
       - ${lib}/targets
-      - ${lib}/text
     outs:
       - data/encoder
       - data/encodings.parquet
@@ -114,10 +146,14 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/vocab.py
-      - ${lib}/corpus
-      - ${lib}/evaluation
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
       - ${lib}/targets
-      - ${lib}/text
+      - ${lib}/text/vocabulary.py
     outs:
       - data/vocabulary.parquet
       # Not under `metrics`, where it would crowd the scores out of `dvc exp show`.
@@ -132,10 +168,17 @@ stages:
       - data/tokens.parquet
       - data/vocabulary.parquet
       - ${lib}/steps/embed.py
-      - ${lib}/corpus
-      - ${lib}/evaluation
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
       - ${lib}/targets
-      - ${lib}/text
+      - ${lib}/text/subwords.py
+      - ${lib}/text/vector_files.py
+      - ${lib}/text/vectors.py
+      - ${lib}/text/vocabulary.py
     outs:
       - data/vectors.parquet
       - data/subwords.safetensors
@@ -148,8 +191,10 @@ stages:
       - data/tokens.parquet
       - data/vocabulary.parquet
       - ${lib}/steps/paragraphs.py
-      - ${lib}/corpus
-      - ${lib}/text
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/text/paragraphs.py
+      - ${lib}/text/vocabulary.py
     outs:
       - data/paragraphs.parquet
       - data/paragraphs.safetensors
@@ -164,12 +209,14 @@ stages:
       - data/language.txt
       - ${lib}/steps/parse.py
       - ${lib}/discourse
-      - ${lib}/encoder/for_parser.py
-      - ${lib}/models/hub.py
-      - ${lib}/models/pieces.py
-      - ${lib}/models/pretrained.py
-      - ${lib}/ragged
-      - ${lib}/text
+      - ${lib}/members/encoder/for_parser.py
+      - ${lib}/members/encoder/hub.py
+      - ${lib}/members/encoder/pieces.py
+      - ${lib}/members/encoder/pretrained.py
+      - ${lib}/ragged/indices.py
+      - ${lib}/text/cleaning.py
+      - ${lib}/text/language_codes.py
+      - ${lib}/text/markup.py
     outs:
       - data/trees.parquet
 
@@ -182,11 +229,22 @@ stages:
       - data/trees.parquet
       - data/language.txt
       - ${lib}/steps/transform.py
-      - ${lib}/discourse
-      - ${lib}/inputs
-      - ${lib}/models
-      - ${lib}/ragged
-      - ${lib}/text
+      - ${lib}/discourse/relations.py
+      - ${lib}/discourse/selection.py
+      - ${lib}/members/encoder/hub.py
+      - ${lib}/members/encoder/pieces.py
+      - ${lib}/members/encoder/pretrained.py
+      - ${lib}/members/inputs/encoding.py
+      - ${lib}/members/inputs/extras.py
+      - ${lib}/members/network/extras.py
+      - ${lib}/members/network/layers/characters.py
+      - ${lib}/members/network/layers/transformer.py
+      - ${lib}/ragged/batch.py
+      - ${lib}/ragged/indices.py
+      - ${lib}/ragged/pooling.py
+      - ${lib}/ragged/reference.py
+      - ${lib}/text/subwords.py
+      - ${lib}/text/vocabulary.py
     outs:
       - data/transformed.parquet
       - data/transformer.safetensors
@@ -199,14 +257,20 @@ stages:
       - data/split.parquet
       - data/tokens.parquet
       - ${lib}/steps/ngrams.py
-      - ${lib}/baselines
-      - ${lib}/corpus
-      - ${lib}/evaluation
-      - ${lib}/inputs
-      - ${lib}/members
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
+      - ${lib}/members/baselines/features.py
+      - ${lib}/members/baselines/linear.py
+      - ${lib}/members/baselines/nbsvm.py
+      - ${lib}/members/inputs/blocks.py
+      - ${lib}/members/ngrams
       - ${lib}/ragged/indices.py
       - ${lib}/targets
-      - ${lib}/text
+      - ${lib}/text/vocabulary.py
     outs:
       - data/ngrams.safetensors
       - data/ngram_scores.safetensors
@@ -221,14 +285,20 @@ stages:
       - data/ngrams.safetensors
       - data/ngram_scores.safetensors
       - ${lib}/steps/baseline.py
-      - ${lib}/baselines
-      - ${lib}/corpus
-      - ${lib}/evaluation
-      - ${lib}/inputs
-      - ${lib}/members
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
+      - ${lib}/members/baselines/features.py
+      - ${lib}/members/baselines/linear.py
+      - ${lib}/members/baselines/nbsvm.py
+      - ${lib}/members/inputs/blocks.py
+      - ${lib}/members/ngrams
       - ${lib}/ragged/indices.py
       - ${lib}/targets
-      - ${lib}/text
+      - ${lib}/text/vocabulary.py
     outs:
       - data/baselines.parquet
 
@@ -255,20 +325,38 @@ stages:
       - data/language.txt
       - data/splitter.json
       - ${lib}/steps/train.py
-      - ${lib}/baselines
       - ${lib}/config
-      - ${lib}/corpus
-      - ${lib}/discourse
-      - ${lib}/encoder
-      - ${lib}/evaluation
-      - ${lib}/inputs
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/splits.py
+      - ${lib}/corpus/tables/limits.py
+      - ${lib}/corpus/tables/numbers.py
+      - ${lib}/corpus/tables/records.py
+      - ${lib}/discourse/features.py
+      - ${lib}/discourse/pretrained.py
+      - ${lib}/discourse/relations.py
+      - ${lib}/discourse/weights
+      - ${lib}/discourse/weights_file.py
       - ${lib}/members
-      - ${lib}/models
       - ${lib}/ragged
-      - ${lib}/stack
+      - ${lib}/stack/cascade.py
+      - ${lib}/stack/description.py
+      - ${lib}/stack/familiarity.py
+      - ${lib}/stack/fitting.py
+      - ${lib}/stack/folder.py
+      - ${lib}/stack/held_out.py
+      - ${lib}/stack/limits.py
+      - ${lib}/stack/selection.py
+      - ${lib}/stack/stack.py
+      - ${lib}/stack/weighing.py
       - ${lib}/targets
-      - ${lib}/text
-      - ${lib}/training
+      - ${lib}/text/cleaning.py
+      - ${lib}/text/markup.py
+      - ${lib}/text/paragraphs.py
+      - ${lib}/text/splitter.py
+      - ${lib}/text/subwords.py
+      - ${lib}/text/vocabulary.py
     outs:
       - data/model
       - data/history.json
@@ -289,21 +377,39 @@ stages:
       - data/model
       - data/history.json
       - ${lib}/steps/evaluate.py
-      - ${lib}/baselines
       - ${lib}/config
-      - ${lib}/corpus
-      - ${lib}/discourse
-      - ${lib}/encoder
-      - ${lib}/evaluation
-      - ${lib}/explain
-      - ${lib}/inputs
-      - ${lib}/members
-      - ${lib}/models
+      - ${lib}/corpus/classes.py
+      - ${lib}/corpus/labels.py
+      - ${lib}/corpus/parts.py
+      - ${lib}/corpus/tables
+      - ${lib}/discourse/relations.py
+      - ${lib}/members/base.py
+      - ${lib}/members/baselines
+      - ${lib}/members/encoder/head.py
+      - ${lib}/members/encoder/hub.py
+      - ${lib}/members/encoder/member.py
+      - ${lib}/members/encoder/pieces.py
+      - ${lib}/members/encoder/pretrained.py
+      - ${lib}/members/encoder/reading.py
+      - ${lib}/members/encoder/window_cache.py
+      - ${lib}/members/inputs
+      - ${lib}/members/network
+      - ${lib}/members/ngrams
+      - ${lib}/members/registry.py
       - ${lib}/ragged
-      - ${lib}/stack
+      - ${lib}/stack/description.py
+      - ${lib}/stack/explain
+      - ${lib}/stack/familiarity.py
+      - ${lib}/stack/folder.py
+      - ${lib}/stack/held_out.py
+      - ${lib}/stack/stack.py
       - ${lib}/targets
-      - ${lib}/text
-      - ${lib}/training
+      - ${lib}/text/cleaning.py
+      - ${lib}/text/markup.py
+      - ${lib}/text/paragraphs.py
+      - ${lib}/text/splitter.py
+      - ${lib}/text/subwords.py
+      - ${lib}/text/vocabulary.py
     outs:
       # These two quote the documents, so they stay out of git.
       - data/predictions.parquet

@@ -19,7 +19,7 @@ def stage(resumes: str | None = None) -> Iterator[Workspace]:
         if resumes is None or process_rank():
             yield work
             return
-        from docstrata.engine.cache import StepCache, resumable, waiting_lock
+        from docstrata.steps.workflow.cache import StepCache, resumable, waiting_lock
 
         entry = StepCache(work.home / ".docstrata-cache").entry(work, resumes)
         # Another experiment may be at the same step.

@@ -1,6 +1,6 @@
-from docstrata.engine.tracking import try_to_complete_run
-from docstrata.evaluation.summary import format_scores, scores_from_json
+from docstrata.steps.workflow.tracking import try_to_complete_run
 from docstrata.system.storage import read_json
+from docstrata.targets.evaluation.summary import format_scores, scores_from_json
 from stages.context import stage
 
 if __name__ == "__main__":

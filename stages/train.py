@@ -1,8 +1,8 @@
 import os
 import shlex
 
-from docstrata.engine.tracking import live_run
 from docstrata.steps import train
+from docstrata.steps.workflow.tracking import live_run
 from stages.context import stage
 
 if __name__ == "__main__":

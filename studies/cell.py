@@ -11,14 +11,14 @@ from typing import Annotated
 import pyarrow.parquet as pq
 import typer
 
-from docstrata.engine.cache import Record, StepCache, link, waiting_lock
-from docstrata.engine.graph import LIBRARY, code_hash
-from docstrata.engine.repetition import PREDICTIONS, default_cache, plan_runs, repeat, total_seconds
-from docstrata.engine.runner import open_runner
-from docstrata.evaluation.significance import Correctness
+from docstrata.steps.workflow.cache import Record, StepCache, link, waiting_lock
+from docstrata.steps.workflow.graph import LIBRARY, code_hash
+from docstrata.steps.workflow.repetition import PREDICTIONS, default_cache, plan_runs, repeat, total_seconds
+from docstrata.steps.workflow.runner import open_runner
 from docstrata.system.console import command_line
 from docstrata.system.errors import UserError
 from docstrata.system.storage import replacing, write_json
+from docstrata.targets.evaluation.significance import Correctness
 from studies.declaration import OUTPUT, Cell, declared, read_cells, vectors_file
 
 log = logging.getLogger("docstrata.studies")

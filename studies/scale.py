@@ -20,8 +20,8 @@ import typer
 from ruamel.yaml import YAML
 
 from docstrata.corpus.datasets.small import read_imdb_sample
-from docstrata.encoder.sources import ENGLISH
-from docstrata.engine.graph import project_files, steps_for
+from docstrata.members.encoder.sources import ENGLISH
+from docstrata.steps.workflow.graph import project_files, steps_for
 from docstrata.system.console import command_line
 from docstrata.system.errors import UserError
 from docstrata.system.hardware import describe_hardware

@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from docstrata.evaluation.significance import Comparison, Correctness, paired_test
 from docstrata.system.errors import UserError
+from docstrata.targets.evaluation.significance import Comparison, Correctness, paired_test
 from studies.declaration import Cell
 
 NOT_RUN = "not run"

@@ -107,6 +107,24 @@ def model_folder(tmp_path_factory, run_folder, reviews_csv):
     return shutil.copytree(folder, tmp_path_factory.mktemp("trained") / "model")
 
 
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny transformer that knows the words of the test reviews."""
+    from tests.corpora import reviews
+    from tests.tiny_transformer import tiny_transformer
+
+    words = {word.strip(".,") for text in reviews(60)[0] for word in text.split()}
+    return tiny_transformer(tmp_path_factory.mktemp("encoders") / "tiny", words)
+
+
+@pytest.fixture(scope="session")
+def encoder(tiny):
+    from docstrata.members.encoder.reading import Encoder
+    from docstrata.members.encoder.sources import export_folder, prepare
+
+    return Encoder.from_folder(export_folder(prepare(str(tiny), tiny)))
+
+
 @pytest.fixture
 def archives():
     if not os.environ.get("DOCSTRATA_DATA"):

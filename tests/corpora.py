@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 from docstrata.discourse.relations import RELATIONS
-from docstrata.inputs.encoding import EncodedDocuments
+from docstrata.members.inputs.encoding import EncodedDocuments
 
 OPINIONS = {
     "pos": ["good", "lovely", "superb", "friendly", "delicious"],

@@ -10,18 +10,14 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from docstrata.compatibility.moved import MOVED
 from docstrata.config.presets import MODELS
-from docstrata.engine.graph import stages
+from docstrata.steps.workflow.graph import stages
 from tests.programs import python_command
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"
 # A folder may import only from those after it.
-LAYERS = """
-    compatibility cli benchmark api engine steps explain stack members baselines budget training inputs
-    encoder models targets evaluation corpus discourse text ragged config system
-""".split()  # noqa: SIM905
+LAYERS = "cli api steps stack members targets corpus discourse text ragged config system".split()  # noqa: SIM905
 # These shape no output. Settings reach a stage through its plan file.
 PLUMBING = {"config", "system"}
 FILES = [file for file in LIBRARY.rglob("*.py") if file.parent != LIBRARY]
@@ -67,10 +63,9 @@ def test_no_files_import_each_other_in_a_circle():
     assert len(order) == len(FILES)
 
 
-def test_the_library_uses_no_released_name_of_a_moved_module():
-    gone = {f"docstrata.{name}" for name in MOVED if not (LIBRARY / f"{name.replace('.', '/')}.py").exists()}
-    assert len(gone) > 20
-    assert [file for file in FILES if gone & set(imported_names(file))] == []
+def test_every_folder_says_what_it_is_for():
+    packages = {file.with_name("__init__.py") for file in FILES}
+    assert [package for package in packages if not ast.get_docstring(syntax(package))] == []
 
 
 def test_no_code_tests_a_models_name():
@@ -103,7 +98,7 @@ def loaded_by(code):
     ("modules", "absent"),
     [
         (
-            "docstrata.steps.train, docstrata.steps.evaluate, docstrata.benchmark.measure",
+            "docstrata.steps.train, docstrata.steps.evaluate, docstrata.cli.benchmark.measure",
             "spacy polars fasttext mlflow dvc",
         ),
         ("docstrata.cli", "torch numpy pyarrow pydantic"),
@@ -119,7 +114,7 @@ def test_prediction_imports_nothing_of_training():
         f"import docstrata, docstrata.api.bulk; model = docstrata.load({stored!r}); "
         "model.predict(['Good.']); model.explain('Good.').to_html()"
     )
-    assert "docstrata.members.network" in loaded
+    assert "docstrata.members.network.member" in loaded
     assert [
-        name for name in loaded if re.match(r"docstrata\.(training|steps|engine|.*fitting|.*retired)", name)
+        name for name in loaded if re.match(r"docstrata\.(steps|.*training|.*fitting|.*fit_in)", name)
     ] == []

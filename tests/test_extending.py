@@ -20,7 +20,7 @@ EXAMPLES = re.findall(
 PROGRAM = """
 import json, linecache, pathlib, sys
 import docstrata
-from docstrata.models import composers
+from docstrata.members.network.layers import composers
 
 texts = [f"Day {row}. The soup was {['cold as ice', 'COLD AS ICE'][row % 2]}." for row in range(80)]
 results, choices = {}, json.loads(sys.argv[1])

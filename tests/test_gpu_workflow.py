@@ -9,10 +9,10 @@ import pytest
 import torch
 from ruamel.yaml import YAML
 
+from docstrata.members.network.training.cuda.graphs import GraphStepper
 from docstrata.ragged import backends
 from docstrata.ragged.gpu.checked import CheckedBackend
 from docstrata.ragged.reference import ReferenceBackend
-from docstrata.training.cuda.graphs import GraphStepper
 from tests.ragged.gpu.samples import make_corpus, make_network, train
 
 WORKFLOW = Path(__file__).parents[1] / ".github/workflows/reproduce.yml"

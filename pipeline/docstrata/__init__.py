@@ -5,7 +5,7 @@ from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from docstrata import compatibility
+from docstrata.api import first_release
 from docstrata.system.errors import UserError
 from docstrata.system.version import VERSION
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from docstrata.api.classifier import Classifier
     from docstrata.api.estimator import DocstrataClassifier, DocstrataMultiLabelClassifier, DocstrataRegressor
-    from docstrata.explain.explanation import Explanation
+    from docstrata.stack.explain.explanation import Explanation
 
 __all__ = [
     "Classifier",
@@ -30,7 +30,7 @@ __all__ = [
 ]
 __version__ = VERSION
 
-compatibility.install()
+first_release.register_modules()
 
 # Imported on first use, since torch takes seconds.
 _MODULES = {
@@ -38,7 +38,7 @@ _MODULES = {
     "DocstrataClassifier": "api.estimator",
     "DocstrataMultiLabelClassifier": "api.estimator",
     "DocstrataRegressor": "api.estimator",
-    "Explanation": "explain.explanation",
+    "Explanation": "stack.explain.explanation",
 }
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from docstrata.explain.explanation import Explanation
+from docstrata.stack.explain.explanation import Explanation
 from studies.agreement.corpora import SPOT, restaurants, spot
 from studies.agreement.measures import cross_validated, macro_f1, with_interval
 from studies.agreement.models import trained

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from docstrata.explain.explanation import Explanation, Unit, Word
+from docstrata.stack.explain.explanation import Explanation, Unit, Word
 from studies.agreement.corpora import Review, movies
 from studies.agreement.measures import average_precisions, with_interval
 from studies.agreement.models import trained

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sklearn.metrics import roc_auc_score
 
 import docstrata
-from docstrata.evaluation.promise import Claims, Promise
+from docstrata.targets.evaluation.promise import Claims, Promise
 from studies.at_work.rows import drawn, labels, texts
 
 CORPORA = ("newsgroups", "ohsumed", "issues", "movie_rationales", "imdb", "reuters", "gnad")

@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 from sklearn.model_selection import ShuffleSplit
 
-from docstrata.inputs.blocks import stratified_folds
-from docstrata.members.head import fit_head
+from docstrata.members.encoder.head import fit_head
+from docstrata.members.inputs.blocks import stratified_folds
 from docstrata.targets.one_label import OneLabel
 from studies.encoder.variants import DEFAULT, HALF, REFERENCE, UNFUSED, Reader, variants
 from studies.suite.corpora import read_corpus

@@ -12,8 +12,8 @@ import onnxruntime
 import torch
 from joblib.externals import loky
 
-from docstrata.encoder.reading import GRAPH, open_session
-from docstrata.encoder.sources import ENGLISH
+from docstrata.members.encoder.reading import GRAPH, open_session
+from docstrata.members.encoder.sources import ENGLISH
 from docstrata.system.runtime import worker_count
 from studies.at_work.rows import drawn, texts
 from studies.encoder.variants import REFERENCE, default_encoder, variants

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import torch
 
-from docstrata.encoder.batched import summed_states
-from docstrata.encoder.export import LastStates, int8_graph, quantized, traced
-from docstrata.encoder.reading import CARD, GRAPH, Encoder
-from docstrata.encoder.sources import ENGLISH, export_folder, prepare
-from docstrata.models.pretrained import load_pretrained
+from docstrata.members.encoder.batched import summed_states
+from docstrata.members.encoder.export import LastStates, int8_graph, quantized, traced
+from docstrata.members.encoder.pretrained import load_pretrained
+from docstrata.members.encoder.reading import CARD, GRAPH, Encoder
+from docstrata.members.encoder.sources import ENGLISH, export_folder, prepare
 from docstrata.system.storage import json_bytes
 
 REFERENCE, DEFAULT, HALF, UNFUSED = "fp32", "int8", "bfloat16 in torch", "int8, attention not fused"

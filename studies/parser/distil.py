@@ -13,7 +13,7 @@ from torch.nn import functional
 from docstrata.discourse.features import UNKNOWN_WORD, WORD, normalize
 from docstrata.discourse.network import Network
 from docstrata.discourse.parser import Parser
-from docstrata.encoder.for_parser import with_encoder
+from docstrata.members.encoder.for_parser import with_encoder
 from docstrata.system.console import command_line, log
 from docstrata.system.errors import UserError
 from studies.parser import gum, unlabelled

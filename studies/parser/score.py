@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from docstrata.discourse.parser import Parser
-from docstrata.encoder.for_parser import with_encoder
+from docstrata.members.encoder.for_parser import with_encoder
 from docstrata.system.console import command_line
 from studies.parser import gum
 from studies.parser.measures import (

@@ -12,7 +12,7 @@ import torch
 
 from docstrata.config.workspace import find_parser_weights
 from docstrata.discourse.parser import Parser
-from docstrata.encoder.for_parser import with_encoder
+from docstrata.members.encoder.for_parser import with_encoder
 from docstrata.system.console import command_line
 from docstrata.text.tokenize import tokenize
 from studies.parser import gum

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from docstrata.discourse.parser import Parser
 from docstrata.discourse.pretrained import Source, TokenEncoder
-from docstrata.encoder.for_parser import encoder_files
+from docstrata.members.encoder.for_parser import encoder_files
 from docstrata.system.console import command_line, log
 from studies.parser import gum
 from studies.parser.documents import Document

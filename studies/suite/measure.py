@@ -20,7 +20,7 @@ def cpu_seconds() -> float:
     """Of this process and its descendants. The system counts only ended children, so a pool's are added."""
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = time.process_time() + ended.ru_utime + ended.ru_stime
-    if cache := sys.modules.get("docstrata.encoder.window_cache"):
+    if cache := sys.modules.get("docstrata.members.encoder.window_cache"):
         seconds += cache.WindowCache.seconds_saved  # what the windows in DOCSTRATA_CACHE cost to encode
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.NoSuchProcess):

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
-from docstrata.evaluation.metrics import METRICS
 from docstrata.system.errors import UserError
+from docstrata.targets.evaluation.metrics import METRICS
 from studies.suite.declaration import Cell, Rows
 from studies.suite.means import Key, Mean, first_draws, over_draws
 from studies.tables import NOT_RUN, markdown

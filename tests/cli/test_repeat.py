@@ -3,8 +3,8 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from docstrata.engine.repetition import plan_runs
 from docstrata.steps import evaluate, train
+from docstrata.steps.workflow.repetition import plan_runs
 from docstrata.system.storage import read_json, write_json
 from tests.corpora import QUICK, reviews, write_csv
 

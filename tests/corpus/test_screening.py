@@ -3,7 +3,8 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
-from docstrata.corpus.screening import has_words, language_warning, screen, text_key
+from docstrata.corpus.language_advice import language_warning
+from docstrata.corpus.screening import has_words, screen, text_key
 from docstrata.system.errors import UserError
 
 SCHEMA = pa.schema({"text": pa.large_string(), "label": pa.string(), "part": pa.string()})

@@ -16,7 +16,7 @@ from docstrata.discourse.parser import Parser
 from docstrata.discourse.pretrained import WINDOW, Source, TokenEncoder, window_edges
 from docstrata.discourse.weights import SHIPPED_WEIGHTS, STRONG_WEIGHTS
 from docstrata.discourse.weights_file import WeightsFile
-from docstrata.encoder.for_parser import encoder_files, with_encoder
+from docstrata.members.encoder.for_parser import encoder_files, with_encoder
 from docstrata.system.errors import UserError
 from docstrata.text.tokenize import tokenize
 from studies.parser import distil, strong, train, unlabelled

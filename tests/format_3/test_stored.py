@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import docstrata
 from docstrata.config.resolve import read_params, resolve
-from docstrata.engine.runner import open_runner
+from docstrata.steps.workflow.runner import open_runner
 from tests.corpora import reviews, write_csv
 from tests.format_3.record import NEW_TEXTS, answers_of
 

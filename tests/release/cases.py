@@ -1,12 +1,14 @@
-"""What is run under the release to record it, and under today's code to compare. It uses released names."""
+"""What was run under release 0.1.0 to make the files in stored/, and is run again to compare with them.
 
-import ast
+Those files are a promise to users, so they are never made again. Commit d89807c has their recorder.
+"""
+
 from pathlib import Path
 
 from docstrata.config.resolve import resolve
-from docstrata.runner import open_runner
-from docstrata.step_cache import StepCache
-from docstrata.storage import read_json
+from docstrata.steps.workflow.cache import StepCache
+from docstrata.steps.workflow.runner import open_runner
+from docstrata.system.storage import read_json
 from tests.corpora import reviews, write_csv
 
 STORED = Path(__file__).with_name("stored")
@@ -49,31 +51,3 @@ def command_flags():
         }
         for name, command in get_command(app).commands.items()
     }
-
-
-def public_names(library):
-    """By module: each constant, function, class, method and field, with the parameters of what has them."""
-    surface = {}
-    for file in sorted(library.rglob("*.py")):
-        module = ".".join(file.relative_to(library.parent).with_suffix("").parts).removesuffix(".__init__")
-        surface[module] = dict(_defined(ast.parse(file.read_bytes()).body, ""))
-    return surface
-
-
-def _defined(body, prefix):
-    for node in body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            if node.name.startswith("_") and node.name != "__init__":
-                continue
-            if isinstance(node, ast.ClassDef):
-                yield prefix + node.name, None
-                yield from _defined(node.body, f"{prefix}{node.name}.")
-            else:
-                names = [each.arg for each in (*node.args.args, *node.args.kwonlyargs)]
-                yield prefix + node.name, [name for name in names if name not in ("self", "cls")] or None
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            names = [each.id for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)]
-            if names == ["__all__"]:
-                names = ast.literal_eval(node.value)
-            yield from ((prefix + name, None) for name in names if name[0] != "_" and name != "log")

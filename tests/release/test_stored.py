@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import docstrata
 from docstrata.config.resolve import read_params, resolve
-from docstrata.runner import open_runner
+from docstrata.steps.workflow.runner import open_runner
 from tests.corpora import write_csv
 from tests.extras import skip_without_gensim
 from tests.release.cases import NEW_TEXTS, STORED, seeded_losses, three_classes

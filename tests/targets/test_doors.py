@@ -18,7 +18,7 @@ import docstrata
 from docstrata.api.training import train_on_file
 from docstrata.config.resolve import resolve
 from docstrata.corpus.parts import Parts
-from docstrata.engine.runner import open_runner
+from docstrata.steps.workflow.runner import open_runner
 from tests.corpora import QUICK, scored, tagged, write_csv
 
 NGRAMS = {"model.encoder": "none", "model.ngram_search": False}
@@ -120,8 +120,8 @@ def test_compare_takes_models_predictions_and_runs(cli, trained, tmp_path):
 def test_the_logged_model_gives_the_same_columns(trained, tmp_path, monkeypatch):
     import mlflow
 
-    from docstrata.engine.logged_model import log_model
-    from docstrata.engine.tracking import Tracker
+    from docstrata.steps.workflow.logged_model import log_model
+    from docstrata.steps.workflow.tracking import Tracker
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
@@ -143,7 +143,7 @@ def test_each_kind_of_model_learns(target, name):
 
 @pytest.mark.parametrize("target", list(CORPORA))
 def test_a_corpus_in_blocks(target, monkeypatch):
-    monkeypatch.setattr("docstrata.inputs.blocks.BLOCK_TOKENS", 1500)
+    monkeypatch.setattr("docstrata.members.inputs.blocks.BLOCK_TOKENS", 1500)
     texts, truth = CORPORA[target](50, 1)
     assert is_learned(target, docstrata.train(*CORPORA[target](250), settings=NGRAMS).predict(texts), truth)
 

@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics
 
-from docstrata.evaluation.significance import Correctness, paired_test
 from docstrata.targets import Number, OneLabel, SeveralLabels
+from docstrata.targets.evaluation.significance import Correctness, paired_test
 
 TAGS = SeveralLabels(list("abcd"))
 

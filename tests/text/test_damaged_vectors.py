@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from docstrata.config.sections import EmbedSettings, VocabSettings
-from docstrata.text.vectors import read_vectors
+from docstrata.text.vector_files import read_vectors
 from docstrata.text.vocabulary import Vocabulary
 from tests.damage import surviving_results
 from tests.text.test_vectors import zipped

@@ -8,7 +8,8 @@ import pytest
 
 from docstrata.config.sections import EmbedSettings, VocabSettings
 from docstrata.system.errors import UserError
-from docstrata.text.vectors import read_vectors, train_fasttext, vectors_from_labels
+from docstrata.text.vector_files import read_vectors
+from docstrata.text.vectors import train_fasttext, vectors_from_labels
 from docstrata.text.vocabulary import Vocabulary
 
 

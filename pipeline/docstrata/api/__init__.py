@@ -1,0 +1,1 @@
+"""What Python users hold: the classifier, the estimators and the server."""

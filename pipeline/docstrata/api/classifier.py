@@ -14,17 +14,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from docstrata.api.first_release import folder_files
 from docstrata.corpus.language_advice import language_warning, parser_warning
 from docstrata.corpus.screening import text_key
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.records import take
 from docstrata.discourse.trivial import reshaped
-from docstrata.explain.attribution import explanations, longest_explained
-from docstrata.explain.explanation import Explanation
-from docstrata.inputs.documents import Documents
-from docstrata.inputs.encoding import EncodedDocuments, encode
+from docstrata.members.inputs.documents import Documents
+from docstrata.members.inputs.encoding import EncodedDocuments, encode
+from docstrata.stack.explain.attribution import explanations, longest_explained
+from docstrata.stack.explain.explanation import Explanation
 from docstrata.stack.folder import read_model, write_model
-from docstrata.stack.stack import TRAIN_AGAIN, UNFAMILIAR, Stack
+from docstrata.stack.stack import TRAIN_AGAIN, UNFAMILIAR, Stack, from_files
 from docstrata.stack.suggestion import Pool, worth_labelling
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import asked_device
@@ -51,6 +52,10 @@ class Classifier:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model,)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only a pickle of release 0.1.0 has a state."""
+        Classifier.__init__(self, from_files(folder_files(state["model"]), state["device"]))
 
     @classmethod
     def load(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 
-from docstrata.explain.reasons import Reasons
+from docstrata.stack.explain.reasons import Reasons
 
 
 class Limits(BaseModel):

@@ -12,8 +12,8 @@ from docstrata.api.classifier import Classifier
 from docstrata.api.training import trained
 from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables import DocumentSource
-from docstrata.explain.reasons import Reasons
-from docstrata.inputs.blocks import BLOCK_TOKENS
+from docstrata.members.inputs.blocks import BLOCK_TOKENS
+from docstrata.stack.explain.reasons import Reasons
 from docstrata.stack.stack import Stack
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TRAIN, VALIDATION

@@ -24,9 +24,9 @@ from docstrata.api.messages import (
     predictions_schema,
 )
 from docstrata.corpus.tables.limits import require_within
-from docstrata.explain.attribution import can_explain
-from docstrata.explain.explanation import Explanation
-from docstrata.explain.pages import trial_page
+from docstrata.stack.explain.attribution import can_explain
+from docstrata.stack.explain.explanation import Explanation
+from docstrata.stack.explain.pages import trial_page
 from docstrata.system.errors import UserError
 from docstrata.system.version import VERSION
 

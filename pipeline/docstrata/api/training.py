@@ -21,18 +21,18 @@ from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables import DocumentSource
 from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.corpus.tables.numbers import MOST_WHOLE_RATINGS
-from docstrata.engine.cache import StepCache
-from docstrata.engine.runner import open_runner, reads_a_stream, require_writable
-from docstrata.evaluation.scores import BaseScores
-from docstrata.evaluation.summary import scores_from_json
 from docstrata.stack.folder import METRICS, REPORT, SOURCE, read_model, require_replaceable, write_model
 from docstrata.stack.stack import Stack
 from docstrata.steps import download
+from docstrata.steps.workflow.cache import StepCache
+from docstrata.steps.workflow.runner import open_runner, reads_a_stream, require_writable
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import read_json, write_json
 from docstrata.targets.base import LABEL_TYPES
+from docstrata.targets.evaluation.scores import BaseScores
+from docstrata.targets.evaluation.summary import scores_from_json
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +127,7 @@ def as_table(
 
 def _log_run(work: Workspace) -> None:
     """A model is not lost because MLflow fails."""
-    from docstrata.engine import tracking
+    from docstrata.steps.workflow import tracking
 
     try:
         with tracking.failing_in_one_line():

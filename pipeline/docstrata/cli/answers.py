@@ -13,9 +13,9 @@ from docstrata.corpus.parts import stored_target
 from docstrata.corpus.tables import TableOptions, open_documents
 from docstrata.corpus.tables.formats import open_records
 from docstrata.corpus.tables.records import as_text
-from docstrata.evaluation.significance import Correctness
 from docstrata.system.errors import UserError
 from docstrata.targets import TARGETS, OneLabel, Target
+from docstrata.targets.evaluation.significance import Correctness
 
 _COLUMNS = ["id", "true_label", "label"]
 _KINDS = "give a model folder, a file from `predict`, a project, or a folder from `repeat`"

@@ -36,9 +36,9 @@ def bench(
     device: options.Device = None,
 ) -> None:
     """Time training and prediction on real batches, beside the best of plain PyTorch."""
-    from docstrata.benchmark.measure import MEASURABLE, run_benchmark
-    from docstrata.evaluation.summary import format_table
+    from docstrata.cli.benchmark.measure import MEASURABLE, run_benchmark
     from docstrata.system.runtime import choose_device
+    from docstrata.targets.evaluation.summary import format_table
 
     names = MEASURABLE if models == ["all"] else models or FAMILIES
     results = run_benchmark(names, data, batches, choose_device(device))

@@ -32,8 +32,8 @@ def compare(
     """Test whether two models or runs differ in their score on the same documents."""
     from docstrata.cli.answers import read_scores
     from docstrata.corpus.tables import TableOptions
-    from docstrata.evaluation.significance import paired_test
-    from docstrata.evaluation.summary import format_table
+    from docstrata.targets.evaluation.significance import paired_test
+    from docstrata.targets.evaluation.summary import format_table
 
     table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding).with_labels(
         label

@@ -49,10 +49,10 @@ def evaluate(
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.screening import text_key
     from docstrata.corpus.tables import TableOptions
-    from docstrata.evaluation.promise import Claims
-    from docstrata.evaluation.scores import warn_of_unseen
-    from docstrata.evaluation.summary import MAJORITY, format_promises, format_scores
-    from docstrata.explain.faithfulness import deletion_test
+    from docstrata.stack.explain.faithfulness import deletion_test
+    from docstrata.targets.evaluation.promise import Claims
+    from docstrata.targets.evaluation.scores import warn_of_unseen
+    from docstrata.targets.evaluation.summary import MAJORITY, format_promises, format_scores
 
     truth: list[str] = []
     predicted: list[str] = []

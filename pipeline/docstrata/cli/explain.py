@@ -21,7 +21,7 @@ from docstrata.system.errors import UserError
 if TYPE_CHECKING:
     from docstrata.api.classifier import Classifier
     from docstrata.corpus.tables import DocumentSource
-    from docstrata.explain.explanation import Explanation
+    from docstrata.stack.explain.explanation import Explanation
 
 DEFAULT_LIMIT, PRINTED_LIMIT = 200, 5
 
@@ -84,7 +84,7 @@ def explain(
 
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import LabelUse, TableOptions
-    from docstrata.explain.terminal import printable
+    from docstrata.stack.explain.terminal import printable
 
     table = TableOptions(
         tuple(text or ()), None, identifier, split, sheet=sheet, encoding=encoding, lines=lines
@@ -128,7 +128,7 @@ def explain(
 def _print(explanations: list["Explanation"]) -> None:
     from rich.console import Console
 
-    from docstrata.explain.terminal import explanation_text
+    from docstrata.stack.explain.terminal import explanation_text
 
     console = Console(force_terminal=sys.stdout.isatty(), force_jupyter=False, soft_wrap=True)
     for index, explanation in enumerate(explanations):
@@ -138,7 +138,7 @@ def _print(explanations: list["Explanation"]) -> None:
 
 
 def _write(explanations: list["Explanation"], out: Path) -> None:
-    from docstrata.explain.pages import explanation_page
+    from docstrata.stack.explain.pages import explanation_page
     from docstrata.system.storage import replacing
 
     if out.suffix.lower() == ".json":

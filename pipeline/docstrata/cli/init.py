@@ -28,7 +28,7 @@ def init(
     """Make a DVC project that is ready for `dvc repro` and `dvc exp run`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not empty, so it is left alone; choose a new folder")
-    from docstrata.engine.graph import PACKAGED, project_files
+    from docstrata.steps.workflow.graph import PACKAGED, project_files
 
     source = project_files()
     skipped = shutil.ignore_patterns("__pycache__", PACKAGED)

@@ -56,7 +56,7 @@ def parse(
     from docstrata.config.workspace import find_parser_weights
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.discourse.parser import Parser
-    from docstrata.encoder.for_parser import with_encoder
+    from docstrata.members.encoder.for_parser import with_encoder
     from docstrata.system.runtime import choose_device
 
     options.protect_input(file, out)

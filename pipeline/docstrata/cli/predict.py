@@ -71,9 +71,9 @@ def predict(
 
 
 def _report_notes(notes: Counter[str]) -> None:
-    from docstrata.evaluation.scores import wilson_interval
     from docstrata.stack.familiarity import FLAGGED_SHARE
     from docstrata.stack.stack import UNFAMILIAR
+    from docstrata.targets.evaluation.scores import wilson_interval
 
     for note, count in notes.items():
         if note not in ("", UNFAMILIAR):

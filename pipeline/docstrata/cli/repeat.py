@@ -68,7 +68,7 @@ def repeat(
     if device:
         os.environ["DOCSTRATA_DEVICE"] = device
 
-    from docstrata.engine import repetition
+    from docstrata.steps.workflow import repetition
 
     cache = cache or repetition.default_cache()
     summary = repetition.repeat(repetition.plan_runs(chosen, folds, seeds), out, cache, validation)
@@ -78,9 +78,9 @@ def repeat(
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    from docstrata.evaluation.metrics import METRICS
-    from docstrata.evaluation.significance import Comparison
-    from docstrata.evaluation.summary import LINEAR, MAJORITY, NBSVM, format_table
+    from docstrata.targets.evaluation.metrics import METRICS
+    from docstrata.targets.evaluation.significance import Comparison
+    from docstrata.targets.evaluation.summary import LINEAR, MAJORITY, NBSVM, format_table
 
     metric = METRICS[summary["metric"]]
     rows = [[summary["model"], metric.show(summary[metric.key])]]

@@ -43,7 +43,7 @@ def review(
     from docstrata.api.reviewing import OutOfFold
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.corpus.tables.writing import open_writer
-    from docstrata.explain.pages import review_page
+    from docstrata.stack.explain.pages import review_page
     from docstrata.system.storage import replacing
 
     table = TableOptions(

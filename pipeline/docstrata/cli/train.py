@@ -55,8 +55,8 @@ def train(
         os.environ["DOCSTRATA_DEVICE"] = device
 
     from docstrata.api.training import train_on_file
-    from docstrata.evaluation.summary import format_scores
     from docstrata.stack.folder import REPORT
+    from docstrata.targets.evaluation.summary import format_scores
 
     if scores := train_on_file(settings, out, mlflow):
         print(format_scores(scores))

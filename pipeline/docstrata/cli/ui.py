@@ -20,7 +20,7 @@ def ui(
     port: Annotated[int, Option("--port", min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
 ) -> None:
     """Show this project's runs in MLflow's UI, on 127.0.0.1."""
-    from docstrata.engine import tracking
+    from docstrata.steps.workflow import tracking
 
     here = Path.cwd()
     files = ((folder, tracking.database_file(folder)) for folder in (here, *here.parents))

@@ -1,0 +1,1 @@
+"""The settings, their presets, and the workspace in which a run keeps its files."""

@@ -1,0 +1,1 @@
+"""Documents and their labels: reading them from files, screening them and splitting them into parts."""

@@ -62,7 +62,7 @@ class Parser:
         if source and not encoder_files:
             raise UserError(
                 f"{name} lacks its encoder, {source.name}; "
-                "load the path that docstrata.encoder.for_parser.with_encoder gives for it"
+                "load the path that docstrata.members.encoder.for_parser.with_encoder gives for it"
             )
         try:
             weights = {key: torch.tensor(array).float() for key, array in arrays.items()}

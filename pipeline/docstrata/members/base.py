@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from docstrata.config.sections import ModelSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
-from docstrata.inputs.documents import Documents, read_documents
+from docstrata.members.inputs.documents import Documents, read_documents
 from docstrata.targets import Target
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary

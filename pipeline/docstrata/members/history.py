@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from docstrata.members.base import Task
+from docstrata.members.network.training.loop import Epoch
 from docstrata.system.schemas import TRAIN, VALIDATION
-from docstrata.training.loop import Epoch
 
 SAMPLED_DOCUMENTS = 2000  # at most so many, taken evenly, give the training loss
 

@@ -2,8 +2,8 @@
 
 from docstrata.config.sections import ModelSettings
 from docstrata.members.base import Member
-from docstrata.members.encoder import EncoderMember
-from docstrata.members.ngrams import NgramMember
+from docstrata.members.encoder.member import EncoderMember
+from docstrata.members.ngrams.member import NgramMember
 
 MEMBERS: dict[str, type[Member]] = {"ngrams": NgramMember, "encoder": EncoderMember}
 
@@ -11,11 +11,11 @@ MEMBERS: dict[str, type[Member]] = {"ngrams": NgramMember, "encoder": EncoderMem
 def member_type(name: str) -> type[Member]:
     """Two need torch or scipy, so they are imported only for a model that has them."""
     if name == "network":
-        from docstrata.members.network import NetworkMember
+        from docstrata.members.network.member import NetworkMember
 
         return NetworkMember
     if name == "linear":
-        from docstrata.members.linear import LinearMember
+        from docstrata.members.baselines.member import LinearMember
 
         return LinearMember
     return MEMBERS[name]

@@ -1,0 +1,1 @@
+"""Batches without padding, and the kernels that compute on them."""

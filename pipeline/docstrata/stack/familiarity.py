@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import safetensors.numpy
 
-from docstrata.baselines.ngrams import look_up, occurrences
-from docstrata.baselines.tally import Tally
+from docstrata.members.ngrams.tally import Tally
+from docstrata.members.ngrams.words import look_up, occurrences
 
 FLAGGED_SHARE = 0.02  # of the held-out documents
 FEWEST_DOCUMENTS, MOST_DOCUMENTS = 20, 2400  # to fit on

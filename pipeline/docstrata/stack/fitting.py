@@ -17,9 +17,9 @@ from docstrata.config.sections import (
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.discourse.weights import CREDITS
-from docstrata.encoder.for_parser import with_encoder
-from docstrata.encoder.reading import CARD
 from docstrata.members.base import Task
+from docstrata.members.encoder.for_parser import with_encoder
+from docstrata.members.encoder.reading import CARD
 from docstrata.stack.description import Description
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TRAIN, VALIDATION

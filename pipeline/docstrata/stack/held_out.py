@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from docstrata.evaluation.promise import Promise
 from docstrata.system.storage import table_bytes
 from docstrata.targets import Target
+from docstrata.targets.evaluation.promise import Promise
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,8 @@ from docstrata.config.resolve import flatten
 from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.config.timing import timing
 from docstrata.config.workspace import Workspace
-from docstrata.evaluation.metrics import Metric
-from docstrata.evaluation.summary import STACK
 from docstrata.members.base import Fitted, Task
-from docstrata.members.encoder import EncoderMember
+from docstrata.members.encoder.member import EncoderMember
 from docstrata.members.history import one_epoch
 from docstrata.members.registry import member_names, member_type
 from docstrata.stack.cascade import choose_exits
@@ -23,6 +21,8 @@ from docstrata.stack.stack import Stack
 from docstrata.stack.weighing import Judge, Members, in_folds
 from docstrata.system.runtime import process_rank
 from docstrata.system.schemas import VALIDATION
+from docstrata.targets.evaluation.metrics import Metric
+from docstrata.targets.evaluation.summary import STACK
 from docstrata.targets.mixture import Mixture
 
 TUNED = "tuned encoder"
@@ -123,7 +123,7 @@ def _encoders_peers(members: Members) -> Members:
 
 
 def _better_encoder(judge: Judge, members: Members, tried: dict[str, Fitted]) -> Fitted:
-    from docstrata.members.encoder_tuning import fit_tuned
+    from docstrata.members.encoder.tuning import fit_tuned
 
     frozen = members["encoder"].member
     assert isinstance(frozen, EncoderMember)

@@ -13,10 +13,9 @@ import pyarrow.parquet as pq
 
 from docstrata.config.baselines import RECIPES
 from docstrata.config.sections import SHIPPED_COMPOSERS, ModelSettings
-from docstrata.evaluation.promise import Claims, Promise
-from docstrata.inputs.documents import Documents
 from docstrata.members.base import Member, Setup
-from docstrata.members.encoder import EncoderMember
+from docstrata.members.encoder.member import EncoderMember
+from docstrata.members.inputs.documents import Documents
 from docstrata.members.registry import MEMBERS, member_names, member_type
 from docstrata.stack.description import Description, Exit
 from docstrata.stack.familiarity import FEWEST_DOCUMENTS, Familiarity
@@ -25,6 +24,7 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.system.storage import json_bytes, table_bytes
 from docstrata.targets import TARGETS, Target
+from docstrata.targets.evaluation.promise import Claims, Promise
 from docstrata.targets.mixture import Mixture
 from docstrata.text.splitter import SPLITTER, Splitter
 from docstrata.text.vocabulary import Vocabulary
@@ -235,7 +235,7 @@ def require_registered(model: ModelSettings, target: str) -> None:
         ("member", name, MEMBERS) for name in model.extra_members
     ]
     if model.composer not in SHIPPED_COMPOSERS:
-        from docstrata.models.composers import COMPOSERS
+        from docstrata.members.network.layers.composers import COMPOSERS
 
         needs.append(("composer", model.composer, COMPOSERS))
     needs += [("target", target, TARGETS)] * (target != "auto")

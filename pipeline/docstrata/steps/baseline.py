@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
-from docstrata.baselines.nbsvm import fit_nbsvm
-from docstrata.baselines.ngrams import Ngrams
 from docstrata.config.sections import BaselineSettings, ModelSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import sort_labels
 from docstrata.corpus.parts import Parts
-from docstrata.members.ngram_model import NgramModel
-from docstrata.members.ngram_search import fit_ngrams
+from docstrata.members.baselines.nbsvm import fit_nbsvm
+from docstrata.members.ngrams.fit_in_folds import fit_ngrams
+from docstrata.members.ngrams.model import NgramModel
+from docstrata.members.ngrams.words import Ngrams
 from docstrata.system.schemas import BASELINES, TEST, TRAIN, VALIDATION
 from docstrata.system.storage import read_selected, write_table
 from docstrata.targets import target_of

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from docstrata.budget.costs import Costs, Machine, Sizes
-from docstrata.budget.decisions import Budget, duration
 from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, SplitSettings, TrainSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
-from docstrata.encoder.reading import Encoder, spelt_out
-from docstrata.encoder.sources import export_folder
+from docstrata.members.encoder.reading import Encoder, spelt_out
+from docstrata.members.encoder.sources import export_folder
+from docstrata.steps.budgeting.costs import Costs, Machine, Sizes
+from docstrata.steps.budgeting.decisions import Budget, duration
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import (

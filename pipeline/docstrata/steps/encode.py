@@ -10,9 +10,9 @@ from docstrata.config.timing import timed
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
-from docstrata.encoder.reading import NAMES, Encoder
-from docstrata.encoder.sources import export_folder
-from docstrata.encoder.window_cache import WindowCache
+from docstrata.members.encoder.reading import NAMES, Encoder
+from docstrata.members.encoder.sources import export_folder
+from docstrata.members.encoder.window_cache import WindowCache
 from docstrata.system.cluster import ray_address
 from docstrata.system.parallel import map_shards
 from docstrata.system.schemas import DOCUMENT_VECTORS

@@ -8,18 +8,7 @@ import pyarrow as pa
 
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts, marked
-from docstrata.evaluation.scores import BaseScores, warn_of_unseen
-from docstrata.evaluation.significance import Correctness, paired_test
-from docstrata.evaluation.summary import (
-    BASELINE_TITLES,
-    ENCODER_ALONE,
-    LINEAR,
-    MAJORITY,
-    NBSVM,
-    NETWORK_ALONE,
-    scores_to_json,
-)
-from docstrata.inputs.documents import read_documents
+from docstrata.members.inputs.documents import read_documents
 from docstrata.ragged.backends import choose_backend
 from docstrata.stack.folder import read_model
 from docstrata.stack.stack import UNFAMILIAR
@@ -28,6 +17,17 @@ from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import PREDICTIONS, TEST
 from docstrata.system.storage import read_json, read_selected, read_table, replacing, write_json, write_table
 from docstrata.targets import target_of
+from docstrata.targets.evaluation.scores import BaseScores, warn_of_unseen
+from docstrata.targets.evaluation.significance import Correctness, paired_test
+from docstrata.targets.evaluation.summary import (
+    BASELINE_TITLES,
+    ENCODER_ALONE,
+    LINEAR,
+    MAJORITY,
+    NBSVM,
+    NETWORK_ALONE,
+    scores_to_json,
+)
 
 _ALONE = {"network": NETWORK_ALONE, "encoder": ENCODER_ALONE}
 
@@ -73,7 +73,7 @@ def run(work: Workspace, report: bool = True) -> None:
     write_json(work.metrics / "test.json", headline)
     write_json(work.metrics / "scores.json", scores_to_json(scores))
     if report:
-        from docstrata.explain.report import write_report  # matplotlib takes a second to import
+        from docstrata.stack.explain.report import write_report  # matplotlib takes a second to import
 
         _write_curve(work, history, target.metric.key)
         columns = columns.append_column("note", pa.array(np.where(familiarities < 0, UNFAMILIAR, "")))

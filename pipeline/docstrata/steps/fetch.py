@@ -4,7 +4,7 @@ import logging
 
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
-from docstrata.encoder.sources import ENGLISH, MULTILINGUAL, prepare
+from docstrata.members.encoder.sources import ENGLISH, MULTILINGUAL, prepare
 from docstrata.system.errors import UserError
 from docstrata.system.storage import write_json
 from docstrata.targets import TARGETS

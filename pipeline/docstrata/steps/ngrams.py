@@ -16,7 +16,7 @@ def run(work: Workspace) -> None:
         write_bytes(work.arrays("ngrams"), None)
         write_bytes(work.arrays("ngram_scores"), None)
         return
-    from docstrata.members.ngram_search import fit_ngrams  # scikit-learn takes a second to import
+    from docstrata.members.ngrams.fit_in_folds import fit_ngrams  # scikit-learn takes a second to import
 
     model, held_out = fit_ngrams(work, Parts(work), bool(settings.ngram_search))
     write_bytes(work.arrays("ngrams"), model.to_bytes())

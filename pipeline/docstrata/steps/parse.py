@@ -13,7 +13,7 @@ from docstrata.config.timing import timed
 from docstrata.config.workspace import Workspace
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.discourse.trivial import reshaped
-from docstrata.encoder.for_parser import with_encoder
+from docstrata.members.encoder.for_parser import with_encoder
 from docstrata.system.cluster import Shipped
 from docstrata.system.errors import UserError
 from docstrata.system.parallel import map_shards

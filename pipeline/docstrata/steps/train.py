@@ -7,15 +7,15 @@ from dataclasses import replace
 from docstrata.config.sections import TrainSettings
 from docstrata.config.timing import seconds_by_member
 from docstrata.config.workspace import Workspace
-from docstrata.evaluation.summary import format_leaderboard
+from docstrata.members.network.training.loop import Epoch
 from docstrata.members.registry import member_names
 from docstrata.stack.fitting import empty_stack
 from docstrata.stack.folder import write_model
 from docstrata.stack.selection import fit_members
 from docstrata.system.runtime import choose_device, flushing_denormals, process_rank
 from docstrata.system.storage import write_json
+from docstrata.targets.evaluation.summary import format_leaderboard
 from docstrata.text.splitter import stored_splitter
-from docstrata.training.loop import Epoch
 
 log = logging.getLogger(__name__)
 

@@ -21,9 +21,9 @@ def run(work: Workspace) -> None:
         if model.transformer is None:
             write_bytes(work.arrays("transformer"), None)
             return
-        from docstrata.inputs.encoding import encode
-        from docstrata.inputs.extras import transform_units, word_pieces
-        from docstrata.models.transformer import Transformer
+        from docstrata.members.inputs.encoding import encode
+        from docstrata.members.network.extras import transform_units, word_pieces
+        from docstrata.members.network.layers.transformer import Transformer
 
         folder = work.locate(model.transformer)
         transformer = Transformer.load(folder if folder.exists() else model.transformer)

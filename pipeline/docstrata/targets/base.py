@@ -16,11 +16,11 @@ import pyarrow as pa
 from docstrata.config.sections import TrainSettings
 from docstrata.corpus.labels import LabelColumn, sort_labels
 from docstrata.corpus.parts import Parts
-from docstrata.evaluation.metrics import Metric
-from docstrata.evaluation.promise import Claims
-from docstrata.evaluation.scores import BaseScores
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.targets.evaluation.metrics import Metric
+from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.scores import BaseScores
 from docstrata.targets.mixture import Mixture
 
 if TYPE_CHECKING:

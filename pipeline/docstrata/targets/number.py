@@ -12,12 +12,12 @@ from docstrata.config.sections import TrainSettings
 from docstrata.corpus.labels import LabelColumn
 from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables.numbers import parse_numbers
-from docstrata.evaluation.metrics import MAE, PEARSON, show_number
-from docstrata.evaluation.number_scores import COVERAGE, NumberScores, pearson, score_numbers
-from docstrata.evaluation.promise import Claims
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.targets.base import Target, Validation
+from docstrata.targets.evaluation.metrics import MAE, PEARSON, show_number
+from docstrata.targets.evaluation.number_scores import COVERAGE, NumberScores, pearson, score_numbers
+from docstrata.targets.evaluation.promise import Claims
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
 from docstrata.targets.number_cells import read_numbers
 
@@ -170,7 +170,7 @@ class Number(Target):
         return repr(float(np.median(_values(cells))))
 
     def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
-        from docstrata.evaluation import plots  # matplotlib takes a second to import
+        from docstrata.targets.evaluation import plots  # matplotlib takes a second to import
 
         values, low, high = (predictions[name].to_numpy() for name in ("value", "low", "high"))
         return {

@@ -12,13 +12,13 @@ from docstrata.config.sections import TrainSettings
 from docstrata.corpus.classes import read_classes, sole_label
 from docstrata.corpus.labels import LabelColumn, as_numbers, label_key, sort_labels
 from docstrata.corpus.parts import Parts
-from docstrata.evaluation.calibration import Reliability
-from docstrata.evaluation.metrics import ACCURACY
-from docstrata.evaluation.promise import Claims
-from docstrata.evaluation.scores import Scores, score
 from docstrata.system.errors import UserError
 from docstrata.targets.base import LABEL_TYPES, Target, Validation
 from docstrata.targets.calibration import fit_temperature, log_loss, probabilities
+from docstrata.targets.evaluation.calibration import Reliability
+from docstrata.targets.evaluation.metrics import ACCURACY
+from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.scores import Scores, score
 from docstrata.targets.logistic import logsumexp, softmax
 from docstrata.targets.mixture import Mixture, fit_mixture
 
@@ -186,7 +186,7 @@ class OneLabel(Target):
         return Counter(cells).most_common(1)[0][0]
 
     def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
-        from docstrata.evaluation import plots  # matplotlib takes a second to import
+        from docstrata.targets.evaluation import plots  # matplotlib takes a second to import
 
         calibration = plots.calibration(self._reliability(predictions, cells))
         return {"confusion_matrix": plots.confusion_matrix(scores), "calibration": calibration}

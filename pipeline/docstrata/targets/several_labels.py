@@ -14,11 +14,11 @@ import pyarrow as pa
 from docstrata.config.sections import TrainSettings
 from docstrata.corpus.labels import LabelColumn, sort_labels
 from docstrata.corpus.parts import Parts
-from docstrata.evaluation.calibration import Reliability
-from docstrata.evaluation.label_set_scores import LabelSetScores, document_f1, score_label_sets
-from docstrata.evaluation.metrics import MICRO_F1
-from docstrata.evaluation.promise import Claims
 from docstrata.targets.base import LABEL_TYPES, Target, Validation
+from docstrata.targets.evaluation.calibration import Reliability
+from docstrata.targets.evaluation.label_set_scores import LabelSetScores, document_f1, score_label_sets
+from docstrata.targets.evaluation.metrics import MICRO_F1
+from docstrata.targets.evaluation.promise import Claims
 from docstrata.targets.logistic import expit, logit
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
 from docstrata.targets.tag_cells import as_cell, known_tags, read_tags
@@ -188,7 +188,7 @@ class SeveralLabels(Target):
         return as_cell(label for label, _ in counts[:best])
 
     def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
-        from docstrata.evaluation import plots  # matplotlib takes a second to import
+        from docstrata.targets.evaluation import plots  # matplotlib takes a second to import
 
         truth, given = self._indicators(cells), self._indicators(self.answered(predictions))
         counts = [each.sum(0) for each in (truth & given, truth & ~given, ~truth & given)]

@@ -1,0 +1,1 @@
+"""From a text to its sentences and words, and from words to a vocabulary and vectors."""

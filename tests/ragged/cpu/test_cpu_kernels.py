@@ -10,9 +10,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
-from docstrata.benchmark.measure import MEASURABLE
+from docstrata.cli.benchmark.measure import MEASURABLE
 from docstrata.config.resolve import resolve
-from docstrata.models.network import Network
+from docstrata.members.network.layers.network import Network
 from docstrata.ragged.batch import Forest, Rows, Segments
 from docstrata.ragged.cpu import threads
 from docstrata.ragged.cpu.backend import CpuBackend

@@ -7,8 +7,8 @@ import torch
 
 from docstrata.config.resolve import NETWORKS, resolve
 from docstrata.discourse.relations import RELATIONS
-from docstrata.inputs.encoding import EncodedDocuments, Runs
-from docstrata.models.network import Network
+from docstrata.members.inputs.encoding import EncodedDocuments, Runs
+from docstrata.members.network.layers.network import Network
 
 N_WORDS, N_LABELS = 30, 3
 CAPTURED = [name for name in NETWORKS if name != "cnn-char"]

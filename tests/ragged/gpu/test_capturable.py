@@ -9,11 +9,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
+from docstrata.members.network.training.cuda.buckets import Bucket
+from docstrata.members.network.training.cuda.graphs import GraphStepper
 from docstrata.ragged.gpu.backend import TritonBackend
 from docstrata.ragged.gpu.convolution import sum_taps
 from docstrata.ragged.reference import ReferenceBackend
-from docstrata.training.cuda.buckets import Bucket
-from docstrata.training.cuda.graphs import GraphStepper
 from tests.ragged.gpu.samples import CAPTURED, Rerun, make_corpus, make_network
 
 aten = torch.ops.aten

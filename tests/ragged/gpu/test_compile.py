@@ -1,4 +1,4 @@
-"""Every kernel compiles for sm_90. tests/system has the other architectures."""
+"""Every kernel compiles for sm_90. tests/end_to_end has the other architectures."""
 
 from tests.ragged.gpu.compiled import compile_kernels, kernel_names, too_large
 

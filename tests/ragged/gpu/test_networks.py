@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from docstrata.members.network.training.cuda import buckets
+from docstrata.members.network.training.cuda.graphs import GraphStepper
+from docstrata.members.network.training.step import Stepper
 from docstrata.ragged.gpu.backend import TritonBackend
 from docstrata.ragged.reference import ReferenceBackend
-from docstrata.training.cuda import buckets
-from docstrata.training.cuda.graphs import GraphStepper
-from docstrata.training.step import Stepper
 from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
 
 

@@ -1,0 +1,1 @@
+"""The papers' linear baselines, as a member."""

@@ -1,0 +1,1 @@
+"""The member that reads a document's words and units with one of the papers' networks."""

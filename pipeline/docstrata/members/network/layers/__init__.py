@@ -1,0 +1,1 @@
+"""The layers of which the networks are built."""

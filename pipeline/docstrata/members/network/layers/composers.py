@@ -1,0 +1,150 @@
+"""From unit vectors to a document vector, with each unit's attention weight where there is one."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from docstrata.config.sections import ModelSettings
+from docstrata.discourse.relations import RELATIONS
+from docstrata.members.network.layers.encoders import SequenceEncoder
+from docstrata.ragged.batch import Batch, Rows
+from docstrata.ragged.pooling import segment_mean, segment_sum
+from docstrata.ragged.reference import ReferenceBackend
+
+# How many units away self-attention looks, so that its cost grows only in line with a document's length.
+ATTENTION_REACH = 128
+
+
+class Composed(NamedTuple):
+    documents: Tensor  # [documents, width]
+    unit_weights: Tensor | None = None  # [units]: attention within the document
+    link_weights: Tensor | None = None  # [units]: attention on the link to each unit's head
+
+
+class SequenceComposer(nn.Module):
+    """HAN's sentence level, and Tang et al.'s gated RNN."""
+
+    def __init__(self, input_width: int, hidden_width: int, cell: str, pooling: str) -> None:
+        super().__init__()
+        self.encoder = SequenceEncoder(input_width, hidden_width, cell, pooling)
+        self.output_width = self.encoder.output_width
+
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        return Composed(*self.encoder(Rows(units), batch.documents, backend))
+
+
+class TreeComposer(nn.Module):
+    """Ji and Smith's FULL and UNLABELED models. As in their equations, leaves pass through tanh too."""
+
+    def __init__(self, width: int, relations: bool, softmax: bool, readout: SequenceComposer | None) -> None:
+        """With a `readout`, the document is pooled from every subtree's vector, not the root's alone."""
+        super().__init__()
+        self.softmax, self.readout = softmax, readout
+        self.attention = nn.Parameter(torch.randn(width, width) / width)
+        # Identities make FULL start as UNLABELED, so that deep units are heard from the first step.
+        self.relations = nn.Parameter(torch.eye(width).repeat(len(RELATIONS), 1, 1)) if relations else None
+
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        vectors, weights = backend.compose(
+            units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
+        )
+        if self.readout is None:
+            return Composed(_at_roots(vectors, batch), link_weights=weights)
+        return self.readout(vectors, batch, backend)._replace(link_weights=weights)
+
+
+class GuidedComposer(TreeComposer):
+    """The units in text order, each told its relation and what its subtree says."""
+
+    def __init__(self, width: int, relations: bool, softmax: bool, readout: SequenceComposer) -> None:
+        super().__init__(width, relations, softmax, readout)
+        self.roles = nn.Parameter(torch.zeros(len(RELATIONS), width))
+        self.gate = nn.Parameter(torch.full((width,), 0.25))
+
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        assert self.readout is not None
+        units = units + functional.embedding(batch.forest.relations, self.roles)
+        subtrees, weights = backend.compose(
+            units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
+        )
+        return self.readout(units + self.gate * subtrees, batch, backend)._replace(link_weights=weights)
+
+
+class RootComposer(nn.Module):
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        return Composed(_at_roots(units, batch), (batch.forest.heads < 0).to(units.dtype))
+
+
+class MeanComposer(nn.Module):
+    """Ji and Smith's ADDITIVE model."""
+
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        return Composed(segment_mean(units, batch.documents))
+
+
+class SelfAttentionComposer(nn.Module):
+    """Each unit adds what it attends to among its document's units, and attention pools the results."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(width, 3 * width, bias=False)  # to queries, keys and values
+        self.pooler = SequenceEncoder(width, 0, "none", "attention")
+
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        queries, keys, values = self.projection(units).chunk(3, 1)
+        attended = _attend_nearby(queries, keys, values, batch.documents.owners)
+        return Composed(*self.pooler(Rows(units + attended), batch.documents, backend))
+
+
+def _attend_nearby(queries: Tensor, keys: Tensor, values: Tensor, owners: Tensor) -> Tensor:
+    """[units, width]: attention on the units within reach that have the same owner.
+
+    Each block of rows reads itself and the block on either side. No shape depends on where documents
+    end, so a CUDA graph can hold it.
+    """
+    n_units, size = len(owners), min(len(owners), ATTENTION_REACH)
+    if not n_units:
+        return values
+
+    def blocks(rows: Tensor, span: int) -> Tensor:
+        """[blocks, span * size, columns], with rows of zeros past the ends."""
+        margin = span // 2 * size
+        padded = functional.pad(rows, (0, 0, margin, margin + -n_units % size))
+        return padded.unfold(0, span * size, size).mT
+
+    places = torch.arange(3 * size, device=owners.device)
+    is_near = (places[size : 2 * size, None] - places).abs() <= ATTENTION_REACH
+    documents = owners[:, None] + 1  # 0 is the padding, which attends only to padding
+    allowed = is_near & (blocks(documents, 1) == blocks(documents, 3).mT)
+    scores = blocks(queries / queries.shape[1] ** 0.5, 1) @ blocks(keys, 3).mT
+    weights = scores.masked_fill(~allowed, -torch.inf).softmax(2)
+    return (weights @ blocks(values, 3)).flatten(0, 1)[:n_units]
+
+
+def _sequence(model: ModelSettings, width: int) -> SequenceComposer:
+    return SequenceComposer(width, model.hidden, model.cell, model.pooling)
+
+
+def _tree(kind: type[TreeComposer], model: ModelSettings, width: int, readout: bool) -> TreeComposer:
+    softmax = model.tree_attention == "softmax"
+    return kind(width, model.relations, softmax, _sequence(model, width) if readout else None)
+
+
+# By model.composer: from the settings and the units' width. One that changes the width has `output_width`.
+COMPOSERS: dict[str, Callable[[ModelSettings, int], nn.Module]] = {
+    "sequence": _sequence,
+    "gated": lambda model, width: SequenceComposer(width, model.hidden, "gru", "mean"),
+    "tree": lambda model, width: _tree(TreeComposer, model, width, readout=False),
+    "tree-sequence": lambda model, width: _tree(TreeComposer, model, width, readout=True),
+    "guided": lambda model, width: _tree(GuidedComposer, model, width, readout=True),
+    "root": lambda model, width: RootComposer(),
+    "mean": lambda model, width: MeanComposer(),
+    "self-attention": lambda model, width: SelfAttentionComposer(width),
+}
+
+
+def _at_roots(units: Tensor, batch: Batch) -> Tensor:
+    return segment_sum(units * (batch.forest.heads < 0)[:, None], batch.documents)

@@ -1,0 +1,1 @@
+"""The member that weighs a document's word and character n-grams."""

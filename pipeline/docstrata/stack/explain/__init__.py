@@ -1,0 +1,1 @@
+"""What decided a prediction, and the pages and plots that show it."""

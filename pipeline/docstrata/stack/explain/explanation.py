@@ -1,0 +1,23 @@
+"""What `explain` returns."""
+
+from docstrata.stack.explain.reasons import Reasons, Unit, Word
+
+__all__ = ["Explanation", "Unit", "Word"]
+
+
+class Explanation(Reasons):
+    def to_html(self) -> str:
+        """A page that needs no network."""
+        from docstrata.stack.explain.pages import explanation_page
+
+        return explanation_page([self])
+
+    def __repr__(self) -> str:
+        from docstrata.stack.explain.terminal import explanation_text
+
+        return explanation_text(self).plain
+
+    def _repr_html_(self) -> str:
+        from docstrata.stack.explain.pages import notebook_frame
+
+        return notebook_frame(self)

@@ -1,0 +1,238 @@
+"""The report and its figures, in a real browser."""
+
+import base64
+import io
+import json
+import random
+from collections import Counter
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from matplotlib.figure import Figure
+from scipy.stats import binomtest
+
+from docstrata.config.resolve import resolve
+from docstrata.steps import evaluate
+from docstrata.steps.workflow.runner import open_runner
+from docstrata.system.storage import content_hash, read_json
+from docstrata.targets.evaluation import plots
+from tests.corpora import QUICK, scored, write_csv
+from tests.stack.explain.legibility import DESK, PHONE, TABLET, facts, faults, faults_at_any_width
+
+NETWORK = QUICK | {"model.name": "han", "embed.source": "random", "train.epochs": 2}
+LINEAR = {"model.encoder": "none", "model.network": False, "model.ngram_search": False}
+
+
+def topics(names, each):
+    """A topic's own two words are sometimes its neighbour's, and every text says "good" and "bad"."""
+    generator, rows = random.Random(0), []
+    words = ["".join(generator.choices("bdklmnprst", k=7)) for _ in range(2 * len(names))]
+    for index in list(range(len(names))) * each:
+        own = 2 * ((index + (generator.random() < 0.2)) % len(names))
+        text = f"The {words[own]} is good. It is a bad {words[own + 1]} for {len(rows)}."
+        rows.append((text, names[index]))
+    return rows
+
+
+def tagged():
+    names = [f"Wire transfers > International > Delayed by bank {index}" for index in range(24)]
+    rows = topics(names, 8)
+    return [(f"{a} {b}", json.dumps([x, y])) for (a, x), (b, y) in zip(rows, rows[5:], strict=False)]
+
+
+CASES = {
+    "20 classes": (topics([f"comp.sys.ibm.hardware.{index}" for index in range(20)], 24), NETWORK),
+    "77 long names": (
+        topics(
+            [f"<i>balance</i>_not_updated_after_cheque_or_cash_deposit_{index}" for index in range(77)], 8
+        ),
+        LINEAR,
+    ),
+    "labels": (tagged(), LINEAR | {"data.target": "labels"}),
+    "number": (
+        [(text, 1000 * score) for text, score in zip(*scored(200), strict=True)],
+        LINEAR | {"data.target": "number"},
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def twins():
+    """Each figure as SVG, whose text a browser can measure, by the bytes of its file."""
+    found, save = {}, Figure.savefig
+
+    def save_twice(figure, buffer, **options):
+        save(figure, buffer, **options)
+        twin = buffer
+        if options["format"] != "svg":
+            save(figure, twin := io.BytesIO(), format="svg")
+        found[buffer.getvalue()] = twin.getvalue().decode()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Figure, "savefig", save_twice)
+        yield found
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, twins):
+    @cache
+    def trained(case):
+        rows, settings = CASES[case]
+        path = write_csv(tmp_path_factory.mktemp("private") / "tickets.csv", ["body", "queue"], rows)
+        chosen = {"data.name": "file", "data.path": str(path), "data.text": "body", "data.label": "queue"}
+        chosen |= {"split.test": 0.4, "train.seed": 7, "report.mistakes": 2, "tokenize.language": "en"}
+        with open_runner(resolve(chosen | settings)) as runner:
+            runner.run("evaluate")
+            work = runner.work
+            found = SimpleNamespace(
+                page=(work.data / "report.html").read_text(encoding="utf-8"),
+                matrix=(work.plots / "confusion_matrix.png").read_bytes(),
+                predictions=pq.read_table(work.table("predictions")).to_pydict(),
+                linear=pq.read_table(work.table("baselines"))["linear"].to_pylist(),
+                model_hash=content_hash(work.model),
+                made=read_json(work.model / "model.json")["provenance"],
+                folders=[str(path.parent), str(work.root)],
+            )
+            if case == "20 classes":
+                plan = read_json(work.plan("evaluate"))
+                work.plan("evaluate").write_text(json.dumps(plan | {"report": {"words": ["good"]}}))
+                evaluate.run(work)
+                found.with_good = (work.data / "report.html").read_text(encoding="utf-8")
+        return found
+
+    return trained
+
+
+def drawn(svg, width):
+    """A page that shows the figure so many pixels wide."""
+    style = f"body {{ margin: 0; }} svg {{ width: {width}px; height: auto; }}"
+    return f"<!doctype html><meta charset=utf-8><style>{style}</style><body>{svg[svg.index('<svg') :]}"
+
+
+def figures(page, twins):
+    """(alt, SVG, width in pixels) of each image, as the page now shows it."""
+    shown = page.evaluate("[...document.images].map(each => [each.alt, each.currentSrc, each.width])")
+    return [(alt, twins[base64.b64decode(source.partition(",")[2])], width) for alt, source, width in shown]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_page_and_every_figure_can_be_read_at_any_width(visit, run, twins, case):
+    shown = set()
+    for width in (PHONE, TABLET, DESK):
+        with visit(run(case).page, width) as page:
+            shown |= set(figures(page, twins))
+            if width == DESK:
+                assert faults_at_any_width(page) == []
+                assert page.locator("i, script").count() == 0
+    assert len({alt for alt, _, _ in shown}) >= (6 if case == "20 classes" else 2)
+    with visit("", DESK) as page:
+        for alt, svg, width in shown:
+            page.set_content(drawn(svg, width))
+            assert page.locator("text").count() > 5 and faults(page) == [], (alt, width)
+
+
+@pytest.mark.parametrize("case", list(CASES)[:2])
+def test_the_matrix_and_the_commonest_confusions_are_those_of_the_predictions(visit, run, twins, case):
+    truth, predicted = (run(case).predictions[name] for name in ("true_label", "label"))
+    pairs, sizes = Counter(zip(truth, predicted, strict=True)), Counter(truth)
+    with visit(run(case).page) as page:
+        cells = "rows => rows.map(row => [...row.children].map(cell => cell.innerText))"
+        rows = page.locator("#matrix tr + tr").evaluate_all(cells)
+        names = [row[0].partition(" ")[2] for row in rows]
+        assert len(set(names) & set(sizes)) == 20
+        assert ("These are the 20 classes, of 77" in page.locator("main").inner_text()) == (len(sizes) > 20)
+        for name, (_, *shares) in zip(names, rows, strict=True):
+            counts = [pairs[name, other] for other in names]
+            counts += [sizes[name] - sum(counts)] * (len(sizes) > 20)
+            expected = [100 * count / sizes[name] for count in counts]
+            assert [int(share or 0) for share in shares] == pytest.approx(expected, abs=0.51)
+        listed = page.locator("#confusions tr + tr").evaluate_all(cells)
+        assert all(count == f"{pairs[true, given]} of {sizes[true]}" for true, given, count in listed)
+        commonest = [count for (true, given), count in pairs.most_common() if true != given][:10]
+        assert [pairs[true, given] for true, given, _ in listed] == commonest != []
+    # The file in metrics/plots, at its own size.
+    svg = twins[run(case).matrix]
+    width = int(float(svg.partition('width="')[2].partition("pt")[0]) * 96 / 72)
+    with visit(drawn(svg, width), width + 1) as page:
+        written = "".join(page.locator("text").all_text_contents())
+        assert faults(page) == [] and all(written.count(name) >= 2 for name in names)
+
+
+def test_attention_is_drawn_for_the_models_own_words_and_says_which_classes(visit, run, twins):
+    with visit(run("20 classes").page) as page:
+        shown = [(alt, svg) for alt, svg, _ in figures(page, twins) if alt.startswith("attention")]
+    assert len(shown) == 2
+    for alt, svg in shown:
+        word = alt.split()[2].rstrip(",")
+        users = {label for text, label in CASES["20 classes"][0] if word in text}
+        captions = {line.partition(":")[0] for line in svg.split(">") if line.startswith("comp.sys")}
+        assert captions <= users and len(users) <= 2
+        assert f"It occurs in {len(captions)} of the 20 classes." in svg
+    with visit(run("20 classes").with_good) as page:
+        [(svg, width)] = [each[1:] for each in figures(page, twins) if each[0].startswith("attention")]
+    with visit(drawn(svg, width)) as page:
+        lines = page.locator("text").all_text_contents()
+        assert faults(page) == [] and sum(line.startswith("comp.sys") for line in lines) == 10
+        assert "It occurs in 20 of the 20 classes. These 10 use it most." in " ".join(lines)
+
+
+def test_a_figure_keeps_long_hostile_and_chinese_names_as_text(visit):
+    names = ["W" * 60, "<script>alert(1)</script> $5 & $6 \x1b", "退款申请" * 12]
+    svg = plots.attention_by_class("w" * 50, dict.fromkeys(names, np.array([0.2, 1.0])), svg=True).decode()
+    with visit(
+        f'<img src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">', DESK
+    ) as page:
+        assert page.evaluate("document.images[0].naturalWidth")
+    with visit(drawn(svg, PHONE - 16)) as page:
+        written = "".join("".join(page.locator("text").all_text_contents()).split())
+        assert faults(page) == [] and all("".join(name.strip("\x1b").split()) in written for name in names)
+
+
+def test_a_figure_holds_no_date_or_random_id():
+    first, second = (plots.attention_by_class("a", {"b": np.array([0.2])}, svg=True) for _ in range(2))
+    assert first == second and b"date" not in first
+
+
+def test_the_report_names_its_run_and_gives_the_p_value(visit, run):
+    found = run("20 classes")
+    with visit(found.page) as page:
+        named = facts(page.locator("#run"))
+        assert page.title() == "Report: han on tickets.csv" and named["Seed"] == "7"
+        assert (named["Text from"], named["Label from"]) == ("body", "queue")
+        assert named["Model's hash"] == found.model_hash[:12]
+        assert named["Training data's hash"] == found.made["data"]["sha256"][:12]
+        truth = np.array(found.predictions["true_label"])
+        own, linear = truth == found.predictions["label"], truth == found.linear
+        wins, losses = int((own & ~linear).sum()), int((linear & ~own).sum())
+        chance = binomtest(wins, wins + losses).pvalue
+        sentence = page.locator("#comparison").inner_text()
+        assert f"on {wins} of these documents, and worse on {losses}." in sentence
+        assert ("p < 0.001" if chance < 0.001 else f"p = {chance:.3f}") in sentence
+    assert not any(folder in found.page for folder in found.folders)
+
+
+def test_rounding_is_not_reported_as_a_difference(run):
+    assert "scores the same as the best linear model" in run("number").page
+
+
+def test_the_default_models_report_shows_scores_and_every_figure(visit, model_folder):
+    with visit((model_folder / "report.html").read_text(encoding="utf-8")) as page:
+        assert page.locator("#scores tr th:first-child").all_inner_texts() == [
+            "Model",
+            "strata",
+            "its network alone",
+            "best linear",
+            "NB-SVM",
+            "majority",
+        ]
+        members = page.locator("#leaderboard tr th:first-child").all_inner_texts()
+        assert sorted(members) == ["Member", "network", "ngrams", "stack"]
+        loaded = page.evaluate(
+            "[...document.images].filter(image => image.naturalWidth).map(image => image.alt.split(' ')[0])"
+        )
+        assert loaded == ["learning", "calibration", "precision", "attention", "attention", "map"]
+        assert sum(map(int, page.locator("#matrix td").all_inner_texts())) == 40
+        assert faults_at_any_width(page) == []
