@@ -236,9 +236,5 @@ class Target(ABC):
     def constant_answer(self, cells: Sequence[str]) -> str:
         """The best for these documents, from a model that reads nothing."""
 
-    @abstractmethod
-    def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
-        """The report's `confusion_matrix` and `calibration`, or what stands for them, as PNG."""
-
     def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
         return {}

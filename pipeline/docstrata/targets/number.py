@@ -169,15 +169,6 @@ class Number(Target):
     def constant_answer(self, cells: Sequence[str]) -> str:
         return repr(float(np.median(_values(cells))))
 
-    def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
-        from docstrata.targets.evaluation import plots  # matplotlib takes a second to import
-
-        values, low, high = (predictions[name].to_numpy() for name in ("value", "low", "high"))
-        return {
-            "confusion_matrix": plots.true_against_predicted(_values(cells), values, low, high),
-            "calibration": plots.coverage(values, self.mistakes(predictions, cells) == 0),
-        }
-
     def bounds(self, values: np.ndarray) -> np.ndarray:
         """[2, documents]: the ends of these predictions' intervals."""
         return np.clip(np.add.outer(self.margins or [0, 0], values), self.limits[0], self.limits[1])

@@ -185,14 +185,9 @@ class OneLabel(Target):
     def constant_answer(self, cells: Sequence[str]) -> str:
         return Counter(cells).most_common(1)[0][0]
 
-    def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
-        from docstrata.targets.evaluation import plots  # matplotlib takes a second to import
-
-        calibration = plots.calibration(self._reliability(predictions, cells))
-        return {"confusion_matrix": plots.confusion_matrix(scores), "calibration": calibration}
-
     def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
-        return {"calibration_error": self._reliability(predictions, cells).expected_error}
+        return {"calibration_error": self.reliability(predictions, cells).expected_error}
 
-    def _reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
+    def reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
+        """Compare the stated probabilities with how often they come true."""
         return Reliability.of(predictions["confidence"].to_numpy(), self.mistakes(predictions, cells) == 0)

@@ -58,7 +58,7 @@ class SeveralLabels(Target):
         return [min(_labels(cell), key=counts.__getitem__, default="no label") for cell in cells]
 
     def truth(self, parts: Parts, *names: str) -> np.ndarray:
-        return self._indicators(parts.labels(*names))
+        return self.indicators(parts.labels(*names))
 
     def outputs(self, truth: np.ndarray) -> Iterator[np.ndarray]:
         return iter(truth.T)
@@ -131,12 +131,12 @@ class SeveralLabels(Target):
 
     def certainty(self, predictions: pa.Table) -> np.ndarray:
         """Where no label is given, it is that of leaving out the likeliest."""
-        chances, given = self._chances(predictions), self._indicators(self.answered(predictions))
+        chances, given = self._chances(predictions), self.indicators(self.answered(predictions))
         return np.where(given.any(1), np.where(given, chances, 1).min(1), 1 - chances.max(1))
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
-        given = self._indicators(self.answered(predictions))
-        return Claims(self.certainty(predictions), (given & self._indicators(cells)).sum(1), given.sum(1))
+        given = self.indicators(self.answered(predictions))
+        return Claims(self.certainty(predictions), (given & self.indicators(cells)).sum(1), given.sum(1))
 
     def leads(self, logits: np.ndarray) -> np.ndarray:
         return np.abs(logits - logit(self.threshold)).min(1)
@@ -176,8 +176,8 @@ class SeveralLabels(Target):
 
     def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
         """The surest of a document's wrong decisions. A label that the model lacks has probability 0."""
-        truth, answers = self._indicators(cells), self.answered(predictions)
-        gaps = np.abs(self._chances(predictions) - truth) * (truth != self._indicators(answers))
+        truth, answers = self.indicators(cells), self.answered(predictions)
+        gaps = np.abs(self._chances(predictions) - truth) * (truth != self.indicators(answers))
         return np.where(truth.sum(1) < list(map(len, _sets(cells))), 1, gaps.max(1))
 
     def constant_answer(self, cells: Sequence[str]) -> str:
@@ -187,22 +187,13 @@ class SeveralLabels(Target):
         best = np.argmax(hits / (hits[-1] + len(cells) * np.arange(len(hits)) + 1e-9))
         return as_cell(label for label, _ in counts[:best])
 
-    def charts(self, predictions: pa.Table, cells: Sequence[str], scores: Any) -> dict[str, bytes]:
-        from docstrata.targets.evaluation import plots  # matplotlib takes a second to import
-
-        truth, given = self._indicators(cells), self._indicators(self.answered(predictions))
-        counts = [each.sum(0) for each in (truth & given, truth & ~given, ~truth & given)]
-        return {
-            "confusion_matrix": plots.outcomes_by_label(self.labels, *counts),
-            "calibration": plots.calibration(self._reliability(predictions, cells), "labels"),
-        }
-
     def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
-        return {"calibration_error": self._reliability(predictions, cells).expected_error}
+        return {"calibration_error": self.reliability(predictions, cells).expected_error}
 
-    def _reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
+    def reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
+        """Compare the stated probabilities with how often they come true."""
         counted = (chances := self._chances(predictions)) >= min(CLOSE_CALL, chances.max())
-        return Reliability.of(chances[counted], self._indicators(cells)[counted])
+        return Reliability.of(chances[counted], self.indicators(cells)[counted])
 
     def _chances(self, predictions: pa.Table) -> np.ndarray:
         return np.column_stack([predictions[f"p_{label}"].to_numpy() for label in self.labels])
@@ -210,7 +201,8 @@ class SeveralLabels(Target):
     def _given(self, logits: np.ndarray) -> list[list[str]]:
         return [[self.labels[index] for index in np.flatnonzero(row).tolist()] for row in self.decide(logits)]
 
-    def _indicators(self, cells: Sequence[str | None]) -> np.ndarray:
+    def indicators(self, cells: Sequence[str | None]) -> np.ndarray:
+        """Mark which of the model's labels each cell holds, as [documents, labels]."""
         index = {label: column for column, label in enumerate(self.labels)}
         indicators = np.zeros((len(cells), len(index)), bool)
         for row, cell in zip(indicators, cells, strict=True):

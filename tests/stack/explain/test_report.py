@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from scipy.stats import binomtest
 
 from docstrata.config.resolve import resolve
+from docstrata.stack.explain import plots
 from docstrata.steps import evaluate
 from docstrata.steps.workflow.runner import open_runner
 from docstrata.system.storage import content_hash, read_json
-from docstrata.targets.evaluation import plots
 from tests.corpora import QUICK, scored, write_csv
 from tests.stack.explain.legibility import DESK, PHONE, TABLET, facts, faults, faults_at_any_width
 

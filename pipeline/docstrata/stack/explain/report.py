@@ -17,14 +17,15 @@ from docstrata.members.network.layers.network import Network
 from docstrata.members.network.member import NetworkMember
 from docstrata.members.network.scoring import predict_outputs
 from docstrata.ragged.reference import ReferenceBackend
+from docstrata.stack.explain import plots
 from docstrata.stack.explain.attribution import can_explain, explanations, longest_explained
+from docstrata.stack.explain.charts import charts
 from docstrata.stack.explain.explanation import Explanation
 from docstrata.stack.explain.pages import report_page
 from docstrata.stack.explain.words import WordUses, attention_figures, mapped_words
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import content_hash, read_json, read_selected, write_bytes
-from docstrata.targets.evaluation import plots
 from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.confusion import Matrix, commonest_confusions
 from docstrata.targets.evaluation.scores import BaseScores, Scores
@@ -54,7 +55,7 @@ def write_report(
     history, target, truth = read_json(work.data / "history.json"), model.target, parts.labels(TEST)
     figures = {
         "learning_curve": plots.learning_curve(history["epochs"], history["best"]["epoch"], target.metric),
-        **target.charts(predictions, truth, scores[name]),
+        **charts(target, predictions, truth, scores[name]),
     }
     for title, image in figures.items():
         write_bytes(work.plots / f"{title}.png", image)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from docstrata.members.network.member import NetworkMember
+from docstrata.stack.explain import plots
 from docstrata.stack.stack import Stack
-from docstrata.targets.evaluation import plots
 from docstrata.text.vocabulary import UNKNOWN_INDEX
 
 HAN_WORDS = ("good", "bad")
