@@ -12,10 +12,10 @@ from docstrata.members.encoder.member import EncoderMember, stored_names
 from docstrata.members.encoder.pretrained import load_pretrained
 from docstrata.members.encoder.reading import GRAPH, Encoder, spelt_out
 from docstrata.members.encoder.sources import weights_folder
+from docstrata.members.encoder.tuning_limits import tuning_pieces
 from docstrata.members.encoder.tuning_loop import tune
 from docstrata.members.inputs.blocks import stratified_folds
 from docstrata.members.inputs.documents import read_encodings
-from docstrata.members.network.training.schedule import tuning_pieces
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import read_selected
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from docstrata.members.encoder.batched import summed_states
 from docstrata.members.encoder.export import LastStates
-from docstrata.members.network.training.schedule import TUNING_EPOCHS
+from docstrata.members.encoder.tuning_limits import TUNING_EPOCHS
 from docstrata.system.console import progress
 
 LEARNING_RATE, HEAD_LEARNING_RATE, WARMUP, BATCH_SIZE = 5e-5, 1e-3, 0.1, 16
