@@ -5,7 +5,7 @@ vars:
 
 stages:
   plan:
-    cmd: python -m stages.plan
+    cmd: python -m stages plan
     # It runs every time, to notice edits to the files that settings name.
     always_changed: true
     params: [data, split, tokenize, parse, vocab, embed, baseline, model, train, report]
@@ -13,7 +13,7 @@ stages:
       - data/plan
 
   download:
-    cmd: python -m stages.download
+    cmd: python -m stages download
     deps:
       - data/plan/download.json
       - ${lib}/steps/download.py
@@ -29,7 +29,7 @@ stages:
       - data/source.json
 
   fetch:
-    cmd: python -m stages.fetch
+    cmd: python -m stages fetch
     # It runs every time, so that an encoder whose download failed is tried again.
     always_changed: true
     deps:
@@ -40,7 +40,7 @@ stages:
       - data/fetched.json
 
   split:
-    cmd: python -m stages.split
+    cmd: python -m stages split
     deps:
       - data/plan/split.json
       - data/documents.parquet
@@ -63,7 +63,7 @@ stages:
       - data/split.parquet
 
   tokenize:
-    cmd: python -m stages.tokenize
+    cmd: python -m stages tokenize
     deps:
       - data/plan/tokenize.json
       - data/documents.parquet
@@ -81,7 +81,7 @@ stages:
       - data/splitter.json
 
   budget:
-    cmd: python -m stages.budget
+    cmd: python -m stages budget
     deps:
       - data/plan/budget.json
       - data/documents.parquet
@@ -111,7 +111,7 @@ stages:
       - data/budget
 
   encode:
-    cmd: python -m stages.encode
+    cmd: python -m stages encode
     deps:
       - data/budget/encode.json
       - data/documents.parquet
@@ -139,7 +139,7 @@ stages:
       - data/encodings.parquet
 
   vocab:
-    cmd: python -m stages.vocab
+    cmd: python -m stages vocab
     deps:
       - data/plan/vocab.json
       - data/budget/vocab.json
@@ -160,7 +160,7 @@ stages:
       - metrics/data.json: { cache: false }
 
   embed:
-    cmd: python -m stages.embed
+    cmd: python -m stages embed
     deps:
       - data/plan/embed.json
       - data/budget/embed.json
@@ -184,7 +184,7 @@ stages:
       - data/subwords.safetensors
 
   paragraphs:
-    cmd: python -m stages.paragraphs
+    cmd: python -m stages paragraphs
     deps:
       - data/plan/paragraphs.json
       - data/split.parquet
@@ -200,7 +200,7 @@ stages:
       - data/paragraphs.safetensors
 
   parse:
-    cmd: python -m stages.parse
+    cmd: python -m stages parse
     deps:
       - data/plan/parse.json
       - data/budget/parse.json
@@ -221,7 +221,7 @@ stages:
       - data/trees.parquet
 
   transform:
-    cmd: python -m stages.transform
+    cmd: python -m stages transform
     deps:
       - data/plan/transform.json
       - data/documents.parquet
@@ -250,7 +250,7 @@ stages:
       - data/transformer.safetensors
 
   ngrams:
-    cmd: python -m stages.ngrams
+    cmd: python -m stages ngrams
     deps:
       - data/plan/ngrams.json
       - data/budget/ngrams.json
@@ -276,7 +276,7 @@ stages:
       - data/ngram_scores.safetensors
 
   baseline:
-    cmd: python -m stages.baseline
+    cmd: python -m stages baseline
     deps:
       - data/plan/baseline.json
       - data/budget/baseline.json
@@ -303,7 +303,7 @@ stages:
       - data/baselines.parquet
 
   train:
-    cmd: python -m stages.train
+    cmd: python -m stages train
     deps:
       - data/plan/train.json
       - data/budget/train.json
@@ -362,7 +362,7 @@ stages:
       - data/history.json
 
   evaluate:
-    cmd: python -m stages.evaluate
+    cmd: python -m stages evaluate
     deps:
       - data/plan/evaluate.json
       - data/documents.parquet
@@ -420,7 +420,7 @@ stages:
       - metrics/test.json: { cache: false }
 
   report:
-    cmd: python -m stages.report
+    cmd: python -m stages report
     # A stage restored from the cache logs nothing, so this one always checks that MLflow has the run.
     always_changed: true
     deps:

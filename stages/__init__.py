@@ -1,4 +1,4 @@
-"""One module per DVC stage, run from the project's root as `python -m stages.NAME`."""
+"""DVC's stages, which run from the project's root as `python -m stages NAME`."""
 
 import sys
 from importlib.util import find_spec
@@ -10,3 +10,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 
 if not all(map(find_spec, ("pydantic", "torch"))):
     sys.exit(f"error: DVC ran {sys.executable}, which lacks docstrata's packages; activate their environment")
+
+# Before any other package, since this turns their telemetry off.
+import docstrata  # noqa: F401

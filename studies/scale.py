@@ -91,7 +91,7 @@ def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cos
     """The costs, and the network's own test accuracy, which shows whether it learned at all."""
     stages = ["plan", *steps_for("evaluate"), "report"]
     stages.insert(stages.index("budget"), "fetch")
-    commands = {stage: [sys.executable, "-m", f"stages.{stage}"] for stage in stages}
+    commands = {stage: [sys.executable, "-m", "stages", stage] for stage in stages}
     docstrata = str(Path(sys.executable).with_name("docstrata"))
     commands["predict"] = [docstrata, "predict", "data/model", CORPUS, "--out", "predictions.csv"]
     costs = {}
