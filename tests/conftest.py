@@ -11,6 +11,7 @@ from hypothesis import settings
 
 # Set before torch and MLflow load, and inherited by every command that a test starts.
 os.environ.update(OMP_NUM_THREADS="1", MLFLOW_DISABLE_TELEMETRY="true", DVC_NO_ANALYTICS="1")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 # Expected values are a CPU's. A test of the GPU names its device.
 os.environ["DOCSTRATA_DEVICE"] = "cpu"
 # Despite its name, the second keeps Ray to loopback on any system.

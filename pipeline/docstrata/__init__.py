@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from docstrata.api import first_release
 from docstrata.system.errors import UserError
+from docstrata.system.telemetry import turn_off_telemetry
 from docstrata.system.version import VERSION
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ __all__ = [
 ]
 __version__ = VERSION
 
+turn_off_telemetry()
 first_release.register_modules()
 
 # Imported on first use, since torch takes seconds.

@@ -72,7 +72,6 @@ def _apply(function: Callable[[pa.Table], pa.Table], shard: pa.Table) -> pa.Tabl
 
 
 def _connect() -> Any:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
     except ImportError:

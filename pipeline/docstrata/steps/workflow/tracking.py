@@ -98,7 +98,6 @@ def _follow_move(database: Path, artifacts: Path) -> None:
 
 
 def _configure() -> None:
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     # By default MLflow would try a dead server for minutes.
