@@ -25,6 +25,7 @@ class Workspace:
     root: Path
     home: Path  # where the user's relative paths start
     state: Path | None = None  # for the running step's finished shards and checkpoints
+    vector_cache: Path | None = None  # where training keeps the encoder's vectors for the next run
 
     def __post_init__(self) -> None:
         for folder in (self.data, self.plots):
@@ -45,6 +46,16 @@ class Workspace:
     @property
     def model(self) -> Path:
         return self.data / "model"
+
+    @property
+    def export(self) -> Path:
+        """The folder in which `fetch` leaves the encoder's int8 export."""
+        return self.data / "export"
+
+    @property
+    def mistakes(self) -> Path:
+        """The page that quotes the test documents which the model got wrong."""
+        return self.data / "mistakes.html"
 
     def table(self, name: str) -> Path:
         return self.data / f"{name}.parquet"

@@ -9,12 +9,8 @@ import numpy as np
 
 from docstrata.config.sections import EmbedSettings, ModelSettings, TrainSettings
 from docstrata.members.encoder.reading import Encoder
-from docstrata.members.network.training.schedule import (
-    TUNING_EPOCHS,
-    Schedule,
-    epoch_documents,
-    tuning_pieces,
-)
+from docstrata.members.encoder.tuning_limits import TUNING_EPOCHS, tuning_pieces
+from docstrata.members.network.training.schedule import Schedule, epoch_documents
 from docstrata.system.runtime import thread_count
 
 PROBE_SECONDS = 0.15  # what `_probe` takes on the reference machine
