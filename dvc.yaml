@@ -95,14 +95,7 @@ stages:
       - ${lib}/corpus/tables/limits.py
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
-      - ${lib}/members/encoder/export.py
-      - ${lib}/members/encoder/fused_attention.py
-      - ${lib}/members/encoder/hub.py
-      - ${lib}/members/encoder/pieces.py
-      - ${lib}/members/encoder/pretrained.py
-      - ${lib}/members/encoder/reading.py
-      - ${lib}/members/encoder/sources.py
-      - ${lib}/members/encoder/window_cache.py
+      - ${lib}/members/encoder
       - ${lib}/members/network/training/schedule.py
       - ${lib}/ragged/indices.py
       - ${lib}/steps/budgeting
