@@ -1,4 +1,4 @@
-"""Print the tables of docs/results.md on agreement with people: python -m studies.agreement"""
+"""Print the tables of README.md on agreement with people: python -m studies.agreement"""
 
 import logging
 from pathlib import Path

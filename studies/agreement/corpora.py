@@ -1,4 +1,4 @@
-"""Reviews with people's marks, and reviews to train on. docs/datasets.md gives their terms."""
+"""Reviews with people's marks, and reviews to train on. README.md gives their terms."""
 
 import gzip
 import json
@@ -80,6 +80,6 @@ def _find(name: str) -> Path:
     folder = os.environ.get("DOCSTRATA_DATA")
     if not folder or not (path := Path(folder) / name).is_file():
         raise UserError(
-            f"this study needs {name} in the folder DOCSTRATA_DATA; docs/datasets.md describes it"
+            f"this study needs {name} in the folder DOCSTRATA_DATA; studies/agreement/README.md describes it"
         )
     return path

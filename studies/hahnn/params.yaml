@@ -2,9 +2,9 @@
 # studies/declaration.py describes a cell's fields.
 cells:
   # IMDb's official split, which the paper does not report.
-  imdb-han: { dataset: imdb, model: han, table: [hahnn, imdb] }
-  imdb-hahnn-cnn: { dataset: imdb, model: hahnn-cnn, against: imdb-han, table: [hahnn, imdb] }
-  imdb-hahnn-tcn: { dataset: imdb, model: hahnn-tcn, against: imdb-han, table: [hahnn, imdb] }
+  imdb-han: { dataset: imdb, model: han }
+  imdb-hahnn-cnn: { dataset: imdb, model: hahnn-cnn, against: imdb-han }
+  imdb-hahnn-tcn: { dataset: imdb, model: hahnn-tcn, against: imdb-han }
   # Frozen, standardised vectors, which also read the unlabelled reviews, and a short, falling learning rate.
   imdb-han-frozen: { dataset: imdb, model: han, variant: frozen standardised vectors, vectors_from: strata/imdb, against: imdb-han,
     settings: &frozen { model.standardise_vectors: true, model.freeze_vectors: true, model.vector_dropout: 0, model.dropout: 0.2,

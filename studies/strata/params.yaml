@@ -1,25 +1,23 @@
 # Our own network and n-gram model, without the encoder. The suite study has the whole stack.
 # studies/declaration.py describes a cell's fields.
-# The gold-only parser (parser_fraction), settings of 0 for the warm-up and the noise's cap, and split.stable
-# are those that a result was recorded with.
 
 cells:
-  imdb: { dataset: imdb, model: strata, parser_fraction: 1.0,
-    settings: &cold { <<: &two { model.encoder: none, model.ngram_search: false }, train.warmup: 0, train.adversarial_cap: 0 } }
-  imdb-sample: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, seeds: 5, settings: *two }
+  imdb: { dataset: imdb, model: strata, settings: &two { model.encoder: none, model.ngram_search: false } }
+  imdb-sample: { dataset: imdb-sample, model: strata, seeds: 5, settings: *two }
   # The folds share vectors from IMDb's text. Those cover rare words too, so every word is kept.
-  movies: { dataset: movies, model: strata, parser_fraction: 1.0, folds: 10, settings: { <<: *cold, vocab.min_count: 1 }, vectors_from: imdb }
-  debates: { dataset: debates, model: strata, parser_fraction: 1.0, settings: *cold }
-  yelp-restaurants: { dataset: yelp-restaurants, model: strata, parser_fraction: 1.0, settings: { <<: *cold, split.stable: false } }
+  movies: { dataset: movies, model: strata, folds: 10, settings: { <<: *two, vocab.min_count: 1 }, vectors_from: imdb }
+  debates: { dataset: debates, model: strata, settings: *two }
+  yelp-restaurants: { dataset: yelp-restaurants, model: strata, settings: { <<: *two, split.stable: false } }
   movies-transformer: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2, against: movies,
-    settings: { <<: *cold, model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences } }
+    settings: { <<: *two, model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences } }
   movies-transformer-plain: { dataset: movies, model: strata, folds: 10, variant: frozen all-MiniLM-L6-v2 without adversarial training, against: movies,
-    settings: { <<: *cold, model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.adversarial: 0 } }
+    settings: { <<: *two, model.transformer: sentence-transformers/all-MiniLM-L6-v2, model.units: sentences, train.adversarial: 0 } }
 
   # One change at a time, with 1,600 reviews to train on and 2,400 to validate on.
   # For speed, they start from a narrower network without adversarial training.
+  # The gold-only parser (parser_fraction), the lack of a warm-up and split.stable are as the results were recorded.
   levers: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: the start, vectors_from: imdb,
-    settings: &small { <<: *cold, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0 } }
+    settings: &small { <<: *two, train.warmup: 0, train.adversarial_cap: 0, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0 } }
   adversarial: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: adversarial training, against: levers, vectors_from: imdb,
     settings: { <<: *small, train.adversarial: 1.25 } }
   no-skipping: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: every document in every epoch, against: levers, vectors_from: imdb,

@@ -17,6 +17,7 @@ from tests.corpora import QUICK, reviews, write_csv
 
 BASE = {"dataset": "file", "model": "han"}
 SETTINGS = QUICK | {"train.epochs": 1, "data.path": "$CORPORA/reviews.csv", "model.freeze_vectors": False}
+README = Path("studies/mine/README.md")
 PAGE = (
     "Before.\n<!-- table: mine -->\nstale\n<!-- end -->\nBetween.\n<!-- grid: mine --><!-- end -->\nAfter.\n"
 )
@@ -29,7 +30,7 @@ def declare(**cells):
 
 def summarise():
     summary.main()
-    return list(csv.DictReader(summary.TABLE.read_text().splitlines())), summary.PAGE.read_text()
+    return list(csv.DictReader(summary.TABLE.read_text().splitlines())), README.read_text()
 
 
 @pytest.fixture
@@ -40,7 +41,8 @@ def project(tmp_path, monkeypatch):
     write_csv(tmp_path / "reviews.csv", ["text", "label"], zip(*reviews(60), strict=True))
     for folder in ("studies/mine", "docs"):
         Path(folder).mkdir(parents=True)
-    summary.PAGE.write_text(PAGE)
+    README.write_text(PAGE)
+    summary.HEADLINES.write_text("<!-- grid: mine --><!-- end -->")
     return tmp_path
 
 
@@ -60,6 +62,7 @@ def test_cells_become_rows_and_tables(project, cli):
     stored = Path("studies/mine/results/b.json").read_text()
     assert str(project) not in stored + page + summary.TABLE.read_text()
     assert all(text in page for text in ("Before.\n", "\nBetween.\n", "\nAfter.\n", "[88.5]"))
+    assert summary.HEADLINES.read_text() in page
     assert page.count("not run") == 2 and "stale" not in page and summarise()[1] == page
 
     again = json.loads(cli(*shlex.split(os.path.expandvars(b["command"]))[1:], "--json").out)
@@ -67,7 +70,7 @@ def test_cells_become_rows_and_tables(project, cli):
     assert float(b["accuracy"]) == pytest.approx(100 * again["accuracy"], abs=0.005)
     compared = cli("compare", "studies/output/mine/b", "studies/output/mine/a").out
     assert f"| `han` | {compared.split('points: ')[1].rsplit(' (', 1)[0]} |" in page
-    summary.PAGE.write_text("<!-- pairs: mine --><!-- end -->")
+    README.write_text("<!-- pairs: mine --><!-- end -->")
     pairs = summarise()[1]
     assert compared.split("points: ")[1].rsplit(" (", 1)[0] in pairs and "not-written-yet" not in pairs
 
@@ -108,10 +111,10 @@ def test_a_cell_takes_the_vectors_of_another_without_training_it(project):
 )
 def test_a_mistake_is_named_and_spares_the_page(project, cells, page, message):
     declare(**cells)
-    summary.PAGE.write_text(page)
+    README.write_text(page)
     with pytest.raises(UserError, match=message):
         summary.main()
-    assert summary.PAGE.read_text() == page
+    assert README.read_text() == page
 
 
 def test_lending_vectors_needs_no_parser(project):
