@@ -45,6 +45,7 @@ def make_vectors(cell: Cell, cache: Path) -> list[Record]:
     with open_runner(plan_runs(chosen, cell.folds)[0], StepCache(cache)) as runner:
         runner.run("embed")
         with replacing(vectors_file(cell.name)) as scratch:
+            scratch.unlink()  # a link needs a free name
             link(runner.work.table("vectors"), scratch)
         return list(runner.records.values())
 

@@ -14,7 +14,7 @@ from tests.damage import little_room
 def test_parse_keeps_the_earlier_file(reviews_csv, cli, tmp_path):
     (out := tmp_path / "trees.jsonl").write_text("old")
     with little_room():
-        result = cli("parse", reviews_csv, "--out", out)
+        result = cli("parse", reviews_csv, "--out", out, "--force")
     assert result.status == 2 and f"no room to write {out}" in result.err
     assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(out, "old")]
 

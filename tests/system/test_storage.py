@@ -1,5 +1,6 @@
 """Damaged files, a full disk, and work that stops midway."""
 
+import os
 from itertools import islice
 
 import numpy as np
@@ -8,7 +9,14 @@ import pytest
 
 from docstrata.system.errors import UserError
 from docstrata.system.parallel import map_shards
-from docstrata.system.storage import read_shards, read_table, table_writer, write_bytes, write_table
+from docstrata.system.storage import (
+    read_shards,
+    read_table,
+    replacing,
+    table_writer,
+    write_bytes,
+    write_table,
+)
 from tests.damage import little_room
 
 TABLE = pa.table({"number": np.random.default_rng(0).random(3000)})
@@ -72,3 +80,21 @@ def test_a_link_is_written_through(tmp_path):
     (link := tmp_path / "link").symlink_to("file")
     write_bytes(link, b"new")
     assert link.is_symlink() and (tmp_path / "file").read_bytes() == b"new"
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o444, 0o666])
+def test_a_replaced_file_keeps_its_mode_and_is_private_while_it_is_written(mode, tmp_path):
+    path = tmp_path / "output"
+    path.write_text("old")
+    path.chmod(mode)
+    os.utime(path, (0, 0))
+    with replacing(path) as scratch:
+        scratch.write_text("new")
+        assert scratch.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == mode and path.stat().st_mtime > 0
+
+
+def test_a_new_file_has_the_usual_mode(tmp_path):
+    (tmp_path / "usual").touch()
+    write_table(tmp_path / "table.parquet", TABLE)
+    assert (tmp_path / "table.parquet").stat().st_mode == (tmp_path / "usual").stat().st_mode

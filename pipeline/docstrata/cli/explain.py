@@ -70,6 +70,7 @@ def explain(
         Option("--ids", metavar="LIST", help="Values of the --id column, or a folder's files, such as A,B."),
     ] = None,
     no_cascade: options.NoCascade = False,
+    force: options.Force = False,
 ) -> None:
     """Show which words, sentences and clauses decided each prediction."""
     if out is not None and out.suffix.lower() not in (".html", ".htm", ".json"):
@@ -85,12 +86,14 @@ def explain(
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import LabelUse, TableOptions
     from docstrata.stack.explain.terminal import printable
+    from docstrata.system.outputs import guarded_output, require_replaceable
 
+    require_replaceable(out, "explain", file, force)
     table = TableOptions(
         tuple(text or ()), None, identifier, split, sheet=sheet, encoding=encoding, lines=lines
     ).with_labels(label)
     labels: LabelUse = "required" if mistakes else "optional"
-    with open_model_and_file(folder, device, file, table, labels, out, not no_cascade) as (model, source):
+    with open_model_and_file(folder, device, file, table, labels, cascade=not no_cascade) as (model, source):
         documents = _documents(model, source, wanted, split)
         if names:
             place = f"{source.name}'s test rows" if split else source.name
@@ -122,7 +125,8 @@ def explain(
     if out is None:
         _print(explanations)
     else:
-        _write(explanations, out)
+        with guarded_output(out, "explain", file, force):
+            _write(explanations, out)
 
 
 def _print(explanations: list["Explanation"]) -> None:

@@ -56,6 +56,9 @@ OutTable = Annotated[
 NoCascade = Annotated[
     bool, Option("--no-cascade", help="Have every member read every document, which is slower.")
 ]
+Force = Annotated[
+    bool, Option("--force", help="Replace the output even if it was edited, or comes from elsewhere.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[
     str | None,

@@ -51,21 +51,33 @@ def parse(
     encoding: options.Encoding = None,
     lines: options.Lines = False,
     device: options.Device = None,
+    force: options.Force = False,
 ) -> None:
     """Find the discourse (RST) tree of each English document."""
     from docstrata.config.workspace import find_parser_weights
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.discourse.parser import Parser
     from docstrata.members.encoder.for_parser import with_encoder
+    from docstrata.system.outputs import require_replaceable
     from docstrata.system.runtime import choose_device
 
-    options.protect_input(file, out)
+    for output in _earlier_outputs(out, output_format):
+        require_replaceable(output, "parse", file, force)
     table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
     with open_documents(file, table_options, labels="ignored") as documents:
         path = find_parser_weights(None if weights is None else str(weights), Path())
         parser = Parser.load(with_encoder(path), chosen := choose_device(device))
         batches = _with_tokens(documents.batches(), on_gpu=chosen.type != "cpu")
-        _write(_render(batches, parser, output_format), output_format, out)
+        _write(_render(batches, parser, output_format), output_format, out, file, force)
+
+
+def _earlier_outputs(out: Path | None, output_format: Format) -> list[Path]:
+    """List the files that this run may replace."""
+    if out is None:
+        return []
+    if out.is_dir():
+        return [path for path in out.glob(f"*.{output_format}") if path.stem.isdecimal()]
+    return [out]
 
 
 def _with_tokens(batches: Iterator["pa.Table"], on_gpu: bool) -> Iterator[tuple["pa.Table", "pa.Table"]]:
@@ -112,7 +124,10 @@ def _warn_unless_english(texts: list[str]) -> bool:
     return True
 
 
-def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Path | None) -> None:
+def _write(
+    results: Iterator[tuple[int, bytes]], output_format: Format, out: Path | None, source: Path, force: bool
+) -> None:
+    from docstrata.system.outputs import guarded_output
     from docstrata.system.storage import replacing, write_bytes
 
     first_two = list(islice(results, 2))
@@ -124,9 +139,11 @@ def _write(results: Iterator[tuple[int, bytes]], output_format: Format, out: Pat
     if out is not None and output_format is not Format.JSON and (needs_folder or out.is_dir()):
         out.mkdir(parents=True, exist_ok=True)
         for row, content in results:
-            write_bytes(out / f"{row}.{output_format}", content)
+            path = out / f"{row}.{output_format}"
+            with guarded_output(path, "parse", source, force):
+                write_bytes(path, content)
         return
-    with ExitStack() as stack:
+    with guarded_output(out, "parse", source, force), ExitStack() as stack:
         stream: IO[bytes] = sys.stdout.buffer
         if out is not None:
             stream = stack.enter_context(stack.enter_context(replacing(out)).open("wb"))

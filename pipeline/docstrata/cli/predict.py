@@ -31,12 +31,14 @@ def predict(
     device: options.Device = None,
     precision: options.Precision = None,
     no_cascade: options.NoCascade = False,
+    force: options.Force = False,
 ) -> None:
     """Predict each document's label or labels with their probabilities, or its number with an interval."""
     from docstrata.api.bulk import predict_stream
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
+    from docstrata.system.outputs import guarded_output
 
     labels = [label] if isinstance(label, str) else label or []
     copied = tuple(dict.fromkeys([*filter(None, [identifier]), *(keep or ()), *labels]))
@@ -45,7 +47,11 @@ def predict(
     ).with_labels(label)
     notes, accepted = Counter[str](), 0
     with (
-        open_model_and_file(folder, device, file, table, "ignored", out, not no_cascade) as (model, source),
+        guarded_output(out, "predict", file, force),
+        open_model_and_file(folder, device, file, table, "ignored", cascade=not no_cascade) as (
+            model,
+            source,
+        ),
         open_writer(out) as writer,
         progress("documents", None) as advance,
     ):

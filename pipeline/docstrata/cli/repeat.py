@@ -46,6 +46,7 @@ def repeat(
     device: options.Device = None,
     time: options.Time = None,
     target: options.Target = None,
+    force: options.Force = False,
 ) -> None:
     """Cross-validate a model, or train it with several seeds. A stopped run goes on where it was."""
     chosen = options.chosen_settings(
@@ -69,9 +70,14 @@ def repeat(
         os.environ["DOCSTRATA_DEVICE"] = device
 
     from docstrata.steps.workflow import repetition
+    from docstrata.system.outputs import guarded_output
 
     cache = cache or repetition.default_cache()
-    summary = repetition.repeat(repetition.plan_runs(chosen, folds, seeds), out, cache, validation)
+    with (
+        guarded_output(out / repetition.SUMMARY, "repeat", file, force),
+        guarded_output(out / repetition.PREDICTIONS, "repeat", file, force),
+    ):
+        summary = repetition.repeat(repetition.plan_runs(chosen, folds, seeds), out, cache, validation)
     print(json.dumps(summary, indent=2) if as_json else _describe(summary))
     log.info("The results are in %s.", out)
     log.info("%s holds the documents and every trained model, for later runs. You can delete it.", cache)

@@ -25,6 +25,7 @@ def suggest(
     encoding: options.Encoding = None,
     lines: options.Lines = False,
     device: options.Device = None,
+    force: options.Force = False,
 ) -> None:
     """Choose unlabelled rows of which the model is unsure, and which differ from each other."""
     import numpy as np
@@ -34,11 +35,13 @@ def suggest(
     from docstrata.corpus.screening import text_key
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
+    from docstrata.system.outputs import guarded_output
     from docstrata.system.storage import count_rows, read_selected, read_shards, scratch_folder, table_writer
 
     table = TableOptions(tuple(text or ()), id=identifier, sheet=sheet, encoding=encoding, lines=lines)
     with (
-        open_model_and_file(folder, device, file, table.with_labels(label), "optional", out) as (
+        guarded_output(out, "suggest", file, force),
+        open_model_and_file(folder, device, file, table.with_labels(label), "optional") as (
             model,
             source,
         ),

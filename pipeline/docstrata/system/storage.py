@@ -5,9 +5,10 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ import pyarrow.parquet as pq
 from docstrata.system.errors import UserError
 
 SHARD_ROWS = 500
+_PRIVATE = 0o600
 _PARQUET: dict[str, Any] = {"compression": "zstd", "write_page_checksum": True}
 
 
@@ -32,7 +34,7 @@ def needing_room(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which takes `path`'s place if the block succeeds."""
+    """Yield a scratch path, which takes `path`'s place and its permissions if the block succeeds."""
     if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
         with needing_room(path):
             yield path
@@ -42,10 +44,38 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         with needing_room(path):
+            scratch.unlink(missing_ok=True)
+            scratch.touch(exist_ok=False)
+            usual_mode = stat.S_IMODE(scratch.stat().st_mode)
+            _set_mode(scratch, _PRIVATE)
             yield scratch
+            if target.exists():
+                copy_permissions(target, scratch)
+            else:
+                _set_mode(scratch, usual_mode)
             scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def copy_permissions(old: Path, new: Path) -> None:
+    """Give `new` the owner, group, mode and access list of `old`, so that it gains no reader."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    with suppress(OSError):
+        shutil.copystat(old, new)  # for the access list
+        new.touch()
+    with suppress(OSError, AttributeError):  # Windows has no owners, and only root may give a file away
+        os.chown(new, -1, status.st_gid)
+        os.chown(new, status.st_uid, -1)
+    if new.stat().st_gid != status.st_gid:
+        mode &= ~stat.S_IRWXG
+    _set_mode(new, mode)
+
+
+def _set_mode(path: Path, mode: int) -> None:
+    with suppress(OSError):  # some file systems, such as FAT, have no modes
+        path.chmod(mode)
 
 
 @contextmanager
