@@ -15,9 +15,10 @@ from tests.corpora import write_csv
 from tests.extras import skip_without_gensim
 from tests.release.cases import NEW_TEXTS, STORED, seeded_losses, three_classes
 
-LOSSES, ESTIMATORS, LOGGED = (
-    json.loads((STORED / f"{name}.json").read_bytes()) for name in ("losses", "estimators", "logged")
-)
+LOSSES = json.loads((STORED / "losses.json").read_bytes())
+ESTIMATORS = json.loads((STORED / "estimators.json").read_bytes())
+PARTS = json.loads((STORED / "parts.json").read_bytes())
+LOGGED = json.loads((STORED / "logged.json").read_bytes())
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +56,18 @@ def test_a_pickled_estimator_predicts_explains_saves_and_clones(name, tmp_path):
     for again in (docstrata.load(tmp_path / "model"), pickle.loads(pickle.dumps(estimator))):
         assert list(again.predict(NEW_TEXTS)) == recorded["labels"]
     assert clone(estimator).get_params() == estimator.get_params()
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_a_pickle_with_a_rarer_part_opens_whole(name, tmp_path):
+    if name.startswith("paragraph"):
+        skip_without_gensim()
+    with tarfile.open(STORED / "parts.tar.xz") as archive:
+        estimator = pickle.load(archive.extractfile(f"{name}.pickle"))
+    estimator.classifier_.save(tmp_path / "model")
+    for model in (estimator, docstrata.load(tmp_path / "model"), pickle.loads(pickle.dumps(estimator))):
+        found = model.predict_proba(PARTS[name]["texts"])
+        np.testing.assert_allclose(found, PARTS[name]["probabilities"], atol=1e-5)
 
 
 def test_a_logged_model_answers_with_todays_library(tmp_path):
