@@ -7,7 +7,7 @@ import pytest
 
 from docstrata.config.resolve import resolve
 from docstrata.config.workspace import Workspace
-from docstrata.corpus import datasets
+from docstrata.corpus.datasets import small
 from docstrata.steps import download, plan, split
 from docstrata.system.errors import UserError
 
@@ -37,22 +37,22 @@ def test_the_default_data_needs_no_download(tmp_path):
 
 
 def test_imdb_names_each_reviews_film(archives):
-    needs(archives, datasets.IMDB)
-    table = datasets.read_imdb().select(["label", "part", "group"]).to_pylist()
+    needs(archives, small.IMDB)
+    table = small.read_imdb().select(["label", "part", "group"]).to_pylist()
     assert set(Counter((row["part"], row["label"]) for row in table if row["label"]).values()) == {12_500}
     train, test = ({row["group"] for row in table if row["part"] == part} for part in ("train", "test"))
     assert len(train) > 3000 and len(train & test) == 1
 
 
 def test_movies_has_its_own_folds(archives, tmp_path):
-    needs(archives, datasets.MOVIES)
+    needs(archives, small.MOVIES)
     documents = prepared(tmp_path, {"data.name": "movies", "split.fold": 3})
     tested = [name for name, part in zip(documents["id"], documents["part"], strict=True) if part == "test"]
     assert Counter(name[:7] for name in tested) == {"neg/cv3": 100, "pos/cv3": 100}
 
 
 def test_debates_has_a_document_per_speaker_and_bill(archives, tmp_path):
-    needs(archives, datasets.DEBATES)
+    needs(archives, small.DEBATES)
     assert Counter(prepared(tmp_path, {"data.name": "debates"})["part"]) == {
         "train": 1175,
         "validation": 113,
@@ -62,11 +62,11 @@ def test_debates_has_a_document_per_speaker_and_bill(archives, tmp_path):
 
 def test_a_local_archive_is_checked_by_its_content(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCSTRATA_DATA", str(tmp_path))
-    path = tmp_path / datasets.MOVIES.filename
+    path = tmp_path / small.MOVIES.filename
     with tarfile.open(path, "w:gz") as archive:
         archive.addfile(tarfile.TarInfo("txt_sentoken/pos/cv000_1.txt"), io.BytesIO())
     with pytest.raises(UserError, match="holds"):
-        datasets.read_movies()
+        small.read_movies()
     path.write_bytes(path.read_bytes()[:40])
     with pytest.raises(UserError, match="damaged"):
-        datasets.read_movies()
+        small.read_movies()

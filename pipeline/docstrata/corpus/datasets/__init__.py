@@ -1,4 +1,4 @@
-"""The named data sets, each read from its publisher's layout into rows of DOCUMENTS.
+"""Read the named data sets from their publishers' layouts into rows of DOCUMENTS.
 
 docs/datasets.md gives their sources and rules.
 """
@@ -11,33 +11,12 @@ import pyarrow as pa
 from docstrata.corpus.datasets import tang, zhang
 from docstrata.corpus.datasets.copies import Copy
 from docstrata.corpus.datasets.media_frames import read_media_frames
-from docstrata.corpus.datasets.small import (
-    DEBATES,
-    IMDB,
-    MOVIES,
-    WHEEL_FILE,
-    WHEEL_SHA256,
-    read_debates,
-    read_imdb,
-    read_imdb_sample,
-    read_movies,
-)
+from docstrata.corpus.datasets.small import read_debates, read_imdb, read_imdb_sample, read_movies
 from docstrata.corpus.datasets.yelp_open import read_yelp_open
 
-__all__ = [
-    "DEBATES",
-    "IMDB",
-    "MOVIES",
-    "READERS",
-    "STREAMS",
-    "WHEEL_FILE",
-    "WHEEL_SHA256",
-    "read_debates",
-    "read_imdb",
-    "read_imdb_sample",
-    "read_movies",
-]
+__all__ = ["READERS", "STREAMS", "read_imdb"]
 
+# These find their own files, and give the whole data set as one table.
 READERS: dict[str, Callable[[], pa.Table]] = {
     "imdb-sample": read_imdb_sample,
     "imdb": read_imdb,

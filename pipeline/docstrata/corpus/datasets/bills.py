@@ -1,4 +1,4 @@
-"""The Congressional Bills Corpus (Yano, Smith and Wilkerson, 2012), which comes as the user's own table."""
+"""Check the Congressional Bills Corpus (Yano, Smith and Wilkerson, 2012), which is read as any table is."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -16,11 +16,13 @@ log = logging.getLogger(__name__)
 
 
 def checked_bills(tables: Iterable[pa.Table], path: Path) -> Iterator[pa.Table]:
-    """The same tables, with a warning where they depart from the paper's protocol."""
-    found, has_test = 0, False
+    """Pass the tables on unchanged, and warn where they depart from the paper's protocol."""
+    found = 0
+    has_test = False
     for table in tables:
         found += len(table)
-        has_test = has_test or TEST in table["part"].to_pylist()
+        if TEST in table["part"].to_pylist():
+            has_test = True
         yield table
     compare_count("bills", found, PUBLISHED_BILLS)
     if not has_test:

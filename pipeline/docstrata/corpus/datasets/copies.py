@@ -2,14 +2,16 @@
 
 import os
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TEST, TRAIN, VALIDATION
 
-# The files that were found, by what each holds: a part, CLASSES or WHOLE.
+# The files that were found, by their role: a part's name, CLASSES or WHOLE.
 Copy = dict[str, Path]
-WHOLE, CLASSES = "whole", "classes"
+WHOLE = "whole"
+CLASSES = "classes"
 
 ZHANG_FOLDERS = {
     "yelp-full": "yelp_review_full_csv",
@@ -23,26 +25,27 @@ _TABLE_SUFFIXES = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
 
 @dataclass(frozen=True)
 class _Layout:
-    names: dict[str, list[str]]  # what a file holds -> what it may be called
+    names: dict[str, list[str]]  # what the file of each role may be called, with the usual name first
     by_hand: str | None  # what to get, where there is no download
 
 
-def _zhang(folder: str) -> _Layout:
+def _zhang_layout(folder: str) -> _Layout:
     unpacked = {role: [f"{folder}/{file}"] for role, file in ZHANG_FILES.items()}
-    return _Layout({WHOLE: [f"{folder}.tgz"], **unpacked}, None)
+    return _Layout({WHOLE: [f"{folder}.tgz"], **unpacked}, by_hand=None)
 
 
-def _tang(*stems: str) -> _Layout:
-    names = {part: [f"{stem}-{word}.txt.ss" for stem in stems] for part, word in _TANG_PARTS.items()}
-    train, validation, test = (spellings[0] for spellings in names.values())
-    by_hand = f"get {train}, {validation} and {test} from the authors (Tang, Qin and Liu, EMNLP 2015)"
-    return _Layout(names, by_hand)
+def _tang_layout(*stems: str) -> _Layout:
+    names = {}
+    for part, suffix in _TANG_PARTS.items():
+        names[part] = [f"{stem}-{suffix}.txt.ss" for stem in stems]
+    files = f"{names[TRAIN][0]}, {names[VALIDATION][0]} and {names[TEST][0]}"
+    return _Layout(names, f"get {files} from the authors (Tang, Qin and Liu, EMNLP 2015)")
 
 
 LAYOUTS = {
-    **{name: _zhang(folder) for name, folder in ZHANG_FOLDERS.items()},
-    **{name: _tang(name) for name in ("yelp-2013", "yelp-2014", "yelp-2015")},
-    "imdb-10": _tang("imdb-10", "imdb"),
+    **{name: _zhang_layout(folder) for name, folder in ZHANG_FOLDERS.items()},
+    **{name: _tang_layout(name) for name in ("yelp-2013", "yelp-2014", "yelp-2015")},
+    "imdb-10": _tang_layout("imdb-10", "imdb"),
     "yelp-2018": _Layout(
         {WHOLE: ["yelp_academic_dataset_review.json"]},
         "accept Yelp's terms at https://www.yelp.com/dataset and unpack yelp_academic_dataset_review.json",
@@ -61,40 +64,56 @@ LAYOUTS = {
 
 
 def find_copy(name: str, path: Path | None = None) -> Copy:
-    """The files at `path`, else in DOCSTRATA_DATA. There are none if the data set is to be downloaded."""
+    """Find the files at `path`, or else in DOCSTRATA_DATA. An empty copy means that a download is needed."""
     layout = LAYOUTS[name]
-    folder = path or os.environ.get("DOCSTRATA_DATA")
     if path is not None and path.is_file():
         if WHOLE not in layout.names:
             raise UserError(f"{name} is several files; set data.path to their folder, not to {path.name}")
         return {WHOLE: path}
-    copy = _search(Path(folder), layout, named=path is not None) if folder else {}
-    if WHOLE in copy:
-        return {WHOLE: copy[WHOLE]}
-    if TRAIN in copy:
-        return copy
+
+    folder = path or os.environ.get("DOCSTRATA_DATA")
+    if folder:
+        copy = _search(Path(folder), layout, is_named=path is not None)
+        if WHOLE in copy:
+            return {WHOLE: copy[WHOLE]}
+        if TRAIN in copy:
+            return copy
     if layout.by_hand is None and path is None:
         return {}
-    wanted = " or ".join(layout.names[role][0] for role in (WHOLE, TRAIN) if role in layout.names)
-    if layout.by_hand is None:
-        raise UserError(f"{path} holds no {wanted}; correct data.path, or set it to null to download {name}")
-    cause = f"{folder} holds no {wanted}" if folder else "DOCSTRATA_DATA is not set"
-    place = "in that folder" if folder else "in a folder, and set DOCSTRATA_DATA to it"
-    raise UserError(
-        f"{name} must be fetched by hand, and {cause}; {layout.by_hand}, then put the data {place}"
-    )
+    raise _not_found(name, layout, folder)
 
 
-def _search(folder: Path, layout: _Layout, named: bool) -> Copy:
-    """Look in the folder, then one level down, where unpacking an archive leaves its files."""
+def _search(folder: Path, layout: _Layout, is_named: bool) -> Copy:
     copy = {}
     for role, names in layout.names.items():
         # A bare train.csv could be any data set's, unless the user named its folder.
-        names = [*names, *(Path(name).name for name in names if named)]
-        patterns = (
-            f"{level}{name}{packed}" for level in ("", "*/") for name in names for packed in ("", ".gz")
-        )
-        files = (file for pattern in patterns for file in sorted(folder.glob(pattern)) if file.is_file())
-        if file := next(files, None):
+        if is_named:
+            names = names + [Path(name).name for name in names]
+        file = _first_file(folder, names)
+        if file is not None:
             copy[role] = file
     return copy
+
+
+def _first_file(folder: Path, names: list[str]) -> Path | None:
+    """Look in the folder, and then one level down, where unpacking an archive leaves its files."""
+    for level, name, suffix in product(("", "*/"), names, ("", ".gz")):
+        for file in sorted(folder.glob(f"{level}{name}{suffix}")):
+            if file.is_file():
+                return file
+    return None
+
+
+def _not_found(name: str, layout: _Layout, folder: Path | str | None) -> UserError:
+    wanted = " or ".join(layout.names[role][0] for role in (WHOLE, TRAIN) if role in layout.names)
+    if layout.by_hand is None:
+        return UserError(
+            f"{folder} holds no {wanted}; correct data.path, or set it to null to download {name}"
+        )
+    if folder:
+        cause = f"{folder} holds no {wanted}"
+        remedy = "put the data in that folder"
+    else:
+        cause = "DOCSTRATA_DATA is not set"
+        remedy = "put the data in a folder, and set DOCSTRATA_DATA to it"
+    return UserError(f"{name} must be fetched by hand, and {cause}; {layout.by_hand}, then {remedy}")

@@ -1,4 +1,4 @@
-"""The Media Frames Corpus's articles on immigration (Card et al., 2015), labelled by primary frame."""
+"""Read the Media Frames Corpus's articles on immigration (Card et al., 2015)."""
 
 import json
 import logging
@@ -45,12 +45,13 @@ log = logging.getLogger(__name__)
 
 
 def read_media_frames(copy: Copy) -> Iterator[pa.Table]:
+    """Label each relevant article with its primary frame, or leave it unlabelled if the annotators tie."""
     path = copy[WHOLE]
     rows: list[Row] = []
     n_irrelevant = 0
     for name, article in sorted(_load(path).items()):
         try:
-            frame = _IRRELEVANT if article.get("irrelevant") else _primary_frame(article)
+            frame = _primary_frame(article)
             if frame == _IRRELEVANT:
                 n_irrelevant += 1
                 continue
@@ -60,6 +61,7 @@ def read_media_frames(copy: Copy) -> Iterator[pa.Table]:
                 f"{path}: the article {name!r} lacks its text or annotations.framing; build the file again"
             ) from None
         rows.append({"id": name, "text": text, "label": frame})
+
     n_unlabelled = sum(row["label"] is None for row in rows)
     if n_irrelevant:
         log.warning("mfc: articles left out as irrelevant: %d", n_irrelevant)
@@ -83,11 +85,16 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _primary_frame(article: dict[str, Any]) -> str | None:
-    """The frame that most annotators chose, or None for a tie."""
-    votes = Counter(
-        _PRIMARY[code]
-        for spans in article["annotations"]["framing"].values()
-        for code in {str(span["code"]) for span in spans} & _PRIMARY.keys()
-    )
-    leaders = [frame for frame, count in votes.items() if count == max(votes.values())]
-    return leaders[0] if len(leaders) == 1 else None
+    """Return the frame that most annotators chose, or None for a tie."""
+    if article.get("irrelevant"):
+        return _IRRELEVANT
+    votes: Counter[str] = Counter()
+    for spans in article["annotations"]["framing"].values():
+        # An annotator who marked a frame twice still has one vote for it.
+        codes = {str(span["code"]) for span in spans}
+        votes.update(_PRIMARY[code] for code in codes if code in _PRIMARY)
+    most_votes = max(votes.values(), default=0)
+    leaders = [frame for frame, count in votes.items() if count == most_votes]
+    if len(leaders) != 1:
+        return None
+    return leaders[0]

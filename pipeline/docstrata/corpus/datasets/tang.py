@@ -1,4 +1,4 @@
-"""Yelp 2013, 2014 and 2015 and the ten-class IMDb, as Tang, Qin and Liu (2015) released them."""
+"""Read Yelp 2013, 2014 and 2015 and the ten-class IMDb, as Tang, Qin and Liu (2015) released them."""
 
 import logging
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 
 class Release(NamedTuple):
+    """A release has these published sizes, against which a copy is checked."""
+
     n_classes: int
     n_documents: int
 
@@ -28,7 +30,9 @@ RELEASES = {
 
 
 def read_tang(name: str, copy: Copy) -> Iterator[pa.Table]:
-    release, found = RELEASES[name], 0
+    """Yield the reviews of the training, validation and test files, in that order."""
+    release = RELEASES[name]
+    found = 0
     for part in (TRAIN, VALIDATION, TEST):
         if part not in copy:
             log.warning("%s has no %s file, so that part is drawn from the training file", name, part)
@@ -40,7 +44,7 @@ def read_tang(name: str, copy: Copy) -> Iterator[pa.Table]:
 
 
 def _rows(path: Path, part: str, n_classes: int) -> Iterator[Row]:
-    labels = {str(number + 1) for number in range(n_classes)}
+    labels = {str(rating) for rating in range(1, n_classes + 1)}
     for number, line in enumerate(file_lines(path), 1):
         if line.isspace():
             continue
@@ -48,5 +52,7 @@ def _rows(path: Path, part: str, n_classes: int) -> Iterator[Row]:
         if len(fields) < 4 or fields[2].strip() not in labels:
             shape = f"user, product, a rating from 1 to {n_classes} and text, with two tabs between them"
             raise bad_line(path, number, f"is not {shape}")
-        text = "\n".join(filter(None, map(str.strip, fields[3].split("<sssss>"))))
-        yield {"id": f"{part}/{number}", "text": text, "label": fields[2].strip(), "part": part}
+        _user, _product, rating, review = fields
+        sentences = [sentence.strip() for sentence in review.split("<sssss>")]
+        text = "\n".join(sentence for sentence in sentences if sentence)
+        yield {"id": f"{part}/{number}", "text": text, "label": rating.strip(), "part": part}

@@ -1,4 +1,4 @@
-"""The reviews of Yelp's open data set, from which Abreu et al. (2019) took 500,000."""
+"""Read the reviews of Yelp's open data set, from which Abreu et al. (2019) took 500,000."""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ PUBLISHED_REVIEWS = 5_000_000
 
 
 def read_yelp_open(copy: Copy) -> Iterator[pa.Table]:
+    """Yield every review in the file, with its stars as its label."""
     found = 0
     for batch in batches(_rows(copy[WHOLE])):
         found += len(batch)

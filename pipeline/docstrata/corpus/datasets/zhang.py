@@ -1,4 +1,4 @@
-"""Yelp Full, Yahoo Answers and Amazon Full, as Zhang, Zhao and LeCun (2015) released them."""
+"""Read Yelp Full, Yahoo Answers and Amazon Full, as Zhang, Zhao and LeCun (2015) released them."""
 
 import csv
 import json
@@ -29,19 +29,20 @@ def _unescape_json(text: str) -> str:
 
 
 def _unescape_newlines(text: str) -> str:
-    """Any other backslash is the writer's own."""
+    """Decode only line breaks, since any other backslash is the writer's own."""
     return text.replace("\\n", "\n")
 
 
 @dataclass(frozen=True)
 class Release:
+    """A release has this published layout and these sizes, against which a copy is checked."""
+
     n_classes: int
     n_texts: int  # the columns after the label
-    counts: dict[str, int]
+    counts: dict[str, int]  # the documents in each part
+    sha256: str
     unescape: Callable[[str], str] = _unescape_newlines
-    names_classes: bool = False
-    sha256: str | None = None
-    md5: str | None = None
+    has_class_names: bool = False  # in classes.txt
 
 
 RELEASES = {
@@ -56,7 +57,7 @@ RELEASES = {
         n_classes=10,
         n_texts=3,
         counts={TRAIN: 1_400_000, TEST: 60_000},
-        names_classes=True,
+        has_class_names=True,
         sha256="2d4277855faf8b35259009425fa8f7fe1888b5644b47165508942d000f4c96ae",
     ),
     "amazon": Release(
@@ -69,14 +70,17 @@ RELEASES = {
 
 
 def read_zhang(name: str, copy: Copy) -> Iterator[pa.Table]:
-    release, filename = RELEASES[name], f"{ZHANG_FOLDERS[name]}.tgz"
-    copy = copy or {WHOLE: fetch(Archive(filename, f"{HOST}/{filename}", release.sha256, release.md5))}
+    """Yield the training rows and then the test rows. An empty `copy` is downloaded first."""
+    release = RELEASES[name]
+    filename = f"{ZHANG_FOLDERS[name]}.tgz"
+    if not copy:
+        copy = {WHOLE: fetch(Archive(filename, f"{HOST}/{filename}", release.sha256))}
     labels = _labels(name, copy)
     # One pass for each part, so that the order of rows does not depend on how the archive was packed.
     for part, published in release.counts.items():
         found = 0
-        for place, lines in _files(name, copy, part):
-            for batch in batches(_rows(lines, place, part, release, labels)):
+        for source, lines in _files(name, copy, part):
+            for batch in batches(_rows(lines, source, part, release, labels)):
                 found += len(batch)
                 yield batch
         if part == TRAIN and not found:
@@ -88,41 +92,45 @@ def read_zhang(name: str, copy: Copy) -> Iterator[pa.Table]:
 
 
 def _files(name: str, copy: Copy, role: str) -> Iterator[tuple[str, Iterator[str]]]:
-    """The place and lines of the file, packed or not, if there is one."""
+    """Yield the name and the lines of the file that has this role, packed or not, if there is one."""
     if WHOLE not in copy:
         if role in copy:
             yield str(copy[role]), file_lines(copy[role])
         return
+    # The file is at the top of the archive, or in the release's folder at any depth.
     pattern = rf"(?:^(?:\./)?|(?:^|/){ZHANG_FOLDERS[name]}/){re.escape(ZHANG_FILES[role])}"
     for index, (match, stream) in enumerate(members(copy[WHOLE], pattern)):
-        if index:
+        if index > 0:
             raise UserError(f"{copy[WHOLE]} holds {ZHANG_FILES[role]} twice; pack it again with one")
-        place = f"{copy[WHOLE]}: {Path(match[0]).name}"
-        yield place, decoded_lines(stream, place)
+        source = f"{copy[WHOLE]}: {Path(match[0]).name}"
+        yield source, decoded_lines(stream, source)
 
 
 def _labels(name: str, copy: Copy) -> dict[str, str]:
-    """Each class's name, by its number in the file."""
+    """Map each class's number in the file to its label."""
     release = RELEASES[name]
-    names = numbers = [str(number + 1) for number in range(release.n_classes)]
-    if release.names_classes:
-        names = [line.strip() for _, lines in _files(name, copy, CLASSES) for line in lines if line.strip()]
-        if not len(names) == len(set(names)) == len(numbers):
-            log.warning("%s: no classes.txt names the %d classes, so they keep numbers", name, len(numbers))
-            names = numbers
-    return dict(zip(numbers, names, strict=True))
+    numbers = [str(number) for number in range(1, release.n_classes + 1)]
+    if release.has_class_names:
+        class_names: list[str] = []
+        for _, lines in _files(name, copy, CLASSES):
+            class_names.extend(line.strip() for line in lines if line.strip())
+        if len(class_names) == len(set(class_names)) == len(numbers):
+            return dict(zip(numbers, class_names, strict=True))
+        log.warning("%s: no classes.txt names the %d classes, so they keep numbers", name, len(numbers))
+    return {number: number for number in numbers}
 
 
 def _rows(
-    lines: Iterator[str], place: str, part: str, release: Release, labels: dict[str, str]
+    lines: Iterator[str], source: str, part: str, release: Release, labels: dict[str, str]
 ) -> Iterator[Row]:
     reader = csv.reader(lines, strict=True)
+    records = (record for record in reader if record)
     try:
-        for number, (label, *texts) in enumerate(filter(None, reader), 1):
+        for number, (label, *texts) in enumerate(records, 1):
             if label not in labels or len(texts) != release.n_texts:
                 shape = f"{release.n_texts + 1} columns that begin with a class from 1 to {len(labels)}"
-                raise bad_line(place, reader.line_num, f"is not {shape}")
-            text = "\n\n".join(release.unescape(text) for text in texts if text)
+                raise bad_line(source, reader.line_num, f"is not {shape}")
+            text = "\n\n".join(release.unescape(column) for column in texts if column)
             yield {"id": f"{part}/{number}", "text": text, "label": labels[label], "part": part}
     except csv.Error as error:
-        raise bad_line(place, reader.line_num, f"is not valid CSV ({error})") from None
+        raise bad_line(source, reader.line_num, f"is not valid CSV ({error})") from None
