@@ -52,6 +52,8 @@ def run(work: Workspace) -> None:
         )
     has_network = decided.get("model.network", model.network)
     write_json(work.decisions("vocab"), {} if has_network else {"model.network": False})
+    missing = read_json(work.fetched).get("missing_encoder")
+    write_json(work.decisions("evaluate"), {"fetch.missing_encoder": missing} if missing else {})
     limit = decided.get("model.encoder_pieces")
     write_json(work.decisions("encode"), {"export": export, "most_pieces": limit} if limit else {})
 

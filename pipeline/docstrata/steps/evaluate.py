@@ -1,6 +1,7 @@
 """Score the model on the test documents, beside the baselines, and write the plots and the report page."""
 
 import csv
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,16 @@ def run(work: Workspace, report: bool = True) -> None:
     model = read_model(work.model, device)
     name, target, mixture = model.description.model.name, model.target, model.mixture
     shards = read_documents(work, rows, model.vocabulary, model.description.model)
-    read = [(model.scores(shard), *model.logits_and_familiarities(shard)) for shard in shards]
+    missing_encoder = work.decided("evaluate").get("fetch.missing_encoder")
+    if missing_encoder:
+        name += " without its encoder"
+    read = []
+    early_exits = Counter({tuple(exit.members): 0 for exit in model.description.cascade})
+    for shard in shards:
+        read.append((model.scores(shard), *model.logits_and_familiarities(shard)))
+        for answer in model.answers(shard):
+            if len(answer.stack.members) < len(model.members):
+                early_exits[tuple(answer.stack.members)] += len(answer.rows)
     by_member, logits, familiarities = (
         np.concatenate(each, axis) for each, axis in zip(zip(*read, strict=True), (1, 0, 0), strict=True)
     )
@@ -70,6 +80,8 @@ def run(work: Workspace, report: bool = True) -> None:
     headline["baseline_p_value"] = compared.p_value
     if NETWORK_ALONE in scores:
         headline["network_weight"] = mixture.shares[0]
+    if missing_encoder:
+        headline["missing_encoder"] = 1
     write_json(work.metrics / "test.json", headline)
     write_json(work.metrics / "scores.json", scores_to_json(scores))
     if report:
@@ -77,7 +89,17 @@ def run(work: Workspace, report: bool = True) -> None:
 
         _write_curve(work, history, target.metric.key)
         columns = columns.append_column("note", pa.array(np.where(familiarities < 0, UNFAMILIAR, "")))
-        write_report(work, model, choose_backend(device), columns, scores, headline, comparison=compared)
+        write_report(
+            work,
+            model,
+            choose_backend(device),
+            columns,
+            scores,
+            headline,
+            early_exits,
+            missing_encoder,
+            compared,
+        )
 
 
 def _stored(ids: Any, truth: list[str], predicted: list[str], columns: pa.Table, target: str) -> pa.Table:

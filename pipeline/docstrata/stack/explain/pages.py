@@ -64,8 +64,12 @@ def explanation_page(explanations: Sequence[Reasons]) -> str:
     return _render("explanations.html", explanations)
 
 
-def report_page(mistakes: Sequence[Reasons], **content: Any) -> str:
-    return _render("report.html", mistakes, **content)
+def report_page(**content: Any) -> str:
+    return _render("report.html", [], **content)
+
+
+def mistakes_page(mistakes: Sequence[Reasons], **content: Any) -> str:
+    return _render("mistakes.html", mistakes, **content)
 
 
 def review_page(

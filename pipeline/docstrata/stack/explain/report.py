@@ -21,12 +21,12 @@ from docstrata.stack.explain import plots
 from docstrata.stack.explain.attribution import can_explain, explanations, longest_explained
 from docstrata.stack.explain.charts import charts
 from docstrata.stack.explain.explanation import Explanation
-from docstrata.stack.explain.pages import report_page
+from docstrata.stack.explain.pages import mistakes_page, report_page
+from docstrata.stack.explain.private_page import write_private_page
 from docstrata.stack.explain.words import WordUses, attention_figures, mapped_words
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import content_hash, read_json, read_selected, write_bytes
-from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.confusion import Matrix, commonest_confusions
 from docstrata.targets.evaluation.scores import BaseScores, Scores
 from docstrata.targets.evaluation.significance import Comparison
@@ -34,6 +34,11 @@ from docstrata.targets.evaluation.significance import Comparison
 # The figures of single words are drawn from at most this many test documents, taken evenly.
 DRAWN_DOCUMENTS = 5000
 HASH_CHARACTERS = 12
+# The report gives these counts of source.json.
+_COUNTED = {
+    "duplicates": "Duplicates, which repeat an earlier document's text",
+    "conflicting": "Texts that appear under more than one label",
+}
 
 
 def write_report(
@@ -43,7 +48,8 @@ def write_report(
     predictions: pa.Table,
     scores: Mapping[str, BaseScores],
     headline: dict[str, float],
-    reliability: Reliability | None = None,
+    early_exits: Mapping[tuple[str, ...], int],
+    missing_encoder: str | None,
     comparison: Comparison | None = None,
 ) -> None:
     """`predictions` has the columns of `predict`, from which the reliability follows.
@@ -51,7 +57,7 @@ def write_report(
     `comparison` is with the best linear model.
     """
     parts, settings = Parts(work), work.settings("evaluate", ReportSettings)
-    name, network = model.description.model.name, model.member(NetworkMember)
+    name, network = next(iter(scores)), model.member(NetworkMember)
     history, target, truth = read_json(work.data / "history.json"), model.target, parts.labels(TEST)
     figures = {
         "learning_curve": plots.learning_curve(history["epochs"], history["best"]["epoch"], target.metric),
@@ -82,8 +88,19 @@ def write_report(
     if target.has_probabilities and model.held_out and "note" in predictions.column_names:
         promises = model.promise.outcomes(claims := model.claims(predictions, truth))
         trade_off = plots.precision_against_coverage(claims, promises)
-    page = report_page(
+    source = read_json(work.data / "source.json")
+    mistakes = mistakes_page(
         _explain(work, model, worst) if can_explain(model) else [],
+        name=name,
+        run=_run(work, model),
+        problems=source["problems"],
+        has_classes=bool(own.by_label),
+        explains=can_explain(model),
+    )
+    write_private_page(work.mistakes, mistakes)
+    page = report_page(
+        early_exits=early_exits,
+        missing_encoder=missing_encoder,
         name=name,
         run=_run(work, model),
         comparison=comparison,
@@ -99,7 +116,7 @@ def write_report(
         promises=promises,
         trade_off=trade_off,
         parts=parts.counts(),
-        notes=_notes(read_json(work.data / "source.json"), history),
+        notes=_notes(source, history),
         attention=attention,
         word_map=mapped and plots.word_map(*mapped, svg=True),
         narrow_word_map=mapped and plots.word_map(*mapped, (plots.WIDTH, 7), svg=True),
@@ -171,4 +188,9 @@ def _explain(work: Workspace, model: Stack, gravity: np.ndarray) -> list[Explana
 def _notes(source: Any, history: Any) -> list[str]:
     skipped = source["skipped"] | {"holding only unknown words": history["unreadable"]}
     counts = [f"Skipped for {reason}: {count:,}." for reason, count in skipped.items() if count]
-    return source["problems"] + counts
+    for key, title in _COUNTED.items():
+        if source.get(key):
+            counts.append(f"{title}: {source[key]:,}.")
+    if source["problems"]:  # a warning may quote a cell
+        counts.append(f"Warnings about the data, listed on the page of mistakes: {len(source['problems'])}.")
+    return counts
