@@ -33,7 +33,10 @@ print(json.dumps(results))
 source = pathlib.Path(composers.__file__)
 source.write_text(source.read_text().replace("segment_max(units,", "segment_max(-units,"))
 linecache.clearcache()
-docstrata.load("composer")
+try:
+    docstrata.load("composer")
+except docstrata.UserError as error:
+    print("refused:", error, file=sys.stderr)
 """
 OWN = {
     "plain": {},
@@ -60,12 +63,12 @@ def project(tmp_path_factory):
     return folder, json.loads(done.stdout), done.stderr
 
 
-def test_a_composer_trains_and_a_later_change_to_it_is_noticed(project):
+def test_a_composer_trains_and_a_later_change_to_it_is_refused(project):
     folder, results, messages = project
     assert (folder / "composer/composer.txt").read_text().startswith("class MaxComposer")
     weights = {name: results[name]["why"]["units"][0]["weight"] for name in ("plain", "composer")}
     assert weights["plain"] is not None and weights["composer"] is None
-    assert messages.count("the composer 'max' has changed") == 1
+    assert messages.count("refused: the composer 'max' has changed") == 1
 
 
 def test_a_member_decides_and_explains(project):

@@ -1,19 +1,17 @@
 """Words, units and trees, read through the papers' layers."""
 
-import inspect
-import logging
 from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 import safetensors.torch
 
-from docstrata.config.sections import SHIPPED_COMPOSERS
 from docstrata.members.base import PARAGRAPHS, WEIGHTS, Fitted, Member, Setup, Task
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.inputs.encoding import EncodedDocuments
 from docstrata.members.inputs.extras import PIECES, SUBWORD_VECTORS, TRANSFORMED
 from docstrata.members.network.attribution import NetworkAttribution
+from docstrata.members.network.custom_composer import composer_source, has_changed
 from docstrata.members.network.extras import unknown_word_vectors, word_pieces
 from docstrata.members.network.layers.ensembles import ensemble_weights, load_ensemble
 from docstrata.members.network.layers.network import Network
@@ -29,8 +27,6 @@ COMPOSER = "composer.txt"  # the source of a project's own composer. It is compa
 # In words, shared among the networks. Gradients take about 15 kB a word, or 200 kB with a transformer.
 TOKEN_BUDGET, TRANSFORMER_TOKEN_BUDGET = 15_000, 1000
 LONGEST_EXPLAINED, TRANSFORMER_LONGEST_EXPLAINED = 100_000, 10_000
-
-log = logging.getLogger(__name__)
 
 
 class NetworkMember(Member):
@@ -48,7 +44,7 @@ class NetworkMember(Member):
         self.networks, self.vocabulary = networks, vocabulary
         self.subwords, self.paragraphs = subwords, paragraphs
         self.device, self.transformer = networks[0].vectors.device, networks[0].transformer
-        self.backend, self.composer_source = choose_backend(self.device), _own_composer(networks[0])
+        self.backend, self.composer_source = choose_backend(self.device), composer_source(networks[0])
         self.can_explain = networks[0].settings.units != "characters"
         heavy, shared = self.transformer is not None, len(networks)
         self.explained_at_once = (TRANSFORMER_TOKEN_BUDGET if heavy else TOKEN_BUDGET) // shared
@@ -76,19 +72,13 @@ class NetworkMember(Member):
         except RuntimeError:
             if COMPOSER not in files:
                 raise
-            raise UserError(
-                f"the composer {settings.composer!r} no longer fits this model's weights; "
-                f"restore the code that the model folder's {COMPOSER} holds"
-            ) from None
+            raise _changed_composer(settings.composer) from None
         subwords = Subwords.from_bytes(files[SUBWORDS]) if settings.subword_vectors else None
         member = cls(networks, setup.vocabulary, subwords, setup.paragraphs(files.__getitem__))
-        if member.composer_source != files.get(COMPOSER):
-            member.composer_source = files.get(COMPOSER)
-            log.warning(
-                "the composer %r has changed since this model was trained, so predictions may be wrong; "
-                "the model folder's %s holds the code that it was trained with",
-                *(settings.composer, COMPOSER),
-            )
+        if COMPOSER in files:
+            if has_changed(files[COMPOSER], member.composer_source or b""):
+                raise _changed_composer(settings.composer)
+            member.composer_source = files[COMPOSER]  # so that saving it again gives the same files
         return member
 
     def files(self) -> dict[str, bytes]:
@@ -123,7 +113,8 @@ class NetworkMember(Member):
         return NetworkAttribution(self.networks, self.backend, batch.to(self.device))
 
 
-def _own_composer(network: Network) -> bytes | None:
-    if network.settings.composer in SHIPPED_COMPOSERS:
-        return None
-    return inspect.getsource(type(network.composer)).encode()
+def _changed_composer(name: str) -> UserError:
+    return UserError(
+        f"the composer {name!r} has changed since this model was trained; "
+        f"restore the code that {COMPOSER} in the model folder holds, or train the model again"
+    )
