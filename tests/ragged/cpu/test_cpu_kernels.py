@@ -16,7 +16,6 @@ from docstrata.members.network.layers.network import Network
 from docstrata.ragged.batch import Forest, Rows, Segments
 from docstrata.ragged.cpu import threads
 from docstrata.ragged.cpu.backend import CpuBackend
-from docstrata.ragged.cpu.random_bits import random_bits
 from docstrata.ragged.reference import ReferenceBackend
 from tests.corpora import random_documents
 
@@ -132,17 +131,6 @@ def test_trees(softmax, lengths, width, related):
     attention, *relations = torch.randn(5, width, width) / width**0.5
     relations = torch.stack(relations) if related else None
     assert_as_reference("compose", units, forest, Segments.of_lengths(lengths), attention, relations, softmax)
-
-
-@pytest.mark.parametrize("earlier", [0, 1, 623, 624, 1000])
-def test_random_bits_are_torchs_own(earlier):
-    def draw(bits):
-        torch.manual_seed(3)
-        torch.rand(earlier)
-        return [bits(count) for count in (312 * 70, 30_001, 5, 20_000)], torch.get_rng_state(), torch.randn(3)
-
-    expected = draw(lambda count: torch.empty(count, dtype=torch.int64).random_(-(2**63), None))
-    torch.testing.assert_close(draw(random_bits), expected, rtol=0, atol=0)
 
 
 def test_dropout_scales_what_it_keeps_and_its_gradient_has_the_same_mask():

@@ -8,7 +8,6 @@ from numba import types
 from torch import Tensor
 
 from docstrata.ragged.cpu.compiler import Kernel, Values, share
-from docstrata.ragged.cpu.random_bits import random_bits
 from docstrata.ragged.cpu.threads import streaming_part_count
 
 _Draws = Annotated[np.ndarray, types.int16[::1]]
@@ -25,7 +24,7 @@ def _mask(
 
 
 def dropout(rows: Tensor, rate: float) -> Tensor:
-    draws = random_bits(-(-rows.numel() // 4))
+    draws = torch.empty(-(-rows.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
     return _Mask.apply(rows, draws.view(torch.int16), min(round(rate * 2**16), 2**16 - 1))
 
 
