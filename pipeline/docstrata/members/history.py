@@ -2,18 +2,25 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from docstrata.members.base import Task
-from docstrata.members.network.training.loop import Epoch
 from docstrata.system.schemas import TRAIN, VALIDATION
 
 SAMPLED_DOCUMENTS = 2000  # at most so many, taken evenly, give the training loss
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    epoch: int  # from 1
+    train_loss: float
+    validation_loss: float
+    validation_accuracy: float  # or whichever metric the target has
 
 
 def one_epoch(

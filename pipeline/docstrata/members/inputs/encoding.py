@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
+from docstrata.members.inputs.alphabet import ALPHABET, N_CHARACTERS
 from docstrata.members.inputs.extras import PIECES, SUBWORD_VECTORS, TRANSFORMED
 from docstrata.ragged.indices import boundaries, ranges
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
@@ -207,8 +208,6 @@ def encode(
 
 def _encode_characters(tokens: pa.Table) -> EncodedDocuments:
     """A document is one unit, whose "words" are its first characters, with a space between tokens."""
-    from docstrata.members.network.layers.characters import ALPHABET, N_CHARACTERS
-
     texts = pc.utf8_slice_codeunits(pc.utf8_lower(pc.binary_join(tokens["words"], " ")), 0, N_CHARACTERS)
     lengths = pc.utf8_length(texts).to_numpy()
     numbers = np.zeros(256, dtype=np.int8)

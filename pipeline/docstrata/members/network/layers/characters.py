@@ -6,12 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from docstrata.members.inputs.alphabet import ALPHABET, N_CHARACTERS
 from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.reference import ReferenceBackend
 
-# Numbered from 1. Any other character, the space included, is 0 and has a vector of zeros.
-ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789-,;.!?:'\"/\\|_@#$%^&*~`+=<>()[]{}"
-N_CHARACTERS = 1014
 KERNELS, POOLED_LAYERS, POOL = (7, 7, 3, 3, 3, 3), (0, 1, 5), 3
 N_FRAMES = (N_CHARACTERS - 96) // 27  # left after the last pooling
 # A short text takes as much memory as a long one, so a budget of tokens does not bound it.

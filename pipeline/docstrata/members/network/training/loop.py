@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from docstrata.config.sections import TrainSettings
+from docstrata.members.history import Epoch
 from docstrata.members.inputs.encoding import EncodedDocuments
 from docstrata.members.network.layers.network import Network
 from docstrata.members.network.scoring import predict_logits
@@ -32,14 +33,6 @@ from docstrata.targets import DEFAULT_TARGET, Target
 STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 100}
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Epoch:
-    epoch: int  # from 1
-    train_loss: float
-    validation_loss: float
-    validation_accuracy: float  # or whichever metric the target has
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from docstrata.config.sections import TrainSettings
 
 PAPER_BATCH_SIZE, SMALLEST_BATCH_SIZE, FEWEST_STEPS_PER_EPOCH = 64, 8, 75
-# In fine-tuning the encoder: the passes, and the most pieces that are read of a document.
-TUNING_EPOCHS, TUNING_PIECES = 3, 512
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,3 @@ class Schedule:
 def epoch_documents(settings: TrainSettings, n_documents: int, batch_size: int) -> int:
     steps = settings.epoch_steps
     return n_documents if steps == "all" else min(n_documents, steps * batch_size)
-
-
-def tuning_pieces(most_pieces: int | str) -> int:
-    """The most that fine-tuning reads of a document, given the encoder's own limit."""
-    return TUNING_PIECES if isinstance(most_pieces, str) else min(most_pieces, TUNING_PIECES)
