@@ -227,15 +227,11 @@ stages:
       - ${lib}/members/encoder/hub.py
       - ${lib}/members/encoder/pieces.py
       - ${lib}/members/encoder/pretrained.py
-      - ${lib}/members/inputs/encoding.py
-      - ${lib}/members/inputs/extras.py
+      - ${lib}/members/inputs
       - ${lib}/members/network/extras.py
-      - ${lib}/members/network/layers/characters.py
       - ${lib}/members/network/layers/transformer.py
       - ${lib}/ragged/batch.py
       - ${lib}/ragged/indices.py
-      - ${lib}/ragged/pooling.py
-      - ${lib}/ragged/reference.py
       - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
     outs:
@@ -385,6 +381,7 @@ stages:
       - ${lib}/members/encoder/pretrained.py
       - ${lib}/members/encoder/reading.py
       - ${lib}/members/encoder/window_cache.py
+      - ${lib}/members/history.py
       - ${lib}/members/inputs
       - ${lib}/members/network
       - ${lib}/members/ngrams
