@@ -54,3 +54,12 @@ def test_each_fall_back_fails_the_workflow(fall_back, monkeypatch, caplog, tmp_p
 
 def test_so_does_a_run_that_never_used_the_kernels(tmp_path):
     assert not passes("training on cuda:0 by the reference path, in batches of 32\n", tmp_path)
+
+
+def test_only_those_who_can_push_trigger_our_own_runner():
+    triggers = set()
+    for file in WORKFLOW.parent.iterdir():
+        workflow = YAML(typ="safe").load(file)
+        if any("self-hosted" in job["runs-on"] for job in workflow["jobs"].values()):
+            triggers |= set(workflow["on"])
+    assert triggers == {"push", "workflow_dispatch"}
