@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -22,3 +23,11 @@ def chromium():
     if executable is None and not os.environ.get("CI"):
         pytest.skip("needs Chromium or Chrome on PATH")
     return executable
+
+
+def in_namespaces(*kinds):
+    """The start of a command that runs in new namespaces, such as "net". A test skips if that is refused."""
+    command = ["unshare", "--map-root-user", *(f"--{kind}" for kind in kinds)]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], capture_output=True).returncode:
+        pytest.skip("needs unshare, and user namespaces")
+    return command

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from docstrata.system import runtime
+from docstrata.system.cores import threads_within_quota
 from docstrata.system.errors import UserError
 
 SECONDS_BETWEEN_LINES = 15
@@ -47,7 +48,7 @@ def command_line() -> Iterator[None]:
     log.setLevel(logging.WARNING if runtime.process_rank() else logging.INFO)
     log.propagate = False
     try:
-        with _owning_the_process():
+        with _owning_the_process(), threads_within_quota():
             yield
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -50,7 +50,11 @@ def map_shards(
         results = _map(function, islice(shards, n_done, None), n_rows, in_process)
         for index, result in enumerate(results, n_done):
             if state:
-                write_table(state / f"{index}.parquet", result)
+                try:
+                    write_table(state / f"{index}.parquet", result)
+                except (OSError, UserError):
+                    log.warning("cannot keep finished shards in %s, so the work goes on without that", state)
+                    state = None
             advance(len(result))
             yield result
 
@@ -76,13 +80,15 @@ def _map_on_workers(
     from joblib.externals import loky
     from joblib.parallel import ParallelBackendBase
 
-    threads = str(max(loky.cpu_count() // workers, 1))
+    threads = str(max(min(runtime.usable_cores() // workers, runtime.thread_count()), 1))
+    limits = {name: os.environ.get(name, threads) for name in ParallelBackendBase.MAX_NUM_THREADS_VARS}
+    limits["OMP_NUM_THREADS"] = threads  # the parent's may be the whole quota
     pool = loky.ProcessPoolExecutor(
         workers,
         initializer=_start_worker,
         # As bytes, or each worker would have to import torch before the next could start.
         initargs=(os.getpid(), bytes(loky.backend.reduction.dumps(function))),
-        env={name: os.environ.get(name, threads) for name in ParallelBackendBase.MAX_NUM_THREADS_VARS},
+        env=limits,
     )
     pending: deque[Any] = deque()
     try:
@@ -132,6 +138,6 @@ def _stored_results(state: Path) -> Iterator[pa.Table]:
             return
         try:
             yield read_table(path)
-        except UserError:
+        except (OSError, UserError):
             log.warning("a stored shard is damaged, so the work goes on from there")
             return

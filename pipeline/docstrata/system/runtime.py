@@ -6,7 +6,7 @@ import platform
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,13 +50,20 @@ def asked_device(name: str | None) -> str | None:
     return name if name in (None, "cpu") else str(choose_device(name))
 
 
+def usable_cores() -> int:
+    """Count the cores that this process may use, within its affinity and its container's CPU quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
 def worker_count() -> int:
     """DOCSTRATA_WORKERS, else every core that this process may use."""
     if wanted := os.environ.get("DOCSTRATA_WORKERS"):
         if not wanted.isdecimal() or int(wanted) < 1:
             raise UserError(f"DOCSTRATA_WORKERS is {wanted!r}; set it to a whole number from 1")
         return int(wanted)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return usable_cores()
 
 
 def thread_count() -> int:
@@ -73,6 +80,18 @@ def process_rank() -> int:
 def project_root() -> Path:
     """The real project, even when DVC runs an experiment in a copy that it will delete."""
     return Path(os.environ.get("DVC_ROOT") or Path.cwd())
+
+
+@contextmanager
+def default_variables(defaults: Mapping[str, str]) -> Iterator[None]:
+    """Set the environment variables that the user has not set, for the length of the block only."""
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def reuse_freed_memory() -> None:
