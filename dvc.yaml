@@ -354,6 +354,7 @@ stages:
     cmd: python -m stages evaluate
     deps:
       - data/plan/evaluate.json
+      - data/budget/evaluate.json
       - data/documents.parquet
       - data/source.json
       - data/split.parquet
@@ -401,8 +402,9 @@ stages:
       - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
     outs:
-      # These two quote the documents, so they stay out of git.
+      # These two name or quote documents, so they stay out of git.
       - data/predictions.parquet
+      - data/mistakes.html
       - data/report.html
       - metrics/scores.json: { cache: false }
       - metrics/plots: { cache: false }
@@ -418,6 +420,7 @@ stages:
       - data/budget/report.json
       - data/model
       - data/history.json
+      - data/mistakes.html
       - data/report.html
       - metrics/data.json
       - metrics/scores.json

@@ -42,7 +42,7 @@ def _report(work: Workspace) -> None:
     run = try_to_complete_run(work)
     scores = scores_from_json(read_json(work.metrics / "scores.json"))
     print(f"\n{format_scores(scores)}\n")
-    closing = "The report is data/report.html."
+    closing = "The report is data/report.html, and data/mistakes.html quotes the mistakes."
     if run:
         closing += f" `docstrata ui` shows this as MLflow run {run}."
     print(closing)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from docstrata.config.workspace import Workspace
@@ -12,16 +13,18 @@ from stages.watchdog import stop_with_dvc
 
 @contextmanager
 def stage(resumes: str | None = None) -> Iterator[Workspace]:
-    """`resumes` names a step whose unfinished work is kept, under a key of its settings, inputs and code."""
+    """Yield the current folder's workspace, and end a user's mistake with one line.
+
+    `resumes` names a step whose unfinished work is kept, under a key of its settings, inputs and code.
+    """
     stop_with_dvc()
     with command_line():
         work = Workspace(root=Path.cwd(), home=project_root())
         if resumes is None or process_rank():
             yield work
             return
-        from docstrata.steps.workflow.cache import StepCache, resumable, waiting_lock
+        from docstrata.steps.workflow.cache import PROJECT_CACHE, StepCache
 
-        entry = StepCache(work.home / ".docstrata-cache").entry(work, resumes)
-        # Another experiment may be at the same step.
-        with waiting_lock(Path(f"{entry}.lock"), resumes), resumable(work, Path(f"{entry}.state")) as own:
-            yield own
+        cache = StepCache(work.home / PROJECT_CACHE)
+        with cache.resuming(work, resumes) as resumable:
+            yield replace(resumable, vector_cache=cache.vectors)

@@ -11,8 +11,9 @@ from typing import Annotated
 import pyarrow.parquet as pq
 import typer
 
-from docstrata.steps.workflow.cache import Record, StepCache, link, waiting_lock
+from docstrata.steps.workflow.cache import Record, StepCache, link
 from docstrata.steps.workflow.graph import LIBRARY, code_hash
+from docstrata.steps.workflow.locks import waiting_lock
 from docstrata.steps.workflow.repetition import PREDICTIONS, default_cache, plan_runs, repeat, total_seconds
 from docstrata.steps.workflow.runner import open_runner
 from docstrata.system.console import command_line

@@ -16,7 +16,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ["DOCSTRATA_DEVICE"] = "cpu"
 # Despite its name, the second keeps Ray to loopback on any system.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_worker_niceness="0")
-for name in ("DOCSTRATA_RAY", "DOCSTRATA_TORCHRUN", "DOCSTRATA_CACHE", "DVC_STAGE"):
+for name in ("DOCSTRATA_RAY", "DOCSTRATA_TORCHRUN", "DOCSTRATA_CACHE", "DVC_STAGE", "MLFLOW_EXPERIMENT_ID"):
     os.environ.pop(name, None)
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 for name in ("DVC_ROOT", "DVC_EXP_NAME", "MLFLOW_TRACKING_URI", "PYTHONDONTWRITEBYTECODE", "DOCSTRATA_PATH"):

@@ -223,14 +223,14 @@ def test_a_temporary_experiment_retrains_alone_and_keeps_its_run(project):
 
 def test_a_second_repro_adds_nothing_and_a_lost_run_is_rebuilt(project):
     from docstrata.config.workspace import Workspace
-    from docstrata.steps.workflow.tracking import complete_run
+    from docstrata.steps.workflow.tracking import try_to_complete_run
 
     client, before = runs(project)
     assert stages_run(run(project, "dvc", "repro")) == {"plan", "fetch", "report"}
     old = before["strata"]
     assert runs(project)[1]["strata"].info.run_id == old.info.run_id
     client.delete_run(old.info.run_id)
-    rebuilt = client.get_run(complete_run(Workspace(project, project)))
+    rebuilt = client.get_run(try_to_complete_run(Workspace(project, project)))
     assert rebuilt.info.run_id != old.info.run_id
     assert (rebuilt.data.params, rebuilt.data.metrics) == (old.data.params, old.data.metrics)
 

@@ -115,7 +115,7 @@ def test_train_goes_on_where_it_stopped_and_clears_up(file, tmp_path, downloads,
     monkeypatch.setattr(train, "run", lambda work: pytest.fail("trained twice"))
     assert train_on_file(settings, tmp_path / "model")["han"].documents == 8
     assert len(downloads) == 1
-    assert {path.name for path in tmp_path.iterdir()} == {"reviews.csv", "model"}
+    assert {path.name for path in tmp_path.iterdir()} == {"reviews.csv", "model", "model-mistakes.html"}
 
 
 def test_train_reads_standard_input(file, tmp_path, monkeypatch):

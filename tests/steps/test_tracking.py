@@ -10,7 +10,8 @@ import pytest
 
 import docstrata
 from docstrata.steps.workflow.logged_model import log_model
-from docstrata.steps.workflow.tracking import Tracker, _tolerating_outage
+from docstrata.steps.workflow.tracking import Tracker
+from docstrata.steps.workflow.tracking.failures import tolerating_outage
 from tests.release.cases import NEW_TEXTS, STORED
 
 
@@ -20,6 +21,19 @@ def project(tmp_path):
     with tarfile.open(STORED / "mlflow.tar.xz") as archive:
         archive.extractall(tmp_path / "my project", filter="data")
     return tmp_path / "my project"
+
+
+def use_the_store_of(tracker, monkeypatch):
+    """MLflow's own functions find `runs:/` addresses through the environment."""
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracker.client.tracking_uri)
+
+
+def logged(folder, project, monkeypatch):
+    tracker = Tracker(project)
+    run = tracker.start({"model.name": "strata"})
+    log_model(run, folder, tracker.client)
+    use_the_store_of(tracker, monkeypatch)
+    return f"runs:/{run}/model"
 
 
 def test_the_runs_of_a_sweep_share_a_parent(tmp_path, monkeypatch):
@@ -44,12 +58,14 @@ def test_a_moved_or_copied_project_opens_its_artifacts(project, tmp_path, monkey
     tracker = Tracker(project)
     [run] = tracker.client.search_runs([tracker.experiment])
     assert run.info.run_name == "han" and "test_accuracy" in run.data.metrics
+    use_the_store_of(tracker, monkeypatch)
     assert "accuracy" in mlflow.artifacts.load_dict(f"runs:/{run.info.run_id}/test.json")
     mlflow.register_model(f"runs:/{run.info.run_id}/model", "reviews")
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     tracker = Tracker(copy := shutil.copytree(project, tmp_path / "copy"))
     shutil.rmtree(project)
+    use_the_store_of(tracker, monkeypatch)
     for uri in (f"runs:/{run.info.run_id}/model", "models:/reviews/1"):
         assert (
             Path(mlflow.artifacts.download_artifacts(uri, dst_path=tmp_path / uri[:4])) / "MLmodel"
@@ -58,8 +74,8 @@ def test_a_moved_or_copied_project_opens_its_artifacts(project, tmp_path, monkey
     assert (copy / "mlartifacts" / new / "artifacts/note.txt").exists() and not project.exists()
 
 
-def test_a_project_that_shares_a_database_leaves_the_others_artifacts(project, tmp_path):
-    Tracker(project)  # MLflow leaves this database's address in the environment
+def test_a_project_that_shares_a_database_leaves_the_others_artifacts(project, tmp_path, monkeypatch):
+    use_the_store_of(Tracker(project), monkeypatch)
     tracker = Tracker(tmp_path)
     assert tracker.client.get_experiment(tracker.experiment).artifact_location.startswith(project.as_uri())
 
@@ -88,14 +104,13 @@ def test_artifacts_on_s3_name_their_driver(project, monkeypatch, caplog):
     monkeypatch.setenv("MLFLOW_S3_ENDPOINT_URL", "http://127.0.0.1:1")
     client = Tracker(project).client
     run = client.create_run(client.create_experiment("remote", "s3://bucket/runs")).info.run_id
-    with _tolerating_outage():
+    with tolerating_outage():
         client.log_text(run, "text", "note.txt")
     assert "install boto3" in caplog.text
 
 
-def test_the_logged_model_takes_a_list_or_a_table(project, model_folder):
-    log_model(run := Tracker(project).start({"model.name": "strata"}), model_folder)
-    served = mlflow.pyfunc.load_model(f"runs:/{run}/model")
+def test_the_logged_model_takes_a_list_or_a_table(project, model_folder, monkeypatch):
+    served = mlflow.pyfunc.load_model(logged(model_folder, project, monkeypatch))
     expected = docstrata.load(model_folder).predict_table(NEW_TEXTS).to_pandas()
     table = pd.DataFrame({"id": "a", "text": NEW_TEXTS})
     for texts in (list(NEW_TEXTS), table, table["text"], table.to_dict("records")):
@@ -104,11 +119,12 @@ def test_the_logged_model_takes_a_list_or_a_table(project, model_folder):
         served.predict(table[["id"]])
 
 
-def test_the_logged_model_requires_its_languages_tokenizer(project, model_folder, tmp_path):
+def test_the_logged_model_requires_its_languages_tokenizer(project, model_folder, tmp_path, monkeypatch):
     described = shutil.copytree(model_folder, tmp_path / "model") / "model.json"
     settings = json.loads(described.read_bytes())
     settings["tokenize"] |= {"language": "ja", "rules": 1}
     described.write_text(json.dumps(settings))
-    log_model(run := Tracker(project).start({"model.name": "strata"}), described.parent)
-    needs = Path(mlflow.pyfunc.get_model_dependencies(f"runs:/{run}/model")).read_text()
+    needs = Path(
+        mlflow.pyfunc.get_model_dependencies(logged(described.parent, project, monkeypatch))
+    ).read_text()
     assert "sudachipy" in needs and "sudachidict-core" in needs

@@ -2,10 +2,10 @@
 
 import json
 import logging
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,15 @@ from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables import DocumentSource
 from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.corpus.tables.numbers import MOST_WHOLE_RATINGS
+from docstrata.stack.explain.private_page import copy_page_beside
 from docstrata.stack.folder import METRICS, REPORT, SOURCE, read_model, require_replaceable, write_model
 from docstrata.stack.stack import Stack
 from docstrata.steps import download
 from docstrata.steps.workflow.cache import StepCache
 from docstrata.steps.workflow.runner import open_runner, reads_a_stream, require_writable
+from docstrata.steps.workflow.tracking import log_for_caller
 from docstrata.system.errors import UserError
+from docstrata.system.privacy import FILE_MODE
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import read_json, write_json
@@ -42,19 +45,29 @@ def train_on_file(settings: Settings, out: Path, mlflow: bool = False) -> dict[s
     device = choose_device()
     require_replaceable(out)
     require_writable(out, settings)
-    with _cache_beside(out, settings) as cache, open_runner(settings, cache) as runner:
-        work = runner.work
+    with (
+        _cache_beside(out, settings) as cache,
+        open_runner(settings, cache, _beside(out, "vectors")) as runner,
+    ):
         runner.run("train")
-        scores, extras = {}, {SOURCE: work.root / SOURCE}
-        digest = work.planned("download").get("sha256", {}).get("data.path")
-        write_json(extras[SOURCE], {"file": Path(settings.data.path or "").name, "sha256": digest})
-        if Parts(work).rows(TEST).any():
+        is_tested = Parts(runner.work).rows(TEST).any()
+        if is_tested:
             runner.run("evaluate")
+        runner.with_room(partial(_write_source, settings))
+        if cache is not None and not cache.is_usable:
+            cache.clear()  # it cannot resume this run, and the model may need its room
+
+        work = runner.work
+        scores = {}
+        extras = {SOURCE: work.root / SOURCE}
+        if is_tested:
             scores = scores_from_json(read_json(work.metrics / "scores.json"))
-            extras |= {REPORT: work.data / "report.html", METRICS: work.metrics / "test.json"}
+            extras[REPORT] = work.data / "report.html"
+            extras[METRICS] = work.metrics / "test.json"
         write_model(read_model(work.model, device), out, extras)
+        copy_page_beside(work.mistakes, out)
         if mlflow:
-            _log_run(work)
+            log_for_caller(work)
     return scores
 
 
@@ -69,7 +82,7 @@ def train_on_texts(
     with trained(*as_table(texts, labels, chosen, groups)) as (work, model):
         if mlflow:
             write_model(model, work.model)
-            _log_run(work)
+            log_for_caller(work)
     return Classifier(model)
 
 
@@ -125,15 +138,9 @@ def as_table(
     return [pa.table(columns)], chosen, kind if kind in LABEL_TYPES else "str"
 
 
-def _log_run(work: Workspace) -> None:
-    """A model is not lost because MLflow fails."""
-    from docstrata.steps.workflow import tracking
-
-    try:
-        with tracking.failing_in_one_line():
-            log.info("`docstrata ui` shows this as MLflow run %s.", tracking.complete_run(work))
-    except tracking.StoreError as error:
-        log.warning("%s, so this run is not logged", error)
+def _write_source(settings: Settings, work: Workspace) -> None:
+    digest = work.planned("download").get("sha256", {}).get("data.path")
+    write_json(work.root / SOURCE, {"file": Path(settings.data.path or "").name, "sha256": digest})
 
 
 def checked_labels(labels: Iterable[Any]) -> list[Any]:
@@ -175,26 +182,35 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
 
 
+def _beside(out: Path, kind: str) -> Path:
+    """Return the hidden folder beside the model's that holds one of its caches."""
+    out = out.resolve()
+    return out.parent / f".{out.name}.docstrata-{kind}"
+
+
 @contextmanager
 def _cache_beside(out: Path, settings: Settings) -> Iterator[StepCache | None]:
     """The finished steps of a run that stops stay here, until a run to the same `out` succeeds."""
-    folder = out.resolve().parent / f".{out.resolve().name}.docstrata-state"
-    if reads_a_stream(settings) or (folder.parent.exists() and not os.access(folder.parent, os.W_OK)):
+    if reads_a_stream(settings):
         yield None
         return
-    cache, succeeded = StepCache(folder), False
+    cache = StepCache(_beside(out, "state"))
+    lock = FileLock(cache.folder / "train.lock", mode=FILE_MODE)
     try:
-        held = FileLock(folder / "train.lock").acquire(blocking=False)
+        lock.acquire(blocking=False)
     except Timeout:
         raise UserError(
             f"another run is training into {out}; wait for it, or choose another folder"
         ) from None
+    except OSError as error:
+        cache.give_up(error)
+    has_succeeded = False
     try:
-        with held:
-            yield cache
-        succeeded = True
+        yield cache
+        has_succeeded = True
     finally:
-        if succeeded or cache.is_empty():
-            shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
+        if has_succeeded or cache.is_empty():
+            shutil.rmtree(cache.folder, ignore_errors=True)
         else:
-            log.info("The finished steps are kept in %s for the next try. You can delete it.", folder)
+            log.info("The finished steps are kept in %s for the next try. You can delete it.", cache.folder)

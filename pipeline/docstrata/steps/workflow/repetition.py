@@ -13,8 +13,13 @@ import pyarrow as pa
 from docstrata.config.resolve import resolve
 from docstrata.config.sections import Settings
 from docstrata.corpus.parts import Parts, marked
-from docstrata.steps.workflow.cache import Record, StepCache
-from docstrata.steps.workflow.runner import open_runner, reads_a_stream, require_writable
+from docstrata.steps.workflow.cache import PROJECT_CACHE, Record, StepCache
+from docstrata.steps.workflow.runner import (
+    open_runner,
+    reads_a_stream,
+    require_outside_documents,
+    require_writable,
+)
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, project_root
 from docstrata.system.schemas import TEST
@@ -27,7 +32,7 @@ _FORMAT_KEY = "docstrata_repeat"
 # Of metrics/test.json. The main metric is pooled over documents instead.
 _AVERAGED = (
     *("macro_f1", "mean_absolute_error", "quadratic_kappa", "exact_match"),
-    *("rmse", "pearson", "coverage", "interval_width", "validation_", "network_", "encoder_"),
+    *("rmse", "pearson", "coverage", "interval_width", "validation_", "held_out_", "network_", "encoder_"),
 )
 
 log = logging.getLogger(__name__)
@@ -42,7 +47,11 @@ class _Run:
 
 
 def default_cache() -> Path:
-    return Path(os.environ.get("DOCSTRATA_CACHE") or project_root() / ".docstrata-cache")
+    """Return the project's step cache, or else a private folder within DOCSTRATA_CACHE if that is set."""
+    shared = os.environ.get("DOCSTRATA_CACHE")
+    if shared:
+        return Path(shared) / "steps"
+    return project_root() / PROJECT_CACHE
 
 
 def plan_runs(chosen: Mapping[str, Any], folds: int | None = None, seeds: int = 1) -> list[Settings]:
@@ -68,8 +77,8 @@ def repeat(runs: list[Settings], out: Path, cache: Path, validation: bool = Fals
     if reads_a_stream(runs[0]):
         raise UserError("a pipe can be read only once, and each run needs the documents; save them to a file")
     _require_replaceable(out)
-    for folder in (out, cache):
-        require_writable(folder, runs[0])
+    require_writable(out, runs[0])
+    require_outside_documents(cache, runs[0])
     store, done = StepCache(cache), []
     for number, settings in enumerate(runs, start=1):
         fold = "" if settings.split.fold is None else f"fold {settings.split.fold}, "
@@ -113,21 +122,23 @@ def total_seconds(records: Iterable[Record]) -> float:
 
 def _run(settings: Settings, cache: StepCache, validation: bool) -> _Run:
     with open_runner(settings, cache) as runner:
-        work = runner.work
         if validation:
             runner.run("train")
+            work = runner.work
             history = read_json(work.data / "history.json")
             figures = history.get("validation") or {
                 name: history["best"][f"validation_{name}"] for name in ("accuracy", "loss")
             }
             known = {name: value for name, value in figures.items() if value is not None}
+            known |= {f"held_out_{name}": value for name, value in history.get("held_out", {}).items()}
             return _Run(known, None, runner.records, Parts(work).target)
         runner.run("split")
-        if not Parts(work).rows(TEST).any():
+        if not Parts(runner.work).rows(TEST).any():
             raise UserError(
                 "there are no test documents; give --folds or --validation, or set split.test above 0"
             )
         runner.run("evaluate", report=False)
+        work = runner.work
         scores = read_json(work.metrics / "test.json")
         table = read_table(work.table("predictions"), columns=["id", "true_label", "label", "confidence"])
         baselines, target = read_table(work.table("baselines")), Parts(work).target
