@@ -59,8 +59,8 @@ def test_texts_that_given_parts_share_are_counted():
     screening = screened([*rows, *((text, "x", "validation") for text in "abc")])
     assert (screening.in_train_and_validation, screening.in_train_and_test) == (2, 0)
     assert screening.problems[-2:] == [
-        "Texts in both train and validation, which flatter the validation score: 2.",
-        "Texts in both validation and test, which flatter the test score: 1.",
+        "Texts in both train and validation: 2.",
+        "Texts in both validation and test: 1.",
     ]
 
 

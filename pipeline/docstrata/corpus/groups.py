@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 NO_GROUP = "none"  # the value of --group that declines
+POSSIBLE_GROUPS = "possible_groups"  # a column of a batch, with the cells of all columns that name a source
 
 # A column names a source if it has one of the first words, and otherwise only the second.
 _SOURCES = """

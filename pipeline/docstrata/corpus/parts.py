@@ -10,69 +10,101 @@ from pyarrow.parquet import read_schema
 
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import sort_labels
-from docstrata.system.schemas import GROUP, INNER_FOLD, TRAIN, VALIDATION
+from docstrata.system.schemas import GROUP, INNER_FOLD, TEST, TRAIN, VALIDATION
 from docstrata.system.storage import read_table
 
 # So many held-out documents weigh a few members well, so further folds are not worth their fits.
 AMPLE_HELD_OUT = 2000
 
+LEFT_OUT = "left_out"  # the part of a test document whose score would flatter the model
+# These are further columns of the split.
+COPY_SET = "copy_set"  # equal for copies and near-copies
+FINGERPRINT = "fingerprint"  # by which a model knows a text that it learned from
+RESERVED = "reserved"  # true where `review` never lists the text
+# These are keys of a table's metadata.
+PUBLISHED = b"published"  # of documents whose labels and split are a publisher's
+EVERY_FOLD = b"every_fold"
+
 
 def marked(schema: Schema, target: str) -> Schema:
-    """Of a table whose labels are this target's cells."""
-    return schema if target == "label" else schema.with_metadata({"target": target})
+    """Return the schema of a table whose labels are this target's cells."""
+    if target == "label":
+        return schema
+    return flagged(schema, b"target", target.encode())
+
+
+def flagged(schema: Schema, key: bytes, value: bytes = b"") -> Schema:
+    """Return the schema with one more entry in its metadata."""
+    return schema.with_metadata({**(schema.metadata or {}), key: value})
+
+
+def stored_metadata(path: Path) -> dict[bytes, bytes]:
+    """Read a Parquet file's metadata without its rows."""
+    return read_schema(path).metadata or {}
 
 
 def stored_target(path: Path) -> str:
-    return (read_schema(path).metadata or {}).get(b"target", b"label").decode()
+    """Return the name of the target whose cells a table holds."""
+    return stored_metadata(path).get(b"target", b"label").decode()
 
 
 class Parts:
+    """It tells each document's part, label and fold."""
+
     def __init__(self, work: Workspace) -> None:
         self._table = read_table(work.table("split"))
         self.target = stored_target(work.table("split"))
-        self.every_fold = b"every_fold" in (self._table.schema.metadata or {})
+        self.every_fold = EVERY_FOLD in stored_metadata(work.table("split"))
 
     def rows(self, *parts: str) -> np.ndarray:
-        """[documents], true for those in any of these parts."""
+        """Return a mask over all documents, which is true for those in any of these parts."""
         return pc.is_in(self._table["part"], array(parts)).to_numpy()
 
     def sample(self, part: str, most: int) -> tuple[np.ndarray, slice]:
-        """At most so many of the part's documents, taken evenly: as `rows`, and as a slice of the part."""
+        """Take at most so many of the part's documents evenly, as a mask and as a slice of the part."""
         rows = self.rows(part)
         stride = -(-int(rows.sum()) // most)
         return rows & ((rows.cumsum() - 1) % stride == 0), slice(None, None, stride)
 
     def folds(self, every: bool = False) -> np.ndarray:
-        """For each training and validation document, the fold that it is held out in, or -1 if in none.
+        """Return the fold in which each training and validation document is held out, or -1 if in none.
 
         Fold 0 is the validation part.
         """
-        rows = self.rows(TRAIN, VALIDATION)
-        if INNER_FOLD not in self._table.column_names:  # a split from the release
-            return np.where(self.rows(VALIDATION)[rows], 0, -1)
-        folds = self._table[INNER_FOLD].to_numpy()[rows].astype(np.int64)
+        folds = self.column(INNER_FOLD)[self.rows(TRAIN, VALIDATION)].astype(np.int64)
         if every or self.every_fold:
             return folds
-        return np.where(folds <= np.searchsorted(np.bincount(folds).cumsum(), AMPLE_HELD_OUT), folds, -1)
+        last_fold = np.searchsorted(np.bincount(folds).cumsum(), AMPLE_HELD_OUT)
+        return np.where(folds <= last_fold, folds, -1)
+
+    def column(self, name: str) -> np.ndarray:
+        """Return a column of the split, with a value for every document."""
+        return self._table[name].to_numpy()
 
     def groups(self) -> np.ndarray:
-        """[documents]: each one's number, or -1."""
-        return (
-            self._table[GROUP].to_numpy()
-            if GROUP in self._table.column_names
-            else np.full(len(self._table), -1)
-        )
+        """Return the number of each document's group, or -1 if it has none."""
+        if GROUP not in self._table.column_names:
+            return np.full(len(self._table), -1)
+        return self.column(GROUP)
+
+    def keep_reserved_tests(self) -> None:
+        """Leave out the test documents that `review` could have listed."""
+        listed = self.rows(TEST) & ~self.column(RESERVED)
+        self._table = self._table.set_column(0, "part", pc.if_else(listed, LEFT_OUT, self._table["part"]))
 
     def labels(self, *parts: str) -> list[str]:
+        """Return the label cells of the documents in these parts."""
         return self._table["label"].filter(self.rows(*parts)).to_pylist()
 
     def classes(self) -> list[str]:
+        """Return the distinct labels that a model learns, in the order of its outputs."""
         return sort_labels(set(self.labels(TRAIN, VALIDATION)))
 
     def class_indices(self, *parts: str) -> np.ndarray:
-        """Into `classes`; -1 for a label that only test documents have."""
+        """Return indices into `classes`, with -1 for a label that only test documents have."""
         labels = self._table["label"].filter(self.rows(*parts))
         return pc.index_in(labels, array(self.classes())).fill_null(-1).to_numpy().astype(np.int64)
 
     def counts(self) -> dict[str, int]:
+        """Count the documents in each part."""
         return dict(sorted(Counter(self._table["part"].to_pylist()).items()))

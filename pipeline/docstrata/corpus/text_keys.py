@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 # `review` never lists this share of the texts, so they show what the model's errors were before any edit.
 RESERVED_SHARE = 0.2
 
-_SLOT = "0"  # stands for a number, an address or a link
+_SLOT = "□"  # stands for a number, an identifier, an address or a link
 _FEWEST_FIXED_WORDS = 2
 # These are in the syntax of RE2, whose time is linear in the text.
 _REPLACEMENTS = (
-    (r"\S*@\S+|https?://\S+|[a-z]*\pN[a-z\pN]*", f" {_SLOT} "),
+    (r"\S*@\S+|https?://\S+|[0-9a-f]{8}(?:-[0-9a-f]{4}){4}[0-9a-f]{8}|\b\d+\b|[^\PN\d]+", f" {_SLOT} "),
     (r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]", r" \0 "),  # scripts without spaces
     (r"[\pP\pZ\s]+", " "),
-    (rf"(?: {_SLOT})+ ", f" {_SLOT} "),  # a date or a price is one slot
 )
+_IDENTIFIER = r"[a-z]*(?:\d[a-z]*){4,}"  # such as inc20417; a shorter code, such as mp3, is a word
 
 
 def text_key(text: str) -> bytes:
@@ -42,10 +42,14 @@ def templates(texts: Sequence[str]) -> list[str]:
     for pattern, replacement in _REPLACEMENTS:
         masked = pc.replace_substring_regex(masked, pattern, replacement)
     masked = pc.utf8_trim_whitespace(masked)
-    n_words = pc.count_substring(masked, " ").to_numpy() + 1
-    n_slots = pc.count_substring(masked, _SLOT).to_numpy()
+    n_words = pc.count_substring(masked, " ").to_numpy() + 1 - pc.count_substring(masked, _SLOT).to_numpy()
+    n_identifiers = pc.count_substring_regex(masked, _IDENTIFIER).to_numpy()
+    # Where most words are codes, the codes are the content.
+    has_few = 2 * n_identifiers <= n_words
+    masked = pc.if_else(has_few, pc.replace_substring_regex(masked, _IDENTIFIER, _SLOT), masked)
+    masked = pc.replace_substring_regex(masked, f"{_SLOT}(?: {_SLOT})+", _SLOT)  # a date is one slot
     found = masked.to_pylist()
-    for row in np.flatnonzero(n_words - n_slots < _FEWEST_FIXED_WORDS):
+    for row in np.flatnonzero(n_words - has_few * n_identifiers < _FEWEST_FIXED_WORDS):
         found[row] = texts[row]
     return found
 

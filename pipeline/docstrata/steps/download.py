@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,34 +14,40 @@ from docstrata.config.workspace import Workspace
 from docstrata.corpus.datasets import READERS, STREAMS, read_imdb
 from docstrata.corpus.datasets.bills import SPLIT_COLUMN, checked_bills
 from docstrata.corpus.datasets.copies import WHOLE, find_copy
-from docstrata.corpus.parts import marked
-from docstrata.corpus.screening import has_words
+from docstrata.corpus.groups import NO_GROUP, POSSIBLE_GROUPS
+from docstrata.corpus.parts import PUBLISHED, flagged, marked
+from docstrata.corpus.screening import Screening
 from docstrata.corpus.splits import codes, stratified_sample
 from docstrata.corpus.tables import DocumentSource, TableOptions, open_documents
 from docstrata.system.schemas import DOCUMENTS, TEST, VALIDATION
 from docstrata.system.storage import read_shards, scratch_folder, table_writer, write_bytes, write_json
 from docstrata.targets import TARGETS
 from docstrata.targets.recognition import screen_as
+from docstrata.text.cleaning import has_words
 from docstrata.text.language_codes import language_name
 
 log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
+    """Write the documents, their language, and what screening found."""
     data = work.settings("download", DataSettings)
     path = None if data.path is None else work.locate(data.path)
     if data.name in READERS:
         store(work, [READERS[data.name]()])
     elif data.name in STREAMS:
         store(work, STREAMS[data.name](find_copy(data.name, path)))
-    else:
-        is_bills = data.name == "bills"
-        split = data.split or (SPLIT_COLUMN if is_bills else None)
-        options = TableOptions(tuple(data.text), None, data.id, split, data.group, data.sheet, data.encoding)
+    elif data.name == "bills":
         path = path or find_copy(data.name)[WHOLE]
-        with open_documents(path, options.with_labels(data.label), labels="required") as source:
-            tables = checked_bills(source.batches(), path) if is_bills else source.batches()
-            store(work, tables, source.text_columns, source.label_column, source)
+        options = _table_options(data, data.split or SPLIT_COLUMN, data.group or NO_GROUP)
+        with open_documents(path, options, labels="required") as source:
+            store(
+                work, checked_bills(source.batches(), path), source.text_columns, source.label_column, source
+            )
+    else:
+        assert path is not None  # the plan requires one
+        with open_documents(path, _table_options(data, data.split, data.group), labels="required") as source:
+            store(work, source.batches(), source.text_columns, source.label_column, source)
 
 
 def store(
@@ -50,42 +57,66 @@ def store(
     label_column: str | None = None,
     source: DocumentSource | None = None,
 ) -> None:
-    """`tables` hold any of the columns of DOCUMENTS."""
+    """Screen and write `tables`, which hold any of the columns of DOCUMENTS."""
     data = work.settings("download", DataSettings)
     language = work.settings("download", TokenizeSettings).language
     with scratch_folder(work.data) as folder:
         # A stream can be read only once, and labels are merged only when all have been seen.
-        raw, usable = folder / "raw.parquet", folder / "usable.parquet"
-        _write(raw, tables)
+        raw = folder / "raw.parquet"
+        _write(raw, tables, _raw_schema(source))
         screening = screen_as(lambda: read_shards(raw), data.target, language, source)
         screening.require_trainable()
-        for problem in screening.problems:
-            log.warning("%s", problem)
-        for reason, count in screening.skipped.items():
-            log.warning("rows skipped for %s: %d", reason, count)
-        _write(usable, map(screening.usable, read_shards(raw)))
+        _announce(screening)
+
+        usable = folder / "usable.parquet"
+        _write(usable, map(screening.usable, read_shards(raw)), DOCUMENTS)
+        schema = marked(DOCUMENTS, screening.target)
+        if data.name != "file":
+            schema = flagged(schema, PUBLISHED)
         sampled = _sampled_documents(usable, data, screening.target)
-        _write(work.table("documents"), sampled, _extra_text(work, data), target=screening.target)
+        _write(work.table("documents"), chain(sampled, _extra_text(work, data)), schema)
+
     if language == "auto" and screening.language != "en":
         log.info("Language: %s, so the discourse parser is not used.", language_name(screening.language))
     write_bytes(work.language, f"{screening.language}\n".encode())
-    found = {
-        name: value for name, value in vars(screening).items() if name not in ("label_names", "examples")
-    }
-    write_json(
-        work.data / "source.json", {"text_columns": text_columns, "label_column": label_column} | found
+    found = {"text_columns": text_columns, "label_column": label_column, **vars(screening)}
+    del found["label_names"]
+    del found["examples"]
+    write_json(work.data / "source.json", found)
+
+
+def _table_options(data: DataSettings, split: str | None, group: str | None) -> TableOptions:
+    options = TableOptions(
+        text=tuple(data.text), id=data.id, split=split, group=group, sheet=data.sheet, encoding=data.encoding
     )
+    return options.with_labels(data.label)
 
 
-def _write(path: Path, *sources: Iterable[pa.Table], target: str = "label") -> None:
-    with table_writer(path, marked(DOCUMENTS, target)) as write:
-        for tables in sources:
-            for table in tables:
-                names = table.column_names
-                columns = [
-                    table[field.name] if field.name in names else pa.nulls(len(table)) for field in DOCUMENTS
-                ]
-                write(pa.table(columns, names=DOCUMENTS.names).cast(DOCUMENTS))
+def _raw_schema(source: DocumentSource | None) -> pa.Schema:
+    if source is None or POSSIBLE_GROUPS not in source.schema.names:
+        return DOCUMENTS
+    return DOCUMENTS.append(source.schema.field(POSSIBLE_GROUPS))
+
+
+def _announce(screening: Screening) -> None:
+    for problem in screening.problems:
+        log.warning("%s", problem)
+    for reason, count in screening.skipped.items():
+        log.warning("rows skipped for %s: %d", reason, count)
+    if screening.group is not None:
+        log.info(
+            "Group: %r. Rows that share it are held out together; --group none declines.", screening.group
+        )
+
+
+def _write(path: Path, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
+    """A column that a table lacks is null."""
+    with table_writer(path, schema) as write:
+        for table in tables:
+            columns = dict.fromkeys(schema.names, pa.nulls(len(table)))
+            for name in columns.keys() & table.column_names:
+                columns[name] = table[name]
+            write(pa.table(columns).cast(schema))
 
 
 def _sampled_documents(path: Path, data: DataSettings, target: str) -> Iterator[pa.Table]:
@@ -94,21 +125,25 @@ def _sampled_documents(path: Path, data: DataSettings, target: str) -> Iterator[
     labelled = pc.is_valid(table["label"]).to_numpy()
     sampled = labelled.copy()
     if data.sample != "all":
-        # A shard at a time, since millions of labels take much memory as Python objects.
-        shards = (shard.to_pydict() for shard in table.to_batches())
-        stratify = TARGETS[target].strata_or_none
-        strata = codes(
-            pair for each in shards for pair in zip(stratify(each["label"]), each["part"], strict=True)
-        )
+        strata = codes(_strata_and_parts(table, target))
         sampled[labelled] = stratified_sample(strata[labelled], data.sample, data.seed)
     held_out = pc.is_in(table["part"], pa.array([VALIDATION, TEST])).to_numpy()
     kept = sampled | (data.unlabelled & ~held_out)
     log.info("%s labelled and %s unlabelled documents", f"{sampled.sum():,}", f"{np.sum(kept & ~sampled):,}")
+
     start = 0
     for shard in read_shards(path):
-        rows = slice(start, start := start + len(shard))
+        rows = slice(start, start + len(shard))
+        start += len(shard)
         labels = pc.if_else(sampled[rows], shard["label"], None)
         yield shard.set_column(DOCUMENTS.get_field_index("label"), "label", labels).filter(kept[rows])
+
+
+def _strata_and_parts(table: pa.Table, target: str) -> Iterator[tuple[str | None, str | None]]:
+    """It goes a shard at a time, since millions of labels take much memory as Python objects."""
+    for shard in table.to_batches():
+        strata = TARGETS[target].strata_or_none(shard["label"].to_pylist())
+        yield from zip(strata, shard["part"].to_pylist(), strict=True)
 
 
 def _extra_text(work: Workspace, data: DataSettings) -> Iterator[pa.Table]:

@@ -1,4 +1,4 @@
-"""Each document's part."""
+"""Give each document its part and its fold, and keep copies and groups together."""
 
 import logging
 from collections import Counter
@@ -9,10 +9,23 @@ import pyarrow.compute as pc
 
 from docstrata.config.sections import SplitSettings
 from docstrata.config.workspace import Workspace
-from docstrata.corpus.parts import marked, stored_target
-from docstrata.corpus.screening import text_key
+from docstrata.corpus.near_copies import Copies, CopyFinder
+from docstrata.corpus.parts import (
+    COPY_SET,
+    EVERY_FOLD,
+    FINGERPRINT,
+    LEFT_OUT,
+    PUBLISHED,
+    RESERVED,
+    flagged,
+    marked,
+    stored_metadata,
+    stored_target,
+)
 from docstrata.corpus.splits import Membership, assign_parts, codes, hashed_draws, inner_folds
-from docstrata.system.schemas import GROUP, INNER_FOLD, SPLIT
+from docstrata.corpus.text_keys import is_reserved, text_key
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import GROUP, INNER_FOLD, SPLIT, TEST, TRAIN, VALIDATION
 from docstrata.system.storage import read_shards, read_table, write_table
 from docstrata.targets import TARGETS
 
@@ -20,28 +33,94 @@ log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
-    path, settings = work.table("documents"), work.settings("split", SplitSettings)
+    """Write the split, with a row for each document."""
+    path = work.table("documents")
+    settings = work.settings("split", SplitSettings)
     table = read_table(path, columns=["label", "group", "part", "fold"])
-    texts = [text_key(text) for shard in read_shards(path, ["text"]) for text in shard["text"].to_pylist()]
     target = stored_target(path)
-    strata = pa.array(TARGETS[target].strata_or_none(table["label"].to_pylist()), pa.string())
-    labels, groups, draws = codes(strata.to_pylist()), table["group"].to_pylist(), None
-    if settings.stable:
-        # Numbered by name, since a cluster whose labels tie counts under the lowest number.
-        names = strata.drop_null().unique().sort()
-        labels = pc.index_in(strata, names).fill_null(-1).to_numpy()
-        pairs = zip(groups, texts, strict=True)
-        keys = (group.encode() if group and settings.groups else text for group, text in pairs)
-        draws = hashed_draws(keys, settings.seed)
-    folds, given = table["fold"].fill_null(-1).to_numpy(), np.array(table["part"].to_pylist(), dtype=object)
-    documents = Membership(labels, codes(texts), codes(groups), folds, given, draws)
+    classes = _classes(table["label"], target, settings.stable)
+
+    finder = CopyFinder()
+    for shard in read_shards(path, ["text"]):
+        finder.add(shard["text"].to_pylist())
+    copies = finder.copies()
+    documents = Membership(
+        labels=classes,
+        texts=copies.sets(classes),
+        groups=codes(table["group"].to_pylist()),
+        folds=table["fold"].fill_null(-1).to_numpy(),
+        parts=np.array(table["part"].to_pylist(), dtype=object),
+        draws=_stable_draws(work, settings) if settings.stable else None,
+    )
+    _describe_copies(copies, documents)
     parts = assign_parts(documents, settings)
-    split = pa.table([parts, table["label"]], schema=marked(SPLIT, target))
+
+    fingerprints = np.where(copies.recurring(classes), finder.keys, finder.template_keys)
+    reserved = is_reserved(finder.keys)
+    if PUBLISHED in stored_metadata(path):
+        # Its scores must compare with published ones, and nobody has edited it after `review`.
+        reserved[:] = False
+    else:
+        _leave_out_learned(parts, fingerprints)
+
+    schema = marked(SPLIT, target)
+    if settings.every_fold:
+        schema = flagged(schema, EVERY_FOLD)
+    split = pa.table([parts, table["label"]], schema=schema)
     if settings.groups and documents.groups.max() >= 0:
         split = split.append_column(GROUP, [documents.groups])
-    if settings.every_fold:
-        split = split.replace_schema_metadata((split.schema.metadata or {}) | {b"every_fold": b""})
-    write_table(
-        work.table("split"), split.append_column(INNER_FOLD, [inner_folds(documents, parts, settings)])
-    )
-    log.info("split: %s", ", ".join(f"{count:,} {part}" for part, count in sorted(Counter(parts).items())))
+    split = split.append_column(INNER_FOLD, [inner_folds(documents, parts, settings)])
+    split = split.append_column(COPY_SET, [documents.texts.astype(np.int32)])
+    split = split.append_column(FINGERPRINT, [fingerprints])
+    split = split.append_column(RESERVED, [reserved])
+    write_table(work.table("split"), split)
+    counts = sorted(Counter(parts).items())
+    log.info("split: %s", ", ".join(f"{count:,} {part.replace('_', ' ')}" for part, count in counts))
+
+
+def _classes(cells: pa.ChunkedArray, target: str, stable: bool) -> np.ndarray:
+    strata = pa.array(TARGETS[target].strata_or_none(cells.to_pylist()), pa.string())
+    if not stable:
+        return codes(strata.to_pylist())
+    # They are numbered by name, since a cluster whose labels tie counts under the lowest number.
+    names = strata.drop_null().unique().sort()
+    return pc.index_in(strata, names).fill_null(-1).to_numpy()
+
+
+def _stable_draws(work: Workspace, settings: SplitSettings) -> np.ndarray:
+    keys = []
+    for shard in read_shards(work.table("documents"), ["text", "group"]):
+        for text, group in zip(shard["text"].to_pylist(), shard["group"].to_pylist(), strict=True):
+            keys.append(group.encode() if group and settings.groups else text_key(text))
+    return hashed_draws(keys, settings.seed)
+
+
+def _describe_copies(copies: Copies, documents: Membership) -> None:
+    labelled = documents.labels >= 0
+    n_texts = len(np.unique(copies.exact[labelled]))
+    if n_near_copies := n_texts - len(np.unique(documents.texts[labelled])):
+        log.info("Near-copies, which stay with the text that they repeat: %s.", f"{n_near_copies:,}")
+
+    recurring = labelled & copies.recurring(documents.labels)
+    n_templates = len(np.unique(copies.by_template[recurring]))
+    if n_templates < len(np.unique(copies.exact[recurring])):
+        log.warning(
+            "Rows that fill in one of a few common templates: %s. They are both learned and scored, "
+            "so the scores hold for new rows that have those templates as often.",
+            f"{recurring.sum():,}",
+        )
+
+
+def _leave_out_learned(parts: np.ndarray, fingerprints: np.ndarray) -> None:
+    """Only the user's own split can put a text on both sides."""
+    is_test = parts == TEST
+    is_learned = np.isin(fingerprints, fingerprints[(parts == TRAIN) | (parts == VALIDATION)])
+    repeated = is_test & is_learned
+    if not repeated.any():
+        return
+    if np.array_equal(repeated, is_test):
+        raise UserError(
+            "every test row repeats a training row; mark other rows as test, or leave out --split"
+        )
+    parts[repeated] = LEFT_OUT
+    log.warning("Test rows that repeat a training row, and are left out of the scores: %d.", repeated.sum())
