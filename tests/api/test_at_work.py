@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import docstrata
+from docstrata.corpus.text_keys import is_reserved, short_keys
 from docstrata.stack.suggestion import Pool, worth_labelling
 from docstrata.targets.evaluation.promise import RISK, Claims, Promise
 from tests.corpora import OPINIONS, reviews, scored, tagged, write_csv
@@ -47,9 +48,9 @@ def test_the_bound_is_clopper_and_pearsons():
     right = np.arange(300) % 30 > 0
     promise = Promise.of(Claims(np.full(300, 0.9), right, np.ones(300)))
     assert promise.levels == pytest.approx([stats.binomtest(290, 300).proportion_ci(1 - 2 * RISK).low])
-    for documents, level in ((90, 0.95), (459, 0.99)):  # as the manual says
-        highest = [Promise.of(Claims(*np.ones((3, size)))).levels[0] for size in (documents - 1, documents)]
-        assert highest[0] < level < highest[1]
+    for documents, level in ((135, 0.95), (688, 0.99)):  # as the manual says
+        highest = [Promise.of(Claims(*np.ones((3, size)))).highest for size in (documents - 1, documents)]
+        assert highest[0] < level <= highest[1]
 
 
 @pytest.mark.parametrize("labels_each", [1, 3])
@@ -139,9 +140,10 @@ def test_review_ranks_planted_mistakes_first_and_leaves_the_file(cli, tmp_path, 
     )
     before, rows = file.read_bytes(), rows_of(cli("review", file, *FLAGS).out)
     assert list(rows[0]) == ["row", "label", "suggested", "score", "text"]
-    assert {(int(row["row"]) - 3, row["suggested"], row["text"]) for row in rows[:12]} == {
-        (row, labels[row], texts[row]) for row in flipped
-    }
+    reserved = is_reserved(short_keys(texts))
+    listable = {(row, labels[row], texts[row]) for row in flipped if not reserved[row]}
+    found = [(int(row["row"]) - 3, row["suggested"], row["text"]) for row in rows]
+    assert 8 < len(listable) < 12 and set(found[: len(listable)]) == listable
     assert cli("review", file, "--out", file).status == 2 and file.read_bytes() == before
     cli("review", file, "--out", page := tmp_path / "check.html", "--limit", 1, *FLAGS)
     listed = page.read_text().partition('<bdi class="for u1">')[2].partition("<")[0]

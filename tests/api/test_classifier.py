@@ -154,6 +154,7 @@ def test_saving_over_a_model_keeps_the_users_own_files(model_folder, tmp_path):
         "vocabulary.parquet",
         "held_out.parquet",
         "familiarity.safetensors",
+        "learned.safetensors",
         "promise.safetensors",
         "splitter.json",
         "notes.txt",

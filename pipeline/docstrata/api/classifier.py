@@ -1,9 +1,8 @@
 """A trained model, applied to raw text."""
 
 import logging
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice, repeat
 from os import PathLike
@@ -15,10 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.api.first_release import folder_files
+from docstrata.api.texts import checked_texts, texts_or_none
 from docstrata.corpus.language_advice import language_warning, parser_warning
-from docstrata.corpus.screening import text_key
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.records import take
+from docstrata.corpus.text_keys import text_key
 from docstrata.discourse.trivial import reshaped
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.inputs.encoding import EncodedDocuments, encode
@@ -37,17 +37,23 @@ if TYPE_CHECKING:
 
     from docstrata.discourse.parser import Parser
 
-CHUNK_DOCUMENTS, CHUNK_CHARACTERS = 1000, 2_000_000
-SUGGESTED, MOST_SUGGESTED = 50, 5000
+CHUNK_DOCUMENTS = 1000
+CHUNK_CHARACTERS = 2_000_000
+SUGGESTED = 50
+MOST_SUGGESTED = 5000
 
 log = logging.getLogger(__name__)
 
 
 class Classifier:
-    """Get one from `docstrata.train` or `docstrata.load`."""
+    """This is a trained model. Get one from `docstrata.train` or `docstrata.load`.
+
+    Its methods take a list or a series of texts, or a data frame with the columns that it was trained on.
+    """
 
     def __init__(self, model: Stack) -> None:
-        self.model, self.description = model, model.description
+        self.model = model
+        self.description = model.description
         self._warned_of_language = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -61,149 +67,172 @@ class Classifier:
     def load(
         cls, folder: str | PathLike[str], device: str | None = None, cascade: bool = True
     ) -> "Classifier":
+        """Open a model folder, as `docstrata.load` does."""
         model = read_model(Path(folder).expanduser(), asked_device(device))
         return cls(model if cascade else model.without_cascade())
 
     def save(self, folder: str | PathLike[str]) -> None:
+        """Write a model folder. It replaces an earlier model there, and nothing else."""
         write_model(self.model, Path(folder).expanduser())
 
     @cached_property
     def device(self) -> "torch.device":
+        """This is the device on which the model's network and parser run."""
         return self.model.device
 
     @property
     def labels(self) -> list[Any]:
-        """The classes, in the order of `predict_proba`'s columns. A model of a number has none."""
+        """These are the classes, in the order of `predict_proba`'s columns. A model of a number has none."""
         return self.model.target.typed_labels(self.description.label_type)
 
     @property
     def highest_precision(self) -> float:
-        """That `predict` can promise."""
+        """This is the highest precision that `predict` can promise."""
         return self.model.promise.highest
 
-    def predict(self, texts: Iterable[str], precision: float | None = None) -> list[Any]:
-        """For each text: a label, a list of labels, or a number.
+    def predict(self, texts: Iterable[str | None], precision: float | None = None) -> list[Any]:
+        """Return a label, a list of labels or a number for each text, and None for a missing one.
 
         With `precision`, at least that share of the labels is right, and the other texts get None.
         """
-        if precision is None:
-            return self._typed(self.model.target.answers(self._logits(texts)))
-        table = self.predict_table(texts, precision)
-        answers = self._typed(self.model.target.answered(table))
-        return [
-            each if accepted else None
-            for each, accepted in zip(answers, table["accepted"].to_pylist(), strict=True)
-        ]
+        is_given = []
 
-    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """[texts, labels], calibrated on held-out documents."""
+        def noting_gaps() -> Iterator[str | None]:
+            for text in texts_or_none(texts, self.description.text_columns):
+                is_given.append(text is not None)
+                yield text
+
+        target = self.model.target
+        if precision is None:
+            answers = target.answers(self._logits(noting_gaps()))
+            accepted = is_given
+        else:
+            table = self.predict_table(noting_gaps(), precision)
+            answers = target.answered(table)
+            accepted = table["accepted"].to_pylist()
+        return [answer if kept else None for answer, kept in zip(self._typed(answers), accepted, strict=True)]
+
+    def predict_proba(self, texts: Iterable[str | None]) -> np.ndarray:
+        """Return probabilities that are calibrated on held-out documents, [texts, labels]."""
         return self.model.target.probabilities(self._logits(texts))
 
-    def predict_table(self, texts: Iterable[str], precision: float | None = None) -> pa.Table:
-        """The columns of `docstrata predict`, with a `note` on a text whose prediction means little."""
+    def predict_table(self, texts: Iterable[str | None], precision: float | None = None) -> pa.Table:
+        """Return the columns of `docstrata predict`, with a `note` where a prediction means little."""
         return self.predict_tokenized(texts, None, precision)
 
     def predict_tokenized(
-        self, texts: Iterable[str], tokens: pa.Table | None, precision: float | None = None
+        self, texts: Iterable[str | None], tokens: pa.Table | None, precision: float | None = None
     ) -> pa.Table:
-        """`predict_table`, where `tokens` may hold a row for each text, made with this model's settings."""
+        """Do as `predict_table`. `tokens` may hold a row for each text, made with this model's settings."""
         threshold = None if precision is None else self.model.promise.threshold(precision)
-        logits, notes, target = [np.empty((0, len(self.description.labels)))], [], self.model.target
+        target = self.model.target
+        logits = [self._no_logits()]
+        notes = []
         for chunk, documents in self._read(texts, tokens):
-            own, familiarities = self.model.logits_and_familiarities(documents)
-            logits.append(own)
+            chunk_logits, familiarities = self.model.logits_and_familiarities(documents)
+            logits.append(chunk_logits)
             notes += self._notes(chunk, documents, familiarities)
         columns = target.columns(np.concatenate(logits))
         if threshold is not None:
             columns["accepted"] = (target.certainty(pa.table(columns)) >= threshold) & ~np.array(notes, bool)
-        return pa.table(columns | {"note": pa.array(notes, pa.string())})
+        columns["note"] = pa.array(notes, pa.string())
+        return pa.table(columns)
 
     def familiarity(self, texts: Iterable[str]) -> np.ndarray:
-        """[texts]: how like the training documents each is. Below 0, its note is "unfamiliar"."""
+        """Say how like the training documents each text is. Below 0, its note is "unfamiliar"."""
         if self.model.familiarity is None:
             raise UserError(f"this model cannot tell what is familiar; {TRAIN_AGAIN}")
-        return np.concatenate(
-            [[], *(self.model.logits_and_familiarities(each)[1] for _, each in self._read(texts))]
-        )
+        margins = [self.model.logits_and_familiarities(documents)[1] for _, documents in self._read(texts)]
+        return np.concatenate([[], *margins])
 
     def vectors(self, texts: Iterable[str]) -> np.ndarray:
-        """[texts, width], each of length 1: the encoder's, or for a model with none, hashed TF-IDF."""
-        return np.concatenate(
-            [self.model.vectors(each) for _, each in self._read(texts)] or [np.empty((0, 0))]
-        )
+        """Return vectors of length 1, [texts, width]: the encoder's, or without one, hashed TF-IDF."""
+        vectors = [self.model.vectors(documents) for _, documents in self._read(texts)]
+        return np.concatenate(vectors or [np.empty((0, 0))])
 
     def suggest(self, texts: Iterable[str], limit: int = SUGGESTED) -> pa.Table:
-        """Those most worth labelling: each one's `index`, and the columns of its prediction."""
-        if (
-            isinstance(limit, bool)
-            or not isinstance(limit, int | np.integer)
-            or not 1 <= limit <= MOST_SUGGESTED
-        ):
+        """Choose the texts most worth labelling: each one's `index`, and the columns of its prediction."""
+        is_whole = isinstance(limit, int | np.integer) and not isinstance(limit, bool)
+        if not is_whole or not 1 <= limit <= MOST_SUGGESTED:
             raise UserError(
                 f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}"
             )
-        model = self.model.without_cascade()  # the encoder reads every text for its vector
-
-        def pools(start: int = 0) -> Iterator[Pool]:
-            for chunk, documents in self._read(texts):
-                places, logits = np.arange(start, start := start + len(chunk)), model.logits(documents)
-                keys, leads = np.array(list(map(text_key, chunk))), model.target.pseudo_labels(logits)[1]
-                yield Pool(places, keys, leads, model.vectors(documents), logits).take(
-                    np.array(list(map(has_words, chunk)))
-                )
-
-        chosen = worth_labelling(pools(), limit)
-        logits = np.empty((0, len(self.description.labels))) if chosen is None else chosen.logits
-        places = pa.array([] if chosen is None else chosen.places, pa.int64())
-        return pa.table({"index": places} | model.target.columns(logits))
+        chosen = worth_labelling(self._pools(texts), limit)
+        rows = [] if chosen is None else chosen.places
+        logits = self._no_logits() if chosen is None else chosen.logits
+        return pa.table({"index": pa.array(rows, pa.int64())} | self.model.target.columns(logits))
 
     def predict_by_member(self, texts: Iterable[str]) -> dict[str, list[Any]]:
-        """The answers of the whole model, under "stack", and those that each member gives alone."""
+        """Return the answers of the whole model, under "stack", and those that each member gives alone."""
         model = self.model
         answers: dict[str, list[Any]] = {name: [] for name in ("stack", *model.members)}
         for _, documents in self._read(texts):
             scores = model.scores(documents)
-            for own, logits in zip(answers.values(), [model.logits(documents), *scores], strict=True):
-                own += self._typed(model.target.answers(logits))
+            for name, logits in zip(answers, [model.logits(documents), *scores], strict=True):
+                answers[name] += self._typed(model.target.answers(logits))
         return answers
 
     def explain(self, text: str) -> Explanation:
+        """Show which words, sentences and clauses decided the prediction for one text."""
         if not isinstance(text, str):
             raise UserError("explain takes one text; use explain_all for several")
         return next(self.explain_all([text]))
 
     def explain_all(self, texts: Iterable[str], also: Iterable[Iterable[Any]] = ()) -> Iterator[Explanation]:
-        """`also` has further labels to explain for each text, which go to its explanation's `others`."""
+        """Explain each text. `also` has further labels for each, which go to its explanation's `others`."""
         typed = dict(zip(self.description.labels, self.labels, strict=False))
         further = chain(([str(label) for label in labels] for labels in also), repeat([]))
-        for chunk in _chunks(texts):
-            tokens, limit = self._tokenize(chunk), longest_explained(self.model)
-            for text, length in zip(chunk, pc.list_value_length(tokens["words"]).to_pylist(), strict=True):
+        limit = longest_explained(self.model)
+        for chunk in self._chunks(texts):
+            tokens = self._tokenize(chunk)
+            lengths = pc.list_value_length(tokens["words"]).to_pylist()
+            for text, length in zip(chunk, lengths, strict=True):
                 limits.require_within(
                     length, limit, "words to explain", f"The text {text[:40]!r}…", "split it"
                 )
-            for explanation in explanations(
-                self.model, chunk, self._encode(tokens), list(islice(further, len(chunk)))
-            ):
-                for each in (explanation, *explanation.others):
-                    each.label = typed.get(each.label, each.label)
-                    each.labels = each.labels and [typed[label] for label in each.labels]
+            other_labels = list(islice(further, len(chunk)))
+            for explanation in explanations(self.model, chunk, self._encode(tokens), other_labels):
+                for view in (explanation, *explanation.others):
+                    view.label = typed.get(view.label, view.label)
+                    if view.labels:
+                        view.labels = [typed[label] for label in view.labels]
                 yield explanation
+
+    def _pools(self, texts: Iterable[str]) -> Iterator[Pool]:
+        model = self.model.without_cascade()  # the encoder reads every text for its vector
+        start = 0
+        for chunk, documents in self._read(texts):
+            rows = np.arange(start, start + len(chunk))
+            start += len(chunk)
+            logits = model.logits(documents)
+            keys = np.array(list(map(text_key, chunk)))
+            _, margins = model.target.pseudo_labels(logits)
+            pool = Pool(rows, keys, margins, model.vectors(documents), logits)
+            yield pool.take(np.array(list(map(has_words, chunk))))
 
     def _typed(self, answers: list[str]) -> list[Any]:
         return self.model.target.typed(answers, self.description.label_type)
 
+    def _chunks(self, texts: Iterable[str | None]) -> Iterator[list[str]]:
+        checked = checked_texts(texts, self.description.text_columns)
+        while chunk := take(checked, len, CHUNK_DOCUMENTS, CHUNK_CHARACTERS):
+            yield chunk
+
     def _read(
-        self, texts: Iterable[str], tokens: pa.Table | None = None
+        self, texts: Iterable[str | None], tokens: pa.Table | None = None
     ) -> Iterator[tuple[list[str], Documents]]:
         start = 0
-        for chunk in _chunks(texts):
-            ready = None if tokens is None else tokens.take(np.arange(start, start := start + len(chunk)))
+        for chunk in self._chunks(texts):
+            ready = None if tokens is None else tokens.take(np.arange(start, start + len(chunk)))
+            start += len(chunk)
             yield chunk, self._encode(self._tokenize(chunk, ready))
 
-    def _logits(self, texts: Iterable[str]) -> np.ndarray:
-        logits = (self.model.logits(documents) for _, documents in self._read(texts))
-        return np.concatenate([np.empty((0, len(self.description.labels))), *logits])
+    def _no_logits(self) -> np.ndarray:
+        return np.empty((0, len(self.description.labels)))
+
+    def _logits(self, texts: Iterable[str | None]) -> np.ndarray:
+        logits = [self.model.logits(documents) for _, documents in self._read(texts)]
+        return np.concatenate([self._no_logits(), *logits])
 
     def _notes(self, texts: list[str], documents: Documents, familiarities: np.ndarray) -> list[str]:
         causes = {
@@ -239,7 +268,7 @@ class Classifier:
 
     @cached_property
     def _scripts(self) -> Counter:
-        """Of all the texts so far, so that advice on the language follows their majority."""
+        """These count all the texts so far, so that advice on the language follows their majority."""
         return Counter()
 
     @cached_property
@@ -248,35 +277,3 @@ class Classifier:
 
         assert self.model.parser_weights is not None
         return Parser.from_bytes(self.model.parser_weights, self.device)
-
-
-def checked_texts(texts: Any) -> Iterator[str]:
-    """Strings within the size limit. A missing value is an empty text."""
-    if getattr(texts, "shape", ())[1:] == (1,):  # a table of one column
-        texts = np.asarray(texts, object)[:, 0]
-    if isinstance(texts, pa.Array | pa.ChunkedArray):
-        texts = texts.to_pylist()
-    if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns") or not np.iterable(texts):
-        raise UserError(f"texts must be a list or a series of strings, not a {type(texts).__name__}")
-    for index, text in enumerate(texts):
-        if is_missing(text):
-            text = ""
-        if not isinstance(text, str):
-            raise UserError(f"texts[{index}] is a {type(text).__name__}; every text must be a string")
-        limits.require_within(
-            len(text), limits.DOCUMENT_CHARACTERS, "characters", f"texts[{index}]", "split it"
-        )
-        yield text
-
-
-def is_missing(value: Any) -> bool:
-    """None, NaN or pandas' NA."""
-    return (
-        value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"
-    )
-
-
-def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    checked = checked_texts(texts)
-    while chunk := take(checked, len, CHUNK_DOCUMENTS, CHUNK_CHARACTERS):
-        yield chunk

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from docstrata.api.classifier import Classifier
+from docstrata.api.texts import checked_texts
 from docstrata.api.training import checked_labels, train_on_texts
 from docstrata.corpus.labels import label_key
 from docstrata.system.errors import UserError
@@ -80,8 +81,11 @@ class DocstrataClassifier(ClassifierMixin, _Estimator):
         return chances
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
-        best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
+        """Return a class for each text: the likeliest, or a rare one that has passed its threshold."""
+        check_is_fitted(self)
+        keys = [label_key(str(label)) for label in self.classes_.tolist()]
+        answers = self.classifier_.predict(checked_texts(X))
+        return self.classes_[[keys.index(label_key(str(answer))) for answer in answers]]
 
 
 class DocstrataMultiLabelClassifier(ClassifierMixin, _Estimator):
@@ -109,7 +113,7 @@ class DocstrataMultiLabelClassifier(ClassifierMixin, _Estimator):
     def predict(self, X: Iterable[str]) -> np.ndarray:
         check_is_fitted(self)
         labels = self.classifier_.labels
-        given = [[label in own for label in labels] for own in self.classifier_.predict(X)]
+        given = [[label in own for label in labels] for own in self.classifier_.predict(checked_texts(X))]
         return self._in_order(np.array(given, np.int64).reshape(-1, len(labels)))
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
@@ -146,7 +150,7 @@ class DocstrataRegressor(RegressorMixin, _Estimator):
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
         check_is_fitted(self)
-        return np.array(self.regressor_.predict(X), float)
+        return np.array(self.regressor_.predict(checked_texts(X)), float)
 
 
 def _indicators(y: Any) -> np.ndarray | None:

@@ -1,6 +1,8 @@
 """Out-of-fold predictions for every labelled document, and the labels that they cast doubt on."""
 
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from docstrata.api.classifier import Classifier
 from docstrata.api.training import trained
 from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables import DocumentSource
+from docstrata.corpus.text_keys import is_reserved, short_keys
 from docstrata.members.inputs.blocks import BLOCK_TOKENS
 from docstrata.stack.explain.reasons import Reasons
 from docstrata.stack.stack import Stack
@@ -26,6 +29,8 @@ MOST_CHARACTERS = 4 * BLOCK_TOKENS  # about what memory holds of the n-grams' fo
 
 @dataclass(frozen=True)
 class OutOfFold:
+    """Every labelled document has a prediction here, by a model that never saw it."""
+
     model: Stack
     settings: dict[str, Any]
     documents: pa.Table  # the labelled ones' id, which is a number, and their text, label and group
@@ -39,6 +44,7 @@ class OutOfFold:
         label_type: str = "str",
         source: DocumentSource | None = None,
     ) -> Self:
+        """Train in folds on the documents of `tables`, with the `chosen` settings."""
         settings = {key: value for key, value in chosen.items() if value is not None} | IN_FOLDS
         with trained(_within_limit(tables), settings, label_type, source) as (work, model):
             assert model.held_out is not None
@@ -51,42 +57,74 @@ class OutOfFold:
         return cls(model, settings, documents.take(model.held_out.documents), predictions)
 
     def table(self) -> pa.Table:
+        """Return each document's `index`, and the columns of its prediction."""
         return self.predictions.add_column(0, "index", self.documents["id"].cast(pa.int64()))
 
+    def listable(self) -> np.ndarray:
+        """Mark the documents that are not reserved for judging later models."""
+        return ~is_reserved(short_keys(self.documents["text"].to_pylist()))
+
     def doubted(self) -> pa.Table:
-        """`index`, `label`, `suggested`, `score` and `text` where the model disagrees, likeliest first."""
-        target, cells = self.model.target, self.documents["label"].to_pylist()
-        scores, kind = target.doubts(self.predictions, cells), self.model.description.label_type
-        labels = {"label": cells, "suggested": target.answered(self.predictions)}
-        columns = {name: target.typed(own, kind) for name, own in labels.items()}
-        table = pa.table(
-            {"index": self.table()["index"], **columns, "score": scores, "text": self.documents["text"]}
-        )
-        return table.take(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)])
+        """List `index`, `label`, `suggested`, `score` and `text` where the model disagrees, surest first."""
+        target = self.model.target
+        label_type = self.model.description.label_type
+        cells = self.documents["label"].to_pylist()
+        scores = target.doubts(self.predictions, cells) * self.listable()
+        columns = {
+            "index": self.table()["index"],
+            "label": target.typed(cells, label_type),
+            "suggested": target.typed(target.answered(self.predictions), label_type),
+            "score": scores,
+            "text": self.documents["text"],
+        }
+        return pa.table(columns).take(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)])
 
     def explanations(self, doubted: pa.Table) -> list[Reasons]:
-        """Of the suggestions, by a model trained again without these rows, so that it cannot recall them."""
+        """Explain the suggestions by a model trained again without these rows, which cannot recall them."""
         if not len(doubted):
             return []
-        shown, target = doubted["index"].cast(pa.string()).combine_chunks(), self.model.target
-        others = self.documents.filter(pc.invert(pc.is_in(self.documents["id"], shown)))
-        if len(others) < len(doubted) or len(others["label"].unique()) < 2:
+        ids = doubted["index"].cast(pa.string()).combine_chunks()
+        rows = pc.index_in(ids, self.documents["id"].combine_chunks())
+        target = self.model.target
+        documents = self.documents.take(rows).to_pylist()
+        answers = target.answered(self.predictions.take(rows))
+        pairs = list(zip(documents, answers, strict=True))
+        texts = [document["text"] for document in documents]
+        wanted = [target.names([document["label"], answer]) for document, answer in pairs]
+
+        shown = []
+        explanations = self._model_without(ids).explain_all(texts, wanted)
+        for (document, answer), explanation in zip(pairs, explanations, strict=True):
+            if explanation.labels is None:
+                by_label = {other.label: other for other in (explanation, *explanation.others)}
+                explanation = by_label.get(answer, explanation)
+            shown.append(
+                replace(explanation, row=int(document["id"]), **target.true_fields(document["label"]))
+            )
+        return shown
+
+    def _model_without(self, ids: pa.Array) -> Classifier:
+        others = self.documents.filter(pc.invert(pc.is_in(self.documents["id"], ids)))
+        if len(others) < len(ids) or len(others["label"].unique()) < 2:
             raise UserError("too few other rows are left to explain these; lower --limit, or write a table")
         found = {
             "data.target": self.model.description.target,
             "tokenize.language": self.model.description.tokenize.language,
         }
-        with trained([others], self.settings | found) as (_, model):
-            rows = pc.index_in(shown, self.documents["id"].combine_chunks())
-            own, answers = self.documents.take(rows).to_pylist(), target.answered(self.predictions.take(rows))
-        wanted = (target.names([each["label"], answer]) for each, answer in zip(own, answers, strict=True))
-        explained = Classifier(model).explain_all([each["text"] for each in own], wanted)
-        shown_first = []
-        for each, answer, first in zip(own, answers, explained, strict=True):
-            by_label = {why.label: why for why in (first, *first.others)}
-            chosen = first if first.labels is not None else by_label.get(answer, first)
-            shown_first.append(replace(chosen, row=int(each["id"]), **target.true_fields(each["label"])))
-        return shown_first
+        # Its table lacks the rows that `review` lists, and the user must not be warned of that.
+        with _logs_hidden("docstrata.stack"), trained([others], self.settings | found) as (_, model):
+            return Classifier(model)
+
+
+@contextmanager
+def _logs_hidden(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _within_limit(tables: Iterable[pa.Table]) -> Iterable[pa.Table]:

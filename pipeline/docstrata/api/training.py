@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from docstrata.api.classifier import Classifier, checked_texts, is_missing
+from docstrata.api.classifier import Classifier
+from docstrata.api.texts import checked_texts, is_missing
 from docstrata.config.resolve import FILE_KEYS, resolve
 from docstrata.config.sections import Settings
 from docstrata.config.workspace import Workspace

@@ -35,14 +35,15 @@ def compare(
     from docstrata.targets.evaluation.significance import paired_test
     from docstrata.targets.evaluation.summary import format_table
 
-    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding).with_labels(
-        label
-    )
-    a, b = (read_scores(run.expanduser(), file, table, device) for run in (first, second))
-    result, metric = paired_test(a, b), a.metric
+    table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding)
+    runs = [first.expanduser(), second.expanduser()]
+    (a, b), left_out = read_scores(runs, file, table.with_labels(label), device)
+    result = paired_test(a, b)
+    metric = a.metric
     if as_json:
         scores = {
             "documents": a.documents,
+            "left_out": left_out,
             f"first_{metric.key}": a.accuracy,
             f"second_{metric.key}": b.accuracy,
         }
@@ -54,5 +55,7 @@ def compare(
         for name, run, better in sides
     ]
     print(format_table([f"{a.documents:,} documents", metric.title, "95% interval", "better on"], rows))
-    unit = ", in points" * metric.is_share
+    if left_out:
+        print(f"\nRows left out, since A or B learned from them: {left_out:,}.")
+    unit = ", in points" if metric.is_share else ""
     print(f"\nA less B{unit}: {result.describe(metric)} ({result.test} test)")

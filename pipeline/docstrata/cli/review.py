@@ -3,11 +3,17 @@
 import logging
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from docstrata.cli import options
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from docstrata.api.reviewing import OutOfFold
+    from docstrata.corpus.tables import DocumentSource
 
 ON_A_PAGE = 50
 
@@ -33,61 +39,64 @@ def review(
     language: options.Language = None,
     target: options.Target = None,
     time: options.Time = None,
+    force: options.Force = False,
 ) -> None:
     """Rank the rows whose label is probably wrong. The file is never changed."""
-    options.protect_input(file, out)
     chosen = options.chosen_settings(assignments, language=language, time=time, target=target)
 
-    import pyarrow as pa
-
-    from docstrata.api.reviewing import OutOfFold
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.corpus.tables.writing import open_writer
     from docstrata.stack.explain.pages import review_page
+    from docstrata.system.outputs import guarded_output
     from docstrata.system.storage import replacing
 
-    table = TableOptions(
-        tuple(text or ()), id=identifier, group=group, sheet=sheet, encoding=encoding
-    ).with_labels(label)
+    table = TableOptions(tuple(text or ()), id=identifier, group=group, sheet=sheet, encoding=encoding)
     page = out if out and out.suffix.lower() in (".html", ".htm") else None
+    if page and limit is None:
+        limit = ON_A_PAGE
     # The output is opened first, so that a bad path is refused before the training.
     with (
+        guarded_output(out, "review", file, force),
         replacing(page) if page else nullcontext() as scratch,
         nullcontext() if page else open_writer(out) as writer,
-        open_documents(file, table, "required") as source,
+        open_documents(file, table.with_labels(label), "required") as source,
     ):
-        names: dict[int, str] = {}
-
-        def numbered(batch: pa.Table) -> pa.Table:
-            names.update(zip(batch["row"].to_pylist(), batch["id"].to_pylist(), strict=True))
-            return batch.drop_columns("id").append_column("id", batch["row"])
-
-        held_out = OutOfFold.of(map(numbered, source.batches()), chosen, source=source)
+        held_out, ids = _out_of_fold(source, chosen)
         doubted = held_out.doubted()
-        shown = doubted[: limit or (ON_A_PAGE if page else None)]
+        shown = doubted[:limit]
         rows = shown.rename_columns({"index": "row"})
         if identifier or file.is_dir():
-            rows = rows.append_column(
-                "id" if identifier else "file",
-                pa.array([names[row] for row in rows["row"].to_pylist()], pa.string()),
-            )
+            named = ids.take(rows["row"])
+            rows = rows.append_column("id" if identifier else "file", named)
         if writer:
             writer.write(rows)
         elif scratch:
-            content = review_page(
-                rows.to_pylist(), held_out.explanations(shown), len(doubted), len(held_out.documents)
-            )
+            reasons = held_out.explanations(shown)
+            content = review_page(rows.to_pylist(), reasons, len(doubted), len(held_out.documents))
             scratch.write_text(content, encoding="utf-8", newline="\n")
-    expected = (
-        "" if held_out.model.target.has_probabilities else " By chance, a fifth lie outside its intervals."
-    )
+
+    n_listable = int(held_out.listable().sum())
+    summary = f"The model disagrees with {len(doubted):,} of {n_listable:,} labels."
+    if not held_out.model.target.has_probabilities:
+        summary += " By chance, a fifth lie outside its intervals."
+    log.info("%s", summary)
     log.info(
-        "The model disagrees with %s of %s labels.%s",
-        f"{len(doubted):,}",
-        f"{len(held_out.documents):,}",
-        expected,
+        "The other %s rows are never listed, so that they keep scores and promises true after your edits.",
+        f"{len(held_out.documents) - n_listable:,}",
     )
-    log.info(
-        "Changing or deleting these rows flatters later scores and promises of precision, so check those "
-        "with `evaluate --precision` on rows that you did not review."
-    )
+
+
+def _out_of_fold(source: "DocumentSource", chosen: dict[str, Any]) -> tuple["OutOfFold", "pa.Array"]:
+    """The documents are known by their rows' numbers, which index the ids that it returns."""
+    import pyarrow as pa
+
+    from docstrata.api.reviewing import OutOfFold
+
+    ids: dict[int, str] = {}
+
+    def numbered(batch: pa.Table) -> pa.Table:
+        ids.update(zip(batch["row"].to_pylist(), batch["id"].to_pylist(), strict=True))
+        return batch.drop_columns("id").append_column("id", batch["row"])
+
+    held_out = OutOfFold.of(map(numbered, source.batches()), chosen, source=source)
+    return held_out, pa.array(map(ids.get, range(source.last_row + 1)), pa.string())

@@ -55,9 +55,19 @@ def train(
         os.environ["DOCSTRATA_DEVICE"] = device
 
     from docstrata.api.training import train_on_file
+    from docstrata.stack.explain.private_page import page_beside
     from docstrata.stack.folder import REPORT
-    from docstrata.targets.evaluation.summary import format_scores
+    from docstrata.targets.evaluation.summary import format_scores, majority_notice
 
-    if scores := train_on_file(settings, out, mlflow):
-        print(format_scores(scores))
-    log.info("The model is in %s.%s", out, f" Its report is {out / REPORT}." if scores else "")
+    scores = train_on_file(settings, out, mlflow)
+    if not scores:
+        log.info("The model is in %s.", out)
+        return
+    print(format_scores(scores), flush=True)
+    if page_beside(out).exists():
+        log.info("The model's mistakes, which quote your documents, are in %s.", page_beside(out))
+    location = f"The model is in {out}. Its report is {out / REPORT}."
+    if majority_notice(scores):
+        log.warning("%s It is no better than the majority.", location)
+    else:
+        log.info("%s", location)

@@ -1,10 +1,10 @@
 """Choose when the cheap members may answer alone, from documents that no member was fitted on.
 
-An early answer that differs from the whole stack's costs what the whole stack expects it to. No label enters
-into that, so one lucky document cannot move the margin, and the same documents can still make promises.
+An early answer that differs from the whole stack's costs what the whole stack expects it to, so one lucky
+document cannot move the margin. That cost hardly counts a rare class, so each class must keep its ranking.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -15,33 +15,67 @@ from docstrata.targets.mixture import Mixture
 MOST_REGRET = 0.0015  # the expected fall in accuracy or micro-F1
 # The next document may be a worse loss than any that was seen, as in conformal risk control.
 UNSEEN_REGRET = 0.5
+# The most that any class's held-out AUROC may fall. It leaves room for new documents to be worse.
+MOST_AUROC_LOSS = 0.003
+RETREAT = 0.85  # an exit that costs a class more is tried again with this share of its documents
 LEAST_SHARE = 0.05  # of the documents; an exit that takes fewer is not worth having
 
 
 def choose_exits(
     target: Target,
     logits: np.ndarray,
+    truth: np.ndarray,
     scores: Mapping[str, np.ndarray],
     cheap: list[tuple[list[str], Mixture]],
 ) -> tuple[list[Exit], np.ndarray]:
-    """The exits, and the logits that the cascade gives to the documents.
+    """Return the exits, and the logits that the cascade gives to the documents.
 
     `logits` are the whole stack's. `cheap` has the members and the mixture of each possible exit, in order.
     """
-    exits, answered, waiting = [], logits.copy(), np.ones(len(logits), bool)
+    exits = []
+    answered = logits.copy()
+    waiting = np.ones(len(logits), bool)
     allowance = MOST_REGRET * (len(logits) + 1) - UNSEEN_REGRET
-    for place, (members, mixture) in enumerate(cheap):
+    for number, (members, mixture) in enumerate(cheap):
         rough = mixture.logits(*(scores[name] for name in members))
-        if allowance < 0 or (leads := target.leads(rough)) is None or not waiting.any():
+        leads = target.leads(rough)
+        if allowance < 0 or leads is None or not waiting.any():
             break
-        regrets, order = target.regrets(logits, rough), np.flatnonzero(waiting)[np.argsort(-leads[waiting])]
-        affordable = np.searchsorted(regrets[order].cumsum(), allowance / (len(cheap) - place), "right")
-        # A tie stays, however it is rounded.
-        lead = float(leads[order[min(int(affordable), len(order) - 1)]]) + 1e-6
-        if (leaving := waiting & (leads > lead)).mean() >= LEAST_SHARE:
-            exits.append(Exit(members=members, mixture=mixture, lead=lead, share=leaving.mean()))
-            answered[leaving], waiting = rough[leaving], waiting & ~leaving
-            allowance -= regrets[leaving].sum()
+        regrets = target.regrets(logits, rough)
+        order = np.flatnonzero(waiting)[np.argsort(-leads[waiting])]
+        affordable = np.searchsorted(regrets[order].cumsum(), allowance / (len(cheap) - number), "right")
+        count = min(int(affordable), len(order) - 1)
+        while count >= LEAST_SHARE * len(logits):
+            lead = float(leads[order[count]]) + 1e-6  # a tie stays, however it is rounded
+            leaving = waiting & (leads > lead)
+            trial = np.where(leaving[:, None], rough, answered)
+            if leaving.mean() >= LEAST_SHARE and _keeps_rankings(target, logits, trial, truth):
+                exits.append(Exit(members=members, mixture=mixture, lead=lead, share=leaving.mean()))
+                answered = trial
+                waiting &= ~leaving
+                allowance -= regrets[leaving].sum()
+                break
+            count = int(RETREAT * count)
     if 0 < len(exits) < len(cheap):  # the unused exits' allowance goes to the others
-        return choose_exits(target, logits, scores, [(each.members, each.mixture) for each in exits])
+        return choose_exits(target, logits, truth, scores, [(used.members, used.mixture) for used in exits])
     return exits, answered
+
+
+def _keeps_rankings(target: Target, logits: np.ndarray, cascaded: np.ndarray, truth: np.ndarray) -> bool:
+    """A few labels can miss a loss, so the whole stack's probabilities stand in for them as well."""
+    columns: Iterable[tuple[np.ndarray, ...]] = zip(
+        target.probabilities(logits).T, target.probabilities(cascaded).T, target.outputs(truth), strict=True
+    )
+    for whole, early, is_true in columns:
+        for positive in (is_true.astype(float), whole):
+            if _auroc(whole, positive) - _auroc(early, positive) > MOST_AUROC_LOSS:
+                return False
+    return True
+
+
+def _auroc(scores: np.ndarray, positive: np.ndarray) -> float:
+    """`positive` is each document's probability of being in the class. A class of none or all gets 0."""
+    positive = positive[scores.argsort(kind="stable")]
+    negative = 1 - positive
+    below = negative.cumsum() - negative
+    return float(positive @ below / max(positive.sum() * negative.sum(), 1e-9))

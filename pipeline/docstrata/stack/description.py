@@ -43,4 +43,5 @@ class Description(BaseModel):
     parser_credit: str | None
     fusion: Mixture | None = None  # of a stack of several, in its members' order
     cascade: list[Exit] = []
+    edited: bool = False  # its table was edited after `review`, so only the reserved rows judge it
     provenance: dict[str, Any] | None = None  # the version, the data and the train.* settings that made it

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from docstrata.stack.stack import FORMAT, MANIFEST, VERSION_KEY, VOCABULARY, Stack, from_files
 from docstrata.system.errors import UserError
-from docstrata.system.storage import scratch_folder
+from docstrata.system.storage import copy_permissions, scratch_folder
 
 if TYPE_CHECKING:
     import torch
@@ -107,6 +107,8 @@ def _checksums(folder: Path) -> dict[str, str]:
 def _move_in(folder: Path) -> None:
     if (incoming := folder / INCOMING).is_dir():
         for file in sorted(incoming.iterdir(), key=lambda file: file.name == MANIFEST):
+            if (folder / file.name).exists():
+                copy_permissions(folder / file.name, file)
             file.replace(folder / file.name)
         incoming.rmdir()
 

@@ -1,4 +1,4 @@
-"""A model's logits for documents that it was not fitted on, from which it makes its promises."""
+"""A model's logits for documents that it was not fitted on."""
 
 import io
 from dataclasses import dataclass
@@ -11,31 +11,32 @@ import pyarrow.parquet as pq
 
 from docstrata.system.storage import table_bytes
 from docstrata.targets import Target
-from docstrata.targets.evaluation.promise import Promise
+from docstrata.targets.evaluation.promise import Claims
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    documents: np.ndarray  # their places among all the documents of the run
+    """It holds no text, only each document's number, label and logits."""
+
+    documents: np.ndarray  # their rows among all the documents of the run
     cells: list[str]
     logits: np.ndarray
     groups: np.ndarray  # numbered, or -1
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """Read what `to_bytes` wrote."""
         table = pq.ParquetFile(io.BytesIO(data)).read()
         logits = pc.list_flatten(table["logits"]).to_numpy().reshape(len(table), -1)
-        return cls(
-            table["document"].to_numpy(), table["label"].to_pylist(), logits, table["group"].to_numpy()
-        )
+        documents = table["document"].to_numpy()
+        return cls(documents, table["label"].to_pylist(), logits, table["group"].to_numpy())
 
-    def promise(self, target: Target) -> Promise:
-        return Promise.of(target.claims(pa.table(target.columns(self.logits)), self.cells), self.groups)
+    def claims(self, target: Target) -> Claims:
+        """Say how sure and how right the model was of each document."""
+        return target.claims(pa.table(target.columns(self.logits)), self.cells)
 
     def to_bytes(self) -> bytes:
+        """Return the documents as a Parquet file."""
         logits = pa.FixedSizeListArray.from_arrays(self.logits.astype(float).ravel(), self.logits.shape[1])
-        return table_bytes(
-            pa.table(
-                {"document": self.documents, "label": self.cells, "logits": logits, "group": self.groups}
-            )
-        )
+        columns = {"document": self.documents, "label": self.cells, "logits": logits, "group": self.groups}
+        return table_bytes(pa.table(columns))

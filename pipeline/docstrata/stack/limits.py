@@ -1,41 +1,58 @@
 """Record what a trained stack needs in order to know when it may be wrong."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 
+from docstrata.corpus.parts import FINGERPRINT
 from docstrata.members.base import Task
 from docstrata.stack.familiarity import FEWEST_DOCUMENTS, MOST_DOCUMENTS, Familiarity
 from docstrata.stack.held_out import HeldOut
+from docstrata.stack.learned import LearnedTexts
 from docstrata.stack.stack import CASCADED, WHOLE, Stack
+from docstrata.stack.trials import Trials
 from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.targets.evaluation.promise import Promise
 
 MOST_LOGITS = 2_000_000  # documents times outputs, in a model folder
 
 
-def record_limits(stack: Stack, task: Task, logits: np.ndarray, in_folds: bool, cascaded: np.ndarray) -> None:
-    """`logits` are of the documents that `Parts.folds` holds out, or without `in_folds`, of validation.
+def record_limits(stack: Stack, task: Task, trials: Trials, logits: np.ndarray, cascaded: np.ndarray) -> None:
+    """Give the stack its promises, and what it needs to know the learned and the unfamiliar texts.
 
-    `cascaded` are those that the cascade gives to the same documents.
+    `logits` are the whole stack's for the held-out documents, and `cascaded` are the cascade's.
     """
     parts = task.parts
-    documents, cells = np.flatnonzero(parts.rows(TRAIN, VALIDATION)), parts.labels(TRAIN, VALIDATION)
-    held = np.flatnonzero(parts.folds() >= 0 if in_folds else parts.folds() == 0)
-    kept = slice(None, None, 1 if parts.every_fold else -(-logits.size // MOST_LOGITS))
-    places = documents[held := held[kept]]
-    stack.held_out = HeldOut(places, [cells[row] for row in held], logits[kept], parts.groups()[places])
+    stride = 1 if parts.every_fold else -(-logits.size // MOST_LOGITS)
+    stack.held_out = HeldOut(
+        trials.documents[::stride], trials.cells[::stride], logits[::stride], trials.groups[::stride]
+    )
     if stack.target.has_probabilities:
-        held_out = stack.held_out
-        stack.promises = {WHOLE: held_out.promise(stack.target)}
+        stack.promises = {WHOLE: _promise(stack, trials, logits)}
         if stack.description.cascade:
-            stack.promises[CASCADED] = replace(held_out, logits=cascaded[kept]).promise(stack.target)
+            stack.promises[CASCADED] = _promise(stack, trials, cascaded)
+    stack.learned = LearnedTexts.of(parts.column(FINGERPRINT)[parts.rows(TRAIN, VALIDATION)])
+    stack.familiarity = _familiarity(stack, task)
 
-    sampled = slice(None, None, -(-len(documents) // MOST_DOCUMENTS))
-    folds, rows = parts.folds(every=True)[sampled], np.zeros(len(parts.rows(TRAIN)), bool)
-    if len(folds) >= FEWEST_DOCUMENTS and np.ptp(folds):
-        rows[documents[sampled]] = True
-        shards = [(each.tokens.select(["words"]), stack.encodings(each)) for each in task.documents(rows)]
-        tokens, vectors = zip(*shards, strict=True)
-        encodings = None if vectors[0] is None else np.concatenate(vectors)
-        stack.familiarity = Familiarity.fit(pa.concat_tables(tokens), encodings, folds)
+
+def _promise(stack: Stack, trials: Trials, logits: np.ndarray) -> Promise:
+    claims = stack.target.claims(pa.table(stack.target.columns(logits)), trials.cells)
+    usable = trials.unseen & trials.reserved if stack.description.edited else trials.unseen
+    claims = claims._replace(certainty=np.where(usable, claims.certainty, -1))
+    return Promise.of(claims, trials.groups, trials.distinct(usable))
+
+
+def _familiarity(stack: Stack, task: Task) -> Familiarity | None:
+    learned = task.parts.rows(TRAIN, VALIDATION)
+    stride = -(-learned.sum() // MOST_DOCUMENTS)
+    folds = task.parts.folds(every=True)[::stride]
+    if len(folds) < FEWEST_DOCUMENTS or not np.ptp(folds):
+        return None
+    sampled = np.zeros(len(learned), bool)
+    sampled[np.flatnonzero(learned)[::stride]] = True
+    tokens = []
+    vectors = []
+    for shard in task.documents(sampled):
+        tokens.append(shard.tokens.select(["words"]))
+        if (encodings := stack.encodings(shard)) is not None:
+            vectors.append(encodings)
+    return Familiarity.fit(pa.concat_tables(tokens), np.concatenate(vectors) if vectors else None, folds)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from docstrata.config.presets import WITHOUT_NETWORK
 from docstrata.config.resolve import flatten
@@ -16,8 +17,10 @@ from docstrata.members.encoder.member import EncoderMember
 from docstrata.members.history import one_epoch
 from docstrata.members.registry import member_names, member_type
 from docstrata.stack.cascade import choose_exits
+from docstrata.stack.edits import looks_edited
 from docstrata.stack.limits import record_limits
 from docstrata.stack.stack import Stack
+from docstrata.stack.trials import Trials
 from docstrata.stack.weighing import Judge, Members, in_folds
 from docstrata.system.runtime import process_rank
 from docstrata.system.schemas import VALIDATION
@@ -49,20 +52,51 @@ def fit_members(stack: Stack, task: Task) -> dict[str, Any]:
         if not judge.pays(name, kept if name == "network" else _encoders_peers(kept)):
             log.info("the %s is dropped, since what it adds does not pay for its cost in prediction", name)
             del kept[name]
-    stack.members, stack.mixture = {name: each.member for name, each in kept.items()}, _mixture(judge, kept)
-    scores, truth = judge.held_out(kept, in_folds(kept))
-    stack.description.target_state = task.target.settled(logits := stack.mixture.logits(*scores), truth).state
+    stack.members = {name: fitted.member for name, fitted in kept.items()}
     _describe_members(stack, task.work)
-    cheap = [(list(each), _mixture(judge, each)) for each in _cheap_stacks(kept) if task.settings.cascade]
-    by_name = dict(zip(kept, scores, strict=True))
-    stack.description.cascade, cascaded = choose_exits(stack.target, logits, by_name, cheap)
-    if not process_rank():
-        record_limits(stack, task, logits, in_folds(kept), cascaded)
+    _calibrate(stack, judge, kept)
     return _renamed(_history(stack, judge, kept, tried), task.target.metric)
 
 
-def _mixture(judge: Judge, members: Members) -> Mixture:
-    mixture, task = judge.weigh(members), judge.task
+def _calibrate(stack: Stack, judge: Judge, members: Members) -> None:
+    """Give the stack its weights, its thresholds, its cascade and its promises."""
+    task = judge.task
+    trials = Trials.of(task.parts, in_folds(members))
+    scores, truth = judge.held_out(members, in_folds(members))
+    by_name = dict(zip(members, scores, strict=True))
+
+    logits = judge.weigh(members).logits(*scores)
+    target = task.target.settled(logits, truth)
+    errors = target.doubts(pa.table(target.columns(logits)), trials.cells)
+    distinct = trials.distinct(trials.unseen)
+    edited = looks_edited(errors[distinct], trials.reserved[distinct])
+    trusted = trials.reserved if edited else np.ones(len(truth), bool)
+    if edited:
+        log.warning(
+            "The table seems to have been edited after `review`. The model learns from all its rows, but its "
+            "scores and promises rest on the fifth that `review` never lists."
+        )
+
+    def weigh(chosen: Members) -> Mixture:
+        mixture = judge.weigh(chosen)
+        if edited:
+            flattered = mixture.logits(*(by_name[name][trusted] for name in chosen))
+            mixture = mixture.then(task.target.calibrate([flattered], truth[trusted], [1]))
+        return _balanced(mixture, judge, chosen)
+
+    stack.description.edited = edited
+    stack.mixture = weigh(members)
+    logits = stack.mixture.logits(*scores)
+    target = task.target.settled(logits[trusted], truth[trusted]).with_rare_thresholds(logits, truth)
+    stack.description.target_state = target.state
+    cheap = [(list(chosen), weigh(chosen)) for chosen in _cheap_stacks(members) if task.settings.cascade]
+    stack.description.cascade, cascaded = choose_exits(target, logits, truth, by_name, cheap)
+    if not process_rank():
+        record_limits(stack, task, trials, logits, cascaded)
+
+
+def _balanced(mixture: Mixture, judge: Judge, members: Members) -> Mixture:
+    task = judge.task
     is_balanced = task.work.settings("train", TrainSettings).class_weights == "balanced"
     # A network or a linear baseline has learnt the balance already.
     needs_balance = is_balanced and members.keys() - {"network", "linear"}
@@ -104,7 +138,20 @@ def _history(stack: Stack, judge: Judge, kept: Members, tried: Members) -> dict[
         .get("mean_absolute_error")
     )
     leaderboard = _leaderboard(judge, kept, tried, stack.mixture.shares) if len(tried) > 1 else {}
-    return history | {"validation": validation | {"mean_absolute_error": error}, "leaderboard": leaderboard}
+    history["validation"] = validation | {"mean_absolute_error": error}
+    history["held_out"] = _held_out_score(stack, judge, kept)
+    history["leaderboard"] = leaderboard
+    return history
+
+
+def _held_out_score(stack: Stack, judge: Judge, members: Members) -> dict[str, Any]:
+    """It is of the documents that can judge the model, which are all but those that an edit flatters."""
+    logits, truth = judge.logits(members, in_folds(members))
+    if stack.description.edited:
+        reserved = Trials.of(judge.task.parts, in_folds(members)).reserved
+        logits = logits[reserved]
+        truth = truth[reserved]
+    return judge.target.validate(logits, truth)._asdict() | {"documents": len(truth)}
 
 
 def _leaderboard(judge: Judge, kept: Members, tried: Members, shares: list[float]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from docstrata.members.registry import MEMBERS, member_names, member_type
 from docstrata.stack.description import Description, Exit
 from docstrata.stack.familiarity import FEWEST_DOCUMENTS, Familiarity
 from docstrata.stack.held_out import HeldOut
+from docstrata.stack.learned import LearnedTexts
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.system.storage import json_bytes, table_bytes
@@ -32,10 +33,11 @@ from docstrata.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     import torch
 
-FORMAT, VERSION_KEY = 3, "docstrata_format"
+FORMAT, VERSION_KEY = 4, "docstrata_format"
 MANIFEST, VOCABULARY, PARSER = "model.json", "vocabulary.parquet", "parser.safetensors"
 HELD_OUT, FAMILIARITY = "held_out.parquet", "familiarity.safetensors"
 WHOLE, CASCADED = "promise.safetensors", "cascade_promise.safetensors"
+LEARNED = "learned.safetensors"
 UNFAMILIAR = "unfamiliar"  # a prediction's note
 TRAIN_AGAIN = f"train it again with this version, on at least {FEWEST_DOCUMENTS} documents"
 
@@ -61,6 +63,7 @@ class Stack:
     held_out: HeldOut | None = None
     familiarity: Familiarity | None = None
     splitter: Splitter | None = None
+    learned: LearnedTexts | None = None
     promises: dict[str, Promise] = field(default_factory=dict)  # by their files' names
 
     @property
@@ -143,7 +146,7 @@ class Stack:
         if self.held_out is None:
             raise UserError("this model is older than promises of precision; train it again")
         stored = self.promises.get(CASCADED if self.description.cascade else WHOLE)
-        return stored or self.held_out.promise(self.target)
+        return stored or Promise.of(self.held_out.claims(self.target), self.held_out.groups)
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
         """A prediction that has a note is never accepted."""
@@ -180,6 +183,7 @@ class Stack:
         for name, part in (
             (HELD_OUT, self.held_out),
             (FAMILIARITY, self.familiarity),
+            (LEARNED, self.learned),
             *self.promises.items(),
         ):
             files |= {name: part.to_bytes()} if part else {}
@@ -219,6 +223,7 @@ def from_files(files: Mapping[str, bytes], device: "torch.device | str | None") 
     stack.promises = {name: Promise.from_bytes(files[name]) for name in (WHOLE, CASCADED) if name in files}
     stack.held_out = HeldOut.from_bytes(files[HELD_OUT]) if HELD_OUT in files else None
     stack.familiarity = Familiarity.from_bytes(files[FAMILIARITY]) if FAMILIARITY in files else None
+    stack.learned = LearnedTexts.from_bytes(files[LEARNED]) if LEARNED in files else None
     return stack
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from docstrata.config.sections import TrainSettings
 from docstrata.config.timing import seconds_by_member
 from docstrata.config.workspace import Workspace
-from docstrata.members.network.training.loop import Epoch
+from docstrata.members.history import Epoch
 from docstrata.members.registry import member_names
 from docstrata.stack.fitting import empty_stack
 from docstrata.stack.folder import write_model

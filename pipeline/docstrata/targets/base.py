@@ -150,6 +150,10 @@ class Target(ABC):
         """With whatever its decisions need to know of a model's held-out errors."""
         return self
 
+    def with_rare_thresholds(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+        """Return the target with a threshold for each label that it would otherwise hardly ever give."""
+        return self
+
     @property
     def state(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "labels"}

@@ -27,6 +27,14 @@ class Mixture(BaseModel):
     def of_one(cls, temperature: float) -> "Mixture":
         return cls(scales=[1 / temperature], biases=[0], shares=[1])
 
+    def then(self, second: "Mixture") -> "Mixture":
+        """Return the mixture that applies `second`, which is of one model, to this one's logits."""
+        [scale] = second.scales
+        biases = np.multiply(self.biases, scale) + second.biases
+        return Mixture(
+            scales=np.multiply(self.scales, scale).tolist(), biases=biases.tolist(), shares=self.shares
+        )
+
     def logits(self, *scores: np.ndarray) -> np.ndarray:
         return np.tensordot(self.scales, np.stack(scores), 1) + self.biases
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,8 +19,9 @@ from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.metrics import ACCURACY
 from docstrata.targets.evaluation.promise import Claims
 from docstrata.targets.evaluation.scores import Scores, score
-from docstrata.targets.logistic import logsumexp, softmax
+from docstrata.targets.logistic import logit, logsumexp, softmax
 from docstrata.targets.mixture import Mixture, fit_mixture
+from docstrata.targets.thresholds import rare_thresholds
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,6 +33,8 @@ RARITY_POWER = 0.25
 class OneLabel(Target):
     """A cell is a label, and the truth is its index."""
 
+    # A rare label is given from this probability on, even if another is likelier.
+    thresholds: dict[str, float] = field(default_factory=dict)
     metric = test_metric = ACCURACY
 
     @classmethod
@@ -113,11 +116,26 @@ class OneLabel(Target):
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         return Validation(float(np.mean(self.decide(logits) == truth)), log_loss(logits, truth))
 
+    def with_rare_thresholds(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+        given = self.outputs(self.decide(logits))
+        thresholds = rare_thresholds(self.labels, self.probabilities(logits), self.outputs(truth), given)
+        return replace(self, thresholds=thresholds)
+
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return probabilities(logits, 1)
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
-        return logits.argmax(1)
+        """Return the likeliest label's index, or that of the rare label furthest past its threshold."""
+        if not self.thresholds:
+            return logits.argmax(1)
+        rare, excess = self._excess_over_thresholds(logits)
+        return np.where(excess.max(1) >= 0, rare[excess.argmax(1)], logits.argmax(1))
+
+    def _excess_over_thresholds(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These are the rare labels' indices, and the excess in log-odds, [documents, rare labels]."""
+        rare = np.array([self.labels.index(label) for label in self.thresholds])
+        probabilities = self.probabilities(logits)[:, rare].clip(1e-15, 1 - 1e-15)
+        return rare, logit(probabilities) - logit(np.array(list(self.thresholds.values())))
 
     def answers(self, logits: np.ndarray) -> list[str]:
         return [self.labels[index] for index in self.decide(logits)]
@@ -145,11 +163,15 @@ class OneLabel(Target):
         return (1 - own) * (self.mistakes(predictions, cells) > 0)
 
     def leads(self, logits: np.ndarray) -> np.ndarray:
-        return np.ptp(np.sort(logits)[:, -2:], axis=1)
+        leads = np.ptp(np.sort(logits)[:, -2:], axis=1)
+        if not self.thresholds:
+            return leads
+        return np.minimum(leads, np.abs(self._excess_over_thresholds(logits)[1]).min(1))
 
     def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
         chances = self.probabilities(logits)
-        return chances.max(1) - chances[np.arange(len(logits)), self.decide(rough)]
+        rows = np.arange(len(logits))
+        return np.abs(chances[rows, self.decide(logits)] - chances[rows, self.decide(rough)])
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         return self.decide(logits)[:, None].tolist()

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
@@ -22,6 +22,7 @@ from docstrata.targets.evaluation.promise import Claims
 from docstrata.targets.logistic import expit, logit
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
 from docstrata.targets.tag_cells import as_cell, known_tags, read_tags
+from docstrata.targets.thresholds import rare_thresholds
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,6 +38,7 @@ class SeveralLabels(Target):
 
     threshold: float = 0.5
     at_least_one: bool = False  # the likeliest label is given even below the threshold
+    thresholds: dict[str, float] = field(default_factory=dict)  # of rare labels, in place of the common one
     metric = test_metric = MICRO_F1
 
     @classmethod
@@ -107,11 +109,18 @@ class SeveralLabels(Target):
         candidates = (replace(self, threshold=each, at_least_one=at_least_one) for each in THRESHOLDS)
         return max(candidates, key=lambda candidate: candidate._micro_f1(logits, truth))
 
+    def with_rare_thresholds(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+        thresholds = rare_thresholds(self.labels, self.probabilities(logits), truth.T, self.decide(logits).T)
+        return replace(self, thresholds=thresholds)
+
+    def _label_thresholds(self) -> np.ndarray:
+        return np.array([self.thresholds.get(label, self.threshold) for label in self.labels])
+
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return expit(logits.astype(float))
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
-        given = logits > logit(self.threshold)
+        given = logits > logit(self._label_thresholds())
         given[np.arange(len(logits)), logits.argmax(1)] |= self.at_least_one
         return given
 
@@ -139,12 +148,14 @@ class SeveralLabels(Target):
         return Claims(self.certainty(predictions), (given & self.indicators(cells)).sum(1), given.sum(1))
 
     def leads(self, logits: np.ndarray) -> np.ndarray:
-        return np.abs(logits - logit(self.threshold)).min(1)
+        return np.abs(logits - logit(self._label_thresholds())).min(1)
 
     def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
         """A label is worth its probability's excess over the threshold, as a share of all that are given."""
         given = self.decide(logits)
-        changes = (given.astype(int) - self.decide(rough)) * (self.probabilities(logits) - self.threshold)
+        changes = (given.astype(int) - self.decide(rough)) * (
+            self.probabilities(logits) - self._label_thresholds()
+        )
         return changes.sum(1).clip(min=0) * len(given) / max(given.sum(), 1)
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:

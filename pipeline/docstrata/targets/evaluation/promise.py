@@ -16,89 +16,117 @@ import safetensors.numpy
 from docstrata.system.errors import UserError
 
 RISK = 0.01  # the chance that held-out documents flatter a model so much that its promise is false
+# A level that the model cannot reach is promised only by luck, and is then always broken. So the highest
+# level must pass a stricter test.
+RISK_OF_HIGHEST = 0.001
 MOST_CERTAINTY = 0.99  # that is believed in choosing the first test, since some labels are wrong
 SHOWN_LEVELS = (0.8, 0.9, 0.95, 0.99)
 
 
 class Claims(NamedTuple):
-    """[documents] each."""
+    """These say how sure and how right the answer for each document was, [documents] each."""
 
     certainty: np.ndarray  # below 0 for a document that is never accepted
     right: np.ndarray  # of the labels given
     given: np.ndarray
 
     def outcome(self, threshold: float) -> dict[str, Any]:
+        """Return the count, the coverage and the precision of the answers that are at least so certain."""
         accepted = self.certainty >= threshold
-        precision = (
-            float(self.right[accepted].sum() / given) if (given := self.given[accepted].sum()) else None
-        )
+        given = self.given[accepted].sum()
+        precision = float(self.right[accepted].sum() / given) if given else None
         return {"accepted": int(accepted.sum()), "coverage": float(accepted.mean()), "precision": precision}
 
     def order(self) -> np.ndarray:
-        """Of those that can be accepted, by falling certainty."""
+        """Return the documents that can be accepted, by falling certainty."""
         return np.argsort(-self.certainty, kind="stable")[: np.sum(self.certainty >= 0)]
 
 
 @dataclass(frozen=True)
 class Promise:
+    """It gives the threshold of certainty at which answers reach each precision."""
+
     thresholds: np.ndarray  # falling
     levels: np.ndarray  # the precision that each can promise
+    ceiling: float = 1.0  # no higher level is promised
 
     @classmethod
-    def of(cls, held_out: Claims, groups: np.ndarray | None = None) -> Self:
-        """`groups`, [documents], is -1 for a document that is in none."""
-        from scipy.special import betaincinv
+    def of(cls, held_out: Claims, groups: np.ndarray | None = None, trials: np.ndarray | None = None) -> Self:
+        """Make the promises that held-out documents support.
 
+        `groups` is -1 for a document that is in none. `trials` is true for one of each set of copies.
+        """
         order = held_out.order()
         certainty, right, given = (column[order] for column in held_out)
-        cuts = np.flatnonzero((np.diff(certainty, append=-1) < 0) & (given.cumsum() > 0))
+        counted = np.ones(len(order), bool) if trials is None else trials[order]
+        cuts = np.flatnonzero((np.diff(certainty, append=-1) < 0) & ((given * counted).cumsum() > 0))
         if not len(cuts):
             return cls(np.ones(1), np.zeros(1))
-        # The labels of a document or a group may all err together, so they count as fewer (Kish, 1965).
-        totals, before = (
-            given.cumsum()[cuts],
-            0 if groups is None else _earlier_in_group(groups[order], given),
-        )
-        trials = totals**2 / (given * (given + 2 * before)).cumsum()[cuts]
+        ranked_groups = np.full(len(order), -1) if groups is None else groups[order]
+        n_trials = _effective_trials(given * counted, ranked_groups, cuts)
 
-        def bounds(hits: np.ndarray) -> np.ndarray:
-            successes = trials * hits.cumsum()[cuts] / totals
-            return np.where(successes, betaincinv(successes.clip(min=1e-9), trials - successes + 1, RISK), 0)
+        def bounds(hits: np.ndarray, risk: float) -> np.ndarray:
+            by_text = (hits * counted).cumsum()[cuts] / (given * counted).cumsum()[cuts]
+            # New documents may come in copies too, so a common text's errors must not count for less.
+            by_row = hits.cumsum()[cuts] / given.cumsum()[cuts]
+            return _lower_bound(np.minimum(by_text, by_row), n_trials, risk)
 
-        first = bounds(given * certainty.clip(max=MOST_CERTAINTY)).argmax()
-        return cls(certainty[cuts[first:]], np.minimum.accumulate(bounds(right)[first:]))
+        expected = given * certainty.clip(max=MOST_CERTAINTY)
+        first = bounds(expected, RISK).argmax()
+        levels = np.minimum.accumulate(bounds(right, RISK)[first:])
+        ceiling = float(bounds(right, RISK_OF_HIGHEST)[first:].max())
+        return cls(certainty[cuts[first:]], levels, ceiling)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(**safetensors.numpy.load(data))
+        """Read what `to_bytes` wrote."""
+        arrays = safetensors.numpy.load(data)
+        [ceiling] = arrays.get("ceiling", [1.0])  # format 3 has none
+        return cls(arrays["thresholds"], arrays["levels"], float(ceiling))
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in vars(self).items()})
+        """Return the promise as a safetensors file."""
+        arrays = {name: np.ascontiguousarray(values) for name, values in vars(self).items()}
+        return safetensors.numpy.save(arrays)
 
     @property
     def highest(self) -> float:
-        return math.floor(1000 * self.levels[0]) / 1000
+        """This is the highest precision that can be promised, rounded down to three digits."""
+        return math.floor(1000 * self._limit) / 1000
+
+    @property
+    def _limit(self) -> float:
+        return min(self.levels[0], self.ceiling)
 
     def threshold(self, level: float) -> float:
+        """Return the lowest certainty at which this precision is promised, or refuse it."""
         if isinstance(level, bool) or not isinstance(level, int | float | np.floating) or not 0 < level < 1:
             raise UserError(f"the precision is {level!r}, but must be a share between 0 and 1, such as 0.95")
-        if level > self.levels[0]:
+        if level > self._limit:
             raise UserError(
                 f"this model's held-out documents cannot support a precision of {level:g}; the highest that "
                 f"they can is {self.highest:g}, so ask for that, or train on more documents or groups"
             )
         return float(self.thresholds[self.levels >= level][-1])
 
-    def outcomes(self, claims: Claims, also: tuple[float, ...] = ()) -> list[dict[str, Any]]:
-        """On other documents, for each of the usual levels that can be promised, and for the highest."""
-        levels = {level for level in (*SHOWN_LEVELS, *also, self.highest) if 0 < level <= self.levels[0]}
-        return [{"promised": level, **claims.outcome(self.threshold(level))} for level in sorted(levels)]
+    def outcomes(self, documents: Claims, also: tuple[float, ...] = ()) -> list[dict[str, Any]]:
+        """Say how other documents fare at each usual level that can be promised, and at the highest."""
+        levels = {level for level in (*SHOWN_LEVELS, *also, self.highest) if 0 < level <= self._limit}
+        return [{"promised": level, **documents.outcome(self.threshold(level))} for level in sorted(levels)]
 
 
-def _earlier_in_group(groups: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """[documents]: the labels given to those of its group that stand before it."""
-    totals, before = Counter[int](), np.zeros(len(groups))
+def _lower_bound(precision: np.ndarray, n_trials: np.ndarray, risk: float) -> np.ndarray:
+    from scipy.special import betaincinv
+
+    successes = n_trials * precision
+    return np.where(successes, betaincinv(successes.clip(min=1e-9), n_trials - successes + 1, risk), 0)
+
+
+def _effective_trials(given: np.ndarray, groups: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """The labels of a document or a group may all err together, so they count as fewer (Kish, 1965)."""
+    totals = Counter[int]()
+    earlier = np.zeros(len(groups))  # the labels given to those of its group that stand before it
     for row in np.flatnonzero(groups >= 0):
-        before[row] = totals[groups[row]]
+        earlier[row] = totals[groups[row]]
         totals[groups[row]] += given[row]
-    return before
+    return given.cumsum()[cuts] ** 2 / (given * (given + 2 * earlier)).cumsum()[cuts]

@@ -36,7 +36,23 @@ def format_scores(scores: Mapping[str, BaseScores]) -> str:
     ]
     by_model = format_table([f"{first.documents:,} documents", *first.columns()], models)
     by_class = [format_table(["class", "precision", "recall", "F1", "documents"], classes)] if classes else []
-    return "\n\n".join([by_model, *by_class, *first.remarks()])
+    paragraphs = [by_model, *by_class, *first.remarks(), majority_notice(scores)]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def majority_notice(scores: Mapping[str, BaseScores]) -> str | None:
+    """Return a sentence if the first model does not beat the answer that needs no reading."""
+    name, model = next(iter(scores.items()))
+    if name == MAJORITY or MAJORITY not in scores:
+        return None
+    metric = model.metric
+    majority = scores[MAJORITY].score
+    if model.score > majority if metric.higher_is_better else model.score < majority:
+        return None
+    return (
+        f"By its {metric.title} of {metric.show(model.score)}, the model is no better than the majority "
+        f"baseline, which gives every text one answer and gets {metric.show(majority)}."
+    )
 
 
 def format_leaderboard(

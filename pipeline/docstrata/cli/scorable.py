@@ -1,0 +1,102 @@
+"""The rows of a labelled file on which a model can be scored."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from docstrata.api.classifier import Classifier
+from docstrata.cli.inputs import true_labels
+from docstrata.corpus.tables import DocumentSource
+from docstrata.corpus.text_keys import is_reserved, short_keys
+from docstrata.stack.stack import Stack
+from docstrata.system.errors import UserError
+from docstrata.system.schemas import TEST
+from docstrata.text.cleaning import has_words
+
+log = logging.getLogger(__name__)
+
+
+class ScorableRows:
+    """It passes the rows that have words and a label, and that the model did not learn from.
+
+    Given a split column, it passes only that column's test rows.
+    """
+
+    def __init__(self, source: DocumentSource, split: str | None, model: Stack | None = None) -> None:
+        self.source = source
+        self.split = split
+        self.skipped = Counter[str]()  # by the reason
+        self.learned: list[int] = []  # the numbers of the rows that the model learned from
+        self.reserved: list[bool] = []  # for each row passed, whether `review` never lists it
+        self._fingerprints = model and model.learned
+        self._edited = model is not None and model.description.edited
+        if model is not None and model.learned is None:
+            log.warning("A model from before format 4 does not know its training rows, so none are left out.")
+
+    def batches(self, labelled: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        """Filter the source's batches, whose labels the caller may have spelt as a model does."""
+        for batch in labelled:
+            columns = (batch[name].to_pylist() for name in ("text", "label", "part"))
+            reasons = list(map(self._reason_to_skip, *columns))
+            self.skipped.update(filter(None, reasons))
+            batch = batch.filter(pa.array([reason is None for reason in reasons], pa.bool_()))
+
+            texts = batch["text"].to_pylist()
+            learned = np.zeros(len(texts), bool)
+            if self._fingerprints is not None:
+                learned = self._fingerprints.holds(texts)
+            self.learned += batch["row"].filter(learned).to_pylist()
+            self.reserved += is_reserved(short_keys(texts))[~learned].tolist()
+            yield batch.filter(~learned)
+        self._require_rows()
+
+    def trusted(self) -> np.ndarray:
+        """Once all batches are read, mark the rows passed whose score no edit after `review` flatters."""
+        # A file that holds training rows is the table that was edited.
+        if not (self._edited and (self.learned or self.skipped["another part"])):
+            return np.ones(len(self.reserved), bool)
+        self.skipped["edits after `review`"] = self.reserved.count(False)
+        if not any(self.reserved):
+            raise UserError(f"{self.source.name} was edited after `review`; score the model on other rows")
+        return np.array(self.reserved)
+
+    def announce(self) -> None:
+        """Say which rows the scores leave out."""
+        if self.learned:
+            log.warning(
+                "rows left out of the scores, since the model learned from them: %d", len(self.learned)
+            )
+        for reason, count in self.skipped.items():
+            log.warning("rows left out of the scores for %s: %d", reason, count)
+
+    def _reason_to_skip(self, text: str, label: str | None, part: str | None) -> str | None:
+        if self.split and part != TEST:
+            return "another part"
+        if not label:
+            return "no label"
+        return None if has_words(text) else "no words"
+
+    def _require_rows(self) -> None:
+        if self.reserved:
+            return
+        name = self.source.name
+        if self.learned:
+            raise UserError(
+                f"the model learned from all {len(self.learned):,} labelled rows of {name}, so their score "
+                "would mean nothing; give rows that it was not trained on"
+            )
+        if self.split:
+            raise UserError(
+                f"no test row of {name} has both words and a label; check --split, --text and --label"
+            )
+        raise UserError(f"no row of {name} has both words and a label; check --text and --label")
+
+
+def with_model_labels(source: DocumentSource, model: Classifier) -> Iterator[pa.Table]:
+    """Yield the source's batches, with their labels as the model spells them."""
+    for batch in source.batches():
+        cells = pa.array(true_labels(batch, model, source), pa.string())
+        yield batch.set_column(batch.column_names.index("label"), "label", cells)

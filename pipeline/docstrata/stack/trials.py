@@ -1,0 +1,47 @@
+"""Which of the held-out documents count as evidence of how a model does on new ones."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from docstrata.corpus.parts import COPY_SET, RESERVED, Parts
+from docstrata.system.schemas import TRAIN, VALIDATION
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Each array has a value for every held-out document."""
+
+    documents: np.ndarray  # their rows among all the documents of the run
+    cells: list[str]
+    groups: np.ndarray
+    copy_sets: np.ndarray
+    reserved: np.ndarray
+    unseen: np.ndarray  # false if a copy stands in another fold, which only a given split can cause
+
+    @classmethod
+    def of(cls, parts: Parts, in_folds: bool) -> Self:
+        """Take the documents that `Parts.folds` holds out, or without `in_folds`, those of validation."""
+        documents = np.flatnonzero(parts.rows(TRAIN, VALIDATION))
+        cells = parts.labels(TRAIN, VALIDATION)
+        folds = parts.folds()
+        held = np.flatnonzero(folds >= 0 if in_folds else folds == 0)
+        copy_sets = parts.column(COPY_SET)
+        divided = np.intersect1d(copy_sets[parts.rows(TRAIN)], copy_sets[parts.rows(VALIDATION)])
+        documents = documents[held]
+        return cls(
+            documents=documents,
+            cells=[cells[row] for row in held],
+            groups=parts.groups()[documents],
+            copy_sets=copy_sets[documents],
+            reserved=parts.column(RESERVED)[documents],
+            unseen=~np.isin(copy_sets[documents], divided),
+        )
+
+    def distinct(self, among: np.ndarray) -> np.ndarray:
+        """Return a mask of the first document of each set of copies, among those of another mask."""
+        rows = np.flatnonzero(among)
+        firsts = np.zeros(len(among), bool)
+        firsts[rows[np.unique(self.copy_sets[rows], return_index=True)[1]]] = True
+        return firsts
