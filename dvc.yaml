@@ -47,18 +47,14 @@ stages:
       - ${lib}/steps/split.py
       - ${lib}/corpus/classes.py
       - ${lib}/corpus/labels.py
-      - ${lib}/corpus/language_advice.py
+      - ${lib}/corpus/near_copies.py
       - ${lib}/corpus/parts.py
-      - ${lib}/corpus/screening.py
       - ${lib}/corpus/splits.py
       - ${lib}/corpus/tables/limits.py
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
+      - ${lib}/corpus/text_keys.py
       - ${lib}/targets
-      - ${lib}/text/cleaning.py
-      - ${lib}/text/language.py
-      - ${lib}/text/language_codes.py
-      - ${lib}/text/markup.py
     outs:
       - data/split.parquet
 
@@ -322,6 +318,7 @@ stages:
       - ${lib}/corpus/tables/limits.py
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
+      - ${lib}/corpus/text_keys.py
       - ${lib}/discourse/features.py
       - ${lib}/discourse/pretrained.py
       - ${lib}/discourse/relations.py
@@ -331,13 +328,16 @@ stages:
       - ${lib}/ragged
       - ${lib}/stack/cascade.py
       - ${lib}/stack/description.py
+      - ${lib}/stack/edits.py
       - ${lib}/stack/familiarity.py
       - ${lib}/stack/fitting.py
       - ${lib}/stack/folder.py
       - ${lib}/stack/held_out.py
+      - ${lib}/stack/learned.py
       - ${lib}/stack/limits.py
       - ${lib}/stack/selection.py
       - ${lib}/stack/stack.py
+      - ${lib}/stack/trials.py
       - ${lib}/stack/weighing.py
       - ${lib}/targets
       - ${lib}/text/cleaning.py
@@ -372,6 +372,7 @@ stages:
       - ${lib}/corpus/labels.py
       - ${lib}/corpus/parts.py
       - ${lib}/corpus/tables
+      - ${lib}/corpus/text_keys.py
       - ${lib}/discourse/relations.py
       - ${lib}/members/base.py
       - ${lib}/members/baselines
@@ -393,6 +394,7 @@ stages:
       - ${lib}/stack/familiarity.py
       - ${lib}/stack/folder.py
       - ${lib}/stack/held_out.py
+      - ${lib}/stack/learned.py
       - ${lib}/stack/stack.py
       - ${lib}/targets
       - ${lib}/text/cleaning.py
