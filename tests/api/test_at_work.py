@@ -172,7 +172,8 @@ def test_suggest_takes_unsure_unlabelled_rows_once_each(cli, folder, tmp_path):
         [["?", ""], *([text, "pos" * (row % 150 < 60)] for row, text in enumerate(texts))],
     )
     rows = rows_of(cli("suggest", folder, file, "--limit", 5).out)
-    assert list(rows[0]) == ["row", "label", "confidence", "text"] and len({row["text"] for row in rows}) == 5
+    assert list(rows[0]) == ["row", "label", "suggested", "confidence", "text"]
+    assert len({row["text"] for row in rows}) == 5
     for row in rows:
         place = int(row["row"]) - 2
         assert texts[place] == row["text"] and place % 150 >= 60 and place % 3 == 0

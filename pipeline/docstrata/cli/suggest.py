@@ -1,14 +1,22 @@
-"""docstrata suggest: the unlabelled rows that are most worth labelling next."""
+"""The command `docstrata suggest` chooses the unlabelled rows that are most worth labelling next."""
 
 import logging
 from collections.abc import Iterator
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from docstrata.cli import options
 from docstrata.system.console import progress
 from docstrata.system.errors import UserError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from docstrata.api.classifier import Classifier
+    from docstrata.corpus.tables import DocumentSource
+    from docstrata.targets import Target
 
 log = logging.getLogger(__name__)
 
@@ -28,67 +36,102 @@ def suggest(
     force: options.Force = False,
 ) -> None:
     """Choose unlabelled rows of which the model is unsure, and which differ from each other."""
-    import numpy as np
-    import pyarrow as pa
-
-    from docstrata.cli.inputs import open_model_and_file, true_labels
-    from docstrata.corpus.screening import text_key
+    from docstrata.cli.columns import with_input_columns
+    from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
     from docstrata.system.outputs import guarded_output
-    from docstrata.system.storage import count_rows, read_selected, read_shards, scratch_folder, table_writer
+    from docstrata.system.storage import scratch_folder
 
-    table = TableOptions(tuple(text or ()), id=identifier, sheet=sheet, encoding=encoding, lines=lines)
+    copied = (identifier,) if identifier else ()
+    reading = TableOptions(
+        text=tuple(text or ()), id=identifier, sheet=sheet, encoding=encoding, lines=lines, keep=copied
+    )
     with (
         guarded_output(out, "suggest", file, force),
-        open_model_and_file(folder, device, file, table.with_labels(label), "optional") as (
-            model,
-            source,
-        ),
+        open_model_and_file(folder, device, file, reading.with_labels(label), "optional") as (model, source),
         open_writer(out) as writer,
         scratch_folder(None) as scratch,
     ):
-        # On disk, since a pool may be too large for memory, and a pipe cannot be read again.
-        target, labelled = model.model.target, set[bytes]()
-
-        def is_labelled(cell: str | None) -> bool:
-            """A column that was only guessed may hold something else."""
-            names = set(target.names([cell])) if cell else None
-            return names is not None and (bool(label) or not names or not names.isdisjoint(target.labels))
-
-        with table_writer(pool := scratch / "pool.parquet", source.schema) as write:
-            for batch in source.batches():
-                has_label = np.array(list(map(is_labelled, true_labels(batch, model, source))), bool)
-                labelled.update(map(text_key, batch["text"].filter(has_label).to_pylist()))
-                write(batch.filter(~has_label))
+        # The pool is on disk, since it may be too large for memory, and a pipe cannot be read again.
+        pool = scratch / "pool.parquet"
+        labelled = _store_unlabelled(pool, model, source, is_named=bool(label))
         if labelled:
             log.info("texts left out for having a label: %s", f"{len(labelled):,}")
-
-        def texts() -> Iterator[str]:
-            with progress("documents", None) as advance:
-                for shard in read_shards(pool, ["text"]):
-                    yield from (
-                        "" if text_key(each) in labelled else each for each in shard["text"].to_pylist()
-                    )
-                    advance(len(shard))
-
-        if not len(chosen := model.suggest(texts(), limit)):
+        chosen = model.suggest(_texts(pool, labelled), limit)
+        if not len(chosen):
             raise UserError(f"no row of {source.name} has words and lacks a label; add some unlabelled rows")
-        places = chosen["index"].to_numpy()
-        wanted = np.isin(np.arange(count_rows(pool)), places)
-        rows = pa.concat_tables(read_selected(pool, wanted)).take(places.argsort().argsort())
-        confidence = (
-            target.certainty(chosen) if target.has_probabilities else pa.nulls(len(rows), pa.float64())
-        )
-        columns = {
-            "row": rows["row"],
-            "label": chosen.column(1),
-            "confidence": confidence,
-            "text": rows["text"],
-        }
-        names = {"file" if file.is_dir() else "id": rows["id"]} if identifier or file.is_dir() else {}
-        writer.write(pa.table(columns | names))
-    log.info(
-        "Rows chosen: %s. Their `label` is the model's guess, so correct it before you train on them.",
-        len(rows),
-    )
+        documents = _read_rows(pool, chosen["index"])
+        result = _to_label(documents, chosen, model.model.target)
+        writer.write(with_input_columns(result, documents, file.is_dir()))
+    log.info("Rows chosen: %s. Fill in their `label`; the model's guess is in `suggested`.", len(chosen))
+
+
+def _store_unlabelled(
+    pool: Path, model: "Classifier", source: "DocumentSource", is_named: bool
+) -> set[bytes]:
+    """Write the rows with no label to `pool`, and return the keys of the other rows' texts."""
+    import numpy as np
+
+    from docstrata.cli.inputs import true_labels
+    from docstrata.corpus.screening import text_key
+    from docstrata.system.storage import table_writer
+
+    target = model.model.target
+    labelled = set[bytes]()
+    with table_writer(pool, source.schema) as write:
+        for batch in source.batches():
+            cells = true_labels(batch, model, source)
+            has_label = np.array([_is_label(cell, target, is_named) for cell in cells], bool)
+            labelled.update(map(text_key, batch["text"].filter(has_label).to_pylist()))
+            write(batch.filter(~has_label))
+    return labelled
+
+
+def _is_label(cell: str | None, target: "Target", is_named: bool) -> bool:
+    if not cell:
+        return False
+    names = set(target.names([cell]))
+    # A column that the user did not name was only guessed, so it may hold something else.
+    return is_named or not names or not names.isdisjoint(target.labels)
+
+
+def _texts(pool: Path, labelled: set[bytes]) -> Iterator[str]:
+    """Yield a text for each row of the pool. A copy of a labelled text is emptied, and so never chosen."""
+    from docstrata.corpus.screening import text_key
+    from docstrata.system.storage import count_rows, read_shards
+
+    with progress("documents", count_rows(pool)) as advance:
+        for shard in read_shards(pool, ["text"]):
+            for text in shard["text"].to_pylist():
+                yield "" if text_key(text) in labelled else text
+            advance(len(shard))
+
+
+def _read_rows(pool: Path, indices: "pa.ChunkedArray") -> "pa.Table":
+    import numpy as np
+    import pyarrow as pa
+
+    from docstrata.system.storage import count_rows, read_selected
+
+    wanted = indices.to_numpy()
+    is_wanted = np.isin(np.arange(count_rows(pool)), wanted)
+    in_file_order = pa.concat_tables(read_selected(pool, is_wanted))
+    ranks = wanted.argsort().argsort()
+    return in_file_order.take(ranks)
+
+
+def _to_label(documents: "pa.Table", predictions: "pa.Table", target: "Target") -> "pa.Table":
+    import pyarrow as pa
+
+    confidence = pa.nulls(len(documents), pa.float64())
+    if target.has_probabilities:
+        confidence = pa.array(target.certainty(predictions))
+    columns = {
+        "row": documents["row"],
+        "label": pa.nulls(len(documents), pa.string()),
+        "suggested": predictions.column(1),  # the answer, whatever its target calls it
+        "confidence": confidence,
+        "text": documents["text"],
+    }
+    return pa.table(columns)

@@ -1,0 +1,21 @@
+"""The input's columns that a command copies to its output, named alike in every command."""
+
+import pyarrow as pa
+
+
+def with_input_column(result: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """Append a column under its own name, or as `input_NAME` if the result has that name already."""
+    while name in result.column_names:
+        name = f"input_{name}"
+    return result.append_column(name, column)
+
+
+def with_input_columns(result: pa.Table, documents: pa.Table, from_folder: bool) -> pa.Table:
+    """Append each document's file, if they came from a folder, and the columns that were kept."""
+    if from_folder:
+        result = result.append_column("file", documents["id"])
+    if "kept" in documents.column_names:
+        kept = documents["kept"]
+        for field, column in zip(kept.type, kept.flatten(), strict=True):
+            result = with_input_column(result, field.name, column)
+    return result
