@@ -20,7 +20,7 @@ def predict_stream(
     """Each batch, which has a `text` column, with its predictions."""
     remaining = iter(batches)
     for batch in opening(remaining, CHARACTERS_ALONE):
-        yield batch, model.predict_table(batch["text"].to_pylist(), precision)
+        yield batch, model.predict_tokenized(batch["text"].to_pylist(), None, precision)
     if model.model.device_type == "cpu":
         # Workers are sent this very model, since training may have replaced its folder by now.
         yield from with_results(lambda: partial(_predict, model.model.files(), precision), remaining)
@@ -43,4 +43,4 @@ def _predict(files: dict[str, bytes], precision: float | None, documents: pa.Tab
         reuse_freed_memory()
         _loaded.clear()
         _loaded[files[MANIFEST]] = Classifier(from_files(files, "cpu"))
-    return _loaded[files[MANIFEST]].predict_table(documents["text"].to_pylist(), precision)
+    return _loaded[files[MANIFEST]].predict_tokenized(documents["text"].to_pylist(), None, precision)

@@ -1,16 +1,21 @@
-"""docstrata predict: one row out for each row in, streamed."""
+"""The command `docstrata predict` streams one row out for each row in."""
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from docstrata.cli import options
 from docstrata.system.console import progress
 
-FAR_MORE = 3  # times the usual share of unfamiliar rows
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from docstrata.api.classifier import Classifier
+    from docstrata.corpus.tables import DocumentSource
 
 log = logging.getLogger(__name__)
 
@@ -34,67 +39,96 @@ def predict(
     force: options.Force = False,
 ) -> None:
     """Predict each document's label or labels with their probabilities, or its number with an interval."""
-    from docstrata.api.bulk import predict_stream
     from docstrata.cli.inputs import open_model_and_file
     from docstrata.corpus.tables import TableOptions
     from docstrata.corpus.tables.writing import open_writer
     from docstrata.system.outputs import guarded_output
 
-    labels = [label] if isinstance(label, str) else label or []
-    copied = tuple(dict.fromkeys([*filter(None, [identifier]), *(keep or ()), *labels]))
-    table = TableOptions(
-        text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines, keep=copied
-    ).with_labels(label)
-    notes, accepted = Counter[str](), 0
+    asked = [identifier, *(keep or ()), *(label or ())]
+    copied = tuple(dict.fromkeys(name for name in asked if name))
+    reading = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines, keep=copied)
+    reading = reading.with_labels(label)
+    notes = Counter[str]()
+    accepted = 0
     with (
         guarded_output(out, "predict", file, force),
-        open_model_and_file(folder, device, file, table, "ignored", cascade=not no_cascade) as (
-            model,
-            source,
-        ),
+        open_model_and_file(folder, device, file, reading, "ignored", cascade=not no_cascade) as opened,
         open_writer(out) as writer,
-        progress("documents", None) as advance,
     ):
-        # The empty table at the end gives a file with no rows its header.
-        batches = chain(source.batches(), [source.schema.empty_table()])
-        for batch, predictions in predict_stream(model, batches, precision):
-            result = predictions.add_column(0, "row", batch["row"])
-            if file.is_dir():
-                result = result.append_column("file", batch["id"])
-            for name, column in zip(copied, batch["kept"].flatten() if copied else (), strict=True):
-                while name in result.column_names:
-                    name = f"input_{name}"
-                result = result.append_column(name, column)
+        model, source = opened
+        results = _results(model, source, precision, from_folder=file.is_dir())
+        if precision is not None:
+            results = _judged_together(results)
+        for result in results:
             writer.write(result)
             notes.update(result["note"].to_pylist())
-            accepted += 0 if precision is None else sum(result["accepted"].to_pylist())
-            advance(len(batch))
-    _report_notes(notes)
+            if precision is not None:
+                accepted += sum(result["accepted"].to_pylist())
+    _report_notes(notes, is_promised=precision is not None)
     if precision is not None:
         log.info(
             "accepted at a precision of %g: %s of %s rows", precision, f"{accepted:,}", f"{notes.total():,}"
         )
 
 
-def _report_notes(notes: Counter[str]) -> None:
+def _results(
+    model: "Classifier", source: "DocumentSource", precision: float | None, from_folder: bool
+) -> Iterator["pa.Table"]:
+    from docstrata.api.bulk import predict_stream
+    from docstrata.cli.columns import with_input_columns
+
+    # The empty table at the end gives a file with no rows its header.
+    batches = chain(source.batches(), [source.schema.empty_table()])
+    with progress("documents", None) as advance:
+        for batch, predictions in predict_stream(model, batches, precision):
+            yield with_input_columns(predictions.add_column(0, "row", batch["row"]), batch, from_folder)
+            advance(len(batch))
+
+
+def _judged_together(results: Iterator["pa.Table"]) -> Iterator["pa.Table"]:
+    """Hold the results on disk until the last is known, since any part of a file may void the promise."""
+    from docstrata.stack.drift import accepting_none, has_drifted
+    from docstrata.system.storage import read_shards, scratch_folder, table_writer
+
+    first = next(results)
+    notes = Counter[str]()
+    with scratch_folder(None) as scratch:
+        held = scratch / "predictions.parquet"
+        with table_writer(held, first.schema) as write:
+            for result in chain([first], results):
+                write(result)
+                notes.update(result["note"].to_pylist())
+        shards = read_shards(held)
+        if has_drifted(notes):
+            shards = map(accepting_none, shards)
+        yield first.slice(0, 0)  # for the header
+        for shard in shards:
+            yield shard.cast(first.schema)  # Parquet renames the items of a list
+
+
+def _report_notes(notes: Counter[str], is_promised: bool) -> None:
+    from docstrata.stack.drift import count_strangers, has_drifted
     from docstrata.stack.familiarity import FLAGGED_SHARE
     from docstrata.stack.stack import UNFAMILIAR
-    from docstrata.targets.evaluation.scores import wilson_interval
 
     for note, count in notes.items():
         if note not in ("", UNFAMILIAR):
             log.warning("rows marked %r in the note column, whose predictions mean little: %d", note, count)
-    flagged, rows = notes[UNFAMILIAR], notes.total() - notes["empty"]
-    if flagged > 1 and wilson_interval(flagged, rows)[0] > FAR_MORE * FLAGGED_SHARE:
+    if has_drifted(notes):
+        strangers, with_words = count_strangers(notes)
+        outcome = "the model's scores may not hold for this file"
+        if is_promised:
+            outcome = "no promise holds for this file, and no row is accepted"
         log.warning(
-            "%.0f%% of the rows are unlike the training documents, against %.0f%% in validation, so "
-            "scores and "
-            "promises may not hold for this file; label some of its rows, and evaluate on them",
-            *(100 * flagged / rows, 100 * FLAGGED_SHARE),
+            "%s of the rows are unlike the training documents, against %s in validation, so %s; "
+            "label some of its rows, and train on them too",
+            f"{strangers / with_words:.0%}",
+            f"{FLAGGED_SHARE:.0%}",
+            outcome,
         )
-    elif flagged:
+    elif notes[UNFAMILIAR]:
         log.info(
             "rows marked %r in the note column, for being unlike the training documents: %d",
             UNFAMILIAR,
-            flagged,
+            notes[UNFAMILIAR],
         )
