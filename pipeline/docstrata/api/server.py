@@ -1,11 +1,12 @@
 """A model over HTTP: /predict, /explain, /health, and a page to try a text."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+from collections.abc import Coroutine, Sequence
 from copy import copy
 from queue import Full
 from typing import Any
 
+import pyarrow as pa
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
@@ -14,6 +15,7 @@ from pydantic import BaseModel
 from docstrata.api.batching import Batcher
 from docstrata.api.bodies import read_form_text, read_json
 from docstrata.api.classifier import Classifier
+from docstrata.api.hosts import LocalOnly
 from docstrata.api.messages import (
     LIMITS,
     ExplainRequest,
@@ -24,6 +26,7 @@ from docstrata.api.messages import (
     predictions_schema,
 )
 from docstrata.corpus.tables.limits import require_within
+from docstrata.stack.drift import withhold_if_drifted
 from docstrata.stack.explain.attribution import can_explain
 from docstrata.stack.explain.explanation import Explanation
 from docstrata.stack.explain.pages import trial_page
@@ -36,7 +39,8 @@ _DESCRIPTION = (
     f"{LIMITS.explained_characters:,} characters together."
 )
 _REFUSALS = {
-    400: "The body is not JSON.",
+    400: "The body is not JSON, or the request is for a foreign host.",
+    403: "The request comes from a page of another site.",
     408: f"The body did not arrive within {LIMITS.body_seconds} seconds.",
     413: f"The body has more than {LIMITS.body_bytes:,} bytes.",
     422: "A field is wrong or over its limit, or the model cannot do what was asked.",
@@ -44,10 +48,14 @@ _REFUSALS = {
 }
 
 
-def create_app(classifier: Classifier) -> FastAPI:
-    """An ASGI application. It calls the classifier from one thread of its own."""
+def create_app(classifier: Classifier, hosts: Sequence[str] = ()) -> FastAPI:
+    """Make an ASGI application, which calls the classifier from one thread of its own.
+
+    Over loopback it answers only to this machine's own names and to `hosts`, or to any if they hold "*".
+    """
     # FastAPI's own pages of documentation load their scripts from the internet.
     app = FastAPI(title="docstrata", version=VERSION, description=_DESCRIPTION, docs_url=None, redoc_url=None)
+    app.add_middleware(LocalOnly, hosts=hosts)
     batcher, description = Batcher(LIMITS.waiting_requests), classifier.description
     # Its explanations spell labels as predictions do, whatever their type in Python.
     explainer = copy(classifier)
@@ -56,7 +64,8 @@ def create_app(classifier: Classifier) -> FastAPI:
     labels = explainer.labels
 
     def predictions(texts: list[str], **options: Any) -> list[dict[str, Any]]:
-        return classifier.predict_table(texts, **options).to_pylist()
+        # This call judges each row alone, as it must, since a batch mixes requests.
+        return classifier.predict_tokenized(texts, None, **options).to_pylist()
 
     def explanations(texts: list[str]) -> list[Explanation]:
         return list(explainer.explain_all(texts))
@@ -71,15 +80,15 @@ def create_app(classifier: Classifier) -> FastAPI:
         """A prediction for each text, in order, with the columns of `docstrata predict`."""
         asked = await read_json(request, PredictRequest)
         options = asked.model_dump(exclude={"texts"}, exclude_none=True)
-        with _refusing():
-            return {"predictions": await batcher.run(predictions, asked.texts, **options)}
+        rows = await _while_wanted(request, batcher.run(predictions, asked.texts, **options))
+        return {"predictions": withhold_if_drifted(pa.Table.from_pylist(rows)).to_pylist()}
 
     @app.post("/explain", **_documented(ExplainRequest))
     async def explain(request: Request) -> Explanations:
         """An explanation of each text, in order, with the fields of `docstrata explain`'s JSON."""
         asked = await read_json(request, ExplainRequest)
-        with _refusing():
-            return Explanations(explanations=await batcher.run(explanations, asked.texts))
+        explained = await _while_wanted(request, batcher.run(explanations, asked.texts))
+        return Explanations(explanations=explained)
 
     @app.get("/health")
     async def health() -> Health:
@@ -104,11 +113,13 @@ def create_app(classifier: Classifier) -> FastAPI:
         shown: dict[str, Any] = {}
         status = 200
         try:
-            with _refusing():
-                shown["text"] = text = await read_form_text(request)
-                require_within(len(text), LIMITS.text_characters, "characters", "the text", "shorten it")
-                [shown["prediction"]] = await batcher.run(predictions, [text])
-                shown["explanations"] = await batcher.run(explanations, [text])
+            text = await read_form_text(request)
+            shown["text"] = text
+            require_within(len(text), LIMITS.text_characters, "characters", "the text", "shorten it")
+            [shown["prediction"]] = await _while_wanted(request, batcher.run(predictions, [text]))
+            shown["explanations"] = await _while_wanted(request, batcher.run(explanations, [text]))
+        except UserError as error:
+            shown["refusal"], status = str(error), 422
         except HTTPException as refusal:
             shown["refusal"], status = refusal.detail, refusal.status_code
         return HTMLResponse(await run_in_threadpool(trial_page, labels, **shown), status)
@@ -116,15 +127,24 @@ def create_app(classifier: Classifier) -> FastAPI:
     return app
 
 
-@contextmanager
-def _refusing() -> Iterator[None]:
+async def _while_wanted(request: Request, work: Coroutine[Any, Any, list[Any]]) -> list[Any]:
+    """Return the model's results or refuse the request, and drop the work if the client leaves first."""
+    working = asyncio.create_task(work)
+    # The body has been read, so the only message that can follow is that the connection has closed.
+    closing = asyncio.ensure_future(request.receive())
     try:
-        yield
+        await asyncio.wait([working, closing], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise HTTPException(400, "the connection closed before the answer")
+        return working.result()
     except UserError as error:
         raise HTTPException(422, str(error)) from None
     except Full:
         cause = f"{LIMITS.waiting_requests} requests are already waiting for the model; try again shortly"
         raise HTTPException(503, cause, {"Retry-After": "1"}) from None
+    finally:
+        working.cancel()
+        closing.cancel()
 
 
 def _documented(body: type[BaseModel]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import socket
 from ipaddress import ip_address
@@ -27,25 +28,35 @@ def serve(
     ] = "127.0.0.1",
     device: options.Device = None,
     no_cascade: options.NoCascade = False,
+    allowed_hosts: Annotated[
+        list[str] | None,
+        Option("--allow-host", metavar="NAME", help="Another name to answer to, such as a reverse proxy's."),
+    ] = None,
 ) -> None:
     """Serve a model's predictions and explanations over HTTP, with a page to try a text."""
+    for name in allowed_hosts or ():
+        if not re.fullmatch(r"\*|[\w.-]+|\[[\da-fA-F:]+\]", name):
+            raise UserError(f"--allow-host cannot read {name!r}; give a bare name, such as example.org")
     with _listen(host, port) as listener:  # first, since a model takes seconds to load
         # Read when torch loads. Its threads otherwise spin, which is many times slower on shared cores.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         import uvicorn
 
         from docstrata.api.classifier import Classifier
+        from docstrata.api.hosts import ANY_HOST
         from docstrata.api.server import create_app
 
-        app = create_app(Classifier.load(folder, device, not no_cascade))
+        address, port = listener.getsockname()[:2]
+        hosts = [host, *(allowed_hosts or ())]
+        if not ip_address(address).is_loopback:
+            hosts = [ANY_HOST]
+            log.warning("the server asks for no password, so anyone who reaches it can use the model")
+        app = create_app(Classifier.load(folder, device, not no_cascade), hosts)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=SECONDS_TO_FINISH)
         logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
         # uvicorn calls these once it has shut down. A plain exit would wait for a batch that nobody wants.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda received, _: os._exit(128 + received))
-        address, port = listener.getsockname()[:2]
-        if not ip_address(address).is_loopback:
-            log.warning("the server asks for no password, so anyone who reaches it can use the model")
         shown = f"[{address}]" if ":" in address else address
         log.info("Serving %s at http://%s:%d (Ctrl-C stops it)", folder, shown, port)
         uvicorn.Server(config).run([listener])

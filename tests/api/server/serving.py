@@ -11,9 +11,9 @@ from docstrata.api.server import create_app
 
 
 @contextmanager
-def serving(classifier):
+def serving(classifier, **options):
     """Its address."""
-    server = uvicorn.Server(uvicorn.Config(create_app(classifier), log_config=None))
+    server = uvicorn.Server(uvicorn.Config(create_app(classifier, **options), log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         (thread := threading.Thread(target=server.run, args=[[listener]], daemon=True)).start()

@@ -8,10 +8,13 @@ from http.client import HTTPConnection
 
 import pytest
 import requests
+from fastapi.testclient import TestClient
 
 import docstrata
+from docstrata.api import batching
 from docstrata.api.classifier import Classifier
 from docstrata.api.messages import LIMITS
+from docstrata.api.server import create_app
 from tests.api.server.serving import serving, wait_until
 from tests.corpora import reviews
 from tests.small_models import TARGETS, small_model
@@ -132,12 +135,13 @@ class Held(Classifier):
         self.free, self.batches = threading.Event(), []
         self.free.set()
 
-    def predict_table(self, texts, **options):
+    def predict_tokenized(self, texts, tokens, precision=None):
+        options = {"precision": precision} if precision else {}
         self.batches.append((sorted(texts), options))
         assert self.free.wait(60)
         if options or "refused" in texts:
             raise docstrata.UserError(f"not with {options}")
-        return super().predict_table(texts)
+        return super().predict_tokenized(texts, tokens)
 
 
 @pytest.mark.parametrize("last", ["Rude staff.", "refused"])
@@ -166,3 +170,87 @@ def test_waiting_requests_share_a_batch_but_no_failure(monkeypatch, last):
         else:
             alone = small_model("label").predict_table(texts).to_pylist()
             assert answer.json()["predictions"] == [pytest.approx(row, abs=1e-5) for row in alone]
+
+
+def waiting_requests(address):
+    return requests.get(f"{address}/health").json()["waiting_requests"]
+
+
+def send(address, texts):
+    """The connection, whose answer has not been read."""
+    connection = HTTPConnection(address.removeprefix("http://"), timeout=60)
+    connection.request("POST", "/predict", json.dumps({"texts": texts}))
+    return connection
+
+
+def test_small_requests_are_answered_between_the_slices_of_large_ones(monkeypatch):
+    monkeypatch.setattr(batching, "BATCH_CHARACTERS", 30)
+    model = Held(small_model("label").model)
+    large = [[f"Request {name} says that soup {row} was superb." for row in range(3)] for name in "AB"]
+    with serving(model) as address, ThreadPoolExecutor(3) as pool:
+        model.free.clear()
+        model.batches.clear()
+        answers = [pool.submit(post, address, "predict", texts) for texts in large]
+        wait_until(lambda: model.batches and waiting_requests(address) == 1)
+        small = pool.submit(post, address, "predict", ["Rude."])
+        wait_until(lambda: waiting_requests(address) == 2)
+        model.free.set()
+        assert small.result().ok
+        for texts, answer in zip(large, answers, strict=True):
+            whole = small_model("label").predict_table(texts).to_pylist()
+            assert answer.result().json()["predictions"] == [pytest.approx(row, abs=1e-5) for row in whole]
+    assert len(model.batches) == 7 and model.batches[1] == (["Rude."], {})
+
+
+def test_a_closed_connection_frees_its_place_and_its_work_is_dropped(monkeypatch):
+    monkeypatch.setattr(LIMITS, "waiting_requests", 2)
+    monkeypatch.setattr(batching, "BATCH_TEXTS", 1)
+    model = Held(small_model("label").model)
+    with serving(model) as address, ThreadPoolExecutor(1) as pool:
+        model.free.clear()
+        model.batches.clear()
+        connections = [send(address, ["Begun.", "Dropped."])]
+        wait_until(lambda: model.batches)
+        connections += [send(address, ["Dropped."]), send(address, ["Dropped."])]
+        wait_until(lambda: waiting_requests(address) == 2)
+        for connection in connections:
+            connection.close()
+        wait_until(lambda: waiting_requests(address) == 0)
+        wanted = pool.submit(post, address, "predict", ["Wanted.", "Also wanted."])
+        wait_until(lambda: waiting_requests(address) == 1)
+        model.free.set()
+        assert wanted.result().ok
+    assert [texts for texts, _ in model.batches] == [["Begun."], ["Wanted."], ["Also wanted."]]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:8000"}, 200),
+        ({"Host": "[::1]:8000", "Origin": "http://[::1]:8000"}, 200),
+        ({"Origin": "http://localhost"}, 200),
+        ({"Host": "other.example"}, 400),
+        ({"Host": "localhost.other.example"}, 400),
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1.other.example:8000"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_only_this_machines_names_are_answered(address, headers, status):
+    assert requests.post(f"{address}/predict", json={"texts": []}, headers=headers).status_code == status
+    assert requests.get(f"{address}/health", headers=headers).status_code == status
+
+
+def test_a_proxys_name_can_be_allowed():
+    headers = {"Host": "models.example", "Origin": "https://models.example"}
+    with serving(small_model("label"), hosts=["Models.example"]) as address:
+        assert requests.get(address, headers=headers).ok
+        assert requests.get(address, headers={"Host": "other.example"}).status_code == 400
+
+
+def test_an_application_on_a_network_answers_to_any_name():
+    """The test client calls the application in this process, and opens no socket."""
+    app = create_app(small_model("label"))
+    assert TestClient(app).post("/predict", json={"texts": ["Good."]}).status_code == 200
+    on_a_network = TestClient(app, base_url="http://192.0.2.1")
+    assert on_a_network.get("/health", headers={"Host": "models.example"}).status_code == 200
