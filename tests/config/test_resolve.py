@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from docstrata.config.data_sets import PAPER_PAIRS
-from docstrata.config.presets import DATA_SETS, MODELS
-from docstrata.config.resolve import KEYS, ignored_keys, read_assignments, read_params, resolve
+from docstrata.config.data_sets import DATA_SETS, PAPER_PAIRS
+from docstrata.config.presets import MODELS
+from docstrata.config.resolve import KEYS, flatten, ignored_keys, read_assignments, read_params, resolve
 from docstrata.config.workspace import Workspace
 from docstrata.steps import plan
 from docstrata.system.errors import UserError
@@ -88,10 +88,22 @@ def test_other_languages_need_a_model_without_trees():
         resolve({"tokenize.language": "de", "model.name": "discourse-full"})
 
 
+@pytest.mark.parametrize("others", [{}, {"model.network": False}, {"data.name": "file"}])
+def test_the_cascade_is_switched_off_alone(others):
+    before = flatten(resolve(others).model_dump())
+    after = flatten(resolve(others | {"model.cascade": False}).model_dump())
+    assert after == before | {"model.cascade": False}
+
+
+def test_a_group_can_be_declined():
+    assert resolve({"data.name": "file"}).data.group is None
+    assert resolve(read_assignments(["data.name=file", "data.group=none"])).data.group == "none"
+
+
 def plans(folder, chosen):
     work = Workspace(folder, folder)
     plan.run(work, resolve(chosen))
-    return {step: work.planned(step) for step in plan.SECTIONS}
+    return {step: work.planned(step) for step in plan.STEPS}
 
 
 @pytest.mark.parametrize(
@@ -103,6 +115,7 @@ def plans(folder, chosen):
         ({}, {"split.fold": 3}, {"split"}),
         ({}, {"model.fusion": False}, {"budget", "ngrams", "baseline", "train"}),
         ({}, {"model.paragraph_vector": 8}, {"paragraphs", "train"}),
+        ({"train.time": 60}, {"train.time": 60, "model.cascade": False}, {"train"}),
     ],
 )
 def test_a_change_reaches_only_its_own_stages(tmp_path, before, after, changed):

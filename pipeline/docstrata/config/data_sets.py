@@ -1,6 +1,9 @@
 """What each data set changes from the defaults in `sections`."""
 
-from docstrata.config.sections import QUICK_VECTORS, Overrides
+from docstrata.config.sections import Overrides
+
+# These are several times quicker than skip-gram with subwords. The wide window is what carries sentiment.
+QUICK_VECTORS: Overrides = {"embed.algorithm": "cbow", "embed.subwords": False, "embed.window": 12}
 
 # Their files hold a sentence per line once read. The share stands in for a test file that a copy lacks.
 _TANG: Overrides = {"tokenize.sentence_per_line": True, "split.test": 0.1}

@@ -1,10 +1,8 @@
 """What each model changes from the defaults in `sections`."""
 
 from docstrata.config.baselines import BASELINES
-from docstrata.config.data_sets import DATA_SETS, PAPER_PAIRS
-from docstrata.config.sections import QUICK_VECTORS, Overrides
-
-__all__ = ["DATA_SETS", "MODELS", "PAIRS", "WITHOUT_NETWORK", "WITHOUT_TREES", "Overrides"]
+from docstrata.config.data_sets import PAPER_PAIRS, QUICK_VECTORS
+from docstrata.config.sections import Overrides
 
 _JI_AND_SMITH: Overrides = {
     "vocab.rule": "unk-share",

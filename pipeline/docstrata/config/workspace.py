@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from docstrata.config.sections import Overrides, ParseSettings, Section
+from docstrata.config.keys import SECTION_TYPES
+from docstrata.config.sections import Overrides, ParseSettings, Section, Settings
 from docstrata.system.runtime import SHIPPED_WEIGHTS
 from docstrata.system.storage import remove_scratch
 
@@ -89,6 +90,19 @@ class Workspace:
 
     def parser_weights(self, settings: ParseSettings) -> Path:
         return find_parser_weights(settings.weights, self.home)
+
+    def read_plan(self, step: str) -> Settings:
+        """Read the step's settings, as the budget settled them.
+
+        It has only the sections in the step's plan, and there a key that the step is not declared to read
+        has its default. So no step can depend on a setting that DVC does not track for it.
+        """
+        planned = self.planned(step)
+        sections: dict[str, Any] = {}
+        for name, kind in SECTION_TYPES.items():
+            if name in planned:
+                sections[name] = kind.model_validate(planned[name])
+        return Settings.model_construct(**sections)
 
     def settings(self, step: str, kind: type[SectionType]) -> SectionType:
         """A section of the step's own plan, so that it cannot read a setting that DVC does not track."""

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from docstrata.config.keys import keys_read_by
 from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, SplitSettings, TrainSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
@@ -26,15 +27,8 @@ from docstrata.system.storage import (
 from docstrata.targets import TARGETS
 
 SAMPLED_DOCUMENTS = 500  # whose pieces are counted
-# The sections or keys of which each step is told, so that it reruns only when those change.
-READERS = {
-    "parse": ("parse.",),
-    "embed": ("embed.",),
-    "ngrams": ("model.ngram_search",),
-    "baseline": ("model.ngram_search",),
-    "train": ("",),
-    "report": ("",),
-}
+# dvc.yaml lists these steps' decisions. Each is told only of the keys that it reads.
+INFORMED_STEPS = ("parse", "embed", "ngrams", "baseline", "train", "report")
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +40,9 @@ def run(work: Workspace) -> None:
         decided = _decide(
             work, model if export else model.model_copy(update={"encoder": "none"}), train, export
         )
-    for step, wanted in READERS.items():
-        write_json(
-            work.decisions(step), {key: value for key, value in decided.items() if key.startswith(wanted)}
-        )
+    for step in INFORMED_STEPS:
+        keys = keys_read_by(step)
+        write_json(work.decisions(step), {key: value for key, value in decided.items() if key in keys})
     has_network = decided.get("model.network", model.network)
     write_json(work.decisions("vocab"), {} if has_network else {"model.network": False})
     missing = read_json(work.fetched).get("missing_encoder")
