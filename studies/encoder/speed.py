@@ -1,7 +1,6 @@
 """The encoder's speed with each economy, beside sentence-transformers: python -m studies.encoder.speed"""
 
 import json
-import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -12,8 +11,9 @@ import onnxruntime
 import torch
 from joblib.externals import loky
 
-from docstrata.members.encoder.reading import GRAPH, open_session
+from docstrata.members.encoder.reading import GRAPH
 from docstrata.members.encoder.sources import ENGLISH
+from docstrata.system.inference import open_session
 from docstrata.system.runtime import worker_count
 from studies.at_work.rows import drawn, texts
 from studies.encoder.variants import REFERENCE, default_encoder, variants
@@ -32,7 +32,6 @@ def main() -> None:
         return sum(len(window.ends) for window in _encoder().windows(text))
 
     torch.set_num_threads(1)
-    os.environ["DOCSTRATA_KEEP_ENCODINGS"] = "0"
     reviews = [text for text in texts(drawn("imdb")[0][: 2 * REVIEWS]) if pieces(text) <= LONGEST][:REVIEWS]
     readers = variants("all")
     seconds = {"sentence-transformers, fp32": _peer(reviews)} | _in_turns(readers, reviews, time.process_time)

@@ -11,7 +11,7 @@ from docstrata.members.encoder.batched import summed_states
 from docstrata.members.encoder.export import LastStates, int8_graph, quantized, traced
 from docstrata.members.encoder.pretrained import load_pretrained
 from docstrata.members.encoder.reading import CARD, GRAPH, Encoder
-from docstrata.members.encoder.sources import ENGLISH, export_folder, prepare
+from docstrata.members.encoder.sources import ENGLISH, cached_export
 from docstrata.system.storage import json_bytes
 
 REFERENCE, DEFAULT, HALF, UNFUSED = "fp32", "int8", "bfloat16 in torch", "int8, attention not fused"
@@ -22,11 +22,12 @@ Reader = Callable[[list[str]], np.ndarray]
 
 
 def default_encoder(most_pieces: int | str = "all") -> Encoder:
-    return Encoder.from_folder(export_folder(prepare(ENGLISH, None)), most_pieces)
+    return Encoder.from_folder(cached_export(ENGLISH), most_pieces)
 
 
 def variants(most_pieces: int | str) -> dict[str, Reader]:
-    default, model = default_encoder(most_pieces), load_pretrained(ENGLISH)[0]
+    default = default_encoder(most_pieces)
+    model, pieces = load_pretrained(ENGLISH)
     card, module = default.card, LastStates(model, 1).eval()
 
     def reader(file: str, content: bytes) -> Reader:
@@ -35,10 +36,10 @@ def variants(most_pieces: int | str) -> dict[str, Reader]:
     def lowest(layers: int) -> Reader:
         cut = load_pretrained(ENGLISH)[0]
         cut.encoder.layer = cut.encoder.layer[:layers]
-        return reader(GRAPH, int8_graph(cut, card))
+        return reader(GRAPH, int8_graph(LastStates(cut, 1), pieces, ENGLISH))
 
     readers: dict[str, Reader] = {
-        REFERENCE: reader(GRAPH, exact := traced(module, card)),
+        REFERENCE: reader(GRAPH, exact := traced(module, pieces)),
         HALF: partial(in_half_precision, module, default),
         UNFUSED: reader(GRAPH, quantized(exact)),
         DEFAULT: default.text_vectors,

@@ -10,6 +10,7 @@ import numpy as np
 
 from docstrata.discourse.features import DOCUMENT_BREAK
 from docstrata.ragged.indices import boundaries
+from docstrata.system.inference import open_session, open_tokenizer
 from docstrata.system.runtime import thread_count
 
 WINDOW = 192  # pieces
@@ -34,23 +35,10 @@ class Source:
 class TokenEncoder:
     def __init__(self, source: Source, graph: bytes, tokenizer: bytes) -> None:
         """From an ONNX graph and the JSON of a `tokenizers.Tokenizer`."""
-        import onnxruntime
-        from tokenizers import Tokenizer
-
         self.source = source
-        self._tokenizer = Tokenizer.from_buffer(tokenizer)
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        self._tokenizer.encode_special_tokens = True  # a text that spells </s> stays text
+        self._tokenizer = open_tokenizer(tokenizer)
         self._opening, self._closing = self._tokenizer.encode("").ids
-
-        onnxruntime.disable_telemetry_events()
-        # Windows run side by side, each on one thread, so that results do not depend on the number of cores.
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        self._session = onnxruntime.InferenceSession(
-            graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
-        )
+        self._session = open_session(graph)
 
     def states(self, words: Sequence[str], breaks: np.ndarray) -> np.ndarray:
         """[tokens, width]: the mean state of each token's pieces, for documents laid end to end."""

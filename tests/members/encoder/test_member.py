@@ -13,9 +13,9 @@ import pytest
 
 import docstrata
 from docstrata.config.resolve import resolve
+from docstrata.members.encoder import window_cache
 from docstrata.members.encoder.member import EncoderMember
 from docstrata.members.encoder.reading import Encoder
-from docstrata.members.encoder.sources import export_folder
 from docstrata.stack.weighing import Gain, Judge
 from docstrata.steps.workflow.cache import StepCache
 from docstrata.steps.workflow.runner import open_runner
@@ -75,21 +75,21 @@ def no_hub(tmp_path):
         yield own | {"HF_HOME": str(tmp_path / "hub"), "HF_ENDPOINT": hub, "NO_PROXY": "*", "no_proxy": "*"}
 
 
-def test_without_a_hub_a_folder_predicts_auto_warns_and_a_name_fails(model, no_hub, tmp_path):
+def test_without_a_hub_a_folder_predicts_and_training_needs_no_encoder_or_stops(model, no_hub, tmp_path):
     model.save(tmp_path / "model")
     program = f"""
 import sys, docstrata
 print(docstrata.load("model").predict_proba({UNSEEN!r}).tolist())
 print("transformers" in sys.modules)
 data = {TEXTS!r}, {LABELS!r}
-print(*docstrata.train(*data).model.members)
+print(*docstrata.train(*data, settings={{"model.encoder": "none"}}).model.members)
 print(*docstrata.train(*data, "tfidf-svm").model.members)
-docstrata.train(*data, settings={{"model.encoder": "intfloat/e5-small-v2"}})
+docstrata.train(*data)
 """
     ran = subprocess.run(python_command(program), cwd=tmp_path, env=no_hub, capture_output=True, text=True)
     chances, *rest = ran.stdout.splitlines()
     np.testing.assert_allclose(json.loads(chances), model.predict_proba(UNSEEN), atol=1e-6)
-    assert rest == ["False", "ngrams", "linear"] and ran.stderr.count("Going on without the encoder") == 1
+    assert rest == ["False", "ngrams", "linear"]
     assert "UserError: cannot download intfloat/e5-small-v2" in ran.stderr.splitlines()[-1]
 
 
@@ -174,11 +174,8 @@ def test_texts_that_share_no_word_need_no_vocabulary():
     assert model.predict(["strawberry", "leopard"]) == ["a", "b"]
 
 
-def test_training_again_encodes_only_the_new_rows(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "docstrata.steps.encode.export_folder",
-        lambda key: tmp_path if key == "windows" else export_folder(key),
-    )
+def test_training_again_encodes_only_the_new_rows(tiny, monkeypatch):
+    window_cache._store_in_memory.cache_clear()
     read, states = [], Encoder.states
     monkeypatch.setattr(
         Encoder, "states", lambda self, pieces: read.append(pieces.tobytes()) or states(self, pieces)

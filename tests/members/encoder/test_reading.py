@@ -7,8 +7,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from docstrata.members.encoder.hub import PINNED
 from docstrata.members.encoder.reading import Encoder, spelt_out
-from docstrata.members.encoder.sources import ENGLISH, export_folder, prepare
-from docstrata.members.encoder.window_cache import WindowCache
+from docstrata.members.encoder.sources import ENGLISH, cached_export
 from docstrata.text.tokenize import tokenize
 from tests.corpora import reviews
 
@@ -30,7 +29,7 @@ def test_a_vector_is_the_models_mean_state(encoder, tiny):
 
 def test_the_default_encoder_reads_with_its_prefix():
     name, text = ENGLISH, "My parcel hasn't come, and nobody answers."
-    real = Encoder.from_folder(export_folder(prepare(name, None)))
+    real = Encoder.from_folder(cached_export(name))
     assert (real.card.revision, real.card.licence) == (PINNED[name], "MIT")
     tokenizer = AutoTokenizer.from_pretrained(name, revision=PINNED[name])
     assert real.windows(text)[0].pieces.tolist() == tokenizer(f"query: {text}").input_ids
@@ -64,16 +63,3 @@ def test_markup_goes_and_a_special_piece_stays_text(encoder):
     [spelling] = spelt_out(tokenize(["  It's<br /><br />good,\tI think"]))
     assert spelling.text == "It's good, I think" and spelling.ends.tolist() == [2, 4, 9, 10, 12, 18]
     assert encoder.card.closing[0] not in read(encoder, "a [SEP] b")
-
-
-def test_the_cache_gives_the_same_vectors_and_keeps_encoders_apart(encoder, tmp_path, monkeypatch):
-    tokens = tokenize([LONG])
-    expected = encoder.vectors(tokens)
-    monkeypatch.setenv("DOCSTRATA_CACHE", str(tmp_path))
-    monkeypatch.setattr(WindowCache, "seconds_saved", 0)
-    np.testing.assert_array_equal(encoder.vectors(tokens), expected)
-    monkeypatch.setattr(encoder, "states", None)
-    np.testing.assert_array_equal(encoder.vectors(tokens), expected)
-    assert WindowCache.seconds_saved > 0
-    ones = np.ones(2, np.float32)
-    assert WindowCache(tmp_path, b"another").provide(encoder.windows(LONG)[0].pieces, lambda _: ones) is ones

@@ -1,93 +1,108 @@
-"""From a Hugging Face model to the files of an `Encoder`: an int8 ONNX graph, a tokenizer and a card."""
+"""Turn a Hugging Face model into the files of an `Encoder`: an int8 ONNX graph, a tokenizer and a card."""
 
 import io
 import logging
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
+from docstrata.members.encoder.export_check import LEAST_AGREEMENT, agreement
 from docstrata.members.encoder.fused_attention import fused_attention
+from docstrata.members.encoder.pieces import Pieces
 from docstrata.members.encoder.pretrained import load_pretrained
-from docstrata.members.encoder.reading import CARD, GRAPH, TOKENIZER, Card, open_session
+from docstrata.members.encoder.reading import CARD, GRAPH, TOKENIZER, Card
 from docstrata.system.errors import UserError
 from docstrata.system.storage import json_bytes, scratch_folder
 
-# With its opening and closing. Attention's cost grows with the square of this.
+# In pieces, with the opening and the closing. Attention's cost grows with the square of this.
 WINDOW = 256
-LEAST_LIKENESS = 0.9  # the cosine between the graph's mean state and PyTorch's
 
 
 class LastStates(torch.nn.Module):
-    """With 2 layers, the middle one's states stand before them."""
+    """A transformer that returns only its last states. With 2 layers, the middle one's stand before them."""
 
     def __init__(self, model: Any, layers: int) -> None:
         super().__init__()
-        self.model, self.layers = model, layers
+        self.model = model
+        self.layers = layers
 
     def forward(self, pieces: torch.Tensor, **inputs: torch.Tensor) -> torch.Tensor:
+        """Map [windows, pieces] to [windows, pieces, layers * width]."""
         if self.layers == 1:
             return self.model(input_ids=pieces, **inputs).last_hidden_state
         states = self.model(input_ids=pieces, output_hidden_states=True, **inputs).hidden_states
-        return torch.cat([states[(len(states) - 1) // 2], states[-1]], -1)
+        middle = (len(states) - 1) // 2
+        return torch.cat([states[middle], states[-1]], -1)
 
 
 def export(
     folder: Path, name: str, revision: str | None, licence: str | None, layers: int
 ) -> dict[str, bytes]:
+    """Return an `Encoder`'s files, by name, for the model in `folder`."""
     model, pieces = load_pretrained(folder, name)
-    # RoBERTa's family keeps two of its positions for padding.
-    longest = min(WINDOW, getattr(model.config, "max_position_embeddings", WINDOW + 2) - 2)
     card = Card(
         name=name,
         revision=revision,
         licence=licence,
         width=layers * model.config.hidden_size,
-        window=longest - len(pieces.opening) - len(pieces.closing),
+        window=text_window(model, pieces),
         opening=pieces.opening,
         closing=pieces.closing,
         layers=layers,
     )
-    files = {CARD: json_bytes(card.model_dump()), TOKENIZER: pieces.description.encode()}
-    return files | {GRAPH: int8_graph(model, card)}
+    return {
+        CARD: json_bytes(card.model_dump()),
+        TOKENIZER: pieces.description.encode(),
+        GRAPH: int8_graph(LastStates(model, layers), pieces, name),
+    }
 
 
-def int8_graph(model: Any, card: Card) -> bytes:
-    module = LastStates(model, card.layers).cpu().eval()
-    text = np.random.default_rng(0).integers(model.config.vocab_size, size=card.window).tolist()
-    window = torch.tensor([card.opening + text + card.closing])
+def text_window(model: Any, pieces: Pieces) -> int:
+    """Return the most pieces of text that one window can hold, between its opening and its closing."""
+    # RoBERTa's family keeps two of its positions for padding.
+    positions = getattr(model.config, "max_position_embeddings", WINDOW + 2) - 2
+    return min(WINDOW, positions) - len(pieces.opening) - len(pieces.closing)
+
+
+def int8_graph(module: LastStates, pieces: Pieces, name: str, fuse_attention: bool = True) -> bytes:
+    """Export the module with int8 weights, and refuse a graph that does not give the module's vectors."""
+    module.cpu().eval()
     try:
-        with fused_attention(model):
-            graph = quantized(traced(module, card))
-        with torch.no_grad():
-            expected = module(window)[0].mean(0)
-        found = torch.tensor(open_session(graph).run(None, {"pieces": window.numpy()})[0][0].mean(0))
-        if not torch.cosine_similarity(found, expected, 0) >= LEAST_LIKENESS:
-            raise ValueError("its results change too much in int8")
+        with fused_attention(module.model) if fuse_attention else nullcontext():
+            graph = quantized(traced(module, pieces))
+        cosine = agreement(graph, module, pieces, text_window(module.model, pieces))
+        if not cosine >= LEAST_AGREEMENT:  # NaN fails too
+            raise ValueError(f"its vectors change too much in int8, to a cosine of {cosine:.2f}")
+    except UserError:
+        raise
     except Exception as error:  # tracing raises whatever the architecture does
         reason = str(error).strip().partition("\n")[0][:200]
-        raise UserError(f"cannot export {card.name} to ONNX ({reason}); choose another encoder") from error
+        raise UserError(f"cannot export {name} to ONNX ({reason}); choose another encoder") from error
     return graph
 
 
-def traced(module: torch.nn.Module, card: Card) -> bytes:
-    """An fp32 graph that reads one window of any length."""
-    graph, window = io.BytesIO(), torch.tensor([card.opening + [0] * 5 + card.closing])
+def traced(module: torch.nn.Module, pieces: Pieces) -> bytes:
+    """Return an fp32 graph that reads one window of any length."""
+    graph = io.BytesIO()
+    example = torch.tensor([[*pieces.opening, 5, 6, 7, *pieces.closing]])
+    axes = {"pieces": {1: "length"}}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        axes = {"pieces": {1: "length"}}
         # The newer exporter takes several times as long, and needs a further package.
-        torch.onnx.export(module, (window,), graph, input_names=["pieces"], dynamic_axes=axes, dynamo=False)
+        torch.onnx.export(module, (example,), graph, input_names=["pieces"], dynamic_axes=axes, dynamo=False)
     return graph.getvalue()
 
 
 def quantized(graph: bytes) -> bytes:
+    """Round an fp32 graph's weights to int8. The strong parser's weights were trained on this rounding."""
     from onnx import TensorProto
     from onnxruntime.quantization import quantize_dynamic
 
     # The quantiser's advice goes to the root logger, and would configure it if it had no handler.
-    logging.root.addHandler(silence := logging.NullHandler())
+    silence = logging.NullHandler()
+    logging.root.addHandler(silence)
     try:
         with scratch_folder(None) as scratch, warnings.catch_warnings(action="ignore"):
             (scratch / "fp32").write_bytes(graph)

@@ -1,9 +1,15 @@
 """Download a model from the Hugging Face hub, once, or find it in the hub's cache."""
 
+import errno
+import json
 import logging
-from contextlib import nullcontext
+import os
+import time
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
+from docstrata.members.encoder.export_cache import spare_folder
 from docstrata.system.errors import UserError
 
 # A repository often holds the same weights in several other formats.
@@ -27,54 +33,163 @@ PINNED = {
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
+RETRY_WAITS = (1, 2, 4, 8, 16)  # in seconds, before each further try of a busy hub
+LONGEST_WAIT = 60  # whatever the hub asks for
+_UNWRITABLE = {errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 log = logging.getLogger(__name__)
 
 
 def download(repository: str, revision: str) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download
-    from huggingface_hub.errors import EntryNotFoundError, HFValidationError, RepositoryNotFoundError
-    from huggingface_hub.utils import disable_progress_bars
+    """Return the folder of the model's files. A busy hub is tried again, and any other failure is final."""
+    from huggingface_hub import constants
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
-    try:
-        # With no network this fails at once, where the next call would keep trying.
-        get_hf_file_metadata(hf_hub_url(repository, "config.json", revision=revision))
-        with disable_progress_bars():
-            files = snapshot_download(
-                repository, revision=revision, allow_patterns=WANTED_FILES, dry_run=True
-            )
-        if size := sum(file.file_size for file in files if file.will_download):
-            try:
-                licence = stated_licence(Path(hf_hub_download(repository, "README.md", revision=revision)))
-            except EntryNotFoundError:
-                licence = None
-            terms = f"licence: {licence or 'not stated'}"
-            log.warning("downloading %s from Hugging Face, once: %.0f MB, %s", repository, size / 1e6, terms)
-        with nullcontext() if size else disable_progress_bars():
-            return Path(snapshot_download(repository, revision=revision, allow_patterns=WANTED_FILES))
-    except (HFValidationError, RepositoryNotFoundError) as error:
-        raise UserError(
-            f"{repository} is neither a folder nor a model open to you on Hugging Face; check its name"
-        ) from error
-    except Exception as error:  # the hub's client lets its HTTP library's errors through
-        cached = _cached_snapshot(repository, revision)
-        if cached is None:
+    cache_folder = Path(constants.HF_HUB_CACHE)
+    has_spare_folder = not _is_writable(cache_folder)
+    if has_spare_folder:
+        cached = _cached_snapshot(repository, revision, cache_folder)
+        if cached is not None:
+            return cached
+        cache_folder = spare_folder(cache_folder) / "hub"
+    waits = list(RETRY_WAITS)
+    while True:
+        try:
+            return _download_once(repository, revision, cache_folder)
+        except (HFValidationError, RepositoryNotFoundError) as error:
             raise UserError(
-                f"cannot download {repository} from Hugging Face ({type(error).__name__}); "
-                "check its name and the network, or give a folder that holds it"
+                f"{repository} is neither a folder nor a model open to you on Hugging Face; check its name"
             ) from error
-        return cached
-
-
-def _cached_snapshot(repository: str, revision: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    weights = try_to_load_from_cache(repository, "model.safetensors", revision=revision)
-    return Path(weights).parent if isinstance(weights, str) else None
+        except Exception as error:  # the hub's client lets its HTTP library's errors through
+            cached = _cached_snapshot(repository, revision, cache_folder)
+            if cached is not None:
+                return cached
+            response = _http_response(error)
+            if isinstance(error, OSError) and error.errno in _UNWRITABLE and not has_spare_folder:
+                cache_folder = spare_folder(cache_folder) / "hub"
+                has_spare_folder = True
+            elif _is_busy(response) and waits:
+                _wait(response, waits.pop(0))
+            else:
+                raise UserError(
+                    f"cannot download {repository} from Hugging Face ({_cause(error)}); "
+                    "check its name and the network, or give a folder that holds it"
+                ) from error
 
 
 def stated_licence(model_card: Path) -> str | None:
+    """Return the licence that a model card's header names, in capitals."""
     from huggingface_hub import metadata_load
 
-    stated = (metadata_load(model_card) or {}).get("license") if model_card.is_file() else None
-    return stated and str(stated).upper()
+    if not model_card.is_file():
+        return None
+    header = metadata_load(model_card) or {}
+    licence = header.get("license")
+    return str(licence).upper() if licence else None
+
+
+def _is_writable(folder: Path) -> bool:
+    """The hub's client would find out only after several warnings of its own."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)
+
+
+def _download_once(repository: str, revision: str, cache_folder: Path) -> Path:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    # With no network this fails at once, where the next call would keep trying.
+    get_hf_file_metadata(hf_hub_url(repository, "config.json", revision=revision))
+    options: dict[str, Any] = {"revision": revision, "cache_dir": cache_folder}
+    with disable_progress_bars():
+        files = snapshot_download(repository, allow_patterns=WANTED_FILES, dry_run=True, **options)
+    size = sum(file.file_size for file in files if file.will_download)
+    if size:
+        _announce(repository, size, options)
+        folder = Path(snapshot_download(repository, allow_patterns=WANTED_FILES, **options))
+    else:
+        with disable_progress_bars():
+            folder = Path(snapshot_download(repository, allow_patterns=WANTED_FILES, **options))
+    damaged = _damaged_files(folder)
+    if damaged:
+        log.warning("the cached copy of %s is damaged, so it is downloaded again", repository)
+        snapshot_download(repository, allow_patterns=damaged, force_download=True, **options)
+    return folder
+
+
+def _announce(repository: str, size: int, options: dict[str, Any]) -> None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        licence = stated_licence(Path(hf_hub_download(repository, "README.md", **options)))
+    except EntryNotFoundError:
+        licence = None
+    terms = f"licence: {licence or 'not stated'}"
+    log.warning("downloading %s from Hugging Face, once: %.0f MB, %s", repository, size / 1e6, terms)
+
+
+def _cached_snapshot(repository: str, revision: str, cache_folder: Path) -> Path | None:
+    """A download that stopped half way may have left the weights without their tokenizer."""
+    from huggingface_hub import snapshot_download
+
+    options: dict[str, Any] = {"revision": revision, "cache_dir": cache_folder, "local_files_only": True}
+    try:
+        folder = Path(snapshot_download(repository, allow_patterns=WANTED_FILES, **options))
+        has_weights = any(folder.glob("model*.safetensors"))
+    except OSError:
+        return None
+    if has_weights and not _damaged_files(folder):
+        return folder
+    return None
+
+
+def _damaged_files(folder: Path) -> list[str]:
+    """The hub's client trusts any file that is in its cache, even one that was cut short."""
+    from safetensors import SafetensorError, safe_open
+
+    damaged = []
+    for path in folder.iterdir():
+        try:
+            if path.suffix == ".json":
+                json.loads(path.read_bytes())
+            elif path.suffix == ".safetensors":
+                safe_open(path, "numpy")
+        except (OSError, ValueError, SafetensorError):
+            damaged.append(path.name)
+    return damaged
+
+
+def _http_response(error: BaseException | None) -> Any:
+    """The hub's client often wraps the error that holds the response in another."""
+    while error is not None:
+        response = getattr(error, "response", None)
+        if response is not None:
+            return response
+        error = error.__cause__
+    return None
+
+
+def _is_busy(response: Any) -> bool:
+    if response is None:
+        return False
+    status = response.status_code
+    return status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+def _wait(response: Any, seconds: int) -> None:
+    asked = response.headers.get("Retry-After", "")
+    if asked.isdecimal():
+        seconds = min(int(asked), LONGEST_WAIT)
+    log.warning("Hugging Face is busy (HTTP %d); trying again in %d s", response.status_code, seconds)
+    time.sleep(seconds)
+
+
+def _cause(error: Exception) -> str:
+    response = _http_response(error)
+    if response is not None:
+        return f"HTTP {response.status_code}"
+    return getattr(error, "strerror", None) or type(error).__name__

@@ -40,13 +40,13 @@ class Pieces:
         self.n_ordinary: int = tokenizer.get_vocab_size() - len(added)
 
         # Byte-level BPE needs the space before a word; the others drop it or add their own.
-        once, twice = self._encode(["a", "a a"])
+        once, twice = self.encode(["a", "a a"])
         self._space = "" if twice == once * 2 else " "
 
         # What the model expects before and after a text: its special tokens and its prefix.
         framed = tokenizer.encode("a")
         start = framed.special_tokens_mask.index(0)
-        self.opening: list[int] = framed.ids[:start] + self._encode([reading.prefix if reading else ""])[0]
+        self.opening: list[int] = framed.ids[:start] + self.encode([reading.prefix if reading else ""])[0]
         self.closing: list[int] = framed.ids[start + len(once) :]
 
     def split(self, words: pa.Array | pa.ChunkedArray | Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +54,7 @@ class Pieces:
         if isinstance(words, pa.ChunkedArray):
             words = words.combine_chunks()
         array = words if isinstance(words, pa.Array) else pa.array(words, pa.large_string())
-        encoded = array.dictionary_encode()
+        encoded = array.dictionaryencode()
         distinct = self._split_each(encoded.dictionary.to_pylist())
         sizes = np.fromiter(map(len, distinct), dtype=np.int32)
         ids = np.fromiter(chain.from_iterable(distinct), dtype=np.int32)
@@ -94,13 +94,13 @@ class Pieces:
     def _split_each(self, words: list[str]) -> list[list[int]]:
         texts = [self._space + word[:MOST_CHARACTERS] for word in words]
         split = []
-        for text, ids in zip(texts, self._encode(texts), strict=True):
+        for text, ids in zip(texts, self.encode(texts), strict=True):
             # SentencePiece also lists </s> among its ordinary pieces, so such a word is spelt out.
             found = self._special.keys() & ids
             if any(index != self._unknown or self._special[index] in text for index in found):
-                (ids,) = self._encode([self._space + " ".join(text.strip())])
+                (ids,) = self.encode([self._space + " ".join(text.strip())])
             split.append(ids[:MOST_PIECES] or [self._unknown])
         return split
 
-    def _encode(self, texts: list[str]) -> list[list[int]]:
+    def encode(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._tokenizer.encode_batch(texts, add_special_tokens=False)]

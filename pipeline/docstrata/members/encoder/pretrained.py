@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from docstrata.members.encoder.hub import PINNED, download
-from docstrata.members.encoder.hub import WANTED_FILES as WANTED_FILES
 from docstrata.members.encoder.pieces import Pieces, Reading
 from docstrata.system.errors import UserError
 

@@ -1,6 +1,5 @@
 """Read a text in windows. Each window is run alone, since int8 arithmetic scales by the whole input."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from docstrata.members.encoder.window_cache import WindowCache
+from docstrata.system.inference import open_session, open_tokenizer
 from docstrata.system.runtime import thread_count
 
 CARD, GRAPH, TOKENIZER = "encoder.json", "encoder.onnx", "encoder_tokenizer.json"
@@ -47,10 +47,9 @@ class Encoder:
     def __init__(self, files: Mapping[str, bytes], most_pieces: int | str = "all") -> None:
         self.files = {name: files[name] for name in FILES}
         self.card, self.most_pieces = Card.model_validate_json(files[CARD]), most_pieces
-        self.cache_folder: Path | None = None  # for encoded windows, unless the user names another
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For a worker on another machine, which has neither this session nor this cache."""
+        """For a worker on another machine, which has not this session."""
         return type(self), (self.files, self.most_pieces)
 
     @classmethod
@@ -82,16 +81,15 @@ class Encoder:
         """[pieces, width]: for one window."""
         return self._session.run(None, {"pieces": pieces[None]})[0][0]
 
-    def vectors(self, tokens: pa.Table) -> np.ndarray:
-        return self.text_vectors(spelling.text for spelling in spelt_out(tokens))
+    def vectors(self, tokens: pa.Table, cache: WindowCache | None = None) -> np.ndarray:
+        return self.text_vectors([spelling.text for spelling in spelt_out(tokens)], cache)
 
     def name_vectors(self, labels: Iterable[str]) -> np.ndarray:
         """`late_delivery` is read as two words."""
         return self.text_vectors(re.sub(r"[-_./:]+", " ", label) for label in labels)
 
-    def text_vectors(self, texts: Iterable[str]) -> np.ndarray:
+    def text_vectors(self, texts: Iterable[str], cache: WindowCache | None = None) -> np.ndarray:
         """[texts, width]: the mean state of each one's windows, at length 1. An empty one gives zeros."""
-        cache = WindowCache.if_wanted(lambda: self._digest, self.cache_folder)
 
         def summed(pieces: np.ndarray) -> np.ndarray:
             return self.states(pieces).sum(0)
@@ -110,18 +108,8 @@ class Encoder:
             return list(pool.map(function, *arguments))
 
     @cached_property
-    def _digest(self) -> bytes:
-        return hashlib.sha256(self.files[GRAPH]).digest()
-
-    @cached_property
     def _tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_buffer(self.files[TOKENIZER])
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # a text that spells [SEP] stays text
-        return tokenizer
+        return open_tokenizer(self.files[TOKENIZER])
 
     @cached_property
     def _session(self) -> Any:
@@ -138,15 +126,3 @@ def spelt_out(tokens: pa.Table) -> list[Spelling]:
         spaced = words[:1] + [" " * gap + word for gap, word in zip(gaps, words[1:], strict=True)]
         spellings.append(Spelling("".join(spaced), np.cumsum(list(map(len, spaced)))))
     return spellings
-
-
-def open_session(graph: bytes) -> Any:
-    """On one thread, so that results do not depend on the number of cores. Texts run side by side instead."""
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    # On a CPU, this fused kernel is slower than the two that it replaces.
-    slower = ["SkipLayerNormFusion"]
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower)

@@ -1,63 +1,73 @@
-"""Get an encoder from the hub or a folder, once, and keep its export in Hugging Face's cache."""
+"""Find an encoder on the hub or in a folder, and export it once."""
 
 import hashlib
 import logging
+from functools import partial
 from pathlib import Path
 
+from docstrata.members.encoder.export_cache import cached_folder
 from docstrata.members.encoder.hub import PINNED, download, stated_licence
-from docstrata.members.encoder.reading import Card
-from docstrata.system.storage import content_hash, scratch_folder
+from docstrata.members.encoder.reading import FILES, Card
+from docstrata.system.storage import content_hash, write_bytes
 
 # What `auto` means.
-ENGLISH, MULTILINGUAL = "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-EXPORT_VERSION = 2  # raise it when `export` writes something else
+ENGLISH = "intfloat/e5-small-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+EXPORT_VERSION = 3  # raise it when `export` writes or refuses something else
 
 log = logging.getLogger(__name__)
 
 
 def export_folder(key: str) -> Path:
+    """Return the folder in which Hugging Face's cache keeps an export."""
     from huggingface_hub import constants
 
     return Path(constants.HF_ASSETS_CACHE) / "docstrata" / key
 
 
-def prepare(name: str, folder: Path | None, layers: int = 1) -> str:
-    """The key of the export. `name` is `folder` if that exists, and otherwise NAME or NAME@REVISION."""
-    repository, _, revision = name.partition("@")
-    revision = revision or PINNED.get(repository, "main")
-    folder = folder if folder and folder.is_dir() else None
-    source = f"{folder.name} {content_hash(folder)}" if folder else f"{repository}@{revision}"
+def cached_export(name: str, folder: Path | None = None, layers: int = 1) -> Path:
+    """Return a folder that holds the encoder's export, whose name is a hash of its source.
+
+    The source is `folder` if that exists. Otherwise `name` is NAME or NAME@REVISION on the hub.
+    """
+    if folder is not None and folder.is_dir():
+        source = f"{folder.name} {content_hash(folder)}"
+        make_files = partial(_export, folder, folder.resolve().name, None, None, layers)
+    else:
+        repository, _, revision = name.partition("@")
+        revision = revision or PINNED.get(repository, "main")
+        source = f"{repository}@{revision}"
+        make_files = partial(_export_from_hub, repository, revision, layers)
     key = hashlib.sha256(f"{source} {layers} {EXPORT_VERSION}".encode()).hexdigest()[:32]
-    if not (target := export_folder(key)).is_dir():
-        if folder:
-            _export(target, folder, folder.resolve().name, None, None, layers)
-        else:
-            snapshot = download(repository, revision)
-            _export(
-                target, snapshot, repository, snapshot.name, stated_licence(snapshot / "README.md"), layers
-            )
-    return key
+    return cached_folder(key, make_files)
 
 
-def weights_folder(card: Card, folder: Path) -> Path:
-    """Where the weights that an export came from are, to fine-tune them."""
-    return folder if card.revision is None else download(card.name, card.revision)
+def prepare(name: str, folder: Path | None, layers: int = 1, destination: Path | None = None) -> str:
+    """Copy the encoder's export to `destination`, so that no later step needs a cache, and return its key."""
+    export = cached_export(name, folder, layers)
+    if destination is not None:
+        for file in FILES:
+            write_bytes(destination / file, (export / file).read_bytes())
+    return export.name
+
+
+def weights_folder(card: Card, local_folder: Path) -> Path:
+    """Return the folder of the weights that an export came from, which fine-tuning starts with."""
+    if card.revision is None:
+        return local_folder
+    return download(card.name, card.revision)
+
+
+def _export_from_hub(repository: str, revision: str, layers: int) -> dict[str, bytes]:
+    snapshot = download(repository, revision)
+    licence = stated_licence(snapshot / "README.md")
+    return _export(snapshot, repository, snapshot.name, licence, layers)
 
 
 def _export(
-    target: Path, folder: Path, name: str, revision: str | None, licence: str | None, layers: int
-) -> None:
+    folder: Path, name: str, revision: str | None, licence: str | None, layers: int
+) -> dict[str, bytes]:
     from docstrata.members.encoder.export import export
 
     log.info("converting %s to int8, once", name)
-    files = export(folder, name, revision, licence, layers)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_folder(target.parent) as scratch:
-        (made := scratch / target.name).mkdir()
-        for file, content in files.items():
-            (made / file).write_bytes(content)
-        try:
-            made.rename(target)
-        except OSError:
-            if not target.is_dir():  # or another process has just done the same
-                raise
+    return export(folder, name, revision, licence, layers)

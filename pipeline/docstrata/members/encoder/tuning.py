@@ -25,7 +25,7 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     work, train, truth = task.work, task.parts.rows(TRAIN), task.truth(TRAIN)
     settings, folds = work.settings("train", TrainSettings), task.parts.folds()
     source = work.locate(work.planned("train")["model"]["encoder"])
-    model = load_pretrained(weights_folder(frozen.card, source))[0]
+    model, pieces = load_pretrained(weights_folder(frozen.card, source))
     reader = Encoder(frozen.files, tuning_pieces(frozen.most_pieces))
     spellings = (each for shard in read_selected(work.table("tokens"), train) for each in spelt_out(shard))
     documents = [[window.pieces for window in reader.windows(each.text)] for each in spellings]
@@ -38,7 +38,8 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
         torch.manual_seed(settings.seed)
         states = LastStates(model, frozen.card.layers)
         tune(states, *_first_head(task), [documents[row] for row in readable], losses, task.device)
-    encoder = Encoder(frozen.files | {GRAPH: int8_graph(model, frozen.card)}, frozen.most_pieces)
+    graph = int8_graph(states, pieces, frozen.card.name)
+    encoder = Encoder(frozen.files | {GRAPH: graph}, frozen.most_pieces)
     # The head is fitted again, on the int8 arithmetic that will predict.
     vectors = map(encoder.vectors, read_selected(work.table("tokens"), task.parts.rows(TRAIN, VALIDATION)))
     names, validation = encoder.name_vectors(task.target.labels), np.where(folds == 0, 0, -1)

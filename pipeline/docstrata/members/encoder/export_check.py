@@ -1,0 +1,47 @@
+"""Compare an exported graph with the PyTorch module that it came from."""
+
+import numpy as np
+import torch
+
+from docstrata.members.encoder.pieces import Pieces
+from docstrata.system.inference import open_session
+
+LEAST_AGREEMENT = 0.9
+# Model-written, on subjects as different as possible.
+SENTENCES = (
+    "The soup was cold, and the waiter never came back.",
+    "We loved every minute of this film!",
+    "My parcel has not arrived after three weeks.",
+    "Please reset my password.",
+    "Shares fell by 4% after the bank cut its forecast.",
+    "The patient had a fever and a dry cough.",
+    "Who won the match on Saturday?",
+    "The program crashes when the file is empty.",
+    "Parliament passed the bill without a vote.",
+    "Heavy rain is expected in the north tomorrow.",
+    "Das Zimmer war sauber und sehr ruhig.",
+    "Je voudrais annuler ma commande.",
+)
+
+
+def agreement(graph: bytes, module: torch.nn.Module, pieces: Pieces, window: int) -> float:
+    """Return the lowest cosine between the graph's vector of a sentence and the module's.
+
+    Each side's mean vector is taken away first. A transformer's vectors have so much in common that even
+    unrelated texts would otherwise agree, and a classifier reads only what differs.
+    """
+    long_text = " ".join(SENTENCES * 3)  # fills a window, so that every position is tried
+    session = open_session(graph)
+    found = []
+    expected = []
+    for ids in pieces.encode([*SENTENCES, long_text]):
+        framed = np.array([pieces.opening + ids[:window] + pieces.closing], np.int64)
+        found.append(session.run(None, {"pieces": framed})[0][0].mean(0))
+        with torch.no_grad():
+            expected.append(module(torch.from_numpy(framed))[0].mean(0).numpy())
+    return torch.cosine_similarity(_centred(found), _centred(expected)).min().item()
+
+
+def _centred(vectors: list[np.ndarray]) -> torch.Tensor:
+    stacked = np.stack(vectors)
+    return torch.from_numpy(stacked - stacked.mean(0))
