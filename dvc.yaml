@@ -113,15 +113,8 @@ stages:
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
       - ${lib}/discourse/selection.py
-      - ${lib}/members/encoder/export.py
-      - ${lib}/members/encoder/fused_attention.py
-      - ${lib}/members/encoder/hub.py
-      - ${lib}/members/encoder/pieces.py
-      - ${lib}/members/encoder/pretrained.py
       - ${lib}/members/encoder/reading.py
-      - ${lib}/members/encoder/sources.py
       - ${lib}/members/encoder/window_cache.py
-      - ${lib}/ragged/indices.py
       - ${lib}/targets
     outs:
       - data/encoder
@@ -198,10 +191,16 @@ stages:
       - data/language.txt
       - ${lib}/steps/parse.py
       - ${lib}/discourse
+      - ${lib}/members/encoder/export.py
+      - ${lib}/members/encoder/export_cache.py
+      - ${lib}/members/encoder/export_check.py
       - ${lib}/members/encoder/for_parser.py
+      - ${lib}/members/encoder/fused_attention.py
       - ${lib}/members/encoder/hub.py
       - ${lib}/members/encoder/pieces.py
       - ${lib}/members/encoder/pretrained.py
+      - ${lib}/members/encoder/reading.py
+      - ${lib}/members/encoder/window_cache.py
       - ${lib}/ragged/indices.py
       - ${lib}/text/cleaning.py
       - ${lib}/text/language_codes.py
@@ -220,6 +219,7 @@ stages:
       - ${lib}/steps/transform.py
       - ${lib}/discourse/relations.py
       - ${lib}/discourse/selection.py
+      - ${lib}/members/encoder/export_cache.py
       - ${lib}/members/encoder/hub.py
       - ${lib}/members/encoder/pieces.py
       - ${lib}/members/encoder/pretrained.py
@@ -376,6 +376,7 @@ stages:
       - ${lib}/discourse/relations.py
       - ${lib}/members/base.py
       - ${lib}/members/baselines
+      - ${lib}/members/encoder/export_cache.py
       - ${lib}/members/encoder/head.py
       - ${lib}/members/encoder/hub.py
       - ${lib}/members/encoder/member.py
