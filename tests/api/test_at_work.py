@@ -70,7 +70,7 @@ def test_a_group_counts_as_one_trial():
     groups = np.arange(300) % 10
     assert Promise.of(Claims(*np.ones((3, 300))), groups).levels == pytest.approx([RISK ** (1 / 10)])
     model = docstrata.train(*reviews(300), groups=groups, settings=NGRAMS)
-    assert 0.5 < model.highest_precision < 0.7
+    assert 0.4 < model.highest_precision < 0.6
 
 
 def test_predict_accepts_only_what_it_can_promise(cli, folder, tmp_path):

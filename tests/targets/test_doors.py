@@ -125,8 +125,11 @@ def test_the_logged_model_gives_the_same_columns(trained, tmp_path, monkeypatch)
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
-    log_model(run := Tracker(tmp_path).start({"model.name": "strata"}), trained[1])
-    logged, texts = mlflow.pyfunc.load_model(f"runs:/{run}/model"), ["The soup was bad.", "Fine."]
+    tracker = Tracker(tmp_path)
+    log_model(tracker.start({"model.name": "strata"}), trained[1], tracker.client)
+    [described] = tracker.client.search_logged_models([tracker.experiment])
+    logged = mlflow.pyfunc.load_model(described.artifact_location)
+    texts = ["The soup was bad.", "Fine."]
     expected = docstrata.load(trained[1]).predict_table(texts).to_pandas()
     pd.testing.assert_frame_equal(logged.predict(texts), expected)
     assert logged.metadata.get_output_schema().input_names() == list(expected.columns)

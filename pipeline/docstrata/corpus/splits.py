@@ -15,6 +15,7 @@ from docstrata.system.schemas import TEST, TRAIN, UNLABELLED, VALIDATION, WITHHE
 
 # A class of more texts or groups than this gets near enough its shares by chance.
 _SMALL_CLASS = 100
+_LARGEST_CLUSTER = 0.5  # of the documents, that copies and groups together may chain
 INNER_FOLDS = 5
 
 log = logging.getLogger(__name__)
@@ -86,7 +87,9 @@ def assign_parts(documents: Membership, settings: SplitSettings) -> np.ndarray:
     trained = documents.groups[(parts == TRAIN) & (documents.groups >= 0)]
     for part in (VALIDATION, TEST):
         if shared := len(np.intersect1d(trained, documents.groups[parts == part])):
-            cause = "the source's own split" if settings.groups else "split.groups=false"
+            cause = "split.groups=false"
+            if settings.groups:
+                cause = "the source's own split" if part in documents.parts else "keeping copies together"
             log.warning("groups that %s puts in both train and %s: %d", cause, part, shared)
 
     needed = (TRAIN, VALIDATION, *[TEST] * (settings.test > 0 or settings.fold is not None))
@@ -119,8 +122,26 @@ def stratified_sample(strata: np.ndarray, size: int, seed: int) -> np.ndarray:
 
 
 def _clusters(labelled: np.ndarray, texts: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Labelled documents are joined by a shared text or group, through any number of steps."""
-    n_documents, grouped = len(labelled), labelled & (groups >= 0)
+    """Labelled documents are joined by a shared text or group, through any number of steps.
+
+    Texts such as "Thanks!" can chain most groups into one. Then whichever tie holds more documents prevails.
+    """
+    clusters = _components(labelled, texts, groups)
+    grouped = labelled & (groups >= 0)
+    if not grouped.any():
+        return clusters
+    largest_part = max(np.bincount(texts[labelled]).max(), np.bincount(groups[grouped]).max())
+    if np.bincount(clusters).max() <= max(largest_part, _LARGEST_CLUSTER * labelled.sum()):
+        return clusters
+    groups_of_text = np.bincount(np.unique([texts[grouped], groups[grouped]], axis=1)[0])
+    if np.mean(groups_of_text[texts[grouped]] > 1) > 0.5:
+        return texts
+    return np.where(grouped, len(texts) + groups, texts)
+
+
+def _components(labelled: np.ndarray, texts: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    n_documents = len(labelled)
+    grouped = labelled & (groups >= 0)
     documents = np.r_[np.flatnonzero(labelled), np.flatnonzero(grouped)]
     shared = np.r_[texts[labelled] + n_documents, groups[grouped] + 2 * n_documents]
     graph = coo_array((np.ones(len(shared), bool), (documents, shared)), (3 * n_documents, 3 * n_documents))

@@ -18,7 +18,7 @@ class Trials:
     groups: np.ndarray
     copy_sets: np.ndarray
     reserved: np.ndarray
-    unseen: np.ndarray  # false if a copy stands in another fold, which only a given split can cause
+    unseen: np.ndarray  # false if a copy stands in another fold, as a given split or groups can cause
 
     @classmethod
     def of(cls, parts: Parts, in_folds: bool) -> Self:
@@ -28,7 +28,8 @@ class Trials:
         folds = parts.folds()
         held = np.flatnonzero(folds >= 0 if in_folds else folds == 0)
         copy_sets = parts.column(COPY_SET)
-        divided = np.intersect1d(copy_sets[parts.rows(TRAIN)], copy_sets[parts.rows(VALIDATION)])
+        sets_in_folds = np.unique([copy_sets[documents], parts.folds(every=True)], axis=1)[0]
+        divided = np.flatnonzero(np.bincount(sets_in_folds) > 1)
         documents = documents[held]
         return cls(
             documents=documents,

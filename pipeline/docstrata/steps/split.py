@@ -112,7 +112,7 @@ def _describe_copies(copies: Copies, documents: Membership) -> None:
 
 
 def _leave_out_learned(parts: np.ndarray, fingerprints: np.ndarray) -> None:
-    """Only the user's own split can put a text on both sides."""
+    """The user's own split, or groups that share texts, can put a text on both sides."""
     is_test = parts == TEST
     is_learned = np.isin(fingerprints, fingerprints[(parts == TRAIN) | (parts == VALIDATION)])
     repeated = is_test & is_learned
