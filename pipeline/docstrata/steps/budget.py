@@ -11,7 +11,6 @@ from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, S
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
 from docstrata.members.encoder.reading import Encoder, spelt_out
-from docstrata.members.encoder.sources import export_folder
 from docstrata.steps.budgeting.costs import Costs, Machine, Sizes
 from docstrata.steps.budgeting.decisions import Budget, duration
 from docstrata.system.runtime import choose_device
@@ -56,7 +55,7 @@ def _decide(work: Workspace, model: ModelSettings, train: TrainSettings, export:
     labelled = pc.is_valid(documents["label"]).to_numpy()
     encoder, sample = None, []
     if export:
-        encoder, stride = Encoder.from_folder(export_folder(export)), -(-labelled.sum() // SAMPLED_DOCUMENTS)
+        encoder, stride = Encoder.from_folder(work.export), -(-labelled.sum() // SAMPLED_DOCUMENTS)
         shards = read_selected(work.table("tokens"), labelled & (labelled.cumsum() % stride == 0))
         sample = [encoder.windows(each.text) for shard in shards for each in spelt_out(shard)]
     pieces = [sum(len(window.ends) for window in document) for document in sample]
