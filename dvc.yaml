@@ -91,9 +91,10 @@ stages:
       - ${lib}/corpus/tables/limits.py
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
-      - ${lib}/members/encoder
+      - ${lib}/members/encoder/reading.py
+      - ${lib}/members/encoder/tuning_limits.py
+      - ${lib}/members/encoder/window_cache.py
       - ${lib}/members/network/training/schedule.py
-      - ${lib}/ragged/indices.py
       - ${lib}/steps/budgeting
       - ${lib}/targets
     outs:
