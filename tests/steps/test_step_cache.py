@@ -11,7 +11,7 @@ from docstrata.api.training import train_on_file
 from docstrata.config.resolve import resolve
 from docstrata.steps import download, evaluate, train
 from docstrata.steps.workflow import graph
-from docstrata.steps.workflow.cache import RECORD, StepCache, step_key
+from docstrata.steps.workflow.cache import RECORD, StepCache, _versions, step_key
 from docstrata.steps.workflow.graph import Stage, code_hash, stages, steps_for
 from docstrata.steps.workflow.runner import open_runner
 from tests.corpora import QUICK, reviews, write_csv
@@ -67,7 +67,9 @@ def test_the_key_follows_settings_files_options_and_code(file, tmp_path, monkeyp
     file.write_text(file.read_text().replace("soup", "stew"))
     keys.append(key())
     monkeypatch.setitem(stages(), "download", replace(stages()["download"], code="edited"))
-    assert len({*keys, key()}) == 5
+    keys.append(key())
+    monkeypatch.setitem(_versions(), "spacy", "0.1")
+    assert len({*keys, key()}) == 6
 
 
 def test_code_is_hashed_without_its_compiled_files(tmp_path):

@@ -1,4 +1,4 @@
-"""Finished steps, stored by a hash of their plan, their inputs and their code.
+"""Finished steps, stored by a hash of their plan, their inputs, their code and its packages' versions.
 
 The cache holds the documents, so only its owner can read it. It never stops a run: after its first failure
 it gives one warning, and the steps run as if there were none.
@@ -14,6 +14,8 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib import metadata
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,20 @@ from docstrata.system.storage import content_hash, read_json, remove, remove_scr
 
 PROJECT_CACHE = ".docstrata-cache"  # at a project's root
 RECORD = "record.json"
+# Another version of one of these may give other outputs.
+_PACKAGES = (
+    "fasttext-community",
+    "gensim",
+    "numpy",
+    "onnxruntime",
+    "polars",
+    "scikit-learn",
+    "scipy",
+    "spacy",
+    "tokenizers",
+    "torch",
+    "transformers",
+)
 
 Step = Callable[[Workspace], None]
 
@@ -53,7 +69,7 @@ def step_key(work: Workspace, step: str, options: Mapping[str, Any] | None = Non
     """
     stage = stages()[step]
     inputs = {name: content_hash(work.root / name) for name in stage.inputs}
-    described = json.dumps([stage.code, inputs, stage.outputs, options or {}], sort_keys=True)
+    described = json.dumps([stage.code, inputs, stage.outputs, options or {}, _versions()], sort_keys=True)
     return f"{step}-{hashlib.sha256(described.encode()).hexdigest()[:32]}"
 
 
@@ -231,6 +247,15 @@ def link(source: Path, target: Path) -> None:
         os.link(source, target)
     except OSError:
         shutil.copyfile(source, target)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
 
 
 def _remove_outputs(work: Workspace, step: str) -> None:
