@@ -58,7 +58,8 @@ def train(
     """Train a preset on texts and their labels: values, lists of them, or floats. None is no label.
 
     `settings` takes the keys of params.yaml, as in {"model.hidden": 128}. Texts of one group are held out
-    together. `time` is a budget, in seconds or as in "10m". With `mlflow`, the run and the model are logged.
+    together. `time` is a budget, in seconds or as in "10m". With `mlflow`, the run and the model are logged,
+    under MLflow's active run and experiment if there are any.
     """
     from docstrata.api.training import train_on_texts
 
@@ -73,7 +74,7 @@ def out_of_fold(
     groups: Iterable[Any] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> "pa.Table":
-    """Each labelled text's `index`, and the columns of its prediction by a model that never saw it."""
+    """Return each labelled text's `index`, and the columns of its prediction by a model that never saw it."""
     from docstrata.api.reviewing import OutOfFold
     from docstrata.api.training import as_table
 
@@ -87,7 +88,10 @@ def review(
     groups: Iterable[Any] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> "pa.Table":
-    """Labels that are probably wrong, likeliest first: `index`, `label`, `suggested`, `score`, `text`."""
+    """List the labels that are probably wrong, the likeliest first.
+
+    The table has the columns `index`, `label`, `suggested`, `score` and `text`.
+    """
     from docstrata.api.reviewing import OutOfFold
     from docstrata.api.training import as_table
 

@@ -21,39 +21,47 @@ RETRIES = 3  # of a shard whose worker dies
 
 
 def ray_address() -> str | None:
+    """Return the cluster that DOCSTRATA_RAY names, or None if the work stays on this machine."""
     return os.environ.get("DOCSTRATA_RAY") or None
 
 
 class Shipped:
-    """A file, or a folder of files, that a shard function reads. To a Ray worker its contents go too."""
+    """This stands for a file or a folder that a shard function reads, and takes its contents to Ray."""
 
     def __init__(self, path: Path) -> None:
-        self.digest, self._path = content_hash(path), path.absolute()
+        self.digest = content_hash(path)
+        self._path = path.absolute()
         self._files: dict[str, bytes] | None = None
         if ray_address():
-            files = filter(Path.is_file, self._path.iterdir()) if path.is_dir() else [self._path]
+            files = self._path.iterdir() if path.is_dir() else [self._path]
             self._files = {
-                file.relative_to(self._path.parent).as_posix(): file.read_bytes() for file in files
+                file.relative_to(self._path.parent).as_posix(): file.read_bytes()
+                for file in files
+                if file.is_file()
             }
 
     def local(self) -> Path:
+        """Return its path on this machine. A Ray worker writes the contents out the first time."""
         if self._files is None:
             return self._path
         folder = _scratch() / self.digest
         for name, content in self._files.items():
-            if not (folder / name).exists():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(content)
+            file = folder / name
+            if not file.exists():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
         return folder / self._path.name
 
 
 def map_on_ray(function: Callable[[pa.Table], pa.Table], shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Yield each shard's result, in order, with only a few shards in flight for each CPU."""
     ray = _connect()
-    task, shared = ray.remote(max_retries=RETRIES)(_apply), ray.put(function)
+    task = ray.remote(max_retries=RETRIES)(_apply)
+    shared_function = ray.put(function)  # sent once, since it may hold a model
     pending: deque[Any] = deque()
     try:
         for shard in shards:
-            pending.append(task.remote(shared, shard))
+            pending.append(task.remote(shared_function, shard))
             while len(pending) > SHARDS_PER_CPU * ray.cluster_resources().get("CPU", 1):
                 yield ray.get(pending.popleft())
         while pending:

@@ -24,8 +24,13 @@ class _Handler(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
+def _exit_on_signal(number: int, _frame: object) -> None:
+    sys.exit(128 + number)
+
+
 @contextmanager
 def _owning_the_process() -> Iterator[None]:
+    """Make the process-wide choices that a library must leave to the program that imports it."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page lacks most characters
     with ExitStack() as undo:
@@ -35,7 +40,7 @@ def _owning_the_process() -> Iterator[None]:
         for number in signal.Signals:
             if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
                 with suppress(ValueError):  # only the main thread may
-                    signal.signal(number, lambda received, _: sys.exit(128 + received))
+                    signal.signal(number, _exit_on_signal)
                     undo.callback(signal.signal, number, signal.SIG_DFL)
         yield
 
@@ -43,7 +48,8 @@ def _owning_the_process() -> Iterator[None]:
 @contextmanager
 def command_line() -> Iterator[None]:
     """Show the library's notes, and end a user's mistake with one line and exit status 2."""
-    handler, level = _Handler(), log.level
+    handler = _Handler()
+    level = log.level
     log.addHandler(handler)
     log.setLevel(logging.WARNING if runtime.process_rank() else logging.INFO)
     log.propagate = False
@@ -56,10 +62,8 @@ def command_line() -> Iterator[None]:
     except ModuleNotFoundError as error:
         if error.name is None or error.name.startswith("docstrata"):
             raise
-        package, cure = (
-            error.name.partition(".")[0],
-            "install the whole of docstrata, and not docstrata-predict",
-        )
+        package = error.name.partition(".")[0]
+        cure = "install the whole of docstrata, and not docstrata-predict"
         print(f"error: this needs the package {package}, which is missing; {cure}", file=sys.stderr)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
@@ -82,13 +86,18 @@ def progress(description: str, total: float | None) -> Iterator[Callable[[float]
             yield lambda amount: bar.advance(task, amount)
         return
 
-    done, printed = 0.0, time.monotonic()
+    done = 0.0
+    printed_at = time.monotonic()
 
     def advance(amount: float) -> None:
-        nonlocal done, printed
+        nonlocal done, printed_at
         done += amount
-        if time.monotonic() - printed > SECONDS_BETWEEN_LINES:
-            printed = time.monotonic()
-            log.info("%s: %s", description, f"{done / total:.0%}" if total else f"{done:,.0f}")
+        if time.monotonic() - printed_at <= SECONDS_BETWEEN_LINES:
+            return
+        printed_at = time.monotonic()
+        if total:
+            log.info("%s: %s", description, f"{done / total:.0%}")
+        else:
+            log.info("%s: %s", description, f"{done:,.0f}")
 
     yield advance

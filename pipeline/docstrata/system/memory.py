@@ -13,22 +13,23 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def moving_to_gpu() -> Iterator[None]:
-    """Around the move of weights that have been read, so that a failure is not blamed on their file."""
+    """Blame the GPU, and not the weights' file, if the block fails to move weights that have been read."""
     try:
         yield
     except RuntimeError as error:
         # With no room even for its context, CUDA raises a plainer error than torch.OutOfMemoryError.
         reason = str(error).strip().partition("\n")[0]
-        cause = (
-            "has too little free memory for" if "out of memory" in reason else f"failed ({reason}) to load"
-        )
+        if "out of memory" in reason:
+            problem = "has too little free memory for the model"
+        else:
+            problem = f"failed ({reason}) to load the model"
         raise UserError(
-            f"the GPU {cause} the model; check what else is using it, or set DOCSTRATA_DEVICE=cpu"
+            f"the GPU {problem}; check what else is using it, or set DOCSTRATA_DEVICE=cpu"
         ) from error
 
 
 def shrinking_budgets(budget: int, word_counts: np.ndarray) -> Iterator[int]:
-    """Token budgets for documents of these lengths. Asking for another means that the last one failed."""
+    """Yield ever smaller token budgets for documents of these lengths. Ask again when one has failed."""
     yield budget
     budget = min(budget, int(word_counts.sum()))
     while budget > word_counts.min():  # from there on, each document is already alone

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count, islice
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -38,13 +38,17 @@ def map_shards(
     in_process: bool = False,
     state: Path | None = None,
 ) -> Iterator[pa.Table]:
-    """Each result is also kept in the folder `state`, from which a stopped run takes it again."""
-    with progress(description, n_rows) if description else nullcontext(int) as advance:
+    """Yield each shard's result, and show progress if there is a `description`.
+
+    Each result is also kept in the folder `state`, from which a stopped run takes it again.
+    """
+    with _progress(description, n_rows) as advance:
         n_done = 0
-        for result in _stored_results(state) if state else ():
-            n_done += 1
-            advance(len(result))
-            yield result
+        if state:
+            for result in _stored_results(state):
+                n_done += 1
+                advance(len(result))
+                yield result
         if n_done:
             log.info("%s: going on after %d finished shards", description, n_done)
         results = _map(function, islice(shards, n_done, None), n_rows, in_process)
@@ -57,6 +61,12 @@ def map_shards(
                     state = None
             advance(len(result))
             yield result
+
+
+def _progress(description: str | None, n_rows: int | None) -> AbstractContextManager[Callable[[float], None]]:
+    if description:
+        return progress(description, n_rows)
+    return nullcontext(lambda amount: None)
 
 
 def _map(
@@ -76,11 +86,12 @@ def _map(
 def _map_on_workers(
     function: Callable[[pa.Table], pa.Table], shards: Iterable[pa.Table], workers: int
 ) -> Iterator[pa.Table]:
-    """loky's processes need no __main__ guard in the caller's script."""
+    """Use loky's processes, which need no __main__ guard in the caller's script."""
     from joblib.externals import loky
     from joblib.parallel import ParallelBackendBase
 
-    threads = str(max(min(runtime.usable_cores() // workers, runtime.thread_count()), 1))
+    share = max(runtime.usable_cores() // workers, 1)
+    threads = str(min(share, runtime.thread_count()))
     limits = {name: os.environ.get(name, threads) for name in ParallelBackendBase.MAX_NUM_THREADS_VARS}
     limits["OMP_NUM_THREADS"] = threads  # the parent's may be the whole quota
     pool = loky.ProcessPoolExecutor(
@@ -132,9 +143,10 @@ def _apply(shard: pa.Table) -> pa.Table:
 
 
 def _stored_results(state: Path) -> Iterator[pa.Table]:
-    """Up to the first that is missing or damaged."""
+    """Yield the kept results, up to the first that is missing or damaged."""
     for index in count():
-        if not (path := state / f"{index}.parquet").exists():
+        path = state / f"{index}.parquet"
+        if not path.exists():
             return
         try:
             yield read_table(path)

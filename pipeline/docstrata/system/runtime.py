@@ -18,36 +18,43 @@ if TYPE_CHECKING:
 
 LIBRARY = Path(__file__).resolve().parents[1]
 SHIPPED_WEIGHTS = LIBRARY / "discourse" / "weights" / "parser.safetensors"
-SECONDS_BETWEEN_LOOKS = 0.2
+_POLL_SECONDS = 0.2
+# The numbers of two options in glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 # True in a command, a stage or a worker. A program that imports the library keeps its own settings.
 own_process = False
 
 
 def choose_device(name: str | None = None) -> "torch.device":
-    """The named device, else DOCSTRATA_DEVICE's, else a GPU if there is one."""
+    """Return the named device, else DOCSTRATA_DEVICE's, else a GPU if there is one."""
     import torch
 
-    name = name or os.environ.get("DOCSTRATA_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    name = name or os.environ.get("DOCSTRATA_DEVICE")
+    if not name:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    present = ["cpu"]
     # torch also counts the GPUs that it cannot use, as under a driver that is too old.
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())]
-    if name.startswith("cuda") and not gpus:
-        cause = (
-            "torch finds no GPU with a working NVIDIA driver; check nvidia-smi"
-            if torch.backends.cuda.is_built()
-            else "this build of torch has no CUDA; install one that has"
-        )
-        raise UserError(f"this machine has no device {name!r}: {cause}, or choose cpu")
-    present = ["cpu", *(["cuda", *gpus] if gpus else [])]
-    if name not in present:
+    if torch.cuda.is_available() and torch.cuda.device_count():
+        present += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if name in present:
+        return torch.device(name)
+    if "cuda" in present or not name.startswith("cuda"):
         raise UserError(f"this machine has no device {name!r}; choose among {', '.join(present)}")
-    return torch.device(name)
+    if torch.backends.cuda.is_built():
+        cause = "torch finds no GPU with a working NVIDIA driver; check nvidia-smi"
+    else:
+        cause = "this build of torch has no CUDA; install one that has"
+    raise UserError(f"this machine has no device {name!r}: {cause}, or choose cpu")
 
 
 def asked_device(name: str | None) -> str | None:
-    """The named device, else DOCSTRATA_DEVICE's, else None. Only a name other than cpu needs torch."""
+    """Return the named device, else DOCSTRATA_DEVICE's, else None. Only a name other than cpu needs torch."""
     name = name or os.environ.get("DOCSTRATA_DEVICE") or None
-    return name if name in (None, "cpu") else str(choose_device(name))
+    if name in (None, "cpu"):
+        return name
+    return str(choose_device(name))
 
 
 def usable_cores() -> int:
@@ -58,27 +65,32 @@ def usable_cores() -> int:
 
 
 def worker_count() -> int:
-    """DOCSTRATA_WORKERS, else every core that this process may use."""
-    if wanted := os.environ.get("DOCSTRATA_WORKERS"):
-        if not wanted.isdecimal() or int(wanted) < 1:
-            raise UserError(f"DOCSTRATA_WORKERS is {wanted!r}; set it to a whole number from 1")
-        return int(wanted)
-    return usable_cores()
+    """Return DOCSTRATA_WORKERS, or else the number of usable cores."""
+    wanted = os.environ.get("DOCSTRATA_WORKERS")
+    if not wanted:
+        return usable_cores()
+    if not wanted.isdecimal() or int(wanted) < 1:
+        raise UserError(f"DOCSTRATA_WORKERS is {wanted!r}; set it to a whole number from 1")
+    return int(wanted)
 
 
 def thread_count() -> int:
-    """For work that runs on threads. A worker's share of the cores is in OMP_NUM_THREADS."""
+    """Return how many threads to use. A worker's share of the cores is in OMP_NUM_THREADS."""
     share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(worker_count(), int(share)) if share.isdecimal() and int(share) else worker_count()
+    if share.isdecimal() and int(share) > 0:
+        return min(worker_count(), int(share))
+    return worker_count()
 
 
 def process_rank() -> int:
-    """Among the processes that torchrun started. Only the first writes anything."""
-    return int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0
+    """Return this process's rank among those that torchrun started. Only rank 0 writes anything."""
+    if "WORLD_SIZE" not in os.environ:
+        return 0
+    return int(os.environ.get("RANK", "0"))
 
 
 def project_root() -> Path:
-    """The real project, even when DVC runs an experiment in a copy that it will delete."""
+    """Return the real project's folder, even when DVC runs an experiment in a copy that it will delete."""
     return Path(os.environ.get("DVC_ROOT") or Path.cwd())
 
 
@@ -97,10 +109,9 @@ def default_variables(defaults: Mapping[str, str]) -> Iterator[None]:
 def reuse_freed_memory() -> None:
     """Stop glibc from handing each large tensor back to the kernel, to fault it in again a step later."""
     if own_process and platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 1 << 28)
-        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 28)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 def spare_arrow_pandas() -> None:
@@ -121,17 +132,17 @@ class _WithoutPandas:
             raise ModuleNotFoundError(name=name)
 
 
-def stop_with(pid: int, last_words: str = "") -> None:
-    """End this process when that one ends, even if it is killed and can tell nobody."""
+def stop_with(pid: int, message: str = "") -> None:
+    """End this process, with the message, when that one ends, even if it is killed and can tell nobody."""
     import psutil
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
             other = psutil.Process(pid)
             while other.is_running() and other.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(SECONDS_BETWEEN_LOOKS)
+                time.sleep(_POLL_SECONDS)
         with suppress(OSError):
-            os.write(2, last_words.encode())
+            os.write(2, message.encode())
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -139,7 +150,8 @@ def stop_with(pid: int, last_words: str = "") -> None:
 
 def _use_one_thread() -> None:
     """A fork copies OpenMP's pool without its threads, and torch would wait for them for ever."""
-    if set_threads := getattr(sys.modules.get("torch"), "set_num_threads", None):
+    set_threads = getattr(sys.modules.get("torch"), "set_num_threads", None)  # torch may be half imported
+    if set_threads is not None:
         set_threads(1)
 
 
@@ -149,9 +161,10 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def flushing_denormals() -> Iterator[None]:
-    """As the loss falls, gradients underflow, and a CPU computes with such numbers many times slower.
+    """Treat denormal numbers as zero during the block, since a CPU computes with them many times slower.
 
-    torch's worker threads take the mode from this one when they start, so enter it before any tensor work.
+    Gradients underflow as the loss falls. torch's worker threads take the mode from this one when they start,
+    so enter the block before any tensor work.
     """
     import torch
 

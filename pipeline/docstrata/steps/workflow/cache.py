@@ -16,7 +16,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -165,12 +164,13 @@ class StepCache:
 
     def _claim_slot(self, cleanup: ExitStack) -> Path:
         """Lock the first workspace folder that no other process is using."""
-        slots = (self.folder / f".docstrata-work-{slot}" for slot in count())
+        slot = 0
         while True:
-            root = next(slots)
+            root = self.folder / f".docstrata-work-{slot}"
             with suppress(Timeout):
                 cleanup.enter_context(FileLock(f"{root}.lock", mode=FILE_MODE).acquire(blocking=False))
                 return root
+            slot += 1
 
     @contextmanager
     def _locked(self, entry: Path, step: str) -> Iterator[None]:

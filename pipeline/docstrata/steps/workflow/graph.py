@@ -21,44 +21,58 @@ _LIBRARY_PREFIX = "${lib}/"
 
 @dataclass(frozen=True)
 class Stage:
+    """A stage turns its input files into its output files, by the code that it lists."""
+
     inputs: tuple[str, ...]  # relative to a workspace's root, as are the outputs; the plan is one
     outputs: tuple[str, ...]
     code: str  # a hash of the library files that it lists
 
     def reads(self, other: "Stage") -> bool:
+        """Tell whether the other stage writes any of this one's inputs."""
         return any(_overlap(read, made) for read in self.inputs for made in other.outputs)
 
 
 def project_files() -> Path:
-    """The folder that holds dvc.yaml, params.yaml and stages/."""
-    return LIBRARY / PACKAGED if (LIBRARY / PACKAGED).is_dir() else LIBRARY.parent.parent
+    """Return the folder that holds dvc.yaml, params.yaml and stages/, in a wheel or in a project."""
+    packaged = LIBRARY / PACKAGED
+    if packaged.is_dir():
+        return packaged
+    return LIBRARY.parent.parent
 
 
 @cache
 def stages() -> Mapping[str, Stage]:
-    """Read once, since a process goes on running the code that it loaded, whatever is edited meanwhile."""
+    """Return the stages that a cache can hold, which are those that do not always run.
+
+    They are read once, since a process goes on running the code that it loaded, whatever is edited meanwhile.
+    """
     declared = YAML(typ="safe").load(project_files() / "dvc.yaml")["stages"]
     return {name: _stage(stage) for name, stage in declared.items() if not stage.get("always_changed")}
 
 
 def steps_for(target: str) -> list[str]:
-    """`target` and the steps that it needs, each after those that it reads."""
-    known, needs, waiting = stages(), {}, [target]
+    """List `target` and the steps that it needs, each after those that it reads."""
+    known = stages()
+    needs: dict[str, list[str]] = {}
+    waiting = [target]
     while waiting:
-        if (name := waiting.pop()) not in needs:
+        name = waiting.pop()
+        if name not in needs:
             needs[name] = [other for other in known if other != name and known[name].reads(known[other])]
             waiting += needs[name]
-    return list(TopologicalSorter({name: needs[name] for name in known if name in needs}).static_order())
+    # Steps that could run in either order keep that of dvc.yaml.
+    in_declared_order = {name: needs[name] for name in known if name in needs}
+    return list(TopologicalSorter(in_declared_order).static_order())
 
 
 def code_hash(paths: Iterable[Path]) -> str:
-    """Of these files and folders, wherever they are installed."""
-    listing = [
-        (file.relative_to(path.parent).as_posix(), content_hash(file))
-        for path in paths
-        for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
-        if file.is_file() and "__pycache__" not in file.parts
-    ]
+    """Hash these files and folders, with the same result wherever they are installed."""
+    listing = []
+    for path in paths:
+        files = sorted(path.rglob("*")) if path.is_dir() else [path]
+        for file in files:
+            if file.is_file() and "__pycache__" not in file.parts:
+                listing.append((file.relative_to(path.parent).as_posix(), content_hash(file)))
     return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
 
 
@@ -68,11 +82,16 @@ def _overlap(first: str, second: str) -> bool:
 
 
 def _stage(declared: Mapping[str, Any]) -> Stage:
-    deps = declared.get("deps", [])
-    outputs = [each for kind in ("outs", "metrics", "plots") for each in declared.get(kind, [])]
-    code = [LIBRARY / dep.removeprefix(_LIBRARY_PREFIX) for dep in deps if dep.startswith(_LIBRARY_PREFIX)]
-    return Stage(
-        inputs=tuple(dep for dep in deps if not dep.startswith(_LIBRARY_PREFIX)),
-        outputs=tuple(each if isinstance(each, str) else next(iter(each)) for each in outputs),
-        code=code_hash(code),
-    )
+    inputs = []
+    code = []
+    for dependency in declared.get("deps", []):
+        if dependency.startswith(_LIBRARY_PREFIX):
+            code.append(LIBRARY / dependency.removeprefix(_LIBRARY_PREFIX))
+        else:
+            inputs.append(dependency)
+    outputs = []
+    for kind in ("outs", "metrics", "plots"):
+        for output in declared.get(kind, []):
+            # An output with options is a mapping from its path to them.
+            outputs.append(output if isinstance(output, str) else next(iter(output)))
+    return Stage(tuple(inputs), tuple(outputs), code_hash(code))

@@ -93,7 +93,8 @@ def open_runner(
         work = None
         if cache is not None:
             work = cleanup.enter_context(cache.workspace())
-            vector_cache = (vector_cache or cache.vectors) if cache.is_usable else None
+            if vector_cache is None or not cache.is_usable:
+                vector_cache = cache.vectors
         if work is None:
             work = Workspace(cleanup.enter_context(_temporary_folder()), Path.cwd())
         runner = Runner(replace(work, vector_cache=vector_cache), cache)
