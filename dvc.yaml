@@ -30,7 +30,7 @@ stages:
 
   fetch:
     cmd: python -m stages fetch
-    # It runs every time, so that an encoder whose download failed is tried again.
+    # It runs every time, so that a missing or damaged export is made again.
     always_changed: true
     deps:
       - data/plan/budget.json
@@ -38,6 +38,7 @@ stages:
       - data/language.txt
     outs:
       - data/fetched.json
+      - data/export
 
   split:
     cmd: python -m stages split
@@ -84,6 +85,7 @@ stages:
       - data/tokens.parquet
       - data/language.txt
       - data/fetched.json
+      - data/export
       - ${lib}/steps/budget.py
       - ${lib}/corpus/classes.py
       - ${lib}/corpus/labels.py
@@ -104,6 +106,7 @@ stages:
     cmd: python -m stages encode
     deps:
       - data/budget/encode.json
+      - data/export
       - data/documents.parquet
       - data/tokens.parquet
       - ${lib}/steps/encode.py

@@ -37,7 +37,7 @@ def _plan(work: Workspace) -> None:
 def _report(work: Workspace) -> None:
     from docstrata.steps.workflow.tracking import try_to_complete_run
     from docstrata.system.storage import read_json
-    from docstrata.targets.evaluation.summary import format_scores, scores_from_json
+    from docstrata.targets.evaluation.summary import format_scores, majority_notice, scores_from_json
 
     run = try_to_complete_run(work)
     scores = scores_from_json(read_json(work.metrics / "scores.json"))
@@ -46,6 +46,9 @@ def _report(work: Workspace) -> None:
     if run:
         closing += f" `docstrata ui` shows this as MLflow run {run}."
     print(closing)
+    notice = majority_notice(scores)
+    if notice:
+        print(notice)
 
 
 def _is_stage(name: str) -> bool:

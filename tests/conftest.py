@@ -121,9 +121,9 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def encoder(tiny):
     from docstrata.members.encoder.reading import Encoder
-    from docstrata.members.encoder.sources import export_folder, prepare
+    from docstrata.members.encoder.sources import cached_export
 
-    return Encoder.from_folder(export_folder(prepare(str(tiny), tiny)))
+    return Encoder.from_folder(cached_export(str(tiny), tiny))
 
 
 @pytest.fixture

@@ -82,8 +82,7 @@ def train_on_texts(
     """Hold out validation documents, but no test set: the caller scores the model."""
     with trained(*as_table(texts, labels, chosen, groups)) as (work, model):
         if mlflow:
-            write_model(model, work.model)
-            log_for_caller(work)
+            _log_model(model, work)
     return Classifier(model)
 
 
@@ -137,6 +136,16 @@ def as_table(
         columns["group"] = pa.array(names, pa.string())
     kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "str"
     return [pa.table(columns)], chosen, kind if kind in LABEL_TYPES else "str"
+
+
+def _log_model(model: Stack, work: Workspace) -> None:
+    """The folder is written again, since only `model` knows the labels' Python type."""
+    try:
+        write_model(model, work.model)
+    except (OSError, UserError) as error:
+        log.warning("%s, so this run is not logged", error)
+    else:
+        log_for_caller(work)
 
 
 def _write_source(settings: Settings, work: Workspace) -> None:

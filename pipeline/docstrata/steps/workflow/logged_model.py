@@ -38,16 +38,14 @@ _TOKENIZERS = {
 }
 
 
-def log_model(run: str, folder: Path, client: Any = None) -> str:
+def log_model(run: str, folder: Path, client: Any) -> str:
     """Log the folder as the run's `model`, and return the logged model's id.
 
     This takes the steps of `mlflow.pyfunc.log_model`, which works only through MLflow's global settings.
     """
-    from mlflow import MlflowClient
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model
 
-    client = client or MlflowClient()
     source = client.get_run(run)
     logged = client.create_logged_model(
         source.info.experiment_id, name="model", source_run_id=run, params=source.data.params
@@ -95,8 +93,9 @@ def _signature(description: Mapping[str, Any]) -> Any:
     from mlflow.types import ColSpec, DataType, Schema
     from mlflow.types.schema import Array
 
-    # Either will do: 0 is the name that MLflow gives the column of a plain list.
-    inputs = Schema([ColSpec("string", name, required=False) for name in (0, "text")])
+    # Any of these will do: 0 is the name that MLflow gives the column of a plain list.
+    names = dict.fromkeys([0, "text", *description.get("text_columns", [])])
+    inputs = Schema([ColSpec("string", name, required=False) for name in names])
 
     target_type = TARGETS[description.get("target", "label")]
     target = target_type(description["labels"], **description.get("target_state", {}))

@@ -136,7 +136,7 @@ def _score_validation(runner: Runner, settings: Settings) -> _Result:
         name: history["best"][f"validation_{name}"] for name in ("accuracy", "loss")
     }
     figures = {name: value for name, value in validation.items() if value is not None}
-    for name, value in history.get("held_out", {}).items():
+    for name, value in history["held_out"].items():
         figures[f"held_out_{name}"] = value
     return _Result(settings, Parts(runner.work).target, figures, None, runner.records)
 

@@ -126,7 +126,7 @@ def _log_missing_epochs(tracker: Tracker, run: str, epochs: list[dict[str, Any]]
 def _training_scores(work: Workspace, history: Mapping[str, Any]) -> dict[str, float]:
     """Return the scores that need no test document, under the names that they have in metrics/test.json."""
     metric = TARGETS[stored_target(work.table("split"))].metric.key
-    scores = {f"held_out_{name}": value for name, value in history.get("held_out", {}).items()}
+    scores = {f"held_out_{name}": value for name, value in history["held_out"].items()}
     scores[f"validation_{metric}"] = history["validation"][metric]
     scores["best_epoch"] = history["best"]["epoch"]
     return scores
