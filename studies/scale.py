@@ -29,7 +29,8 @@ from docstrata.system.storage import SHARD_ROWS, read_json, table_writer
 from studies.tables import markdown
 
 PROJECTED_DOCUMENTS = 3_650_000  # Amazon's, the largest corpus of the papers
-CORPUS, STEPS = "reviews.parquet", 200
+CORPUS = "reviews.parquet"
+STEPS = 200
 PARAMS = {
     "data": {"name": "file", "path": CORPUS},
     "embed": {"epochs": 1},
@@ -42,15 +43,20 @@ log = logging.getLogger("docstrata.studies")
 
 
 class Cost(NamedTuple):
+    """A command took this long, and held this much memory at its peak."""
+
     seconds: float
     gigabytes: float
 
 
 def enlarge(path: Path, n_documents: int, n_words: int) -> None:
-    """A document is a passage from each of two reviews of one class, so nearly all differ."""
-    reviews, chance, half = defaultdict(list), random.Random(0), n_words // 2
+    """Write a corpus in which a document joins passages of two reviews of one class, so nearly all differ."""
+    chance = random.Random(0)
+    half = n_words // 2
+    reviews = defaultdict(list)
     for row in read_imdb_sample().select(["text", "label"]).to_pylist():
-        if len(words := row["text"].split()) >= half:
+        words = row["text"].split()
+        if len(words) >= half:
             reviews[row["label"]].append(words)
 
     def passage(label: str) -> str:
@@ -62,33 +68,41 @@ def enlarge(path: Path, n_documents: int, n_words: int) -> None:
     with table_writer(path, schema) as write:
         for start in range(0, n_documents, SHARD_ROWS):
             labels = chance.choices(list(reviews), k=min(SHARD_ROWS, n_documents - start))
-            write(pa.table([[f"{passage(each)} {passage(each)}" for each in labels], labels], schema=schema))
+            texts = [f"{passage(label)} {passage(label)}" for label in labels]
+            write(pa.table([texts, labels], schema=schema))
 
 
 def measure(command: list[str], folder: Path) -> Cost:
-    """Memory is the most that its processes held together, or that one of them did between two samples."""
-    paths = os.pathsep.join(filter(None, [str(project_files()), os.environ.get("PYTHONPATH")]))
+    """Run the command in the folder.
+
+    Its memory is the most that its processes held together, or that one of them did between two samples.
+    """
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
-    environment["DOCSTRATA_KEEP_ENCODINGS"] = "0"  # or the larger corpus would reuse the smaller one's
-    start, peak = time.monotonic(), 0
-    process = psutil.Popen(
-        command, cwd=folder, env=environment | {"PYTHONPATH": paths}, stdout=subprocess.DEVNULL
-    )
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+    paths = [str(project_files()), os.environ.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    start = time.monotonic()
+    peak = 0
+    process = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    while True:
+        has_ended, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if has_ended:
+            break
         with suppress(psutil.Error):  # one has just ended
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
         time.sleep(SECONDS_BETWEEN_SAMPLES)
     process.poll()
-    if ended[1]:
+    if status:
         raise UserError(f"`{' '.join(command)}` failed; see the error above")
     # The kernel starts a child's record at its parent's, so a lower one says nothing.
-    if (largest := ended[2].ru_maxrss) > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
-        peak = max(peak, largest * (1 if sys.platform == "darwin" else 1024))
+    if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+        peak = max(peak, usage.ru_maxrss * bytes_per_unit)
     return Cost(time.monotonic() - start, peak / 1e9)
 
 
 def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cost], float]:
-    """The costs, and the network's own test accuracy, which shows whether it learned at all."""
+    """Return each stage's cost, and the network's test accuracy, which shows whether it learned at all."""
     stages = ["plan", *steps_for("evaluate"), "report"]
     stages.insert(stages.index("budget"), "fetch")
     commands = {stage: [sys.executable, "-m", "stages", stage] for stage in stages}
@@ -109,18 +123,18 @@ def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cos
 
 
 def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
-    """Time is projected along the line through the two measurements."""
+    """Lay out the costs at both sizes, and project the time along the line through the two measurements."""
     rows = []
-    for stage, (few, many) in {stage: [each[stage] for each in costs] for stage in costs[0]}.items():
+    for stage, few in costs[0].items():
+        many = costs[1][stage]
         slope = max(many.seconds - few.seconds, 0) / (large - small)
         minutes = (many.seconds + slope * (PROJECTED_DOCUMENTS - large)) / 60
         row = {"Stage": f"`{stage}`"}
         for size, cost in ((small, few), (large, many)):
-            row |= {
-                f"Seconds at {size:,}": f"{cost.seconds:,.0f}",
-                f"GB at {size:,}": f"{cost.gigabytes:.2f}",
-            }
-        rows.append(row | {f"Minutes at {PROJECTED_DOCUMENTS:,}, projected": f"{minutes:,.1f}"})
+            row[f"Seconds at {size:,}"] = f"{cost.seconds:,.0f}"
+            row[f"GB at {size:,}"] = f"{cost.gigabytes:.2f}"
+        row[f"Minutes at {PROJECTED_DOCUMENTS:,}, projected"] = f"{minutes:,.1f}"
+        rows.append(row)
     return markdown(rows)
 
 
@@ -133,9 +147,10 @@ def main(
     """Run the default model's stages and `predict` on reviews cut from IMDb's, and print a table."""
     if large <= small:
         raise UserError("--large must be above --small")
-    costs, accuracies = zip(*(run_all(size, words, encoder) for size in (small, large)), strict=True)
-    print(table(small, large, list(costs)))
-    print("\nThe network alone scores {:.1%} and {:.1%}, where chance is 50%.".format(*accuracies))
+    small_costs, small_accuracy = run_all(small, words, encoder)
+    large_costs, large_accuracy = run_all(large, words, encoder)
+    print(table(small, large, [small_costs, large_costs]))
+    print(f"\nThe network alone scores {small_accuracy:.1%} and {large_accuracy:.1%}, where chance is 50%.")
     print(f"\nfastText runs for one epoch and training for {STEPS} steps. {describe_hardware()}")
 
 

@@ -75,8 +75,8 @@ def out_of_fold(
     settings: Mapping[str, Any] | None = None,
 ) -> "pa.Table":
     """Return each labelled text's `index`, and the columns of its prediction by a model that never saw it."""
+    from docstrata.api.arguments import as_table
     from docstrata.api.reviewing import OutOfFold
-    from docstrata.api.training import as_table
 
     return OutOfFold.of(*as_table(texts, labels, settings or {}, groups)).table()
 
@@ -92,8 +92,8 @@ def review(
 
     The table has the columns `index`, `label`, `suggested`, `score` and `text`.
     """
+    from docstrata.api.arguments import as_table
     from docstrata.api.reviewing import OutOfFold
-    from docstrata.api.training import as_table
 
     return OutOfFold.of(*as_table(texts, labels, settings or {}, groups)).doubted()
 

@@ -1,6 +1,5 @@
 """The pipeline's steps in one process, with no git or DVC."""
 
-import json
 import logging
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,19 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
+from docstrata.api.arguments import as_table, checked_labels  # noqa: F401
 from docstrata.api.classifier import Classifier
-from docstrata.api.texts import checked_texts, is_missing
-from docstrata.config.resolve import FILE_KEYS, resolve
+from docstrata.config.resolve import resolve
 from docstrata.config.sections import Settings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.corpus.tables import DocumentSource
-from docstrata.corpus.tables.decoding import without_surrogates
-from docstrata.corpus.tables.numbers import MOST_WHOLE_RATINGS
 from docstrata.stack.explain.private_page import copy_page_beside
 from docstrata.stack.folder import METRICS, REPORT, SOURCE, read_model, require_replaceable, write_model
 from docstrata.stack.stack import Stack
@@ -34,7 +30,6 @@ from docstrata.system.privacy import FILE_MODE
 from docstrata.system.runtime import choose_device
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import read_json, write_json
-from docstrata.targets.base import LABEL_TYPES
 from docstrata.targets.evaluation.scores import BaseScores
 from docstrata.targets.evaluation.summary import scores_from_json
 
@@ -79,7 +74,7 @@ def train_on_texts(
     groups: Iterable[Any] | None = None,
     mlflow: bool = False,
 ) -> Classifier:
-    """Hold out validation documents, but no test set: the caller scores the model."""
+    """Train on Python's values. No test set is held out, since the caller scores the model."""
     with trained(*as_table(texts, labels, chosen, groups)) as (work, model):
         if mlflow:
             _log_model(model, work)
@@ -93,49 +88,15 @@ def trained(
     label_type: Any = "str",
     source: DocumentSource | None = None,
 ) -> Iterator[tuple[Workspace, Stack]]:
-    """A model of documents that need no file, and its workspace, which lasts as long as the block."""
-    with open_runner(resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})) as runner:
+    """Train on tables in memory, and yield the workspace, which ends with the block, and the model."""
+    settings = resolve({"data.name": "file", "data.path": "-", "split.test": 0, **chosen})
+    with open_runner(settings) as runner:
         download.store(runner.work, tables, source=source)
         runner.finished.add("download")
         runner.run("train")
         model = read_model(runner.work.model, choose_device())
         model.description.label_type = label_type
         yield runner.work, model
-
-
-def as_table(
-    texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[str, Any], groups: Iterable[Any] | None
-) -> tuple[list[pa.Table], dict[str, Any], str]:
-    """Python's arguments, checked, as `trained` takes them. A document's id is its index."""
-    chosen = {key: _plain(value) for key, value in chosen.items()}
-    if for_files := [key for key in chosen if key in ("data.name", *FILE_KEYS)]:
-        raise UserError(
-            f"{for_files[0]} is for reading a file, which `docstrata train` does; leave it out here"
-        )
-    texts, labels = list(map(without_surrogates, checked_texts(texts))), checked_labels(labels)
-    values = [each for label in labels for each in (label if isinstance(label, list) else [label])]
-    kinds = {type(value).__name__ for value in values if value is not None}
-    chosen["data.target"] = chosen.get("data.target") or _target(labels, kinds)
-    if len(texts) != len(labels):
-        raise UserError(
-            f"there are {len(texts):,} texts but {len(labels):,} labels; give a label, or None, for each"
-        )
-    columns = {
-        "id": pa.array(map(str, range(len(texts))), pa.string()),
-        "text": pa.array(texts, pa.large_string()),
-        "label": pa.array(map(_spelling, labels), pa.string()),
-    }
-    if groups is not None:
-        if isinstance(groups, str) or not np.iterable(groups):
-            raise UserError("groups must be a list or a series, with one value for each text")
-        names = [None if is_missing(group) else str(group) for group in groups]
-        if len(names) != len(texts):
-            raise UserError(
-                f"there are {len(texts):,} texts but {len(names):,} groups; give a group, or None, for each"
-            )
-        columns["group"] = pa.array(names, pa.string())
-    kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "str"
-    return [pa.table(columns)], chosen, kind if kind in LABEL_TYPES else "str"
 
 
 def _log_model(model: Stack, work: Workspace) -> None:
@@ -153,45 +114,6 @@ def _write_source(settings: Settings, work: Workspace) -> None:
     write_json(work.root / SOURCE, {"file": Path(settings.data.path or "").name, "sha256": digest})
 
 
-def checked_labels(labels: Iterable[Any]) -> list[Any]:
-    """Plain Python values or lists of them, with None for a missing one."""
-    problem = "labels must be a list or a series, with one string, number or list of labels for each text"
-    if hasattr(labels, "columns") or isinstance(labels, str | bytes | Mapping) or not np.iterable(labels):
-        raise UserError(problem)
-    if getattr(labels, "ndim", 1) > 1:
-        raise UserError(f"{problem}; DocstrataMultiLabelClassifier takes a matrix of zeros and ones")
-
-    def checked(value: Any, may_nest: bool = True) -> Any:
-        if isinstance(value, str | bytes) or not np.iterable(value):
-            return None if is_missing(value) else _plain(value)
-        if isinstance(value, Mapping) or not may_nest:
-            raise UserError(problem)
-        return [label for each in value if (label := checked(each, False)) is not None]
-
-    values = labels.to_pylist() if hasattr(labels, "to_pylist") else labels
-    return list(map(checked, values.tolist() if hasattr(values, "tolist") else values))
-
-
-def _target(labels: list[Any], kinds: set[str]) -> str:
-    """Python has types, so only floats are in doubt: they may be ratings."""
-    if any(isinstance(label, list) for label in labels):
-        return "labels"
-    if kinds == {"int"} and len(set(labels)) > MOST_WHOLE_RATINGS:
-        log.warning("integers are read as classes; if they are scores, give them as floats")
-    return "auto" if kinds - {"int"} == {"float"} else "label"
-
-
-def _spelling(label: Any) -> str | None:
-    if isinstance(label, list):
-        return json.dumps(list(map(str, label)))
-    return None if label is None else str(label)
-
-
-def _plain(value: Any) -> Any:
-    """numpy's scalars and paths, as the types that YAML would give."""
-    return value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
-
-
 def _beside(out: Path, kind: str) -> Path:
     """Return the hidden folder beside the model's that holds one of its caches."""
     out = out.resolve()
@@ -200,7 +122,7 @@ def _beside(out: Path, kind: str) -> Path:
 
 @contextmanager
 def _cache_beside(out: Path, settings: Settings) -> Iterator[StepCache | None]:
-    """The finished steps of a run that stops stay here, until a run to the same `out` succeeds."""
+    """Yield the cache in which a stopped run's finished steps stay, until a run to this `out` succeeds."""
     if reads_a_stream(settings):
         yield None
         return

@@ -2,7 +2,11 @@
 
 import pyarrow as pa
 
-TRAIN, VALIDATION, TEST, UNLABELLED = "train", "validation", "test", "unlabelled"
+# The parts of a split.
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
+UNLABELLED = "unlabelled"
 # An unlabelled copy of a validation or test text: nothing may learn from it.
 WITHHELD = "withheld"
 

@@ -81,9 +81,8 @@ def plan_runs(chosen: Mapping[str, Any], folds: int | None = None, seeds: int = 
             raise UserError("--folds sets split.fold and split.folds, which -S sets too; give one")
         chosen = {**chosen, "split.folds": folds, "split.fold": 0}
     base = resolve(chosen)
-    if has_one_fold or base.split.fold is None:
-        tested = [base.split.fold]
-    else:
+    tested = [base.split.fold]
+    if base.split.fold is not None and not has_one_fold:
         tested = list(range(base.split.folds))
     named = {**chosen, "model.name": base.model.name}
     return [

@@ -1,0 +1,138 @@
+"""The texts, labels, groups and settings that Python users train on, checked and made into a table."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from docstrata.api.texts import checked_texts, is_missing
+from docstrata.config.resolve import FILE_KEYS
+from docstrata.corpus.tables.decoding import without_surrogates
+from docstrata.corpus.tables.numbers import MOST_WHOLE_RATINGS
+from docstrata.system.errors import UserError
+from docstrata.targets.base import LABEL_TYPES
+
+_BAD_LABELS = "labels must be a list or a series, with one string, number or list of labels for each text"
+
+log = logging.getLogger(__name__)
+
+
+def as_table(
+    texts: Iterable[str], labels: Iterable[Any], chosen: Mapping[str, Any], groups: Iterable[Any] | None
+) -> tuple[list[pa.Table], dict[str, Any], str]:
+    """Check Python's arguments, and return the documents, the settings and the name of the labels' type.
+
+    A document's id is its index.
+    """
+    chosen = {key: _plain(value) for key, value in chosen.items()}
+    for key in chosen:
+        if key == "data.name" or key in FILE_KEYS:
+            raise UserError(f"{key} is for reading a file, which `docstrata train` does; leave it out here")
+    texts = [without_surrogates(text) for text in checked_texts(texts)]
+    labels = checked_labels(labels)
+    type_names = _type_names(labels)
+    chosen["data.target"] = chosen.get("data.target") or _target(labels, type_names)
+    if len(texts) != len(labels):
+        raise UserError(
+            f"there are {len(texts):,} texts but {len(labels):,} labels; give a label, or None, for each"
+        )
+    columns = {
+        "id": pa.array(map(str, range(len(texts))), pa.string()),
+        "text": pa.array(texts, pa.large_string()),
+        "label": pa.array(map(_cell, labels), pa.string()),
+    }
+    if groups is not None:
+        columns["group"] = _group_column(groups, len(texts))
+    return [pa.table(columns)], chosen, _label_type(type_names)
+
+
+def checked_labels(labels: Iterable[Any]) -> list[Any]:
+    """Return the labels as plain Python values or lists of them, with None for a missing one."""
+    if hasattr(labels, "columns") or isinstance(labels, str | bytes | Mapping) or not np.iterable(labels):
+        raise UserError(_BAD_LABELS)
+    if getattr(labels, "ndim", 1) > 1:
+        raise UserError(f"{_BAD_LABELS}; DocstrataMultiLabelClassifier takes a matrix of zeros and ones")
+    if hasattr(labels, "to_pylist"):  # Arrow
+        labels = labels.to_pylist()
+    elif hasattr(labels, "tolist"):  # numpy and pandas
+        labels = labels.tolist()
+    return [_checked_label(label) for label in labels]
+
+
+def _checked_label(label: Any) -> Any:
+    if _is_scalar(label):
+        return None if is_missing(label) else _plain(label)
+    if isinstance(label, Mapping):
+        raise UserError(_BAD_LABELS)
+    tags = list(label)
+    if not all(map(_is_scalar, tags)):
+        raise UserError(_BAD_LABELS)
+    return [_plain(tag) for tag in tags if not is_missing(tag)]
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not np.iterable(value)
+
+
+def _group_column(groups: Iterable[Any], n_texts: int) -> pa.Array:
+    if isinstance(groups, str) or not np.iterable(groups):
+        raise UserError("groups must be a list or a series, with one value for each text")
+    names = [None if is_missing(group) else str(group) for group in groups]
+    if len(names) != n_texts:
+        raise UserError(
+            f"there are {n_texts:,} texts but {len(names):,} groups; give a group, or None, for each"
+        )
+    return pa.array(names, pa.string())
+
+
+def _type_names(labels: list[Any]) -> set[str]:
+    names: set[str] = set()
+    for label in labels:
+        if isinstance(label, list):
+            names.update(type(tag).__name__ for tag in label)
+        elif label is not None:
+            names.add(type(label).__name__)
+    return names
+
+
+def _label_type(type_names: set[str]) -> str:
+    """Name the type in which predictions are given back. Labels of mixed types come back as strings."""
+    if type_names == {"int", "float"}:
+        return "float"
+    for name in LABEL_TYPES:
+        if type_names == {name}:
+            return name
+    return "str"
+
+
+def _target(labels: list[Any], type_names: set[str]) -> str:
+    """Python has types, so only floats are in doubt: they may be ratings."""
+    if any(isinstance(label, list) for label in labels):
+        return "labels"
+    if type_names - {"int"} == {"float"}:
+        return "auto"
+    if type_names == {"int"} and len(set(labels)) > MOST_WHOLE_RATINGS:
+        log.warning("integers are read as classes; if they are scores, give them as floats")
+    return "label"
+
+
+def _cell(label: Any) -> str | None:
+    """Write a label as a table's cell would hold it."""
+    if label is None:
+        return None
+    if isinstance(label, list):
+        return json.dumps([str(tag) for tag in label])
+    return str(label)
+
+
+def _plain(value: Any) -> Any:
+    """Turn numpy's scalars and paths into the types that YAML would give."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    return value
