@@ -2,6 +2,7 @@
 
 import csv
 import random
+from itertools import product
 
 import numpy as np
 
@@ -92,3 +93,23 @@ def scored(count, seed=0):
         )
         scores.append(round(1000 + 10 * sides.count("pos") + generator.gauss(0, 2), 2))
     return texts, scores
+
+
+def nonsense(count, words=10, seed=0):
+    """Texts of made-up words, no two of which resemble each other."""
+    vocabulary = ["".join(letters) for letters in product("bdgklmnprstv", "aeiou", "bdgklmnprstv", "aeiou")]
+    generator = random.Random(seed)
+    return [" ".join(generator.choices(vocabulary, k=words)) for _ in range(count)]
+
+
+def noisy(count, seed=0, share=0.5, clues=3):
+    """Texts in which a few words hint at the label, so that a model is often unsure and sometimes wrong."""
+    generator = random.Random(seed)
+    hints = {"common": nonsense(12, 1, seed=-1), "other": nonsense(12, 1, seed=-2)}
+    labels = ["common" if row < share * count else "other" for row in range(count)]
+    generator.shuffle(labels)
+    texts = []
+    for filler, label in zip(nonsense(count, 5, seed=1000 + seed), labels, strict=True):
+        sides = [label if generator.random() < 0.6 else generator.choice(list(hints)) for _ in range(clues)]
+        texts.append(" ".join([filler, *(generator.choice(hints[side]) for side in sides)]))
+    return texts, labels

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from studies.suite.draws import Document
 
 ROWS = 1000
+CHARACTERS = 600  # that are kept of each text, so that hundreds of models are affordable
 COPIES = 5  # of each text, in a table of copies
 ROWS_OF_AUTHOR = 5
 HABITUAL_AUTHORS = 0.2  # the share who give one label to all that they write
@@ -26,8 +27,8 @@ Suggestions = dict[int, Any]  # what `review` suggests for each row that it list
 
 
 def plain(documents: list[Document]) -> Rows:
-    """Return the rows as the corpus has them."""
-    return [Row(document.text, document.label) for document in documents]
+    """Return the rows as the corpus has them, cut to the length of a ticket."""
+    return [Row(document.text[:CHARACTERS], document.label) for document in documents]
 
 
 def exact_copies(rows: Rows) -> Rows:

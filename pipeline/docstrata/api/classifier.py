@@ -22,6 +22,7 @@ from docstrata.corpus.text_keys import text_key
 from docstrata.discourse.trivial import reshaped
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.inputs.encoding import EncodedDocuments, encode
+from docstrata.stack.drift import accepting_none, has_drifted
 from docstrata.stack.explain.attribution import explanations, longest_explained
 from docstrata.stack.explain.explanation import Explanation
 from docstrata.stack.folder import read_model, write_model
@@ -118,12 +119,19 @@ class Classifier:
 
     def predict_table(self, texts: Iterable[str | None], precision: float | None = None) -> pa.Table:
         """Return the columns of `docstrata predict`, with a `note` where a prediction means little."""
-        return self.predict_tokenized(texts, None, precision)
+        predictions = self.predict_tokenized(texts, None, precision)
+        if precision is not None and has_drifted(Counter(predictions["note"].to_pylist())):
+            log.warning("too many of these texts are unlike the training documents, so none is accepted")
+            return accepting_none(predictions)
+        return predictions
 
     def predict_tokenized(
         self, texts: Iterable[str | None], tokens: pa.Table | None, precision: float | None = None
     ) -> pa.Table:
-        """Do as `predict_table`. `tokens` may hold a row for each text, made with this model's settings."""
+        """Do as `predict_table` for part of a file, in which each text is accepted on its own merits.
+
+        `tokens` may hold a row for each text, made with this model's settings.
+        """
         threshold = None if precision is None else self.model.promise.threshold(precision)
         target = self.model.target
         logits = [self._no_logits()]
@@ -158,7 +166,7 @@ class Classifier:
                 f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}"
             )
         chosen = worth_labelling(self._pools(texts), limit)
-        rows = [] if chosen is None else chosen.places
+        rows = [] if chosen is None else chosen.rows
         logits = self._no_logits() if chosen is None else chosen.logits
         return pa.table({"index": pa.array(rows, pa.int64())} | self.model.target.columns(logits))
 

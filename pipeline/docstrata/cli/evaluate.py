@@ -2,6 +2,8 @@
 
 import heapq
 import json
+import logging
+from collections import Counter
 from dataclasses import asdict
 from itertools import compress
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from docstrata.cli.scorable import ScorableRows
 
 FAITHFULNESS_DOCUMENTS = 200
+
+log = logging.getLogger(__name__)
 
 
 class _Answers(NamedTuple):
@@ -97,6 +101,7 @@ def _answer(model: "Classifier", rows: "ScorableRows", precision: float | None, 
     from docstrata.api.bulk import predict_stream
     from docstrata.cli.scorable import with_model_labels
     from docstrata.corpus.text_keys import text_key
+    from docstrata.stack.drift import has_drifted
     from docstrata.targets.evaluation.promise import Claims
 
     stack = model.model
@@ -104,11 +109,13 @@ def _answer(model: "Classifier", rows: "ScorableRows", precision: float | None, 
     predicted: list[str] = []
     sample: list[str] = []
     claims: list[Claims] = []
+    notes = Counter[str]()
     batches = rows.batches(with_model_labels(rows.source, model))
     with progress("documents", None) as advance:
         for batch, predictions in predict_stream(model, batches, precision):
             truth += batch["label"].to_pylist()
             predicted += stack.target.answered(predictions)
+            notes.update(predictions["note"].to_pylist())
             if precision is not None and len(batch):
                 claims.append(stack.claims(predictions, batch["label"].to_pylist()))
             # The order of the rows does not bias this sample.
@@ -119,5 +126,9 @@ def _answer(model: "Classifier", rows: "ScorableRows", precision: float | None, 
     promises = []
     if precision is not None:
         columns = (np.concatenate(column)[trusted] for column in zip(*claims, strict=True))
-        promises = stack.promise.outcomes(Claims(*columns), (precision,))
+        scored = Claims(*columns)
+        if has_drifted(notes):
+            log.warning("too many of these rows are unlike the training documents, so none is accepted")
+            scored.certainty[:] = -1
+        promises = stack.promise.outcomes(scored, (precision,))
     return _Answers(list(compress(truth, trusted)), list(compress(predicted, trusted)), promises, sample)

@@ -44,6 +44,7 @@ def review(
     """Rank the rows whose label is probably wrong. The file is never changed."""
     chosen = options.chosen_settings(assignments, language=language, time=time, target=target)
 
+    from docstrata.cli.columns import with_input_column
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.corpus.tables.writing import open_writer
     from docstrata.stack.explain.pages import review_page
@@ -66,8 +67,8 @@ def review(
         shown = doubted[:limit]
         rows = shown.rename_columns({"index": "row"})
         if identifier or file.is_dir():
-            named = ids.take(rows["row"])
-            rows = rows.append_column("id" if identifier else "file", named)
+            name = "id" if page and identifier else identifier or "file"
+            rows = with_input_column(rows, name, ids.take(rows["row"]))
         if writer:
             writer.write(rows)
         elif scratch:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pyarrow.compute as pc
 
-from docstrata.config.sections import ModelSettings
+from docstrata.config.sections import ModelSettings, Settings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.members.inputs.documents import Documents, read_documents
@@ -43,6 +43,7 @@ class Task(Setup):
 
     work: Workspace
     parts: Parts
+    plan: Settings  # the `train` step's, read once
     on_epoch: Callable[[Any], None] | None = None
     teacher: "Fitted | None" = None  # a member that helps to guess the labels of unlabelled documents
 

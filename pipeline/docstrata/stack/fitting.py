@@ -42,7 +42,7 @@ def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
     description.target, description.target_state = parts.target, target.state
     description.provenance = _provenance(work, parts)
     parser = None if parse.trees == "none" else with_encoder(work.parser_weights(parse)).read_bytes()
-    task = Task(description.model, target, vocabulary, device, work, parts)
+    task = Task(description.model, target, vocabulary, device, work, parts, work.read_plan("train"))
     return Stack(description, vocabulary, {}, parser), task
 
 

@@ -15,7 +15,7 @@ _ROUGH_STEPS = 10  # of the k-means that only brings like documents together
 class Pool(NamedTuple):
     """A pool holds a row for each document that may be chosen."""
 
-    places: np.ndarray
+    rows: np.ndarray
     keys: np.ndarray  # equal for copies of a text
     margins: np.ndarray  # of its answer over the next, from 0 to 1
     vectors: np.ndarray

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from docstrata.config.sections import DataSettings, TokenizeSettings
+from docstrata.config.sections import DataSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.datasets import READERS, STREAMS, read_imdb
 from docstrata.corpus.datasets.bills import SPLIT_COLUMN, checked_bills
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def run(work: Workspace) -> None:
     """Write the documents, their language, and what screening found."""
-    data = work.settings("download", DataSettings)
+    data = work.read_plan("download").data
     path = None if data.path is None else work.locate(data.path)
     if data.name in READERS:
         store(work, [READERS[data.name]()])
@@ -58,8 +58,9 @@ def store(
     source: DocumentSource | None = None,
 ) -> None:
     """Screen and write `tables`, which hold any of the columns of DOCUMENTS."""
-    data = work.settings("download", DataSettings)
-    language = work.settings("download", TokenizeSettings).language
+    plan = work.read_plan("download")
+    data = plan.data
+    language = plan.tokenize.language
     with scratch_folder(work.data) as folder:
         # A stream can be read only once, and labels are merged only when all have been seen.
         raw = folder / "raw.parquet"

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 def run(work: Workspace) -> None:
     """Write the split, with a row for each document."""
     path = work.table("documents")
-    settings = work.settings("split", SplitSettings)
+    settings = work.read_plan("split").split
     table = read_table(path, columns=["label", "group", "part", "fold"])
     target = stored_target(path)
     classes = _classes(table["label"], target, settings.stable)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-LEAST_RECALL = 0.1  # a label that is found less often counts as never predicted
+LEAST_RECALL = 0.2  # a label that is found less often out of fold may never be predicted for new texts
 # A threshold must find so many held-out documents, and so be more than one document's luck.
 FEWEST_HITS = 2
 # It may give the label only so many times as often as it is true, which bounds what other labels lose.
@@ -23,9 +23,14 @@ def rare_thresholds(
     for label, column, is_true, is_given in zip(labels, probabilities.T, truth, given, strict=True):
         if np.sum(is_true & is_given) >= LEAST_RECALL * is_true.sum():
             continue
-        if (threshold := _best_threshold(column, is_true)) is not None:
+        threshold = _best_threshold(column, is_true)
+        if threshold is not None and _f1(column >= threshold, is_true) > _f1(is_given, is_true):
             thresholds[label] = threshold
     return thresholds
+
+
+def _f1(is_given: np.ndarray, is_true: np.ndarray) -> float:
+    return float(2 * np.sum(is_given & is_true) / (is_given.sum() + is_true.sum()))
 
 
 def _best_threshold(probabilities: np.ndarray, is_true: np.ndarray) -> float | None:
