@@ -1,4 +1,4 @@
-"""Latency and memory of `docstrata serve` under concurrent clients: python -m studies.serving DIR FILE"""
+"""Measure `docstrata serve` under concurrent clients: python -m studies.serving DIR FILE"""
 
 import json
 import re
@@ -34,7 +34,7 @@ Outcome = tuple[str, float]  # a status or an exception's name, and the seconds 
 
 @contextmanager
 def running_server(folder: Path) -> Iterator[tuple[psutil.Process, int]]:
-    """The server's process and its port."""
+    """Start a server on a free port, and yield its process and that port."""
     command = [sys.executable, "-c", "from docstrata.cli import main; main()", "serve", str(folder)]
     with subprocess.Popen([*command, "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
         assert server.stderr is not None
@@ -46,7 +46,8 @@ def running_server(folder: Path) -> Iterator[tuple[psutil.Process, int]]:
             else:
                 raise UserError("the server did not start")
             # A full pipe would stop the server.
-            (relay := Thread(target=sys.stderr.writelines, args=[server.stderr])).start()
+            relay = Thread(target=sys.stderr.writelines, args=[server.stderr])
+            relay.start()
             yield psutil.Process(server.pid), int(address[1])
         finally:
             server.terminate()
@@ -54,11 +55,12 @@ def running_server(folder: Path) -> Iterator[tuple[psutil.Process, int]]:
 
 
 def ask(port: int, texts: Iterator[str], deadline: float) -> list[Outcome]:
-    """One client, which sends its next text as soon as the last is answered, and always sends one."""
+    """Act as one client, which sends its next text as soon as the last is answered, and always sends one."""
     outcomes = []
     with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
         for text in texts:
-            body, start = json.dumps({"texts": [text]}).encode(), time.perf_counter()
+            body = json.dumps({"texts": [text]}).encode()
+            start = time.perf_counter()
             try:
                 connection.request("POST", "/predict", body, {"Content-Type": "application/json"})
                 with connection.getresponse() as response:
@@ -82,7 +84,7 @@ def main(
 ) -> None:
     """Send FILE's texts to /predict one at a time, from several clients on loopback, and print a table."""
     with open_documents(file, TableOptions(text=tuple(text or ())), "ignored") as source:
-        stream = (each for batch in source.batches() for each in batch["text"].to_pylist())
+        stream = (document for batch in source.batches() for document in batch["text"].to_pylist())
         texts = list(islice(stream, MOST_TEXTS))
     if not texts:
         raise UserError(f"{file} has no documents")
@@ -90,12 +92,14 @@ def main(
     with running_server(folder) as (server, port), ThreadPoolExecutor(clients) as pool:
         # The first batch allocates the model's working memory, so one round goes unmeasured.
         list(pool.map(lambda share: ask(port, share, 0), shares))
-        start, memory = time.perf_counter(), {"start": server.memory_info().rss}
+        start = time.perf_counter()
+        memory = {"start": server.memory_info().rss}
         asking = [pool.submit(ask, port, share, start + seconds) for share in shares]
         time.sleep(seconds / 2)
         memory["middle"] = server.memory_info().rss
         outcomes = [outcome for client in asking for outcome in client.result()]
-        elapsed, memory["end"] = time.perf_counter() - start, server.memory_info().rss
+        elapsed = time.perf_counter() - start
+        memory["end"] = server.memory_info().rss
 
     errors = Counter(status for status, _ in outcomes if status != "200")
     latencies = np.percentile([1000 * latency for _, latency in outcomes], PERCENTILES)
@@ -104,9 +108,12 @@ def main(
         "Errors": f"{errors.total():,}",
         "Requests/s": f"{len(outcomes) / elapsed:,.1f}",
     }
-    row |= {f"p{share} ms": f"{ms:,.0f}" for share, ms in zip(PERCENTILES, latencies, strict=True)}
-    print(markdown([row | {f"MB at {moment}": f"{size / 1e6:,.0f}" for moment, size in memory.items()}]))
-    length = np.mean([len(each) for each in texts])
+    for percentile, milliseconds in zip(PERCENTILES, latencies, strict=True):
+        row[f"p{percentile} ms"] = f"{milliseconds:,.0f}"
+    for moment, size in memory.items():
+        row[f"MB at {moment}"] = f"{size / 1e6:,.0f}"
+    print(markdown([row]))
+    length = np.mean([len(document) for document in texts])
     print(f"\n{clients} clients for {seconds:g} s; {len(texts):,} texts, averaging {length:,.0f} characters.")
     print(describe_hardware())
     if errors:

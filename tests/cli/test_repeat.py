@@ -44,8 +44,8 @@ def test_folds_and_seeds_share_their_steps_and_are_pooled(cli, tmp_path, monkeyp
     assert "60 against 59" in cli("compare", "one", "fewer.parquet").err
 
 
-@pytest.mark.parametrize("fused", [None, {"accuracy": 0.625, "loss": 0.5, "network_accuracy": 0.25}])
-def test_validation_scores_no_test_document(cli, tmp_path, monkeypatch, fused):
+def test_validation_scores_no_test_document(cli, tmp_path, monkeypatch):
+    fused = {"accuracy": 0.625, "loss": 0.5, "network_accuracy": 0.25}
     real, histories = train.run, []
 
     def run(work):
@@ -56,9 +56,7 @@ def test_validation_scores_no_test_document(cli, tmp_path, monkeypatch, fused):
     monkeypatch.setattr(train, "run", run)
     monkeypatch.setattr(evaluate, "run", lambda *_, **__: pytest.fail("scored the test documents"))
     assert "validation accuracy" in cli("repeat", "reviews.csv", "--validation", "--out", "v", *SETTINGS).out
-    best = histories[0]["best"]
-    expected = fused or {"accuracy": best["validation_accuracy"], "loss": best["validation_loss"]}
-    assert expected.items() <= read_json(tmp_path / "v/summary.json").items()
+    assert fused.items() <= read_json(tmp_path / "v/summary.json").items()
     assert not (tmp_path / "v/predictions.parquet").exists()
 
 

@@ -59,5 +59,5 @@ def test_precision_and_the_models_tokenizer_settings_are_kept(monkeypatch):
 
 def test_a_short_stream_makes_nothing_for_workers():
     batches = iter(tables(["a"], ["b"]))
-    assert len(list(streams.opening(batches, 100))) == 2
+    assert len(list(streams.first_batches(batches, 100))) == 2
     assert list(streams.with_results(lambda: pytest.fail("there is no work"), batches)) == []

@@ -14,39 +14,56 @@ from docstrata.system.errors import UserError
 
 Message = TypeVar("Message", bound=BaseModel)
 
-_LONGEST_PLACE = 40  # an unknown key may be of any length
+_LONGEST_LOCATION = 40  # an unknown key may be of any length
 
 
 async def read_json(request: Request, schema: type[Message]) -> Message:
-    """Pydantic's parser, unlike FastAPI's, names the cause of deep nesting, bad UTF-8 or a lone surrogate."""
+    """Parse and check a JSON body, or raise the HTTPException that refuses it."""
+    body = await _read_body(request)
     try:
-        return schema.model_validate_json((await _read_body(request)).removeprefix(BOM_UTF8))
+        # Pydantic's parser, unlike FastAPI's, names the cause of deep nesting, bad UTF-8 or a lone surrogate.
+        return schema.model_validate_json(body.removeprefix(BOM_UTF8))
     except ValidationError as invalid:
         errors = invalid.errors(include_input=False)[:2]  # a misspelt key is both missing and unknown
     if errors[0]["type"] == "json_invalid":
         cause = errors[0]["ctx"]["error"]
-        cause += " (a lone surrogate, which is half a character)" * ("hex escape" in cause)
+        if "hex escape" in cause:
+            cause += " (a lone surrogate, which is half a character)"
         raise HTTPException(400, f'invalid JSON: {cause}; send UTF-8 such as {{"texts": ["A text."]}}')
-    causes = (f"{_place(error['loc'])}: {error['msg'].removeprefix('Value error, ')}" for error in errors)
+    causes = []
+    for error in errors:
+        message = error["msg"].removeprefix("Value error, ")
+        causes.append(f"{_location(error['loc'])}: {message}")
     raise HTTPException(422, "; ".join(causes))
 
 
-def _place(steps: tuple[int | str, ...]) -> str:
-    place = "".join(f"[{step}]" if isinstance(step, int) else repr(step)[1:-1] for step in steps)
-    return place[:_LONGEST_PLACE] or "the body"
+def _location(steps: tuple[int | str, ...]) -> str:
+    """Spell a path into the body, such as texts[1]."""
+    location = ""
+    for step in steps:
+        if isinstance(step, int):
+            location += f"[{step}]"
+        else:
+            location += repr(step)[1:-1]  # escaped, but with no quotes
+    return location[:_LONGEST_LOCATION] or "the body"
 
 
 async def read_form_text(request: Request) -> str:
+    """Return the text that the page's form has sent."""
+    body = await _read_body(request)
     try:
-        fields = parse_qs((await _read_body(request)).decode(), errors="strict", max_num_fields=10)
+        fields = parse_qs(body.decode(), errors="strict", max_num_fields=10)
     except ValueError:
         raise UserError("the body is not a form in UTF-8; programs should post to /predict") from None
-    return fields.get("text", [""])[0].replace("\r\n", "\n")  # a browser sends each line break as both
+    text = fields.get("text", [""])[0]
+    return text.replace("\r\n", "\n")  # a browser sends each line break as both
 
 
 async def _read_body(request: Request) -> bytes:
-    declared, body = request.headers.get("content-length", ""), bytearray()
-    _require_small(int(declared) if declared.isdecimal() else 0)
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal():
+        _require_small(int(declared))
+    body = bytearray()
     try:
         async with asyncio.timeout(LIMITS.body_seconds):
             async for piece in request.stream():

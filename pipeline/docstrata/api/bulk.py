@@ -8,7 +8,7 @@ import pyarrow as pa
 from docstrata.api.classifier import Classifier
 from docstrata.stack.stack import MANIFEST, from_files
 from docstrata.system.runtime import reuse_freed_memory
-from docstrata.system.streams import CHARACTERS_ALONE, opening, with_results
+from docstrata.system.streams import CHARACTERS_ALONE, first_batches, with_results
 from docstrata.text.tokenize import tokenize_column
 
 _loaded: dict[bytes, Classifier] = {}  # a worker's model, by its manifest
@@ -17,9 +17,12 @@ _loaded: dict[bytes, Classifier] = {}  # a worker's model, by its manifest
 def predict_stream(
     model: Classifier, batches: Iterable[pa.Table], precision: float | None = None
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
-    """Each batch, which has a `text` column, with its predictions."""
+    """Yield each batch, which has a `text` column, with its predictions.
+
+    `accepted` judges each row alone, so the caller must apply `stack.drift` to the whole stream.
+    """
     remaining = iter(batches)
-    for batch in opening(remaining, CHARACTERS_ALONE):
+    for batch in first_batches(remaining, CHARACTERS_ALONE):
         yield batch, model.predict_tokenized(batch["text"].to_pylist(), None, precision)
     if model.model.device_type == "cpu":
         # Workers are sent this very model, since training may have replaced its folder by now.
@@ -39,8 +42,9 @@ def predict_stream(
 
 
 def _predict(files: dict[str, bytes], precision: float | None, documents: pa.Table) -> pa.Table:
-    if files[MANIFEST] not in _loaded:
+    manifest = files[MANIFEST]
+    if manifest not in _loaded:
         reuse_freed_memory()
         _loaded.clear()
-        _loaded[files[MANIFEST]] = Classifier(from_files(files, "cpu"))
-    return _loaded[files[MANIFEST]].predict_tokenized(documents["text"].to_pylist(), None, precision)
+        _loaded[manifest] = Classifier(from_files(files, "cpu"))
+    return _loaded[manifest].predict_tokenized(documents["text"].to_pylist(), None, precision)

@@ -1,4 +1,4 @@
-"""What the server takes and gives: its limits, and the schemas of its JSON."""
+"""These are the server's limits, and the schemas of the JSON that it takes and gives."""
 
 from typing import Annotated, Any, Literal
 
@@ -9,6 +9,8 @@ from docstrata.stack.explain.reasons import Reasons
 
 
 class Limits(BaseModel):
+    """The server refuses a request that is over any of these limits."""
+
     body_bytes: int = 2_000_000
     body_seconds: int = Field(60, description="For a request's body to arrive.")
     texts: int = Field(1000, description="In one request.")
@@ -29,6 +31,8 @@ class _Texts(BaseModel):
 
 
 class PredictRequest(_Texts):
+    """This request asks for a prediction for each text."""
+
     precision: float | None = Field(
         None,
         gt=0,
@@ -39,6 +43,8 @@ class PredictRequest(_Texts):
 
 
 class ExplainRequest(_Texts):
+    """This request asks for an explanation of each text."""
+
     @field_validator("texts")
     @classmethod
     def _within_the_limit(cls, texts: list[str]) -> list[str]:
@@ -48,10 +54,14 @@ class ExplainRequest(_Texts):
 
 
 class Explanations(BaseModel):
+    """The explanations are in the order of the texts."""
+
     explanations: list[Reasons]
 
 
 class Health(BaseModel):
+    """This answer describes the model, the server's load and its limits."""
+
     status: Literal["ok"]
     version: str = Field(description="Of docstrata.")
     model: str = Field(description="The preset's name.")
@@ -63,11 +73,13 @@ class Health(BaseModel):
 
 
 class Refusal(BaseModel):
+    """A refusal says why a request was not answered."""
+
     detail: str = Field(description="The cause, in one line.")
 
 
 def predictions_schema(columns: pa.Schema) -> type[BaseModel]:
-    """Each model has columns of its own."""
+    """Make the schema of an answer from /predict, whose columns differ from model to model."""
     fields: dict[str, Any] = {column.name: (_python_type(column.type), ...) for column in columns}
     fields["accepted"] = (bool, Field(default_factory=bool, description="Only if `precision` was given."))
     row = create_model("Prediction", __config__=ConfigDict(extra="allow"), **fields)
@@ -77,4 +89,8 @@ def predictions_schema(columns: pa.Schema) -> type[BaseModel]:
 def _python_type(column: pa.DataType) -> Any:
     if pa.types.is_list(column):
         return list[str]
-    return float if pa.types.is_floating(column) else str if pa.types.is_string(column) else Any
+    if pa.types.is_floating(column):
+        return float
+    if pa.types.is_string(column):
+        return str
+    return Any

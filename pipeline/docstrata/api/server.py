@@ -1,4 +1,4 @@
-"""A model over HTTP: /predict, /explain, /health, and a page to try a text."""
+"""Serve a model over HTTP: /predict, /explain, /health, and a page to try a text."""
 
 import asyncio
 from collections.abc import Coroutine, Sequence
@@ -56,7 +56,8 @@ def create_app(classifier: Classifier, hosts: Sequence[str] = ()) -> FastAPI:
     # FastAPI's own pages of documentation load their scripts from the internet.
     app = FastAPI(title="docstrata", version=VERSION, description=_DESCRIPTION, docs_url=None, redoc_url=None)
     app.add_middleware(LocalOnly, hosts=hosts)
-    batcher, description = Batcher(LIMITS.waiting_requests), classifier.description
+    batcher = Batcher(LIMITS.waiting_requests)
+    description = classifier.description
     # Its explanations spell labels as predictions do, whatever their type in Python.
     explainer = copy(classifier)
     explainer.description = description.model_copy(update={"label_type": "str"})
@@ -77,7 +78,7 @@ def create_app(classifier: Classifier, hosts: Sequence[str] = ()) -> FastAPI:
         **_documented(PredictRequest),
     )
     async def predict(request: Request) -> Any:
-        """A prediction for each text, in order, with the columns of `docstrata predict`."""
+        """Give a prediction for each text, in order, with the columns of `docstrata predict`."""
         asked = await read_json(request, PredictRequest)
         options = asked.model_dump(exclude={"texts"}, exclude_none=True)
         rows = await _while_wanted(request, batcher.run(predictions, asked.texts, **options))
@@ -85,14 +86,14 @@ def create_app(classifier: Classifier, hosts: Sequence[str] = ()) -> FastAPI:
 
     @app.post("/explain", **_documented(ExplainRequest))
     async def explain(request: Request) -> Explanations:
-        """An explanation of each text, in order, with the fields of `docstrata explain`'s JSON."""
+        """Explain each text, in order, with the fields of `docstrata explain`'s JSON."""
         asked = await read_json(request, ExplainRequest)
         explained = await _while_wanted(request, batcher.run(explanations, asked.texts))
         return Explanations(explanations=explained)
 
     @app.get("/health")
     async def health() -> Health:
-        """The model and the limits. It answers even while the model works."""
+        """Describe the model and the limits. This route answers even while the model works."""
         return Health(
             status="ok",
             version=VERSION,
@@ -119,10 +120,13 @@ def create_app(classifier: Classifier, hosts: Sequence[str] = ()) -> FastAPI:
             [shown["prediction"]] = await _while_wanted(request, batcher.run(predictions, [text]))
             shown["explanations"] = await _while_wanted(request, batcher.run(explanations, [text]))
         except UserError as error:
-            shown["refusal"], status = str(error), 422
+            shown["refusal"] = str(error)
+            status = 422
         except HTTPException as refusal:
-            shown["refusal"], status = refusal.detail, refusal.status_code
-        return HTMLResponse(await run_in_threadpool(trial_page, labels, **shown), status)
+            shown["refusal"] = refusal.detail
+            status = refusal.status_code
+        page = await run_in_threadpool(trial_page, labels, **shown)
+        return HTMLResponse(page, status)
 
     return app
 
@@ -148,7 +152,7 @@ async def _while_wanted(request: Request, work: Coroutine[Any, Any, list[Any]]) 
 
 
 def _documented(body: type[BaseModel]) -> dict[str, Any]:
-    """What OpenAPI must be told of a route that reads its own body."""
+    """Describe to OpenAPI a route that reads its own body."""
     content = {"application/json": {"schema": body.model_json_schema()}}
     return {
         "openapi_extra": {"requestBody": {"required": True, "content": content}},

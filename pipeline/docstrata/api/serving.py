@@ -1,4 +1,4 @@
-"""The MLflow model: raw text in; the columns of `docstrata predict` out.
+"""The logged MLflow model takes raw text, and gives the columns of `docstrata predict`.
 
 MLflow copies this file and runs it, so it is not imported by the library.
 """
@@ -11,12 +11,16 @@ import pandas as pd
 
 
 class ServedClassifier(mlflow.pyfunc.PythonModel):
+    """This class lets MLflow load and serve a model folder."""
+
     def load_context(self, context: Any) -> None:
+        """Load the model folder that was logged as the artifact `model`."""
         from docstrata.api.classifier import Classifier
 
         self.classifier = Classifier.load(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        """Predict for a list of texts, or for a frame with the column `text`."""
         # MLflow turns a plain list into a column named 0.
         texts = model_input.get("text", model_input.get(0))
         if texts is None:

@@ -1,4 +1,4 @@
-"""The command line. Each command imports the library inside its function, so that --help is quick."""
+"""This package is the command line. A command imports the library late, so that --help is quick."""
 
 from typing import Annotated
 
@@ -57,5 +57,6 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Show the v
 
 
 def main() -> None:
+    """Run the command that the process's arguments name, and exit with its status."""
     with command_line():
         app()

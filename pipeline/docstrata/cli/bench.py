@@ -1,13 +1,16 @@
-"""docstrata bench: throughput beside plain PyTorch."""
+"""The command `docstrata bench` measures the networks' throughput beside plain PyTorch."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from docstrata.cli import options
+
+if TYPE_CHECKING:
+    from docstrata.cli.benchmark.measure import Result
 
 FAMILIES = ("strata", "han", "hahnn-cnn", "hahnn-tcn", "discourse-full", "discourse-han")
 
@@ -40,25 +43,28 @@ def bench(
     from docstrata.system.runtime import choose_device
     from docstrata.targets.evaluation.summary import format_table
 
-    names = MEASURABLE if models == ["all"] else models or FAMILIES
+    names = models or FAMILIES
+    if models == ["all"]:
+        names = MEASURABLE
     results = run_benchmark(names, data, batches, choose_device(device))
     if as_json:
-        print(json.dumps(list(map(asdict, results)), indent=2))
+        print(json.dumps([asdict(result) for result in results], indent=2))
         return
-    rows = [
-        {
-            "model": each.model,
-            "mode": each.mode,
-            "path": each.path,
-            "tokens/s": f"{each.tokens_per_s:,.0f}",
-            "ms": f"{each.ms:.1f}",
-            "baseline ms": f"{each.baseline_ms:.1f}",
-            "baseline": each.baseline,
-            "ratio": f"{each.baseline_ms / each.ms:.1f}x",
-            "floor ms": f"{each.matmul_floor_ms:.1f}",
-            "MB": f"{each.peak_mb:,.0f}",
-            "baseline MB": f"{each.baseline_peak_mb:,.0f}",
-        }
-        for each in results
-    ]
+    rows = [_cells(result) for result in results]
     print(format_table(list(rows[0]), [list(row.values()) for row in rows]))
+
+
+def _cells(result: "Result") -> dict[str, str]:
+    return {
+        "model": result.model,
+        "mode": result.mode,
+        "path": result.path,
+        "tokens/s": f"{result.tokens_per_s:,.0f}",
+        "ms": f"{result.ms:.1f}",
+        "baseline ms": f"{result.baseline_ms:.1f}",
+        "baseline": result.baseline,
+        "ratio": f"{result.baseline_ms / result.ms:.1f}x",
+        "floor ms": f"{result.matmul_floor_ms:.1f}",
+        "MB": f"{result.peak_mb:,.0f}",
+        "baseline MB": f"{result.baseline_peak_mb:,.0f}",
+    }

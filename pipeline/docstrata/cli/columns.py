@@ -1,4 +1,4 @@
-"""The input's columns that a command copies to its output, named alike in every command."""
+"""Copy columns of the input to a command's output, under the same names in every command."""
 
 import pyarrow as pa
 

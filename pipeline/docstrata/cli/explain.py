@@ -1,16 +1,12 @@
-"""docstrata explain: what decided each prediction, in the terminal, on a page or as JSON."""
+"""The command `docstrata explain` shows what decided each prediction: as text, as a page or as JSON."""
 
-import csv
-import heapq
 import json
 import logging
-import re
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -20,19 +16,14 @@ from docstrata.system.errors import UserError
 
 if TYPE_CHECKING:
     from docstrata.api.classifier import Classifier
-    from docstrata.corpus.tables import DocumentSource
+    from docstrata.cli.choosing import Document
     from docstrata.stack.explain.explanation import Explanation
 
-DEFAULT_LIMIT, PRINTED_LIMIT = 200, 5
+DEFAULT_LIMIT = 200
+PRINTED_LIMIT = 5
+_NO_LIMIT = sys.maxsize - 1  # one more than the limit is read, to see whether any is left
 
 log = logging.getLogger(__name__)
-
-
-class Document(NamedTuple):
-    row: int
-    id: str
-    text: str
-    label: str | None
 
 
 def explain(
@@ -73,60 +64,85 @@ def explain(
     force: options.Force = False,
 ) -> None:
     """Show which words, sentences and clauses decided each prediction."""
+    from docstrata.cli import choosing
+    from docstrata.cli.inputs import open_model_and_file
+    from docstrata.corpus.tables import LabelUse, TableOptions
+    from docstrata.system.outputs import guarded_output, require_replaceable
+
     if out is not None and out.suffix.lower() not in (".html", ".htm", ".json"):
         raise UserError(f"cannot write explanations to {out}; name a file that ends in .html or .json")
-    wanted = None if rows is None else _read_ranges(rows)
-    names = None if ids is None else _read_ids(ids)
-    if names and wanted:
+    ranges = [] if rows is None else choosing.read_ranges(rows)
+    names = [] if ids is None else choosing.read_ids(ids)
+    if names and ranges:
         raise UserError("--rows and --ids both choose documents; give one of them")
     if names and not identifier and not file.is_dir():
         raise UserError("--ids needs the column that holds the ids; name it with --id")
-    limit = limit or (sys.maxsize - 1 if wanted or names else DEFAULT_LIMIT if out else PRINTED_LIMIT)
-
-    from docstrata.cli.inputs import open_model_and_file
-    from docstrata.corpus.tables import LabelUse, TableOptions
-    from docstrata.stack.explain.terminal import printable
-    from docstrata.system.outputs import guarded_output, require_replaceable
-
     require_replaceable(out, "explain", file, force)
-    table = TableOptions(
-        tuple(text or ()), None, identifier, split, sheet=sheet, encoding=encoding, lines=lines
+    if limit is None:
+        limit = _default_limit(out, are_listed=bool(names or ranges))
+
+    reading = TableOptions(
+        text=tuple(text or ()), id=identifier, split=split, sheet=sheet, encoding=encoding, lines=lines
     ).with_labels(label)
     labels: LabelUse = "required" if mistakes else "optional"
-    with open_model_and_file(folder, device, file, table, labels, cascade=not no_cascade) as (model, source):
-        documents = _documents(model, source, wanted, split)
+    with open_model_and_file(folder, device, file, reading, labels, cascade=not no_cascade) as opened:
+        model, source = opened
+        documents = choosing.read_documents(model, source, ranges, only_test=bool(split))
         if names:
-            place = f"{source.name}'s test rows" if split else source.name
-            documents = iter(_with_ids(documents, names, place, are_paths=not identifier))
+            scope = f"{source.name}'s test rows" if split else source.name
+            documents = iter(choosing.with_ids(documents, names, scope, are_paths=not identifier))
         if mistakes:
-            chosen = [document for _, document in heapq.nsmallest(limit + 1, _mistakes(model, documents))]
+            chosen = choosing.worst_mistakes(model, documents, limit + 1)
         else:
             chosen = list(islice(documents, limit + 1))
     if len(chosen) > limit:
         log.info("showing the first %d documents; --limit allows more", limit)
-    chosen, explanations = chosen[:limit], []
-    target = model.model.target
-    if unseen := set(target.names(each.label for each in chosen if each.label)) - set(target.labels):
-        log.warning(
-            "labels that the model never saw show as mistakes: %s",
-            ", ".join(map(printable, sorted(unseen)[:10])),
-        )
+        chosen.pop()
     if not chosen:
         log.warning("there are no %s to show", "mistakes" if mistakes else "documents")
-    model.description.label_type = "str"  # as files spell labels, whatever their type in Python
-    truths = [target.true_fields(each.label) if each.label else {} for each in chosen]
-    with progress("explaining", len(chosen)) as advance:
-        explained = model.explain_all(
-            (each.text for each in chosen), (each.get("true_labels", ()) for each in truths)
-        )
-        for document, truth, explanation in zip(chosen, truths, explained, strict=True):
-            explanations.append(replace(explanation, row=document.row, id=document.id, **truth))
-            advance(1)
+    _warn_of_unseen_labels(model, chosen)
+
+    explanations = _explain(model, chosen)
     if out is None:
         _print(explanations)
-    else:
-        with guarded_output(out, "explain", file, force):
-            _write(explanations, out)
+        return
+    with guarded_output(out, "explain", file, force):
+        _write(explanations, out)
+
+
+def _default_limit(out: Path | None, are_listed: bool) -> int:
+    if are_listed:
+        return _NO_LIMIT
+    if out is None:
+        return PRINTED_LIMIT
+    return DEFAULT_LIMIT
+
+
+def _warn_of_unseen_labels(model: "Classifier", documents: list["Document"]) -> None:
+    from docstrata.stack.explain.terminal import printable
+
+    target = model.model.target
+    given = target.names(document.label for document in documents if document.label)
+    unseen = sorted(set(given) - set(target.labels))
+    if unseen:
+        log.warning(
+            "labels that the model never saw show as mistakes: %s", ", ".join(map(printable, unseen[:10]))
+        )
+
+
+def _explain(model: "Classifier", documents: list["Document"]) -> list["Explanation"]:
+    model.description.label_type = "str"  # as files spell labels, whatever their type in Python
+    target = model.model.target
+    truths = [target.true_fields(document.label) if document.label else {} for document in documents]
+    texts = [document.text for document in documents]
+    true_labels = [truth.get("true_labels", ()) for truth in truths]
+    explanations = []
+    with progress("explaining", len(documents)) as advance:
+        explained = model.explain_all(texts, true_labels)
+        for document, truth, explanation in zip(documents, truths, explained, strict=True):
+            explanations.append(replace(explanation, row=document.row, id=document.id, **truth))
+            advance(1)
+    return explanations
 
 
 def _print(explanations: list["Explanation"]) -> None:
@@ -152,67 +168,3 @@ def _write(explanations: list["Explanation"], out: Path) -> None:
     with replacing(out) as scratch:
         scratch.write_text(content + "\n", encoding="utf-8", newline="\n")
     log.info("wrote %s", out)
-
-
-def _read_ranges(rows: str) -> list[range]:
-    ranges = []
-    for item in rows.split(","):
-        match = re.fullmatch(r"\s*(\d{1,15})\s*(?:-\s*(\d{1,15})\s*)?", item)
-        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
-            raise UserError(f"--rows cannot read {item!r}; rows count from 1, as in --rows 3,10-12")
-        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return ranges
-
-
-def _read_ids(ids: str) -> list[str]:
-    """As a row of CSV, so that an id with a comma can be quoted."""
-    cells = (cell.strip() for row in csv.reader(ids.splitlines(), skipinitialspace=True) for cell in row)
-    if not (names := list(dict.fromkeys(filter(None, cells)))):
-        raise UserError("--ids is empty; list some, as in --ids A,B")
-    return names
-
-
-def _with_ids(documents: Iterator[Document], names: list[str], place: str, are_paths: bool) -> list[Document]:
-    """Every document that has one of the names. A file answers to its path and to the last part of it."""
-    from docstrata.corpus.tables.records import listing
-
-    wanted, found, chosen, example = set(names), set[str](), [], ""
-    for document in documents:
-        example = example or f"; the first id there is {listing([document.id])}"
-        if own := wanted & {document.id, document.id.rpartition("/")[2] if are_paths else document.id}:
-            found |= own
-            chosen.append(document)
-    if missing := [name for name in names if name not in found]:
-        raise UserError(
-            f"--ids asks for {listing(missing, most=5)}, which no document in {place} has{example}"
-        )
-    return chosen
-
-
-def _documents(
-    model: "Classifier", source: "DocumentSource", wanted: list[range] | None, split: str | None
-) -> Iterator[Document]:
-    from docstrata.cli.inputs import true_labels
-    from docstrata.system.schemas import TEST
-
-    last = max(span[-1] for span in wanted) if wanted else None
-    for batch in source.batches():
-        columns = (batch[name].to_pylist() for name in ("row", "part", "id", "text"))
-        for row, part, *fields in zip(*columns, true_labels(batch, model, source), strict=True):
-            if (not split or part == TEST) and (wanted is None or any(row in span for span in wanted)):
-                yield Document(row, *fields)
-            if last is not None and row >= last:
-                return
-    if last is not None and last > source.last_row:
-        raise UserError(f"--rows asks for row {last}, but the file has {source.last_row:,} rows")
-
-
-def _mistakes(model: "Classifier", documents: Iterator[Document]) -> Iterator[tuple[float, Document]]:
-    """Each with its gravity negated, so that the gravest sort first."""
-    labelled = (document for document in documents if document.label)
-    with progress("documents", None) as advance:
-        while chunk := list(islice(labelled, 1000)):
-            predictions = model.predict_table(document.text for document in chunk)
-            gravities = model.model.target.mistakes(predictions, [str(each.label) for each in chunk])
-            yield from ((-gravity, each) for gravity, each in zip(gravities, chunk, strict=True) if gravity)
-            advance(len(chunk))

@@ -1,4 +1,4 @@
-"""docstrata init: a new DVC project, with its own copy of the library."""
+"""The command `docstrata init` makes a DVC project, with its own copy of the library."""
 
 import getpass
 import logging
@@ -15,8 +15,15 @@ from docstrata.system.runtime import LIBRARY
 
 # pyproject.toml puts these in the wheel.
 PROJECT_FILES = (
-    *("dvc.yaml", "params.yaml", "stages"),
-    *(".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore", "data/.gitignore"),
+    "dvc.yaml",
+    "params.yaml",
+    "stages",
+    ".dvc/config",
+    ".dvc/.gitignore",
+    ".dvcignore",
+    ".gitattributes",
+    ".gitignore",
+    "data/.gitignore",
 )
 
 log = logging.getLogger(__name__)
@@ -48,11 +55,13 @@ def init(
 
 
 def _commit(folder: Path) -> None:
-    """`dvc exp run` needs a commit and a git identity."""
+    """Make the first commit and, if need be, a git identity, since `dvc exp run` needs both."""
     _run(folder, "git", "init", "--quiet")
     user = getpass.getuser()
-    for key, stand_in in (("user.name", user), ("user.email", f"{user}@localhost")):
-        if subprocess.run(["git", "config", key], cwd=folder, capture_output=True).returncode:
+    stand_ins = {"user.name": user, "user.email": f"{user}@localhost"}
+    for key, stand_in in stand_ins.items():
+        lookup = subprocess.run(["git", "config", key], cwd=folder, capture_output=True)
+        if lookup.returncode:
             _run(folder, "git", "config", key, stand_in)
             log.info("git has no %s, so this project's is %s", key, stand_in)
     _run(folder, "git", "add", "--all")
@@ -62,4 +71,5 @@ def _commit(folder: Path) -> None:
 def _run(folder: Path, *command: str) -> None:
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if result.returncode:
-        raise UserError(f"`{' '.join(command)}` failed in {folder}: {' '.join(result.stderr.split())}")
+        cause = " ".join(result.stderr.split())
+        raise UserError(f"`{' '.join(command)}` failed in {folder}: {cause}")

@@ -1,4 +1,4 @@
-"""Arguments and options that several commands share."""
+"""Several commands share these arguments and options."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,6 +67,7 @@ Device = Annotated[
 
 
 def protect_input(file: Path, out: Path | None) -> None:
+    """Refuse an output that is the input itself."""
     if out is not None and out.resolve() == file.resolve():
         raise UserError(f"--out would overwrite the input, {file}; name another path")
 
@@ -76,7 +77,7 @@ def chosen_settings(
     file: Path | None = None,
     model: str | None = None,
     text: list[str] | None = None,
-    label: list[str] | str | None = None,
+    label: list[str] | None = None,
     identifier: str | None = None,
     split: str | None = None,
     group: str | None = None,
@@ -86,14 +87,12 @@ def chosen_settings(
     time: str | None = None,
     target: str | None = None,
 ) -> dict[str, Any]:
-    """The settings that a training command's flags and -S pairs make together."""
+    """Merge a training command's flags with its -S pairs, and refuse any that disagree."""
     from docstrata.config.resolve import read_assignments
 
-    flags = {
-        "data.name": file and "file",
-        "data.path": file and str(file),
+    flags: dict[str, Any] = {
         "data.text": text or None,
-        "data.label": label[0] if isinstance(label, list) and len(label) == 1 else label or None,
+        "data.label": label or None,
         "data.target": target,
         "data.id": identifier,
         "data.split": split,
@@ -104,6 +103,11 @@ def chosen_settings(
         "model.name": model,
         "train.time": time,
     }
+    if file is not None:
+        flags["data.name"] = "file"
+        flags["data.path"] = str(file)
+    if label and len(label) == 1:
+        flags["data.label"] = label[0]
     chosen = {key: value for key, value in flags.items() if value is not None}
     assigned = read_assignments(assignments or [])
     for key in chosen.keys() & assigned.keys():

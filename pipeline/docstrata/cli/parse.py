@@ -1,9 +1,8 @@
-"""docstrata parse: RST trees for raw text."""
+"""The command `docstrata parse` writes RST trees for raw text."""
 
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
@@ -25,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class Format(StrEnum):
+    """A tree can be written in each of these formats."""
+
     JSON = "json"
     RS3 = "rs3"
     RSD = "rsd"
@@ -65,9 +66,11 @@ def parse(
         require_replaceable(output, "parse", file, force)
     table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
     with open_documents(file, table_options, labels="ignored") as documents:
-        path = find_parser_weights(None if weights is None else str(weights), Path())
-        parser = Parser.load(with_encoder(path), chosen := choose_device(device))
-        batches = _with_tokens(documents.batches(), on_gpu=chosen.type != "cpu")
+        asked = None if weights is None else str(weights)
+        weights_file = with_encoder(find_parser_weights(asked, Path()))
+        chosen_device = choose_device(device)
+        parser = Parser.load(weights_file, chosen_device)
+        batches = _with_tokens(documents.batches(), on_gpu=chosen_device.type != "cpu")
         _write(_render(batches, parser, output_format), output_format, out, file, force)
 
 
@@ -82,10 +85,13 @@ def _earlier_outputs(out: Path | None, output_format: Format) -> list[Path]:
 
 def _with_tokens(batches: Iterator["pa.Table"], on_gpu: bool) -> Iterator[tuple["pa.Table", "pa.Table"]]:
     """Workers tokenize a long file while a GPU parses it. On a CPU, the parser's threads have the cores."""
-    from docstrata.system.streams import CHARACTERS_ALONE, opening, with_results
+    from docstrata.system.streams import CHARACTERS_ALONE, first_batches, with_results
     from docstrata.text.tokenize import tokenize_column
 
-    for batch in opening(batches, CHARACTERS_ALONE) if on_gpu else batches:
+    tokenized_here = batches
+    if on_gpu:
+        tokenized_here = first_batches(batches, CHARACTERS_ALONE)
+    for batch in tokenized_here:
         yield batch, tokenize_column(batch)
     yield from with_results(lambda: tokenize_column, batches)
 
@@ -93,33 +99,42 @@ def _with_tokens(batches: Iterator["pa.Table"], on_gpu: bool) -> Iterator[tuple[
 def _render(
     batches: Iterator[tuple["pa.Table", "pa.Table"]], parser: "Parser", output_format: Format
 ) -> Iterator[tuple[int, bytes]]:
-    """Each document's row number and output."""
+    """Yield each document's row number and its tree, as it is to be written."""
     from docstrata.discourse.formats import ParsedText, to_json, to_rs3, to_rsd
 
     has_warned = False
     for batch, tokens in batches:
         texts = [text or "" for text in batch["text"].to_pylist()]
-        has_warned = has_warned or _warn_unless_english(texts)
+        if not has_warned:
+            has_warned = _warn_unless_english(texts)
         columns = (batch["row"].to_pylist(), texts, tokens["starts"], tokens["ends"], parser.trees(tokens))
         for row, text, starts, ends, tree in zip(*columns, strict=True):
             parsed = ParsedText.align(text, starts.as_py(), ends.as_py(), tree)
             if output_format is Format.JSON:
-                yield row, to_json(parsed, row).encode()
+                content = to_json(parsed, row)
+            elif output_format is Format.RS3:
+                content = to_rs3(parsed)
             else:
-                yield row, (to_rs3 if output_format is Format.RS3 else to_rsd)(parsed).encode()
+                content = to_rsd(parsed)
+            yield row, content.encode()
 
 
 def _warn_unless_english(texts: list[str]) -> bool:
     from docstrata.text.language import MIXED, detect, language_name
 
-    found = detect(texts[:: len(texts) // _SAMPLED_TEXTS + 1])
+    stride = len(texts) // _SAMPLED_TEXTS + 1
+    found = detect(texts[::stride])
     if found.code == "en":
         return False
-    others = [code for code in found.counts if code != "en"][:3] if found.code == MIXED else [found.code]
+    subject = "the text"
+    codes = [found.code]
+    if found.code == MIXED:
+        subject = "some of the text"
+        codes = [code for code in found.counts if code != "en"][:3]
     log.warning(
         "%s is in %s, but the parser knows only English, so its trees will be wrong; translate it first",
-        "some of the text" if found.code == MIXED else "the text",
-        ", ".join(map(language_name, others)) or "other languages",
+        subject,
+        ", ".join(map(language_name, codes)) or "other languages",
     )
     return True
 
@@ -143,11 +158,15 @@ def _write(
             with guarded_output(path, "parse", source, force):
                 write_bytes(path, content)
         return
-    with guarded_output(out, "parse", source, force), ExitStack() as stack:
-        stream: IO[bytes] = sys.stdout.buffer
-        if out is not None:
-            stream = stack.enter_context(stack.enter_context(replacing(out)).open("wb"))
-        for index, (_, content) in enumerate(results):
-            if index and output_format is Format.RSD:
-                stream.write(b"\n")
-            stream.write(content)
+    if out is None:
+        _write_together(results, output_format, sys.stdout.buffer)
+        return
+    with guarded_output(out, "parse", source, force), replacing(out) as scratch, scratch.open("wb") as stream:
+        _write_together(results, output_format, stream)
+
+
+def _write_together(results: Iterator[tuple[int, bytes]], output_format: Format, stream: IO[bytes]) -> None:
+    for index, (_, content) in enumerate(results):
+        if index and output_format is Format.RSD:
+            stream.write(b"\n")  # an empty line parts two documents
+        stream.write(content)

@@ -1,15 +1,18 @@
-"""docstrata repeat: cross-validation and repeated seeds."""
+"""The command `docstrata repeat` cross-validates a model, or trains it with several seeds."""
 
 import json
 import logging
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from docstrata.cli import options
 from docstrata.system.errors import UserError
+
+if TYPE_CHECKING:
+    from docstrata.targets.evaluation.metrics import Metric
 
 log = logging.getLogger(__name__)
 
@@ -78,34 +81,63 @@ def repeat(
         guarded_output(out / repetition.PREDICTIONS, "repeat", file, force),
     ):
         summary = repetition.repeat(repetition.plan_runs(chosen, folds, seeds), out, cache, validation)
-    print(json.dumps(summary, indent=2) if as_json else _describe(summary))
+    if as_json:
+        print(json.dumps(summary, indent=2))
+    else:
+        print(_describe(summary))
     log.info("The results are in %s.", out)
-    log.info("%s holds the documents and every trained model, for later runs. You can delete it.", cache)
+    if cache.is_dir():
+        log.info("%s holds the documents and every trained model, for later runs. You can delete it.", cache)
 
 
 def _describe(summary: dict[str, Any]) -> str:
     from docstrata.targets.evaluation.metrics import METRICS
-    from docstrata.targets.evaluation.significance import Comparison
     from docstrata.targets.evaluation.summary import LINEAR, MAJORITY, NBSVM, format_table
 
     metric = METRICS[summary["metric"]]
+    rivals = {
+        "network": "network alone",
+        "encoder": "encoder alone",
+        "baseline": LINEAR,
+        "nbsvm": NBSVM,
+        "majority": MAJORITY,
+    }
     rows = [[summary["model"], metric.show(summary[metric.key])]]
-    others = {"network": "network alone", "encoder": "encoder alone", "baseline": LINEAR, "nbsvm": NBSVM}
-    for key, name in (others | {"majority": MAJORITY}).items():
-        if f"{key}_{metric.key}" in summary:
-            rows.append([name, metric.show(summary[f"{key}_{metric.key}"])])
+    for prefix, name in rivals.items():
+        key = f"{prefix}_{metric.key}"
+        if key in summary:
+            rows.append([name, metric.show(summary[key])])
     header = [f"folds: {summary['folds']}, seeds: {summary['seeds']}", f"{summary['part']} {metric.title}"]
     lines = [format_table(header, rows), ""]
     if summary["part"] == "validation":
-        return "\n".join([*lines, f"Validation loss: {summary['loss']:.4f}"])
-    interval, gap = (
-        metric.show_range(summary["ci_low"], summary["ci_high"]),
-        "Points" if metric.is_share else "Error",
-    )
-    lines += [
+        lines += _validation_lines(summary, metric)
+    else:
+        lines += _test_lines(summary, metric)
+    return "\n".join(lines)
+
+
+def _validation_lines(summary: dict[str, Any], metric: "Metric") -> list[str]:
+    lines = [f"Validation loss: {summary['loss']:.4f}"]
+    key = f"held_out_{metric.key}"
+    if key in summary:
+        score = metric.show(summary[key])
+        documents = summary["held_out_documents"]
+        lines.append(f"Held-out {metric.title}, to choose by: {score} of {documents:,.0f} documents")
+    return lines
+
+
+def _test_lines(summary: dict[str, Any], metric: "Metric") -> list[str]:
+    from docstrata.targets.evaluation.significance import Comparison
+    from docstrata.targets.evaluation.summary import LINEAR, NBSVM
+
+    interval = metric.show_range(summary["ci_low"], summary["ci_high"])
+    gap = "Points" if metric.is_share else "Error"
+    against_baseline = Comparison(**summary["against_baseline"]).describe(metric)
+    against_nbsvm = Comparison(**summary["against_nbsvm"]).describe(metric)
+    lines = [
         f"95% interval over {summary['documents']:,} documents: {interval}",
-        f"{gap} against the {LINEAR} model: {Comparison(**summary['against_baseline']).describe(metric)}",
-        f"{gap} against {NBSVM}: {Comparison(**summary['against_nbsvm']).describe(metric)}",
+        f"{gap} against the {LINEAR} model: {against_baseline}",
+        f"{gap} against {NBSVM}: {against_nbsvm}",
     ]
     if "coverage" in summary:
         lines.append(
@@ -114,4 +146,4 @@ def _describe(summary: dict[str, Any]) -> str:
     if summary["seeds"] > 1:
         by_seed = summary.get("seed_accuracies") or summary["seed_scores"]
         lines.append(f"By seed: {', '.join(map(metric.show, by_seed))}")
-    return "\n".join(lines)
+    return lines

@@ -1,4 +1,4 @@
-"""docstrata serve: a model over HTTP."""
+"""The command `docstrata serve` puts a model behind HTTP."""
 
 import logging
 import os
@@ -14,6 +14,7 @@ from docstrata.cli import options
 from docstrata.system.errors import UserError
 
 SECONDS_TO_FINISH = 10  # for the requests in progress, once told to stop
+_HOST_NAME = re.compile(r"\*|[\w.-]+|\[[\da-fA-F:]+\]")  # any, a name, or an IPv6 address
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def serve(
 ) -> None:
     """Serve a model's predictions and explanations over HTTP, with a page to try a text."""
     for name in allowed_hosts or ():
-        if not re.fullmatch(r"\*|[\w.-]+|\[[\da-fA-F:]+\]", name):
+        if not _HOST_NAME.fullmatch(name):
             raise UserError(f"--allow-host cannot read {name!r}; give a bare name, such as example.org")
     with _listen(host, port) as listener:  # first, since a model takes seconds to load
         # Read when torch loads. Its threads otherwise spin, which is many times slower on shared cores.
@@ -69,8 +70,10 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
     except (OSError, TypeError) as error:  # the second for a name that cannot be encoded
-        number = getattr(error, "errno", None) or 0
-        reason = os.strerror(number).lower() if number > 0 else "no such host"
+        number = getattr(error, "errno", None) or 0  # a failed lookup has a negative one
+        reason = "no such host"
+        if number > 0:
+            reason = os.strerror(number).lower()
         raise UserError(
             f"cannot listen on {host}:{port}: {reason}; choose another --port or --host"
         ) from None

@@ -1,4 +1,7 @@
-"""docstrata ui: MLflow's UI on this project's runs."""
+"""The command `docstrata ui` opens MLflow's UI on a project's runs.
+
+MLflow's own middleware refuses a foreign `Host` or `Origin`.
+"""
 
 import logging
 import os
@@ -22,14 +25,7 @@ def ui(
     """Show this project's runs in MLflow's UI, on 127.0.0.1."""
     from docstrata.steps.workflow import tracking
 
-    here = Path.cwd()
-    files = ((folder, tracking.database_file(folder)) for folder in (here, *here.parents))
-    home = next((folder for folder, file in files if file is None or file.exists()), None)
-    if home is None:
-        raise UserError(
-            f"there are no runs in {here}; go to the project's folder, or run `dvc repro` or `docstrata "
-            "train --mlflow` first"
-        )
+    home = _project_folder()
     uri = tracking.tracking_uri(home)
     if uri.startswith(("http:", "https:")):
         address = tracking.without_password(uri).rstrip("/")
@@ -47,3 +43,18 @@ def ui(
     # In this process, so that no command line shows a password, and a signal reaches the server.
     with chdir(home):
         server(["--backend-store-uri", uri, "--workers", "1", "--host", "127.0.0.1", "--port", str(port)])
+
+
+def _project_folder() -> Path:
+    """Find the nearest folder, from here upwards, that has runs."""
+    from docstrata.steps.workflow import tracking
+
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        database = tracking.database_file(folder)
+        if database is None or database.exists():  # a store that is no file serves every folder
+            return folder
+    raise UserError(
+        f"there are no runs in {here}; go to the project's folder, "
+        "or run `dvc repro` or `docstrata train --mlflow` first"
+    )

@@ -1,4 +1,4 @@
-"""Parquet in row groups and JSON, written so that a half-made file never has its final name."""
+"""Read and write Parquet in row groups, and JSON. A half-made file never has its final name."""
 
 import errno
 import hashlib
@@ -19,11 +19,13 @@ from docstrata.system.errors import UserError
 
 SHARD_ROWS = 500
 _PRIVATE = 0o600
+_NO_ARRAYS = (2).to_bytes(8, "little") + b"{}"  # the length of the header, and the header
 _PARQUET: dict[str, Any] = {"compression": "zstd", "write_page_checksum": True}
 
 
 @contextmanager
 def needing_room(path: Path) -> Iterator[None]:
+    """Turn a full disk or an exceeded quota into a UserError that names `path`."""
     try:
         yield
     except OSError as error:
@@ -80,7 +82,10 @@ def _set_mode(path: Path, mode: int) -> None:
 
 @contextmanager
 def scratch_folder(parent: Path | None) -> Iterator[Path]:
-    """By default in the system's temporary folder. If a kill leaves it, its name shows it to be scrap."""
+    """Yield a private folder in `parent`, or else in the system's temporary folder, and then remove it.
+
+    If a kill leaves it, its name shows it to be scrap.
+    """
     with (
         needing_room(parent or Path(tempfile.gettempdir())),
         tempfile.TemporaryDirectory(".partial", ".", parent) as name,
@@ -89,6 +94,7 @@ def scratch_folder(parent: Path | None) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
+    """Delete a file or a whole folder, if there is one."""
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -96,13 +102,14 @@ def remove(path: Path) -> None:
 
 
 def remove_scratch(folder: Path) -> None:
-    """What a killed process left of `replacing` and `scratch_folder`."""
+    """Delete what a killed process left of `replacing` and `scratch_folder`."""
     for path in list(folder.rglob(".*.partial")):
         remove(path)
 
 
 @contextmanager
 def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    """Yield a function that appends tables to a Parquet file, which appears when the block succeeds."""
     with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, **_PARQUET) as writer:
 
         def write(table: pa.Table) -> None:
@@ -113,6 +120,7 @@ def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table],
 
 
 def write_table(path: Path, table: pa.Table) -> None:
+    """Write a whole table as Parquet, with checksums that show later damage."""
     with replacing(path) as scratch:
         pq.write_table(table, scratch, **_PARQUET)
 
@@ -131,12 +139,13 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
 
 
 def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    """Read a whole Parquet file, or raise a UserError if it is damaged."""
     with _opened(path) as file:
         return file.read(columns)
 
 
 def read_shards(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
-    """SHARD_ROWS rows at a time, so that shards of two row-aligned files pair up."""
+    """Yield SHARD_ROWS rows at a time, so that the shards of two row-aligned files pair up."""
     with _opened(path) as file:
         schema = file.schema_arrow
         held = pa.schema([schema.field(name) for name in columns or schema.names]).empty_table()
@@ -150,46 +159,55 @@ def read_shards(path: Path, columns: list[str] | None = None) -> Iterator[pa.Tab
 
 
 def read_selected(path: Path, selected: Any, columns: list[str] | None = None) -> Iterator[pa.Table]:
-    """The shards' rows for which the boolean array `selected` is true."""
+    """Yield each shard's rows for which the boolean array `selected` is true."""
     for index, shard in enumerate(read_shards(path, columns)):
-        yield shard.filter(selected[index * SHARD_ROWS : (index + 1) * SHARD_ROWS])
+        start = index * SHARD_ROWS
+        yield shard.filter(selected[start : start + SHARD_ROWS])
 
 
 def count_rows(path: Path) -> int:
+    """Count a Parquet file's rows from its footer, without reading them."""
     with _opened(path) as file:
         return file.metadata.num_rows
 
 
 def count_tokens(shards: Iterable[pa.Table]) -> int:
-    """Of shards of the token table that hold its `starts`."""
+    """Count the tokens in shards of the token table, which need only the column `starts`."""
     return sum(len(chunk.flatten()) for shard in shards for chunk in shard["starts"].chunks)
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Replace a file with the value's `json_bytes`."""
     write_bytes(path, json_bytes(value))
 
 
 def json_bytes(value: Any) -> bytes:
+    """Encode a value as indented JSON in UTF-8, with a last line break."""
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
 
 
 def table_bytes(table: pa.Table) -> bytes:
-    pq.write_table(table, stream := pa.BufferOutputStream(), **_PARQUET)
+    """Encode a table as `write_table` would store it."""
+    stream = pa.BufferOutputStream()
+    pq.write_table(table, stream, **_PARQUET)
     return stream.getvalue().to_pybytes()
 
 
 def write_bytes(path: Path, content: bytes | None) -> None:
-    """None stands for a safetensors file with no arrays, from a step that the model does not need."""
+    """Replace a file. None writes a safetensors file with no arrays, for a step that is not needed."""
+    if content is None:
+        content = _NO_ARRAYS
     with replacing(path) as scratch:
-        scratch.write_bytes((2).to_bytes(8, "little") + b"{}" if content is None else content)
+        scratch.write_bytes(content)
 
 
 def read_json(path: Path) -> Any:
+    """Read JSON as UTF-8, whatever the system's encoding."""
     return json.loads(path.read_text(encoding="utf-8"))
 
 
 def content_hash(path: Path) -> str:
-    """The SHA-256 of a file, or of a folder's names and contents."""
+    """Return the SHA-256 of a file, or of a folder's names and contents."""
     if path.is_dir():
         files = sorted(file for file in path.rglob("*") if file.is_file())
         listing = [(file.relative_to(path).as_posix(), content_hash(file)) for file in files]

@@ -12,9 +12,12 @@ from docstrata.system.parallel import map_shards
 CHARACTERS_ALONE = 3_000_000
 
 
-def opening(batches: Iterator[pa.Table], characters: int) -> Iterator[pa.Table]:
-    """The first batches, until they hold this much text. The others stay in `batches`."""
-    while characters > 0 and (batch := next(batches, None)) is not None:
+def first_batches(batches: Iterator[pa.Table], characters: int) -> Iterator[pa.Table]:
+    """Yield batches until they hold this much text. The others stay in `batches`."""
+    while characters > 0:
+        batch = next(batches, None)
+        if batch is None:
+            return
         characters -= batch["text"].nbytes
         yield batch
 
@@ -22,8 +25,9 @@ def opening(batches: Iterator[pa.Table], characters: int) -> Iterator[pa.Table]:
 def with_results(
     make_function: Callable[[], Callable[[pa.Table], pa.Table]], batches: Iterator[pa.Table]
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
-    """Each batch, with what workers made of its texts. With no batch, not even the function is made."""
-    if (first := next(batches, None)) is None:
+    """Yield each batch with what workers made of its texts. With no batch, not even the function is made."""
+    first = next(batches, None)
+    if first is None:
         return
     waiting: deque[pa.Table] = deque()
 

@@ -1,1 +1,1 @@
-"""The measurements of `docstrata bench`."""
+"""This package makes the measurements of `docstrata bench`."""

@@ -1,4 +1,4 @@
-"""What a step must cost: its matrix products at the device's best rate, and its memory."""
+"""Find what a step must cost: its matrix products at the device's best rate, and its memory."""
 
 import time
 import weakref
@@ -14,17 +14,21 @@ from torch.utils._pytree import tree_leaves
 from docstrata.members.network.training.step import tensor_cores
 from docstrata.ragged.cpu.tally import tally
 
+_TRIES = 20
 _PRODUCTS = {"mm", "addmm", "addmm_", "bmm", "baddbmm", "baddbmm_"}
 
 
 class Ledger(TorchDispatchMode):
-    """Counts the arithmetic of matrix products, and the most bytes held at once in new tensors."""
+    """A ledger counts the arithmetic of matrix products, and the most bytes held at once in new tensors."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.flops = self.peak_bytes = self._bytes = 0
+        self.flops = 0
+        self.peak_bytes = 0
+        self._bytes = 0
 
     def __enter__(self) -> Self:
+        # The CPU kernels bypass torch, and keep a running total of their own.
         self.flops -= 2 * tally.multiply_adds
         return super().__enter__()
 
@@ -35,7 +39,8 @@ class Ledger(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         if func.overloadpacket.__name__ in _PRODUCTS:
-            self.flops += 2 * args[-2].numel() * args[-1].shape[-1]
+            left, right = args[-2:]
+            self.flops += 2 * left.numel() * right.shape[-1]
         inputs = _storages((args, kwargs))
         for address, storage in _storages(result).items():
             if address not in inputs:
@@ -54,6 +59,7 @@ def _storages(values: Any) -> dict[int, torch.UntypedStorage]:
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
+    """Time one call, and wait for a GPU to finish it."""
     started = time.perf_counter()
     work()
     if device.type == "cuda":
@@ -62,18 +68,24 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def product_rates(device: torch.device) -> dict[str, float]:
-    """FLOP/s for each mode at its own precision: on a GPU, only training multiplies in TF32."""
+    """Return each mode's FLOP/s at its own precision. On a GPU, only training multiplies in TF32."""
     with tensor_cores(device):
         training = best_flops_per_second(device)
-    return {"train": training, "predict": training if device.type == "cpu" else best_flops_per_second(device)}
+    if device.type == "cpu":
+        return {"train": training, "predict": training}
+    return {"train": training, "predict": best_flops_per_second(device)}
 
 
 def best_flops_per_second(device: torch.device) -> float:
+    """Return the rate of the quickest of several products of large square matrices."""
     size = 8192 if device.type == "cuda" else 1024
     square = torch.ones(size, size, device=device)
-    ways: list[Callable[[Tensor, Tensor], Tensor]] = [torch.mm]
+    multipliers: list[Callable[[Tensor, Tensor], Tensor]] = [torch.mm]
     if device.type == "cpu":
         from docstrata.ragged.cpu.products import product
 
-        ways.append(product)
-    return 2 * size**3 / min(seconds(partial(way, square, square), device) for way in ways for _ in range(20))
+        multipliers.append(product)
+    times = []
+    for multiply in multipliers:
+        times += [seconds(partial(multiply, square, square), device) for _ in range(_TRIES)]
+    return 2 * size**3 / min(times)
