@@ -20,11 +20,17 @@ class ServedClassifier(mlflow.pyfunc.PythonModel):
         self.classifier = Classifier.load(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        """Predict for a list of texts, or for a frame with the column `text`."""
+        """Predict for a list of texts, or for a frame with the model's text columns or the column `text`."""
+        columns = self.classifier.description.text_columns
+        if columns and all(name in model_input for name in columns):
+            return self.classifier.predict_table(model_input[columns]).to_pandas()
         # MLflow turns a plain list into a column named 0.
         texts = model_input.get("text", model_input.get(0))
         if texts is None:
-            raise mlflow.MlflowException.invalid_parameter_value("Give a list of texts, or a column `text`.")
+            cure = "Give a list of texts, or a column `text`."
+            if len(columns) > 1:
+                cure += f" Or give all the columns that the model was trained on: {', '.join(columns)}."
+            raise mlflow.MlflowException.invalid_parameter_value(cure)
         return self.classifier.predict_table(texts).to_pandas()
 
 

@@ -26,7 +26,12 @@ TestSplit = Annotated[
     str | None, Option("--split", metavar="COL", help="Use only the rows that this column marks as test.")
 ]
 Group = Annotated[
-    str | None, Option("--group", metavar="COL", help="A column whose groups no split divides.")
+    str | None,
+    Option(
+        "--group",
+        metavar="COL",
+        help="A column whose groups no split divides, or none. By default, one such as customer_id is found.",
+    ),
 ]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="The file's text encoding.")]
