@@ -6,10 +6,12 @@ from docstrata.targets.number import Number
 from docstrata.targets.one_label import OneLabel
 from docstrata.targets.several_labels import SeveralLabels
 
-# By data.target.
+# The keys are the values of data.target.
 TARGETS: dict[str, type[Target]] = {"label": OneLabel, "labels": SeveralLabels, "number": Number}
-DEFAULT_TARGET = OneLabel()  # to train a network, which needs no names of labels
+# This one is enough to train a network, which needs no names of labels.
+DEFAULT_TARGET = OneLabel()
 
 
 def target_of(parts: Parts) -> Target:
+    """Build the target that a run's labels ask for, from its training and validation documents."""
     return TARGETS[parts.target].of(parts)

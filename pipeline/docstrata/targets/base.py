@@ -1,4 +1,4 @@
-"""What every target does.
+"""Every target has the methods of `Target`.
 
 A *cell* is what a document is labelled with, or what a model answers, as one string in the target's own
 spelling. The *truth* is the cells as an array. Scores and logits are [documents, outputs].
@@ -26,52 +26,65 @@ from docstrata.targets.mixture import Mixture
 if TYPE_CHECKING:
     from torch import Tensor
 
-LABEL_TYPES: dict[str, Callable[[str], Any]] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
+# Each turns a cell back into the type in which Python gave the labels.
+LABEL_TYPES: dict[str, Callable[[str], Any]] = {
+    "str": str,
+    "int": int,
+    "float": float,
+    "bool": lambda cell: cell == "True",
+}
 
 
 class Validation(NamedTuple):
+    """A model scored this on held-out documents."""
+
     accuracy: float  # or whichever the target's `metric` is
     loss: float
 
 
 @dataclass(frozen=True)
 class Target(ABC):
-    """A subclass's further fields are stored with the model."""
+    """A target says how labels are read, learned, predicted and scored.
+
+    A subclass's further fields are stored with the model.
+    """
 
     labels: Sequence[str] = ()  # the outputs' names
     metric: ClassVar[Metric]  # for validation; higher is better
     test_metric: ClassVar[Metric]
     has_probabilities: ClassVar[bool] = True
-    encoder_layers: ClassVar[int] = 1  # 2: the head reads the middle layer as well as the last
+    encoder_layers: ClassVar[int] = 1  # with 2, the head reads the middle layer as well as the last
 
     # Reading a table.
 
     @classmethod
     @abstractmethod
     def read_column(cls, spellings: Counter[str]) -> LabelColumn:
-        """From the number of documents that have each spelling of a cell."""
+        """Read a label column, given the number of documents that have each spelling of a cell."""
 
     @abstractmethod
     def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
-        """Of another file, in this model's spelling. None where a document is unlabelled."""
+        """Put another file's labels in this model's spelling, with None for an unlabelled document."""
 
     @classmethod
     @abstractmethod
     def names(cls, cells: Iterable[str]) -> list[str]:
-        """Of the outputs that a model of these cells has."""
+        """Name the outputs of a model that learns from these cells."""
 
     @classmethod
     @abstractmethod
     def strata(cls, cells: Sequence[str]) -> Sequence[str]:
-        """A class for each document, such that a fair sample holds its share of each."""
+        """Give each document a stratum, such that a fair sample holds its share of every stratum."""
 
     @classmethod
     def strata_or_none(cls, cells: Sequence[str | None]) -> list[str | None]:
-        strata = iter(cls.strata(list(filter(None, cells))))
+        """Return the `strata`, with None for each unlabelled document."""
+        strata = iter(cls.strata([cell for cell in cells if cell]))
         return [next(strata) if cell else None for cell in cells]
 
     @classmethod
     def numbered_strata(cls, cells: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+        """Return the number of each document's stratum, and the strata's names in that order."""
         strata = cls.strata(cells)
         index = {name: number for number, name in enumerate(sort_labels(set(strata)))}
         return np.array([index[name] for name in strata], np.int64), list(index)
@@ -80,74 +93,78 @@ class Target(ABC):
 
     @classmethod
     def of(cls, parts: Parts) -> Self:
+        """Build the target from the labels of the training and validation documents."""
         return cls(cls.names(parts.labels(TRAIN, VALIDATION)))
 
     def require(self, settings: TrainSettings) -> None:
-        for key, is_set in (
-            ("ordinal", settings.ordinal),
-            ("class_weights", settings.class_weights != "none"),
-        ):
-            if is_set:
-                raise UserError(f"train.{key} needs one label for each document; leave it at its default")
+        """Raise an error if a training option does not suit this target."""
+        if settings.ordinal:
+            raise UserError("train.ordinal needs one label for each document; leave it at its default")
+        if settings.class_weights != "none":
+            raise UserError("train.class_weights needs one label for each document; leave it at its default")
 
     @abstractmethod
     def truth(self, parts: Parts, *names: str) -> np.ndarray:
-        """Of the documents in those parts. An unlabelled one gets any valid value."""
+        """Return the truth of the documents in the named parts. An unlabelled one gets any valid value."""
 
     @abstractmethod
     def outputs(self, truth: np.ndarray) -> Iterator[np.ndarray]:
-        """For a linear model of each output, [documents]: booleans to tell apart, or numbers around 0."""
+        """Yield what each output's linear model learns, [documents]: booleans, or numbers around 0."""
 
     @abstractmethod
     def regressands(self, truth: np.ndarray) -> np.ndarray:
-        """[documents, outputs]: what a ridge head is fitted to."""
+        """Return what a ridge head is fitted to, [documents, outputs]."""
 
     @abstractmethod
     def constant_logits(self, truth: np.ndarray) -> np.ndarray:
-        """[outputs]: the best for a model that reads nothing."""
+        """Return the best logits for a model that reads nothing, [outputs]."""
 
     @abstractmethod
     def losses(self, logits: "Tensor", truth: "Tensor", settings: TrainSettings) -> "Tensor":
-        """[documents]"""
+        """Return the losses that a network trains on, [documents]."""
 
     @abstractmethod
     def errors(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """[documents], from 0 to 1."""
+        """Measure how wrong the logits are for each document, from 0 to 1."""
 
     @abstractmethod
     def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Guesses at the truth, and their weights."""
+        """Guess the truth of unlabelled documents, and give each guess a weight."""
 
     def balancing_weights(self, truth: np.ndarray, train: np.ndarray) -> np.ndarray:
-        raise NotImplementedError  # `require` refuses class weights
-
-    def balanced(self, mixture: Mixture, truth: np.ndarray) -> Mixture:
+        """Weigh the documents so that labels count equally, if `require` allows class weights."""
         raise NotImplementedError
 
-    # On held-out documents.
+    def balanced(self, mixture: Mixture, truth: np.ndarray) -> Mixture:
+        """Shift a mixture's biases to equally common labels, if `require` allows class weights."""
+        raise NotImplementedError
+
+    # Calibrating on held-out documents.
 
     @abstractmethod
     def calibrate(
         self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
     ) -> Mixture:
-        """How members' scores add up to calibrated logits. `prior` gives the weights to expect.
+        """Fit how members' scores add up to calibrated logits. `prior` gives the weights to expect.
 
         With `anchored`, the first scores are logits that other documents have calibrated already.
         """
 
     @abstractmethod
     def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """[documents]"""
+        """Return the losses by which members are compared, [documents]."""
 
     @abstractmethod
-    def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation: ...
+    def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
+        """Return the `metric` and the mean held-out loss of these logits."""
 
     def validate_calibrated(self, scores: np.ndarray, truth: np.ndarray) -> Validation:
-        """So that scores do not lose merely for being too sure or too shy."""
-        return self.validate(self.calibrate([scores], truth, [1]).logits(scores), truth)
+        """Calibrate scores first, so that they do not lose merely for being too sure or too shy."""
+        mixture = self.calibrate([scores], truth, prior=[1])
+        return self.validate(mixture.logits(scores), truth)
 
     def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
-        """With whatever its decisions need to know of a model's held-out errors."""
+        """Return the target with what its decisions learn from held-out errors, such as a threshold."""
         return self
 
     def with_rare_thresholds(self, logits: np.ndarray, truth: np.ndarray) -> Self:
@@ -156,89 +173,95 @@ class Target(ABC):
 
     @property
     def state(self) -> dict[str, Any]:
+        """The model folder stores these fields beside the labels."""
         return {name: value for name, value in vars(self).items() if name != "labels"}
 
     # Predicting.
 
     @abstractmethod
-    def probabilities(self, logits: np.ndarray) -> np.ndarray: ...
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        """Turn calibrated logits into probabilities, [documents, outputs]."""
 
     @abstractmethod
     def answers(self, logits: np.ndarray) -> list[str]:
-        """As cells."""
+        """Decide each document's answer, as a cell."""
 
     @abstractmethod
     def typed(self, answers: Sequence[str], label_type: str) -> list[Any]:
-        """Cells, as the labels were given through Python."""
+        """Turn cells into the type in which Python gave the labels."""
 
     def typed_labels(self, label_type: str) -> list[Any]:
+        """Return the outputs' names, in the type in which Python gave them."""
         return list(map(LABEL_TYPES[label_type], self.labels))
 
     @abstractmethod
     def columns(self, logits: np.ndarray) -> dict[str, Any]:
-        """What `predict` writes. The answer comes first."""
+        """Return the columns that `predict` writes, with the answer first."""
 
     @abstractmethod
     def answered(self, predictions: pa.Table) -> list[str]:
-        """The cells that a table of those columns holds."""
+        """Read the answers back from a table of `columns`, as cells."""
 
     # Knowing when it may be wrong.
 
     @abstractmethod
     def certainty(self, predictions: pa.Table) -> np.ndarray:
-        """[documents], from 0 to 1: the probability of the least likely part of each answer."""
+        """Return the probability of the least likely part of each answer, [documents]."""
 
     @abstractmethod
-    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims: ...
+    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+        """Count the labels that each answer gives and those that are right, for a promise of precision."""
 
     def doubts(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        """[documents]: how likely each cell is to be wrong, on any scale; 0 if the model agrees."""
+        """Score how likely each cell is to be wrong, on any scale. It is 0 if the model agrees."""
         return self.mistakes(predictions, cells)
 
     # Answering early. A target without these has no cascade.
 
     def leads(self, logits: np.ndarray) -> np.ndarray | None:
-        """[documents]: how far a logit would have to move for the answer to change."""
+        """Return how far a logit must move for each answer to change, [documents]."""
         return None
 
     def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
-        """[documents]: the fall in the `metric` that `logits` expect, if the answer of `rough` is given."""
+        """Return the fall in the `metric` that `logits` expect from each answer of `rough`, [documents]."""
         raise NotImplementedError
 
     # Explaining.
 
     @abstractmethod
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
-        """For each document, one output or more."""
+        """Choose one output or more to explain for each document."""
 
     @abstractmethod
     def explained(self, logits: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For an output of each document: what contributions add up to, and its slope in each logit."""
+        """Return what contributions add up to for each document's output, and its slope in each logit."""
 
     @abstractmethod
     def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
-        """The fields of each explanation that say what was predicted."""
+        """Return the fields of each explanation that say what was predicted."""
 
     def true_fields(self, cell: str) -> dict[str, Any]:
-        """Those that say what is true."""
+        """Return the fields of an explanation that say what is true."""
         return {"true_label": cell}
 
     # Scoring.
 
     @abstractmethod
-    def score(self, cells: Sequence[str], answers: Sequence[str]) -> BaseScores: ...
+    def score(self, cells: Sequence[str], answers: Sequence[str]) -> BaseScores:
+        """Score the answers against the true cells, as a test set is scored."""
 
     @abstractmethod
     def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Scores and weights, whose weighted mean is the `test_metric`."""
+        """Return each document's score and weight, whose weighted mean is the `test_metric`."""
 
     @abstractmethod
     def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        """[documents]: how grave each one's mistake is, or 0 if it has none."""
+        """Measure how grave each document's mistake is, or give 0 if it has none."""
 
     @abstractmethod
     def constant_answer(self, cells: Sequence[str]) -> str:
-        """The best for these documents, from a model that reads nothing."""
+        """Return the best answer for these documents from a model that reads nothing."""
 
     def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
+        """Return the target's measures of calibration, by their names in the metrics."""
         return {}

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 STRATA = 5
 PSEUDO_LABEL_WEIGHT = 0.5
+_NO_PRECISION = "a precision is for labels, and this model predicts a number; use its low and high"
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Number(Target):
     scale: float = 1.0
     limits: Sequence[float] = (-np.inf, np.inf)  # of the training values, which no prediction passes
     margins: Sequence[float] | None = None  # from a prediction to the ends of its interval
-    metric, test_metric = PEARSON, MAE
+    metric = PEARSON
+    test_metric = MAE
     has_probabilities = False
     encoder_layers = 2  # a score often rates the writing, of which the last layer keeps little
 
@@ -45,8 +47,11 @@ class Number(Target):
         return read_numbers(spellings)
 
     def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
-        values = parse_numbers(set(filter(None, spellings)), self.centre if self.margins else None).values
-        return [repr(values[each]) if each in values else None for each in spellings]
+        written = {spelling for spelling in spellings if spelling}
+        # A trained model's mean settles whether a spelling such as 1,200 has a decimal comma.
+        typical = self.centre if self.margins else None
+        values = parse_numbers(written, typical).values
+        return [repr(values[spelling]) if spelling in values else None for spelling in spellings]
 
     @classmethod
     def names(cls, cells: Iterable[str]) -> list[str]:
@@ -54,21 +59,27 @@ class Number(Target):
 
     @classmethod
     def strata(cls, cells: Sequence[str]) -> Sequence[str]:
-        """Fifths of the documents. Where many tie at the least value, the next value opens a stratum too."""
+        """The strata are fifths. Where most values tie at the least, the next value opens a stratum too."""
         values = _values(cells)
         edges = np.unique(np.quantile(values, np.arange(STRATA) / STRATA, method="lower"))
-        edges = edges if len(edges) > 1 else np.unique(values)[:2]
+        if len(edges) == 1:
+            edges = np.unique(values)[:2]
         names = [f"{number}: from {show_number(edge)}" for number, edge in enumerate(edges, 1)]
         return [names[index] for index in np.searchsorted(edges, values, "right") - 1]
 
     @classmethod
     def of(cls, parts: Parts) -> Self:
         values = _values(parts.labels(TRAIN, VALIDATION))
-        limits = [float(values.min()), float(values.max())]
-        return cls(cls.names([]), float(values.mean()), float(values.std()) or 1, limits)
+        return cls(
+            cls.names([]),
+            centre=float(values.mean()),
+            scale=float(values.std()) or 1,
+            limits=[float(values.min()), float(values.max())],
+        )
 
     def truth(self, parts: Parts, *names: str) -> np.ndarray:
-        return np.nan_to_num((_values(parts.labels(*names)) - self.centre) / self.scale).astype(np.float32)
+        standardised = (_values(parts.labels(*names)) - self.centre) / self.scale
+        return np.nan_to_num(standardised).astype(np.float32)
 
     def outputs(self, truth: np.ndarray) -> Iterator[np.ndarray]:
         return iter([truth])
@@ -92,11 +103,14 @@ class Number(Target):
         self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
     ) -> Mixture:
         def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
-            """Of normal errors, at their own likeliest variance."""
-            variance = np.square(errors := logits - truth[:, None]).mean() + 1e-4
+            """Take the errors to be normal, with the variance that fits them best."""
+            errors = logits - truth[:, None]
+            variance = np.square(errors).mean() + 1e-4
             return len(truth) * np.log(variance) / 2, errors / variance
 
-        return fit_separate_outputs(scores, loss, prior, anchored, 1.0, np.empty((0, 1)))
+        return fit_separate_outputs(
+            scores, loss, prior, anchored, bias_deviation=1.0, patterns=np.empty((0, 1))
+        )
 
     def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
         return np.square(logits[:, 0].astype(float) - truth) / 2
@@ -107,16 +121,17 @@ class Number(Target):
     def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
         errors = self.centre + self.scale * truth.astype(float) - self.decide(logits)
         # By this rule a further error falls between two quantiles as often as they say, whatever the count.
-        below, above = np.quantile(
-            errors, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull"
-        ).tolist()
+        levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
+        below, above = np.quantile(errors, levels, method="weibull").tolist()
         return replace(self, margins=[min(below, 0), max(above, 0)])
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         raise UserError("this model predicts a number, which has no probabilities; its table has an interval")
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
-        return np.clip(self.centre + self.scale * logits[:, 0].astype(float), self.limits[0], self.limits[1])
+        """Return the predicted values, in the labels' own units and within their range."""
+        values = self.centre + self.scale * logits[:, 0].astype(float)
+        return np.clip(values, self.limits[0], self.limits[1])
 
     def answers(self, logits: np.ndarray) -> list[str]:
         return list(map(repr, self.decide(logits).tolist()))
@@ -128,23 +143,24 @@ class Number(Target):
         return []
 
     def columns(self, logits: np.ndarray) -> dict[str, Any]:
-        low, high = self.bounds(values := self.decide(logits))
+        values = self.decide(logits)
+        low, high = self.bounds(values)
         return {"value": values, "low": low, "high": high}
 
     def answered(self, predictions: pa.Table) -> list[str]:
         return list(map(repr, predictions["value"].to_pylist()))
 
     def certainty(self, predictions: pa.Table) -> np.ndarray:
-        raise UserError("a precision is for labels, and this model predicts a number; use its low and high")
+        raise UserError(_NO_PRECISION)
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
-        return Claims(*[self.certainty(predictions)] * 3)
+        raise UserError(_NO_PRECISION)
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         return [[0] for _ in logits]
 
     def explained(self, logits: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The value itself."""
+        """Contributions add up to the value itself."""
         return self.decide(logits), np.full(logits.shape, self.scale)
 
     def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
@@ -156,21 +172,23 @@ class Number(Target):
 
     def score(self, cells: Sequence[str], answers: Sequence[str]) -> NumberScores:
         values = _values(answers)
-        return score_numbers(_values(cells), values, None if self.margins is None else self.bounds(values))
+        bounds = None if self.margins is None else self.bounds(values)
+        return score_numbers(_values(cells), values, bounds)
 
     def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         return np.abs(_values(cells) - _values(answers)), np.ones(len(cells))
 
     def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        """How far the true value lies outside the interval."""
+        """A mistake is as grave as the true value is far outside the interval."""
         truth = _values(cells)
-        return np.abs(truth - truth.clip(predictions["low"].to_numpy(), predictions["high"].to_numpy()))
+        nearest_inside = truth.clip(predictions["low"].to_numpy(), predictions["high"].to_numpy())
+        return np.abs(truth - nearest_inside)
 
     def constant_answer(self, cells: Sequence[str]) -> str:
         return repr(float(np.median(_values(cells))))
 
     def bounds(self, values: np.ndarray) -> np.ndarray:
-        """[2, documents]: the ends of these predictions' intervals."""
+        """Return the ends of these predictions' intervals, [2, documents]."""
         return np.clip(np.add.outer(self.margins or [0, 0], values), self.limits[0], self.limits[1])
 
 

@@ -14,7 +14,7 @@ from docstrata.corpus.labels import LabelColumn, as_numbers, label_key, sort_lab
 from docstrata.corpus.parts import Parts
 from docstrata.system.errors import UserError
 from docstrata.targets.base import LABEL_TYPES, Target, Validation
-from docstrata.targets.calibration import fit_temperature, log_loss, probabilities
+from docstrata.targets.calibration import fit_temperature, log_loss
 from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.metrics import ACCURACY
 from docstrata.targets.evaluation.promise import Claims
@@ -26,7 +26,7 @@ from docstrata.targets.thresholds import rare_thresholds
 if TYPE_CHECKING:
     from torch import Tensor
 
-RARITY_POWER = 0.25
+RARITY_POWER = 0.25  # a ridge head's goal for a label is its share of the documents, to minus this power
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,13 @@ class OneLabel(Target):
 
     # A rare label is given from this probability on, even if another is likelier.
     thresholds: dict[str, float] = field(default_factory=dict)
-    metric = test_metric = ACCURACY
+    metric = ACCURACY
+    test_metric = ACCURACY
 
     @classmethod
     def numbered(cls, n_labels: int) -> Self:
-        return cls(list(map(str, range(n_labels))))
+        """Make a target whose labels are the numbers from 0."""
+        return cls([str(number) for number in range(n_labels)])
 
     @classmethod
     def read_column(cls, spellings: Counter[str]) -> LabelColumn:
@@ -48,8 +50,16 @@ class OneLabel(Target):
     def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
         """A label that the model never saw stays as written."""
         known = {label_key(label): label for label in self.labels}
-        labels = (each and (each if label_key(each) in known else sole_label(each)) for each in spellings)
-        return [known.get(label_key(label), label.strip()) if label else None for label in labels]
+        cells: list[str | None] = []
+        for spelling in spellings:
+            label = spelling
+            if spelling and label_key(spelling) not in known:
+                label = sole_label(spelling)
+            if label:
+                cells.append(known.get(label_key(label), label.strip()))
+            else:
+                cells.append(None)
+        return cells
 
     @classmethod
     def names(cls, cells: Iterable[str]) -> list[str]:
@@ -72,7 +82,7 @@ class OneLabel(Target):
         return (truth == label for label in range(len(self.labels)))
 
     def regressands(self, truth: np.ndarray) -> np.ndarray:
-        """A ridge head would shrink a rare label's scores most."""
+        """A rare label gets a higher goal, since a ridge head would shrink its scores most."""
         shares = (np.bincount(truth, minlength=len(self.labels)) + 1) / len(truth)
         return np.diag(shares**-RARITY_POWER).astype(np.float32)[truth]
 
@@ -88,20 +98,19 @@ class OneLabel(Target):
         return 1 - self.probabilities(logits)[np.arange(len(truth)), truth]
 
     def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each counts by its lead over the next, so a toss-up teaches nothing."""
-        return self.decide(logits), np.ptp(np.sort(self.probabilities(logits))[:, -2:], axis=1)
+        """A guess counts by its lead over the next label, so a toss-up teaches nothing."""
+        return self.decide(logits), _lead_over_runner_up(self.probabilities(logits))
 
     def balancing_weights(self, truth: np.ndarray, train: np.ndarray) -> np.ndarray:
-        """[documents]: with these, each label counts equally among the documents `train`."""
+        """With these weights, each label counts equally among the documents `train`."""
         counts = np.bincount(truth[train], minlength=truth.max() + 1)
-        return (len(train) / (np.count_nonzero(counts) * counts.clip(min=1)))[truth].astype(np.float32)
+        label_weights = len(train) / (np.count_nonzero(counts) * counts.clip(min=1))
+        return label_weights[truth].astype(np.float32)
 
     def balanced(self, mixture: Mixture, truth: np.ndarray) -> Mixture:
-        """For documents in which each label is as common as the others, and not as in `truth`."""
         counts = np.bincount(truth, minlength=len(self.labels)).clip(min=1)
-        return mixture.model_copy(
-            update={"biases": (mixture.biases - np.log(counts / counts.mean())).tolist()}
-        )
+        biases = mixture.biases - np.log(counts / counts.mean())
+        return mixture.model_copy(update={"biases": biases.tolist()})
 
     def calibrate(
         self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
@@ -122,7 +131,7 @@ class OneLabel(Target):
         return replace(self, thresholds=thresholds)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return probabilities(logits, 1)
+        return softmax(logits.astype(float))
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
         """Return the likeliest label's index, or that of the rare label furthest past its threshold."""
@@ -132,7 +141,7 @@ class OneLabel(Target):
         return np.where(excess.max(1) >= 0, rare[excess.argmax(1)], logits.argmax(1))
 
     def _excess_over_thresholds(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """These are the rare labels' indices, and the excess in log-odds, [documents, rare labels]."""
+        """Return the rare labels' indices, and their excess in log-odds, [documents, rare labels]."""
         rare = np.array([self.labels.index(label) for label in self.thresholds])
         probabilities = self.probabilities(logits)[:, rare].clip(1e-15, 1 - 1e-15)
         return rare, logit(probabilities) - logit(np.array(list(self.thresholds.values())))
@@ -144,9 +153,14 @@ class OneLabel(Target):
         return list(map(LABEL_TYPES[label_type], answers))
 
     def columns(self, logits: np.ndarray) -> dict[str, Any]:
-        chances, labels = self.probabilities(logits), pa.array(self.answers(logits), pa.string())
-        columns = {"label": labels, "confidence": chances[np.arange(len(logits)), self.decide(logits)]}
-        return columns | {f"p_{label}": column for label, column in zip(self.labels, chances.T, strict=True)}
+        probabilities = self.probabilities(logits)
+        columns = {
+            "label": pa.array(self.answers(logits), pa.string()),
+            "confidence": probabilities[np.arange(len(logits)), self.decide(logits)],
+        }
+        for label, column in zip(self.labels, probabilities.T, strict=True):
+            columns[f"p_{label}"] = column
+        return columns
 
     def answered(self, predictions: pa.Table) -> list[str]:
         return predictions["label"].to_pylist()
@@ -155,32 +169,36 @@ class OneLabel(Target):
         return predictions["confidence"].to_numpy()
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
-        return Claims(self.certainty(predictions), *self.document_scores(cells, self.answered(predictions)))
+        right, weights = self.document_scores(cells, self.answered(predictions))
+        return Claims(self.certainty(predictions), right, weights)
 
     def doubts(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        """The probability of any other label."""
-        own = np.array([predictions[f"p_{cell}"][row].as_py() for row, cell in enumerate(cells)])
-        return (1 - own) * (self.mistakes(predictions, cells) > 0)
+        """The doubt is the probability of any label but the cell's."""
+        of_cell = np.array([predictions[f"p_{cell}"][row].as_py() for row, cell in enumerate(cells)])
+        return np.where(self.mistakes(predictions, cells) > 0, 1 - of_cell, 0)
 
     def leads(self, logits: np.ndarray) -> np.ndarray:
-        leads = np.ptp(np.sort(logits)[:, -2:], axis=1)
+        leads = _lead_over_runner_up(logits)
         if not self.thresholds:
             return leads
-        return np.minimum(leads, np.abs(self._excess_over_thresholds(logits)[1]).min(1))
+        _, excess = self._excess_over_thresholds(logits)
+        return np.minimum(leads, np.abs(excess).min(1))
 
     def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
-        chances = self.probabilities(logits)
+        probabilities = self.probabilities(logits)
         rows = np.arange(len(logits))
-        return np.abs(chances[rows, self.decide(logits)] - chances[rows, self.decide(rough)])
+        return np.abs(probabilities[rows, self.decide(logits)] - probabilities[rows, self.decide(rough)])
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
         return self.decide(logits)[:, None].tolist()
 
     def explained(self, logits: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each decision's log-odds."""
+        """Contributions add up to the log-odds of the decision against all other labels."""
         chosen = np.eye(logits.shape[1], dtype=bool)[decisions]
         others = np.where(chosen, -np.inf, logits)
-        return logits[chosen] - logsumexp(others), chosen - softmax(others)
+        log_odds = logits[chosen] - logsumexp(others)
+        slopes = chosen - softmax(others)
+        return log_odds, slopes
 
     def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
         return [
@@ -200,12 +218,13 @@ class OneLabel(Target):
         return np.array(right, bool), np.ones(len(cells))
 
     def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        return (
-            predictions["confidence"].to_numpy() * ~self.document_scores(cells, self.answered(predictions))[0]
-        )
+        """A mistake is as grave as the model was sure of it."""
+        right, _ = self.document_scores(cells, self.answered(predictions))
+        return np.where(right, 0, predictions["confidence"].to_numpy())
 
     def constant_answer(self, cells: Sequence[str]) -> str:
-        return Counter(cells).most_common(1)[0][0]
+        [(commonest, _)] = Counter(cells).most_common(1)
+        return commonest
 
     def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
         return {"calibration_error": self.reliability(predictions, cells).expected_error}
@@ -213,3 +232,8 @@ class OneLabel(Target):
     def reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
         """Compare the stated probabilities with how often they come true."""
         return Reliability.of(predictions["confidence"].to_numpy(), self.mistakes(predictions, cells) == 0)
+
+
+def _lead_over_runner_up(scores: np.ndarray) -> np.ndarray:
+    ranked = np.sort(scores)
+    return ranked[:, -1] - ranked[:, -2]

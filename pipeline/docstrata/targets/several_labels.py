@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -39,7 +38,8 @@ class SeveralLabels(Target):
     threshold: float = 0.5
     at_least_one: bool = False  # the likeliest label is given even below the threshold
     thresholds: dict[str, float] = field(default_factory=dict)  # of rare labels, in place of the common one
-    metric = test_metric = MICRO_F1
+    metric = MICRO_F1
+    test_metric = MICRO_F1
 
     @classmethod
     def read_column(cls, spellings: Counter[str]) -> LabelColumn:
@@ -47,17 +47,17 @@ class SeveralLabels(Target):
 
     def cells(self, spellings: Sequence[str | None]) -> list[str | None]:
         read = known_tags(self.labels)
-        return [None if each is None else as_cell(read(each)) for each in spellings]
+        return [None if spelling is None else as_cell(read(spelling)) for spelling in spellings]
 
     @classmethod
     def names(cls, cells: Iterable[str]) -> list[str]:
-        return sort_labels(set(chain.from_iterable(map(_labels, set(cells)))))
+        return sort_labels(set(_label_counts(set(cells))))
 
     @classmethod
     def strata(cls, cells: Sequence[str]) -> Sequence[str]:
-        """Each document's rarest label, which most needs spreading."""
-        counts = Counter(chain.from_iterable(map(_labels, cells)))
-        return [min(_labels(cell), key=counts.__getitem__, default="no label") for cell in cells]
+        """A document's stratum is its rarest label, which most needs spreading."""
+        counts = _label_counts(cells)
+        return [min(_labels(cell), key=lambda label: counts[label], default="no label") for cell in cells]
 
     def truth(self, parts: Parts, *names: str) -> np.ndarray:
         return self.indicators(parts.labels(*names))
@@ -80,20 +80,23 @@ class SeveralLabels(Target):
         return np.abs(self.probabilities(logits) - truth).max(1)
 
     def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each counts by its least certain label."""
+        """A guess counts by its least certain label."""
         return logits > 0, np.abs(2 * self.probabilities(logits) - 1).min(1)
 
     def calibrate(
         self, scores: Sequence[np.ndarray], truth: np.ndarray, prior: Sequence[float], anchored: bool = False
     ) -> Mixture:
         # Platt's targets keep a small, error-free validation set from asking for certainty.
-        targets = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
+        if_true = 1 - 1 / (truth.sum() + 2)
+        if_false = 1 / ((~truth).sum() + 2)
+        targets = np.where(truth, if_true, if_false)
 
         def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
             return (np.logaddexp(0, logits) - targets * logits).sum(), expit(logits) - targets
 
         # A member's scores need not say how common each label is.
-        patterns = np.stack([np.ones(truth.shape[1]), (rates := self.constant_logits(truth)) - rates.mean()])
+        base_rates = self.constant_logits(truth)
+        patterns = np.stack([np.ones(truth.shape[1]), base_rates - base_rates.mean()])
         return fit_separate_outputs(scores, loss, prior, anchored, BIAS_DEVIATION, patterns)
 
     def held_out_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -106,7 +109,7 @@ class SeveralLabels(Target):
     def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
         """One threshold serves all labels, since calibration has given each its own bias."""
         at_least_one = bool(truth.any(1).all())
-        candidates = (replace(self, threshold=each, at_least_one=at_least_one) for each in THRESHOLDS)
+        candidates = [replace(self, threshold=value, at_least_one=at_least_one) for value in THRESHOLDS]
         return max(candidates, key=lambda candidate: candidate._micro_f1(logits, truth))
 
     def with_rare_thresholds(self, logits: np.ndarray, truth: np.ndarray) -> Self:
@@ -120,32 +123,39 @@ class SeveralLabels(Target):
         return expit(logits.astype(float))
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
+        """Mark the labels that each document is given, [documents, labels]."""
         given = logits > logit(self._label_thresholds())
-        given[np.arange(len(logits)), logits.argmax(1)] |= self.at_least_one
+        if self.at_least_one:
+            given[np.arange(len(logits)), logits.argmax(1)] = True
         return given
 
     def answers(self, logits: np.ndarray) -> list[str]:
         return list(map(as_cell, self._given(logits)))
 
     def typed(self, answers: Sequence[str], label_type: str) -> list[Any]:
-        return [list(map(LABEL_TYPES[label_type], _labels(answer))) for answer in answers]
+        convert = LABEL_TYPES[label_type]
+        return [[convert(label) for label in _labels(answer)] for answer in answers]
 
     def columns(self, logits: np.ndarray) -> dict[str, Any]:
-        chances = zip(self.labels, self.probabilities(logits).T, strict=True)
-        labels = pa.array(self._given(logits), pa.list_(pa.string()))
-        return {"labels": labels} | {f"p_{label}": column for label, column in chances}
+        columns = {"labels": pa.array(self._given(logits), pa.list_(pa.string()))}
+        for label, column in zip(self.labels, self.probabilities(logits).T, strict=True):
+            columns[f"p_{label}"] = column
+        return columns
 
     def answered(self, predictions: pa.Table) -> list[str]:
         return list(map(as_cell, predictions["labels"].to_pylist()))
 
     def certainty(self, predictions: pa.Table) -> np.ndarray:
-        """Where no label is given, it is that of leaving out the likeliest."""
-        chances, given = self._chances(predictions), self.indicators(self.answered(predictions))
-        return np.where(given.any(1), np.where(given, chances, 1).min(1), 1 - chances.max(1))
+        """Where no label is given, the certainty is that of leaving out the likeliest."""
+        probabilities = self._stated_probabilities(predictions)
+        given = self.indicators(self.answered(predictions))
+        least_given = np.where(given, probabilities, 1).min(1)
+        return np.where(given.any(1), least_given, 1 - probabilities.max(1))
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
         given = self.indicators(self.answered(predictions))
-        return Claims(self.certainty(predictions), (given & self.indicators(cells)).sum(1), given.sum(1))
+        right = given & self.indicators(cells)
+        return Claims(self.certainty(predictions), right.sum(1), given.sum(1))
 
     def leads(self, logits: np.ndarray) -> np.ndarray:
         return np.abs(logits - logit(self._label_thresholds())).min(1)
@@ -153,28 +163,35 @@ class SeveralLabels(Target):
     def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
         """A label is worth its probability's excess over the threshold, as a share of all that are given."""
         given = self.decide(logits)
-        changes = (given.astype(int) - self.decide(rough)) * (
-            self.probabilities(logits) - self._label_thresholds()
-        )
-        return changes.sum(1).clip(min=0) * len(given) / max(given.sum(), 1)
+        lost = given.astype(int) - self.decide(
+            rough
+        )  # 1 where `rough` omits a label, and -1 where it adds one
+        worth = self.probabilities(logits) - self._label_thresholds()
+        return (lost * worth).sum(1).clip(min=0) * len(given) / max(given.sum(), 1)
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
-        """The labels given, likeliest first; or if none is, the one that came nearest."""
+        """Explain the labels given, likeliest first, or else the one that came nearest."""
         counts = self.decide(logits).sum(1).clip(min=1)
         return [order[:count] for order, count in zip(np.argsort(-logits).tolist(), counts, strict=True)]
 
     def explained(self, logits: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log-odds that the label applies."""
+        """Contributions add up to the log-odds that the label applies."""
         chosen = np.arange(logits.shape[1]) == decisions[:, None]
         return logits[chosen], chosen.astype(float)
 
     def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+        verdicts = []
         rows = zip(decisions, self.probabilities(logits).tolist(), self._given(logits), strict=True)
-        return [
-            {"label": self.labels[index], "confidence": row[index], "labels": given}
-            | {"probabilities": dict(zip(self.labels, row, strict=True))}
-            for index, row, given in rows
-        ]
+        for index, probabilities, given in rows:
+            verdicts.append(
+                {
+                    "label": self.labels[index],
+                    "confidence": probabilities[index],
+                    "labels": given,
+                    "probabilities": dict(zip(self.labels, probabilities, strict=True)),
+                }
+            )
+        return verdicts
 
     def true_fields(self, cell: str) -> dict[str, Any]:
         return {"true_labels": list(_labels(cell))}
@@ -186,16 +203,21 @@ class SeveralLabels(Target):
         return document_f1(_sets(cells), _sets(answers))
 
     def mistakes(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
-        """The surest of a document's wrong decisions. A label that the model lacks has probability 0."""
-        truth, answers = self.indicators(cells), self.answered(predictions)
-        gaps = np.abs(self._chances(predictions) - truth) * (truth != self.indicators(answers))
-        return np.where(truth.sum(1) < list(map(len, _sets(cells))), 1, gaps.max(1))
+        """A document's surest wrong decision counts. A label that the model lacks has probability 0."""
+        truth = self.indicators(cells)
+        is_wrong = truth != self.indicators(self.answered(predictions))
+        gaps = np.where(is_wrong, np.abs(self._stated_probabilities(predictions) - truth), 0)
+        has_unknown_label = truth.sum(1) < [len(labels) for labels in _sets(cells)]
+        return np.where(has_unknown_label, 1, gaps.max(1))
 
     def constant_answer(self, cells: Sequence[str]) -> str:
-        """The commonest labels, as many as give the highest micro-F1."""
-        counts = Counter(chain.from_iterable(map(_labels, cells))).most_common()
+        """Answer with the commonest labels, as many as give the highest micro-F1."""
+        counts = _label_counts(cells).most_common()
+        # Entry k of these arrays is for the answer that holds the k commonest labels.
         hits = np.cumsum([0, *(count for _, count in counts)])
-        best = np.argmax(hits / (hits[-1] + len(cells) * np.arange(len(hits)) + 1e-9))
+        n_given = len(cells) * np.arange(len(hits))
+        n_true = hits[-1]
+        best = np.argmax(hits / (n_true + n_given + 1e-9))
         return as_cell(label for label, _ in counts[:best])
 
     def calibration_figures(self, predictions: pa.Table, cells: Sequence[str]) -> dict[str, float]:
@@ -203,10 +225,11 @@ class SeveralLabels(Target):
 
     def reliability(self, predictions: pa.Table, cells: Sequence[str]) -> Reliability:
         """Compare the stated probabilities with how often they come true."""
-        counted = (chances := self._chances(predictions)) >= min(CLOSE_CALL, chances.max())
-        return Reliability.of(chances[counted], self.indicators(cells)[counted])
+        probabilities = self._stated_probabilities(predictions)
+        counted = probabilities >= min(CLOSE_CALL, probabilities.max())
+        return Reliability.of(probabilities[counted], self.indicators(cells)[counted])
 
-    def _chances(self, predictions: pa.Table) -> np.ndarray:
+    def _stated_probabilities(self, predictions: pa.Table) -> np.ndarray:
         return np.column_stack([predictions[f"p_{label}"].to_numpy() for label in self.labels])
 
     def _given(self, logits: np.ndarray) -> list[list[str]]:
@@ -217,7 +240,8 @@ class SeveralLabels(Target):
         index = {label: column for column, label in enumerate(self.labels)}
         indicators = np.zeros((len(cells), len(index)), bool)
         for row, cell in zip(indicators, cells, strict=True):
-            row[[index[label] for label in _labels(cell or "[]") if label in index]] = True
+            columns = [index[label] for label in _labels(cell or "[]") if label in index]
+            row[columns] = True
         return indicators
 
     def _micro_f1(self, logits: np.ndarray, truth: np.ndarray) -> float:
@@ -232,3 +256,7 @@ def _labels(cell: str) -> tuple[str, ...]:
 
 def _sets(cells: Sequence[str]) -> list[set[str]]:
     return [set(_labels(cell)) for cell in cells]
+
+
+def _label_counts(cells: Iterable[str]) -> Counter[str]:
+    return Counter(label for cell in cells for label in _labels(cell))

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from docstrata.targets.calibration import fit_temperature, probabilities
+from docstrata.targets.calibration import fit_temperature
 from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.scores import score
 
@@ -35,7 +35,7 @@ def test_temperature_undoes_a_known_overconfidence():
     temperature = fit_temperature(3 * logits, labels)
     assert temperature == pytest.approx(3, rel=0.03)
     raw, scaled = (
-        Reliability.of(probabilities(3 * logits, t).max(1), logits.argmax(1) == labels)
+        Reliability.of(softmax(3 * logits / t, axis=1).max(1), logits.argmax(1) == labels)
         for t in (1, temperature)
     )
     assert scaled.expected_error < 0.01 < 0.1 < raw.expected_error
@@ -43,6 +43,6 @@ def test_temperature_undoes_a_known_overconfidence():
 
 def test_eight_right_answers_do_not_earn_certainty():
     logits = np.array([[1.0, -1.0]] * 8)
-    assert probabilities(logits, fit_temperature(logits, np.zeros(8, dtype=int)))[0, 0] == pytest.approx(
+    assert softmax(logits / fit_temperature(logits, np.zeros(8, dtype=int)), axis=1)[0, 0] == pytest.approx(
         0.9, abs=1e-3
     )

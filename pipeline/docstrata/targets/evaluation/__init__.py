@@ -1,1 +1,1 @@
-"""Scores of predictions, their intervals, and promises of precision."""
+"""Score predictions, give the scores intervals, and make promises of precision."""

@@ -1,9 +1,8 @@
-"""Scores for documents that have any number of labels."""
+"""Score documents that have any number of labels."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -21,6 +20,8 @@ LabelSets = Sequence[set[str]]
 
 @dataclass(frozen=True)
 class LabelSetScores(BaseScores):
+    """A model of several labels is ranked by its micro-F1."""
+
     metric = MICRO_F1
     micro_f1: float
     ci_low: float
@@ -36,7 +37,9 @@ class LabelSetScores(BaseScores):
 
     def remarks(self) -> list[str]:
         untested = len(self.classes) - len(self.by_label)
-        return [f"Labels that none of these documents has are not listed: {untested:,}."] if untested else []
+        if not untested:
+            return []
+        return [f"Labels that none of these documents has are not listed: {untested:,}."]
 
     def columns(self) -> dict[str, str]:
         return super().columns() | {
@@ -46,22 +49,35 @@ class LabelSetScores(BaseScores):
 
 
 def document_f1(truth: LabelSets, predicted: LabelSets) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's F1, and its weight in micro-F1."""
-    pairs = [
-        (2 * len(true & given), len(true) + len(given)) for true, given in zip(truth, predicted, strict=True)
-    ]
-    shared, sizes = np.array(pairs, float).T
-    return np.where(sizes, shared / sizes.clip(min=1), 1), sizes
+    """Return each document's F1, and its weight in micro-F1. Two empty sets have an F1 of 1."""
+    pairs = list(zip(truth, predicted, strict=True))
+    hits = np.array([len(true & given) for true, given in pairs], float)
+    sizes = np.array([len(true) + len(given) for true, given in pairs], float)
+    return np.where(sizes > 0, 2 * hits / sizes.clip(min=1), 1), sizes
 
 
 def score_label_sets(truth: LabelSets, predicted: LabelSets, labels: Sequence[str]) -> LabelSetScores:
-    """A true label that is not among `labels` counts as missed."""
-    names = [*labels, *sorted(set(chain(*truth)) - set(labels))]
-    counters = (Counter(chain(*sets)) for sets in (map(set.intersection, truth, predicted), truth, predicted))
-    classes, macro_f1 = class_scores(names, *(np.array([each[name] for name in names]) for each in counters))
+    """Score the predicted sets. A true label that is not among `labels` counts as missed."""
+    unseen = set().union(*truth) - set(labels)
+    names = [*labels, *sorted(unseen)]
+    hits = [true & given for true, given in zip(truth, predicted, strict=True)]
+    classes, macro_f1 = class_scores(
+        names, _count(hits, names), _count(truth, names), _count(predicted, names)
+    )
     f1, weights = document_f1(truth, predicted)
     values = linearised(f1, weights)
     low, high = np.clip(mean_interval(values), 0, 1).tolist()
     return LabelSetScores(
-        float(values.mean()), low, high, macro_f1, float(np.mean(f1 == 1)), len(truth), classes
+        micro_f1=float(values.mean()),
+        ci_low=low,
+        ci_high=high,
+        macro_f1=macro_f1,
+        exact_match=float(np.mean(f1 == 1)),
+        documents=len(truth),
+        classes=classes,
     )
+
+
+def _count(label_sets: LabelSets, names: Sequence[str]) -> np.ndarray:
+    counts = Counter(label for labels in label_sets for label in labels)
+    return np.array([counts[name] for name in names])

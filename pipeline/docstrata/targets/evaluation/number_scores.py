@@ -1,4 +1,4 @@
-"""Scores for a predicted number."""
+"""Score a predicted number."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ COVERAGE = 0.8  # the share of true values that the intervals are meant to hold
 
 @dataclass(frozen=True)
 class NumberScores(BaseScores):
+    """A model of a number is ranked by its mean absolute error."""
+
     metric = MAE
     mae: float
     ci_low: float
@@ -37,18 +39,28 @@ class NumberScores(BaseScores):
 
 
 def pearson(first: np.ndarray, second: np.ndarray) -> float:
-    """0 if either is constant."""
-    return float(np.corrcoef(first, second)[0, 1]) if np.ptp(first) and np.ptp(second) else 0.0
+    """Return Pearson's correlation, or 0 if either array is constant."""
+    if np.ptp(first) == 0 or np.ptp(second) == 0:
+        return 0.0
+    return float(np.corrcoef(first, second)[0, 1])
 
 
 def score_numbers(truth: np.ndarray, predicted: np.ndarray, bounds: np.ndarray | None) -> NumberScores:
-    """bounds: [2, documents], the ends of each prediction's interval."""
-    errors, intervals = np.abs(predicted - truth), []
+    """Score the predictions, and their intervals if `bounds` gives the ends, as [2, documents]."""
+    coverage = None
+    interval_width = None
     if bounds is not None:
-        intervals = [
-            float(np.mean((bounds[0] <= truth) & (truth <= bounds[1]))),
-            float(np.ptp(bounds, 0).mean()),
-        ]
+        coverage = float(np.mean((bounds[0] <= truth) & (truth <= bounds[1])))
+        interval_width = float(np.ptp(bounds, 0).mean())
+    errors = np.abs(predicted - truth)
     low, high = mean_interval(errors)
-    rmse, correlation = float(np.mean(errors**2) ** 0.5), pearson(truth, predicted)
-    return NumberScores(float(errors.mean()), max(low, 0), high, rmse, correlation, len(truth), *intervals)
+    return NumberScores(
+        mae=float(errors.mean()),
+        ci_low=max(low, 0),
+        ci_high=high,
+        rmse=float(np.mean(errors**2) ** 0.5),
+        pearson=pearson(truth, predicted),
+        documents=len(truth),
+        coverage=coverage,
+        interval_width=interval_width,
+    )

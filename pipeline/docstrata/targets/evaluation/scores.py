@@ -1,4 +1,4 @@
-"""Accuracy with its interval, per-class scores and the confusion matrix."""
+"""Compute accuracy with its interval, each class's scores and the confusion matrix."""
 
 import logging
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ClassScores:
+    """One class has these scores. `documents` counts those that truly have it."""
+
     precision: float
     recall: float
     f1: float
@@ -24,7 +26,7 @@ class ClassScores:
 
 
 class BaseScores:
-    """What the scores of every target offer to tables, reports and trackers."""
+    """The scores of every target offer these methods to tables, reports and trackers."""
 
     metric: ClassVar[Metric]  # the field that has the interval, and on which models are compared
     ci_low: float
@@ -33,32 +35,40 @@ class BaseScores:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        classes = {label: ClassScores(**row) for label, row in stored.get("classes", {}).items()}
-        return cls(**stored | ({"classes": classes} if "classes" in stored else {}))
+        """Rebuild the scores from their fields, as scores.json holds them."""
+        fields = dict(stored)
+        if "classes" in fields:
+            fields["classes"] = {label: ClassScores(**row) for label, row in stored["classes"].items()}
+        return cls(**fields)
 
     @property
     def score(self) -> float:
+        """This is the value of the `metric`."""
         return getattr(self, self.metric.key)
 
     @property
     def by_label(self) -> dict[str, ClassScores]:
+        """These are each label's own scores. A number has none."""
         return getattr(self, "classes", {})
 
     def figures(self) -> dict[str, float]:
+        """Return every score that is a single number, by its name in the metrics."""
         return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
 
     def columns(self) -> dict[str, str]:
-        """Its row in a table of models."""
+        """Return this model's row in a table of models, by the columns' headings."""
         interval = self.metric.show_range(self.ci_low, self.ci_high)
         return {self.metric.title: self.metric.show(self.score), "95% interval": interval}
 
     def remarks(self) -> list[str]:
-        """Sentences to go under that table."""
+        """Return the sentences that go under the table of models."""
         return []
 
 
 @dataclass(frozen=True)
 class Scores(BaseScores):
+    """A model of one label is ranked by its accuracy."""
+
     metric = ACCURACY
     accuracy: float
     ci_low: float
@@ -75,75 +85,99 @@ class Scores(BaseScores):
         return super().columns() | {"macro-F1": f"{self.macro_f1:.1%}"}
 
     def remarks(self) -> list[str]:
-        sentence = (
-            "Taking the labels as ratings, the mean absolute error is {:.3f}, and quadratic kappa {:.3f}."
-        )
-        return [sentence.format(*ratings.values())] if (ratings := self.rating_figures()) else []
+        ratings = self.rating_figures()
+        if not ratings:
+            return []
+        return [
+            f"Taking the labels as ratings, the mean absolute error is {ratings['mean_absolute_error']:.3f}, "
+            f"and quadratic kappa {ratings['quadratic_kappa']:.3f}."
+        ]
 
     def rating_figures(self) -> dict[str, float]:
-        """For ratings, which are three labels or more, all of them numbers."""
-        if len(self.classes) < 3 or (values := as_numbers(list(self.classes))) is None:
+        """Score the labels as ratings, if there are three or more and all of them are numbers."""
+        if len(self.classes) < 3:
             return {}
-        gaps, seen = np.abs(np.subtract.outer(values, values)), np.array(self.confusion) / self.documents
-        by_chance = float((np.outer(seen.sum(1), seen.sum(0)) * gaps**2).sum())
-        kappa = 1 - float((seen * gaps**2).sum()) / by_chance if by_chance else 0.0
-        return {"mean_absolute_error": float((seen * gaps).sum()), "quadratic_kappa": kappa}
+        values = as_numbers(list(self.classes))
+        if values is None:
+            return {}
+        gaps = np.abs(np.subtract.outer(values, values))
+        observed = np.array(self.confusion) / self.documents
+        by_chance = np.outer(observed.sum(1), observed.sum(0))
+        squared_error = float((observed * gaps**2).sum())
+        chance_squared_error = float((by_chance * gaps**2).sum())
+        kappa = 0.0
+        if chance_squared_error:
+            kappa = 1 - squared_error / chance_squared_error
+        return {"mean_absolute_error": float((observed * gaps).sum()), "quadratic_kappa": kappa}
 
 
 def score(truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str]) -> Scores:
-    """A true label that is not among `labels` counts as wrong, and gets a row of its own."""
+    """Score the answers. A true label that is not among `labels` counts as wrong, and gets its own row."""
     names = [*labels, *sorted(set(truth) - set(labels))]
     index = {name: position for position, name in enumerate(names)}
+    rows = [index[label] for label in truth]
+    columns = [index[label] for label in predicted]
     confusion = np.zeros((len(names), len(names)), dtype=np.int64)
-    np.add.at(confusion, ([index[label] for label in truth], [index[label] for label in predicted]), 1)
-    hits, actual, guessed = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    classes, macro_f1 = class_scores(names, hits, actual, guessed)
+    np.add.at(confusion, (rows, columns), 1)
+    hits = confusion.diagonal()
+    classes, macro_f1 = class_scores(names, hits, actual=confusion.sum(1), guessed=confusion.sum(0))
+    low, high = wilson_interval(int(hits.sum()), len(truth))
     return Scores(
-        float(hits.sum() / len(truth)),
-        *wilson_interval(int(hits.sum()), len(truth)),
-        macro_f1,
-        len(truth),
-        classes,
-        confusion.tolist(),
+        accuracy=float(hits.sum() / len(truth)),
+        ci_low=low,
+        ci_high=high,
+        macro_f1=macro_f1,
+        documents=len(truth),
+        classes=classes,
+        confusion=confusion.tolist(),
     )
 
 
 def class_scores(
     names: Sequence[str], hits: np.ndarray, actual: np.ndarray, guessed: np.ndarray
 ) -> tuple[dict[str, ClassScores], float]:
-    """And the mean F1 of the labels that are true of any document, or given to any."""
-    precision, recall = hits / guessed.clip(min=1), hits / actual.clip(min=1)
-    f1, used = 2 * hits / (actual + guessed).clip(min=1), actual + guessed > 0
+    """Return each label's scores, and the mean F1 of the labels that any document has or is given."""
+    precision = hits / guessed.clip(min=1)
+    recall = hits / actual.clip(min=1)
+    f1 = 2 * hits / (actual + guessed).clip(min=1)
     rows = zip(precision.tolist(), recall.tolist(), f1.tolist(), actual.tolist(), strict=True)
     by_name = {name: ClassScores(*row) for name, row in zip(names, rows, strict=True)}
-    return by_name, float(f1[used].mean()) if used.any() else 0.0
+    used = actual + guessed > 0
+    if not used.any():
+        return by_name, 0.0
+    return by_name, float(f1[used].mean())
 
 
 def warn_of_unseen(scores: BaseScores, labels: Sequence[str]) -> None:
-    if unseen := {name: row.documents for name, row in scores.by_label.items() if name not in labels}:
-        names = ", ".join(map(repr, list(unseen)[:10]))
+    """Warn if any scored document has a label that is not among the model's `labels`."""
+    unseen = {name: row.documents for name, row in scores.by_label.items() if name not in labels}
+    if unseen:
+        names = ", ".join(repr(name) for name in list(unseen)[:10])
         count = sum(unseen.values())
         log.warning("%d documents have labels that the model never saw, and count as wrong: %s", count, names)
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float]:
-    """Student's 95%."""
+    """Return Student's 95% interval for the mean. A single value gives an interval of no width."""
     from scipy.special import stdtrit
 
-    radius = (
-        stdtrit(len(values) - 1, 0.975) * values.std() / (len(values) - 1) ** 0.5 if values[1:].size else 0
-    )
+    degrees_of_freedom = len(values) - 1
+    radius = 0.0
+    if degrees_of_freedom > 0:
+        radius = stdtrit(degrees_of_freedom, 0.975) * values.std() / degrees_of_freedom**0.5
     return float(values.mean() - radius), float(values.mean() + radius)
 
 
 def linearised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Values whose plain mean is the weighted one, and varies as it does: the delta method."""
-    mean = np.average(values, weights=weights) if weights.any() else 0.0
+    """Return values whose plain mean is the weighted one and varies as it does, by the delta method."""
+    mean = 0.0
+    if weights.any():
+        mean = np.average(values, weights=weights)
     return mean + (values - mean) * weights / (weights.mean() or 1)
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """95%, for the sampling of documents. It leaves out the spread between training seeds."""
+    """Return Wilson's 95% interval. It covers the sampling of documents, and not of training seeds."""
     # scipy.stats has it too, but importing that would add most of a second to `evaluate`.
     square = _Z_95**2
     centre = (successes + square / 2) / (trials + square)

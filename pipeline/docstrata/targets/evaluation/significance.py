@@ -1,4 +1,4 @@
-"""Intervals and paired tests. The document is the unit: seeds on one document are averaged, not counted."""
+"""Give intervals and paired tests. The document is the unit, so its seeds are averaged and not counted."""
 
 import base64
 import hashlib
@@ -19,18 +19,20 @@ from docstrata.targets.evaluation.scores import linearised, mean_interval, wilso
 
 
 class Scorer(Protocol):
-    """A target, as far as it is needed here."""
+    """This is as much of a target as the tests need."""
 
     @property
-    def test_metric(self) -> Metric: ...
+    def test_metric(self) -> Metric:
+        """Models are compared by this metric."""
 
-    def document_scores(
-        self, cells: Sequence[str], answers: Sequence[str]
-    ) -> tuple[np.ndarray, np.ndarray]: ...
+    def document_scores(self, cells: Sequence[str], answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each document's score and its weight in the metric."""
 
 
 @dataclass(frozen=True)
 class Correctness:
+    """A run got these scores on its test documents, with each of its seeds."""
+
     right: np.ndarray  # [seeds, documents], in the order of the ids: true or false, or a score
     sha256: str  # of the ids and true labels
     weights: np.ndarray | None = None  # of the scores, in the metric
@@ -38,66 +40,73 @@ class Correctness:
 
     @classmethod
     def of(cls, predictions: pa.Table, column: str = "label", target: Scorer | None = None) -> Self:
-        """`predictions` has id, true_label and `column`, and seed if it pools several."""
-        wanted = ("id", "true_label", column, "seed")
-        predictions = predictions.select([name for name in wanted if name in predictions.column_names])
-        tables = [predictions]
-        if "seed" in predictions.column_names:
-            seeds = sorted(pc.unique(predictions["seed"]).to_pylist())
-            tables = [predictions.filter(pc.field("seed") == seed) for seed in seeds]
-        # The sort is stable, so documents that share an id stay in their order.
-        tables = [table.sort_by([("id", "ascending"), ("true_label", "ascending")]) for table in tables]
-        named, *others = (table.select(["id", "true_label"]) for table in tables)
-        if not all(map(named.equals, others)):
+        """Score a table that has id, true_label and `column`, and seed if it pools several seeds."""
+        tables = _sorted_by_seed(predictions, column)
+        documents, *others = [table.select(["id", "true_label"]) for table in tables]
+        if not all(documents.equals(other) for other in others):
             raise UserError("the seeds were not tested on the same documents; compare one seed at a time")
-        digest = hashlib.sha256(json.dumps(named.to_pydict()).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(documents.to_pydict()).encode()).hexdigest()
+
         if target is None:
-            right = [
-                pc.equal(each[column], each["true_label"]).fill_null(False).to_numpy() for each in tables
-            ]
-            return cls(np.stack(right), digest)
-        scored = (
-            target.document_scores(*(each[name].to_pylist() for name in ("true_label", column)))
-            for each in tables
-        )
-        scores, weights = map(np.stack, zip(*scored, strict=True))
-        return cls(scores, digest, None if scores.dtype == bool else weights, target.test_metric)
+            matches = [pc.equal(table[column], table["true_label"]).fill_null(False) for table in tables]
+            return cls(np.stack([match.to_numpy() for match in matches]), digest)
+
+        scores = []
+        weights = []
+        for table in tables:
+            cells = table["true_label"].to_pylist()
+            seed_scores, seed_weights = target.document_scores(cells, table[column].to_pylist())
+            scores.append(seed_scores)
+            weights.append(seed_weights)
+        if scores[0].dtype == bool:
+            return cls(np.stack(scores), digest, metric=target.test_metric)
+        return cls(np.stack(scores), digest, np.stack(weights), target.test_metric)
 
     @property
     def values(self) -> np.ndarray:
-        """[seeds, documents]. A seed's mean is its metric."""
-        return (
-            self.right if self.weights is None else np.stack(list(map(linearised, self.right, self.weights)))
-        )
+        """These are [seeds, documents], such that the mean of a seed's row is its metric."""
+        if self.weights is None:
+            return self.right
+        seeds = zip(self.right, self.weights, strict=True)
+        return np.stack([linearised(scores, weights) for scores, weights in seeds])
 
     @property
     def documents(self) -> int:
+        """This is the number of test documents, each counted once."""
         return self.right.shape[1]
 
     @property
     def accuracy(self) -> float:
-        """Or whichever metric it has."""
+        """This is the mean over the seeds of the `metric`, which need not be accuracy."""
         return float(self.values.mean())
 
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95%, at the number of single trials that would vary as much as the documents' means do.
+        """Return the metric's 95% interval: Student's for scores, and Wilson's for accuracy.
 
-        That is the number of documents when there is one seed, or when all seeds agree.
+        Wilson's takes the number of single trials that would vary as much as the documents' means do. That
+        is the number of documents when there is one seed, or when all seeds agree.
         """
         if self.weights is not None:
             low, high = mean_interval(self.values.mean(0))
-            return max(low, 0), min(high, 1) if self.metric.is_share else high
-        accuracy, variance = self.accuracy, float(self.right.mean(0).var())
-        gain = min(accuracy * (1 - accuracy) / variance, len(self.right)) if variance else 1
-        trials = round(self.documents * gain)
+            if self.metric.is_share:
+                high = min(high, 1)
+            return max(low, 0), high
+        accuracy = self.accuracy
+        variance = float(self.right.mean(0).var())
+        trials_per_document = 1.0
+        if variance:
+            trials_per_document = min(accuracy * (1 - accuracy) / variance, len(self.right))
+        trials = round(self.documents * trials_per_document)
         return wilson_interval(round(accuracy * trials), trials)
 
     def pack(self) -> dict[str, Any]:
+        """Compress which answers were right into a few fields of JSON."""
         bits = base64.b64encode(zlib.compress(np.packbits(self.right).tobytes(), 9)).decode()
         return {"sha256": self.sha256, "shape": list(self.right.shape), "bits": bits}
 
     @classmethod
     def unpack(cls, packed: Mapping[str, Any]) -> Self:
+        """Rebuild what `pack` stored."""
         data = np.frombuffer(zlib.decompress(base64.b64decode(packed["bits"])), np.uint8)
         seeds, documents = packed["shape"]
         right = np.unpackbits(data, count=seeds * documents).reshape(seeds, documents)
@@ -106,6 +115,8 @@ class Correctness:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A paired test found this difference between two runs."""
+
     difference: float  # the first's score less the second's
     ci_low: float
     ci_high: float
@@ -118,38 +129,89 @@ class Comparison:
         return self.describe(ACCURACY)
 
     def describe(self, metric: Metric) -> str:
-        """A share is given in points."""
-        difference, low, high = (
-            f"{100 * each:+.1f}" if metric.is_share else "+" * (each >= 0) + show_number(each)
-            for each in (self.difference, self.ci_low, self.ci_high)
-        )
-        chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
-        return f"{difference} ({low} to {high}), {chance}"
+        """Print the difference with its interval and p-value. A share is given in points."""
+        difference = _signed(self.difference, metric)
+        interval = f"{_signed(self.ci_low, metric)} to {_signed(self.ci_high, metric)}"
+        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        return f"{difference} ({interval}), {p_value}"
 
 
 def paired_test(first: Correctness, second: Correctness) -> Comparison:
-    """Exact McNemar, or for scores and where seeds disagree, a paired t-test on each document's mean."""
+    """Compare two runs by the exact McNemar test, or by a paired t-test for scores and disagreeing seeds."""
+    _require_comparable(first, second)
+    leads = first.right.mean(0) - second.right.mean(0)
+    if not first.metric.higher_is_better:
+        leads = -leads
+    wins = int(np.sum(leads > 0))
+    losses = int(np.sum(leads < 0))
+
+    gaps = first.values.mean(0) - second.values.mean(0)
+    if first.weights is None and np.isin(gaps, (-1, 0, 1)).all():
+        test = "exact McNemar"
+        p_value = _mcnemar_p_value(wins, losses)
+        low, high = _agresti_min_interval(wins, losses, len(gaps))
+    else:
+        test = "paired t"
+        p_value = _t_test_p_value(gaps)
+        low, high = mean_interval(gaps)
+    if first.metric.is_share:
+        low, high = np.clip([low, high], -1, 1).tolist()
+    return Comparison(float(gaps.mean()), low, high, p_value, test, wins, losses)
+
+
+def _sorted_by_seed(predictions: pa.Table, column: str) -> list[pa.Table]:
+    """Return a table for each seed, in the order of the ids."""
+    wanted = ("id", "true_label", column, "seed")
+    predictions = predictions.select([name for name in wanted if name in predictions.column_names])
+    tables = [predictions]
+    if "seed" in predictions.column_names:
+        seeds = sorted(pc.unique(predictions["seed"]).to_pylist())
+        tables = [predictions.filter(pc.field("seed") == seed) for seed in seeds]
+    # The sort is stable, so documents that share an id stay in their order.
+    return [table.sort_by([("id", "ascending"), ("true_label", "ascending")]) for table in tables]
+
+
+def _require_comparable(first: Correctness, second: Correctness) -> None:
     if first.metric != second.metric:
         raise UserError("the two runs predict different kinds of target; train both with the same --target")
-    if first.sha256 != second.sha256:
-        counts = f"{first.documents:,} against {second.documents:,}"
-        how = "their ids or true labels differ" if first.documents == second.documents else counts
-        raise UserError(
-            f"the two runs were not tested on the same documents ({how}); "
-            "give both the same data, split settings and folds"
-        )
-    gaps = first.values.mean(0) - second.values.mean(0)
-    leads = (first.right.mean(0) - second.right.mean(0)) * (1 if first.metric.higher_is_better else -1)
-    wins, losses = int(np.sum(leads > 0)), int(np.sum(leads < 0))
-    if first.weights is None and np.isin(gaps, (-1, 0, 1)).all():
-        test, p_value = "exact McNemar", stats.binomtest(wins, wins + losses).pvalue if wins + losses else 1
-        # Agresti and Min's interval: half a document in each cell keeps its width when few disagree.
-        size = len(gaps) + 2
-        centre = (wins - losses) / size
-        deviation = np.sqrt(((wins + losses + 1) / size - centre**2) / size)
-        low, high = stats.norm.interval(0.95, centre, deviation)
+    if first.sha256 == second.sha256:
+        return
+    if first.documents == second.documents:
+        how = "their ids or true labels differ"
     else:
-        test, (low, high) = "paired t", mean_interval(gaps)
-        p_value = stats.ttest_1samp(gaps, 0).pvalue if np.ptp(gaps) else float(len(gaps) < 2 or not gaps[0])
-    low, high = np.clip([low, high], -1, 1).tolist() if first.metric.is_share else (low, high)
-    return Comparison(float(gaps.mean()), low, high, float(p_value), test, wins, losses)
+        how = f"{first.documents:,} against {second.documents:,}"
+    raise UserError(
+        f"the two runs were not tested on the same documents ({how}); "
+        "give both the same data, split settings and folds"
+    )
+
+
+def _mcnemar_p_value(wins: int, losses: int) -> float:
+    if wins + losses == 0:
+        return 1.0
+    return float(stats.binomtest(wins, wins + losses).pvalue)
+
+
+def _agresti_min_interval(wins: int, losses: int, n_documents: int) -> tuple[float, float]:
+    """Add half a document to each of the four outcomes, which keeps the width when few disagree."""
+    size = n_documents + 2
+    centre = (wins - losses) / size
+    deviation = np.sqrt(((wins + losses + 1) / size - centre**2) / size)
+    return stats.norm.interval(0.95, centre, deviation)
+
+
+def _t_test_p_value(gaps: np.ndarray) -> float:
+    if np.ptp(gaps):
+        return float(stats.ttest_1samp(gaps, 0).pvalue)
+    # The test is undefined without variance. The same gap on several documents is a sure difference.
+    if len(gaps) > 1 and gaps[0]:
+        return 0.0
+    return 1.0
+
+
+def _signed(value: float, metric: Metric) -> str:
+    if metric.is_share:
+        return f"{100 * value:+.1f}"
+    if value >= 0:
+        return f"+{show_number(value)}"
+    return show_number(value)

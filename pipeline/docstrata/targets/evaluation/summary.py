@@ -1,4 +1,4 @@
-"""What a finished run keeps of its test scores, and the table that it prints."""
+"""Store a finished run's test scores, and print them as tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -11,33 +11,44 @@ from docstrata.targets.evaluation.metrics import ACCURACY, Metric
 from docstrata.targets.evaluation.number_scores import NumberScores
 from docstrata.targets.evaluation.scores import BaseScores, Scores
 
-NBSVM, MAJORITY, NETWORK_ALONE = "NB-SVM", "majority", "its network alone"
-LINEAR, ENCODER_ALONE, STACK = "best linear", "its encoder alone", "stack"
+# These are the titles of the rows that stand beside the model's own.
+NBSVM = "NB-SVM"
+MAJORITY = "majority"
+LINEAR = "best linear"
+NETWORK_ALONE = "its network alone"
+ENCODER_ALONE = "its encoder alone"
+STACK = "stack"
 BASELINE_TITLES = {"linear": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY}  # by their columns
-KINDS: tuple[type[BaseScores], ...] = Scores, LabelSetScores, NumberScores
+KINDS: tuple[type[BaseScores], ...] = (Scores, LabelSetScores, NumberScores)
 
 
 def scores_to_json(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn each model's scores into the fields that scores.json holds."""
     return {name: asdict(row) for name, row in scores.items()}
 
 
 def scores_from_json(stored: Mapping[str, Any]) -> dict[str, BaseScores]:
+    """Read scores.json back. The metric that its rows hold tells the kind of target."""
     kind = next(kind for kind in KINDS if all(kind.metric.key in row for row in stored.values()))
     return {name: kind.from_json(row) for name, row in stored.items()}
 
 
 def format_scores(scores: Mapping[str, BaseScores]) -> str:
-    """A row per model, then the first model's labels."""
+    """Print a row for each model, and then a row for each of the first model's labels."""
     first = next(iter(scores.values()))
     models = [[name, *row.columns().values()] for name, row in scores.items()]
+    paragraphs = [format_table([f"{first.documents:,} documents", *first.columns()], models)]
     classes = [
         [label, f"{row.precision:.1%}", f"{row.recall:.1%}", f"{row.f1:.1%}", f"{row.documents:,}"]
         for label, row in first.by_label.items()
     ]
-    by_model = format_table([f"{first.documents:,} documents", *first.columns()], models)
-    by_class = [format_table(["class", "precision", "recall", "F1", "documents"], classes)] if classes else []
-    paragraphs = [by_model, *by_class, *first.remarks(), majority_notice(scores)]
-    return "\n\n".join(filter(None, paragraphs))
+    if classes:
+        paragraphs.append(format_table(["class", "precision", "recall", "F1", "documents"], classes))
+    paragraphs.extend(first.remarks())
+    notice = majority_notice(scores)
+    if notice:
+        paragraphs.append(notice)
+    return "\n\n".join(paragraphs)
 
 
 def majority_notice(scores: Mapping[str, BaseScores]) -> str | None:
@@ -47,7 +58,9 @@ def majority_notice(scores: Mapping[str, BaseScores]) -> str | None:
         return None
     metric = model.metric
     majority = scores[MAJORITY].score
-    if model.score > majority if metric.higher_is_better else model.score < majority:
+    if metric.higher_is_better and model.score > majority:
+        return None
+    if not metric.higher_is_better and model.score < majority:
         return None
     return (
         f"By its {metric.title} of {metric.show(model.score)}, the model is no better than the majority "
@@ -58,36 +71,38 @@ def majority_notice(scores: Mapping[str, BaseScores]) -> str | None:
 def format_leaderboard(
     leaderboard: Mapping[str, Any], seconds: Mapping[str, float], metric: Metric = ACCURACY
 ) -> str:
-    """A row for the stack, and one for each member alone."""
+    """Print a row for the stack, and one for each member alone."""
     seconds = {**seconds, STACK: sum(seconds.get(name, 0) for name in leaderboard)}
-    rows = [
-        [
-            *(name, metric.show(row[metric.key]), f"{row['documents']:,}"),
-            "dropped" if row["weight"] is None else f"{row['weight']:.2f}",
-            f"{seconds[name]:,.1f}",
-        ]
-        for name, row in leaderboard.items()
-    ]
+    rows = []
+    for name, row in leaderboard.items():
+        weight = "dropped" if row["weight"] is None else f"{row['weight']:.2f}"
+        rows.append(
+            [name, metric.show(row[metric.key]), f"{row['documents']:,}", weight, f"{seconds[name]:,.1f}"]
+        )
     table = format_table(["leaderboard", f"held-out {metric.title}", "documents", "weight", "seconds"], rows)
-    differ = len({row["documents"] for row in leaderboard.values()}) > 1
-    return table + "\nRows compare only if they count the same documents." * differ
+    if len({row["documents"] for row in leaderboard.values()}) > 1:
+        table += "\nRows compare only if they count the same documents."
+    return table
 
 
 def format_promises(outcomes: Sequence[Mapping[str, Any]]) -> str:
-    rows = [
-        [
-            f"{row['promised']:.1%}",
-            f"{row['accepted']:,}",
-            f"{row['coverage']:.1%}",
-            "no label" if row["precision"] is None else f"{row['precision']:.1%}",
-        ]
-        for row in outcomes
-    ]
+    """Print what each promise of precision accepted and delivered."""
+    rows = []
+    for outcome in outcomes:
+        precision = "no label" if outcome["precision"] is None else f"{outcome['precision']:.1%}"
+        rows.append(
+            [
+                f"{outcome['promised']:.1%}",
+                f"{outcome['accepted']:,}",
+                f"{outcome['coverage']:.1%}",
+                precision,
+            ]
+        )
     return format_table(["promised", "accepted", "coverage", "precision"], rows)
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Plain text: the first column set left, the others right."""
+    """Lay out a table as plain text, with the first column set left and the others right."""
     widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
 
     def line(cells: Sequence[str]) -> str:
