@@ -1,4 +1,4 @@
-"""docstrata as scikit-learn estimators over raw texts."""
+"""Offer docstrata as scikit-learn estimators over raw texts."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -16,7 +16,7 @@ from docstrata.system.errors import UserError
 
 
 class _Estimator(BaseEstimator):
-    """None means "as the preset says". `settings` takes any key of params.yaml."""
+    """A parameter of None follows the preset. `settings` takes any key of params.yaml."""
 
     def __init__(
         self,
@@ -41,6 +41,8 @@ class _Estimator(BaseEstimator):
         self, X: Iterable[str], labels: list[Any], groups: Iterable[Any] | None, target: str
     ) -> Classifier:
         seed = self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**30)
         chosen = {
             "data.target": target,
             "model.name": self.model,
@@ -48,7 +50,7 @@ class _Estimator(BaseEstimator):
             "train.lr": self.lr,
             "train.epochs": self.epochs,
             "tokenize.language": self.language,
-            "train.seed": seed.randint(2**30) if isinstance(seed, np.random.RandomState) else seed,
+            "train.seed": seed,
             # fastText repeats itself only on one thread.
             "embed.threads": None if seed is None else 1,
         }
@@ -56,14 +58,16 @@ class _Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
         return tags
 
 
 class DocstrataClassifier(ClassifierMixin, _Estimator):
-    """For one label. None means "as the preset says", and `settings` takes any key of params.yaml."""
+    """Predict one label. A parameter of None follows the preset, and `settings` takes any setting."""
 
     def fit(self, X: Iterable[str], y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
+        """Train on the texts. A label of None marks unlabelled text, and a group stays in one part."""
         labels = checked_labels(y)
         if any(isinstance(label, list) for label in labels):
             raise UserError("labels must be one for each text; DocstrataMultiLabelClassifier takes several")
@@ -72,89 +76,101 @@ class DocstrataClassifier(ClassifierMixin, _Estimator):
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
-        """Columns follow `classes_`. Where several spellings are one class, the first stands for it."""
+        """Return a column for each of `classes_`. Of several spellings of one class, the first gets it."""
         check_is_fitted(self)
-        own = self.classifier_.predict_proba(X)
-        keys = [label_key(str(label)) for label in self.classes_.tolist()]
-        chances = np.zeros((len(own), len(keys)))
-        chances[:, [keys.index(label_key(label)) for label in self.classifier_.description.labels]] = own
-        return chances
+        by_model_label = self.classifier_.predict_proba(X)
+        probabilities = np.zeros((len(by_model_label), len(self.classes_)))
+        probabilities[:, self._class_indices(self.classifier_.description.labels)] = by_model_label
+        return probabilities
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
         """Return a class for each text: the likeliest, or a rare one that has passed its threshold."""
         check_is_fitted(self)
-        keys = [label_key(str(label)) for label in self.classes_.tolist()]
         answers = self.classifier_.predict(checked_texts(X))
-        return self.classes_[[keys.index(label_key(str(answer))) for answer in answers]]
+        return self.classes_[self._class_indices(answers)]
+
+    def _class_indices(self, labels: Iterable[Any]) -> list[int]:
+        keys = [label_key(str(name)) for name in self.classes_.tolist()]
+        return [keys.index(label_key(str(label))) for label in labels]
 
 
 class DocstrataMultiLabelClassifier(ClassifierMixin, _Estimator):
-    """For several labels. It takes a matrix of zeros and ones, or a list of labels for each text.
+    """Predict several labels, from a matrix of zeros and ones or from a list of labels for each text.
 
     Either way it predicts such a matrix, whose columns follow `classes_`.
     """
 
     def fit(self, X: Iterable[str], y: Any, groups: Iterable[Any] | None = None) -> Self:
-        if (matrix := _indicators(y)) is None:
+        """Train on the texts. A data frame's columns name the labels, and a plain matrix's are numbered."""
+        matrix = _indicators(y)
+        if matrix is None:
             labels = checked_labels(y)
-            if not all(label is None or isinstance(label, list) for label in labels):
+            if not all(listed is None or isinstance(listed, list) for listed in labels):
                 raise UserError("y must be a matrix of zeros and ones, or a list of labels for each text")
-            self.classes_ = np.unique([each for label in labels for each in label or ()])
+            self.classes_ = np.unique([label for listed in labels if listed for label in listed])
         else:
-            names = np.array(y.columns) if hasattr(y, "columns") else np.arange(matrix.shape[1])
-            self.classes_, labels = names, [names[row].tolist() for row in matrix]
+            self.classes_ = np.array(y.columns) if hasattr(y, "columns") else np.arange(matrix.shape[1])
+            labels = [self.classes_[row].tolist() for row in matrix]
         self.classifier_ = self._train(X, labels, groups, "labels")
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
+        """Return the probability that each label applies, with columns that follow `classes_`."""
         check_is_fitted(self)
         return self._in_order(self.classifier_.predict_proba(X))
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
+        """Mark the labels that each text is given with ones, in columns that follow `classes_`."""
         check_is_fitted(self)
         labels = self.classifier_.labels
-        given = [[label in own for label in labels] for own in self.classifier_.predict(checked_texts(X))]
+        answers = self.classifier_.predict(checked_texts(X))
+        given = [[label in answer for label in labels] for answer in answers]
         return self._in_order(np.array(given, np.int64).reshape(-1, len(labels)))
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
-        """The share of texts that get exactly their labels. `y` has either form that `fit` takes."""
-        if (matrix := _indicators(y)) is not None:
+        """Return the share of texts that get exactly their labels. `y` has either form that `fit` takes."""
+        matrix = _indicators(y)
+        if matrix is not None:
             return super().score(X, matrix.astype(int), sample_weight)
-        pairs = zip(self.predict(X), checked_labels(y), strict=True)
-        return float(
-            np.average(
-                [set(self.classes_[row > 0].tolist()) == set(own) for row, own in pairs],
-                weights=sample_weight,
-            )
-        )
+        matches = []
+        for row, truth in zip(self.predict(X), checked_labels(y), strict=True):
+            given = self.classes_[row > 0].tolist()
+            matches.append(set(given) == set(truth))
+        return float(np.average(matches, weights=sample_weight))
 
     def _in_order(self, columns: np.ndarray) -> np.ndarray:
-        """A label that no training text has gets zeros."""
-        own = {label_key(label): index for index, label in enumerate(self.classifier_.description.labels)}
-        order = [own.get(label_key(str(label)), -1) for label in self.classes_.tolist()]
-        return np.pad(columns, ((0, 0), (0, 1)))[:, order]
+        """Order the model's columns as `classes_`. A label that no training text has gets zeros."""
+        indices = {label_key(label): index for index, label in enumerate(self.classifier_.description.labels)}
+        order = [indices.get(label_key(str(label)), -1) for label in self.classes_.tolist()]
+        with_last_of_zeros = np.pad(columns, ((0, 0), (0, 1)))
+        return with_last_of_zeros[:, order]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
-        tags.classifier_tags.multi_class = tags.target_tags.single_output = False
+        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_class = False
+        tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
         return tags
 
 
 class DocstrataRegressor(RegressorMixin, _Estimator):
-    """For a number. `regressor_.predict_table` also gives intervals."""
+    """Predict a number. `regressor_.predict_table` also gives intervals."""
 
     def fit(self, X: Iterable[str], y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
+        """Train on the texts. A value of None marks unlabelled text, and a group stays in one part."""
         self.regressor_ = self._train(X, checked_labels(y), groups, "number")
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
+        """Return a value for each text, within the range of the training values."""
         check_is_fitted(self)
         return np.array(self.regressor_.predict(checked_texts(X)), float)
 
 
 def _indicators(y: Any) -> np.ndarray | None:
-    """None unless it is a matrix of zeros and ones."""
+    """Return `y` as booleans if it is a matrix of zeros and ones, and otherwise None."""
     matrix = y.toarray() if sparse.issparse(y) else np.array(y, object)
-    is_matrix = matrix.ndim == 2 and set(matrix.ravel().tolist()) <= {0, 1}
-    return matrix.astype(bool) if is_matrix else None
+    if matrix.ndim == 2 and set(matrix.ravel().tolist()) <= {0, 1}:
+        return matrix.astype(bool)
+    return None

@@ -1,4 +1,4 @@
-"""docstrata compare: the paired test between two models or runs on the same documents."""
+"""`docstrata compare` runs the paired test between two models or runs on the same documents."""
 
 import json
 from dataclasses import asdict
@@ -37,24 +37,29 @@ def compare(
 
     table = TableOptions(text=tuple(text or ()), split=split, sheet=sheet, encoding=encoding)
     runs = [first.expanduser(), second.expanduser()]
-    (a, b), left_out = read_scores(runs, file, table.with_labels(label), device)
-    result = paired_test(a, b)
-    metric = a.metric
+    (first_scores, second_scores), left_out = read_scores(runs, file, table.with_labels(label), device)
+    result = paired_test(first_scores, second_scores)
+    metric = first_scores.metric
+    documents = first_scores.documents
     if as_json:
         scores = {
-            "documents": a.documents,
+            "documents": documents,
             "left_out": left_out,
-            f"first_{metric.key}": a.accuracy,
-            f"second_{metric.key}": b.accuracy,
+            f"first_{metric.key}": first_scores.accuracy,
+            f"second_{metric.key}": second_scores.accuracy,
         }
         print(json.dumps(scores | asdict(result), indent=2))
         return
-    sides = ((f"A: {first}", a, result.first_better), (f"B: {second}", b, result.second_better))
-    rows = [
-        [name, metric.show(run.accuracy), metric.show_range(*run.interval()), f"{better:,}"]
-        for name, run, better in sides
+
+    sides = [
+        (f"A: {first}", first_scores, result.first_better),
+        (f"B: {second}", second_scores, result.second_better),
     ]
-    print(format_table([f"{a.documents:,} documents", metric.title, "95% interval", "better on"], rows))
+    rows = []
+    for name, run, better in sides:
+        low, high = run.interval()
+        rows.append([name, metric.show(run.accuracy), metric.show_range(low, high), f"{better:,}"])
+    print(format_table([f"{documents:,} documents", metric.title, "95% interval", "better on"], rows))
     if left_out:
         print(f"\nRows left out, since A or B learned from them: {left_out:,}.")
     unit = ", in points" if metric.is_share else ""

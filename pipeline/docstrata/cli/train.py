@@ -1,4 +1,4 @@
-"""docstrata train: a file in; a model folder, its scores and its report out."""
+"""`docstrata train` reads a file, and writes a model folder with its scores and its report."""
 
 import logging
 import os

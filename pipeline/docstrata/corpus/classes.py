@@ -1,4 +1,4 @@
-"""A label column in which each document has one class."""
+"""Read a label column in which each document has one class."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,31 +16,43 @@ _ENOUGH_TO_TRAIN = 40
 
 
 def sole_label(spelling: str) -> str | None:
-    """A list of one is that label, and an empty list is none."""
+    """Read a list of one label as that label, and an empty list as None. Anything else stays as written."""
     listed = listed_labels(spelling)
-    return spelling if listed is None or len(listed) > 1 else next(iter(listed), None)
+    if listed is None or len(listed) > 1:
+        return spelling
+    return next(iter(listed), None)
 
 
 def read_classes(spellings: Counter[str]) -> LabelColumn:
-    labels = {each: label for each in spellings if (label := sole_label(each))}
-    uses, classes = Counter[str](), Counter[str]()
-    for each, label in labels.items():
-        uses[label] += spellings[each]
-    names = merge_labels(uses)
-    for label, count in uses.items():
-        classes[names[label]] += count
-    cells = {each: names[label] for each, label in labels.items()}
+    """Merge the spellings of each class, count its documents, and say what is wrong with the column."""
+    labels = {}  # by spelling
+    label_counts: Counter[str] = Counter()
+    for spelling, count in spellings.items():
+        label = sole_label(spelling)
+        if label:
+            labels[spelling] = label
+            label_counts[label] += count
+
+    class_names = merge_labels(label_counts)
+    classes: Counter[str] = Counter()
+    for label, count in label_counts.items():
+        classes[class_names[label]] += count
+
+    cells = {spelling: class_names[label] for spelling, label in labels.items()}
     counts = {name: classes[name] for name in sort_labels(classes)}
     return LabelColumn("label", cells, counts, list(_problems(classes)), _refusal(classes))
 
 
 def too_few(documents: int) -> Iterator[str]:
+    """Yield a warning if this many labelled documents cannot give a reliable model."""
     if documents < _ENOUGH_TO_TRAIN:
         yield f"{documents} labelled documents are too few to learn from or to score on reliably; label more."
 
 
 def stray_stops(labels: Counter[str]) -> Iterator[str]:
-    if dotted := [name for name in labels if name.endswith(".") and name[:-1] in labels]:
+    """Yield a warning if some labels differ from others only by a final full stop."""
+    dotted = [name for name in labels if name.endswith(".") and name[:-1] in labels]
+    if dotted:
         yield f"A final full stop makes these labels classes of their own: {listing(dotted)}."
 
 
@@ -62,14 +74,16 @@ def _refusal(classes: Counter[str]) -> str | None:
 def _problems(classes: Counter[str]) -> Iterator[str]:
     if len(classes) < 2:
         return
-    yield from too_few(documents := classes.total())
+    documents = classes.total()
+    singletons = [name for name, count in classes.items() if count == 1]
+    yield from too_few(documents)
     if documents >= _ENOUGH_TO_JUDGE and len(classes) > documents / 2:
         yield (
             f"{documents:,} documents have {len(classes):,} different labels; "
             "check that --label names a column of classes."
         )
-    elif lone := [name for name, count in classes.items() if count == 1]:
-        yield f"Classes with only one example cannot be both learned and tested: {listing(lone)}."
+    elif singletons:
+        yield f"Classes with only one example cannot be both learned and tested: {listing(singletons)}."
     yield from stray_stops(classes)
     [(largest, count)] = classes.most_common(1)
     if count / documents >= DOMINANT_SHARE:

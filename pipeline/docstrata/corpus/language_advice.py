@@ -1,4 +1,4 @@
-"""Warnings for texts that are not in the language that they are read in."""
+"""Warn of texts that are not in the language that they are read in."""
 
 import re
 from collections import Counter
@@ -18,11 +18,17 @@ _UNSPACED_SCRIPTS = {
 _OPENING_CHARACTERS = 200
 # Text in which these are common is English, which saves the second that the identifier takes to load.
 _ENGLISH = re.compile(r"\b(?:the|and|with|that|this|but|you|it|not|were|they|have|very)\b", re.IGNORECASE)
-_CHARACTERS_FOR_EACH, _SAMPLED_TEXTS = 100, 50
+_CHARACTERS_PER_ENGLISH_WORD = 100
+_SHORT_ASCII_CHARACTERS = 20  # so short a text can be English without any of those words
+_SAMPLED_TEXTS = 50
+_SAMPLED_CHARACTERS = 1000
 
 
 def language_problem(found: Languages, language: str) -> str | None:
-    """For a sample of the texts to train on. Every language but English is read in nearly the same way."""
+    """Warn if training texts that are read as English look like another language.
+
+    No other setting needs a warning, since every language but English is read in nearly the same way.
+    """
     if language != "en":
         return None
     if found.code != "en":
@@ -32,7 +38,8 @@ def language_problem(found: Languages, language: str) -> str | None:
             "to auto."
         )
     others = {code: count for code, count in found.counts.items() if code != "en"}
-    if (share := sum(others.values()) / max(sum(found.counts.values()), 1)) < 0.01:
+    share = sum(others.values()) / max(sum(found.counts.values()), 1)
+    if share < 0.01:
         return None
     return (
         f"About {share:.0%} of the texts look like other languages, such as "
@@ -42,32 +49,40 @@ def language_problem(found: Languages, language: str) -> str | None:
 
 
 def describe_languages(found: Languages) -> str:
+    """Name the language that was found, or the commonest four of a mixture."""
     if found.code != MIXED:
         return language_name(found.code)
     return f"several languages ({', '.join(map(language_name, list(found.counts)[:4]))})"
 
 
 def parser_warning(texts: list[str]) -> str | None:
-    """For texts that an English discourse parser is about to read."""
-    openings = [text[:1000] for text in texts[:: len(texts) // _SAMPLED_TEXTS + 1]]
-    if all(
-        len(_ENGLISH.findall(text)) * _CHARACTERS_FOR_EACH >= len(text) - 20 * text.isascii()
-        for text in openings
-    ):
+    """Warn if the texts that the English discourse parser is about to read look like another language."""
+    step = len(texts) // _SAMPLED_TEXTS + 1
+    openings = [text[:_SAMPLED_CHARACTERS] for text in texts[::step]]
+    if all(_is_plainly_english(text) for text in openings):
         return None
-    if (found := detect(openings)).code == "en":
+    found = detect(openings)
+    if found.code == "en":
         return None
     return f"the texts look like {describe_languages(found)}, but this model and its parser know only English"
 
 
 def language_warning(texts: Iterable[str], language: str, seen: Counter | None = None) -> str | None:
-    """For tokenizer rules 1: a warning if English ones would meet text that has no spaces between its words.
+    """Warn if a model with `tokenize.rules=1` reads as English a script that has no spaces between words.
 
     Give each chunk of a stream the same `seen`, so that the advice follows the whole stream's majority.
     """
-    seen = Counter() if seen is None else seen
-    seen.update(map(_unspaced_script, filter(has_words, texts)))
+    if seen is None:
+        seen = Counter()
+    seen.update(_unspaced_script(text) for text in texts if has_words(text))
     return _describe_scripts(seen, language)
+
+
+def _is_plainly_english(text: str) -> bool:
+    length = len(text)
+    if text.isascii():
+        length -= _SHORT_ASCII_CHARACTERS
+    return len(_ENGLISH.findall(text)) * _CHARACTERS_PER_ENGLISH_WORD >= length
 
 
 def _unspaced_script(text: str) -> tuple[str, str] | None:
@@ -86,7 +101,9 @@ def _describe_scripts(scripts: Counter[tuple[str, str] | None], language: str) -
     if language != "en" or not found:
         return None
     (name, code), count = found[0]
-    advice = f"train with --language {code}" if count >= scripts[None] else "it suits the others, so keep it"
+    advice = f"train with --language {code}"
+    if count < scripts[None]:
+        advice = "it suits the others, so keep it"
     return (
         f"{count:,} of {scripts.total():,} texts look like {name}, which the "
         f"language setting 'en' cannot split into words; {advice}."

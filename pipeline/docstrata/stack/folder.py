@@ -1,4 +1,4 @@
-"""A model on disk. Whenever its writer is stopped, a reader finds the old model or the new one, whole.
+"""Store a model so that, whenever its writer is stopped, a reader finds the old one or the new one whole.
 
 A new model takes effect when its scratch folder is renamed to INCOMING. Its files then move up from there,
 the manifest last, and until they have, a reader looks there first.
@@ -20,26 +20,34 @@ from docstrata.system.storage import copy_permissions, scratch_folder
 if TYPE_CHECKING:
     import torch
 
-# Written beside a model by `docstrata train`. Prediction needs none of them.
-REPORT, METRICS, SOURCE = "report.html", "metrics.json", "trained_on.json"
+# `docstrata train` writes these three beside a model. Prediction needs none of them.
+REPORT = "report.html"
+METRICS = "metrics.json"
+SOURCE = "trained_on.json"
 INCOMING = ".incoming"
 _UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)
 
 
 def write_model(model: Stack, folder: Path, extras: Mapping[str, Path] | None = None) -> None:
-    """Files that are not ours stay."""
+    """Replace the folder's model, and copy in the `extras` by name. Files that are not ours stay."""
     require_replaceable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     _move_in(folder)  # what a killed run left
-    for left in filter(_is_scratch, list(folder.iterdir())):
-        shutil.rmtree(left, ignore_errors=True)
-    files = model.files() | {name: source.read_bytes() for name, source in (extras or {}).items()}
+    for path in list(folder.iterdir()):
+        if _is_scratch(path):
+            shutil.rmtree(path, ignore_errors=True)
+
+    files = dict(model.files())
+    for name, source in (extras or {}).items():
+        files[name] = source.read_bytes()
     with scratch_folder(folder) as scratch:
         for name, content in files.items():
             (scratch / name).write_bytes(content)
         earlier = _checksums(folder)
         # A report is stale beside another model, but not beside the one that it describes.
-        stale = set() if earlier == _checksums(scratch) else {*earlier, REPORT, METRICS, SOURCE}
+        stale = set()
+        if earlier != _checksums(scratch):
+            stale = {*earlier, REPORT, METRICS, SOURCE}
         scratch.rename(folder / INCOMING)
     for name in stale - files.keys():
         (folder / name).unlink(missing_ok=True)
@@ -47,11 +55,15 @@ def write_model(model: Stack, folder: Path, extras: Mapping[str, Path] | None = 
 
 
 def read_model(folder: Path, device: "torch.device | str | None") -> Stack:
-    if (manifest := _read(folder, MANIFEST)) is None:
+    """Load the folder's model, after checking every file against the manifest's checksum."""
+    manifest = _read(folder, MANIFEST)
+    if manifest is None:
         raise UserError(f"{folder} is not a model folder: it has no {MANIFEST}; give one that training wrote")
-    files, name = {MANIFEST: manifest}, MANIFEST
+    files = {MANIFEST: manifest}
+    name = MANIFEST  # of the file to blame for an error
     try:
-        if (version := json.loads(manifest)[VERSION_KEY]) > FORMAT:
+        version = json.loads(manifest)[VERSION_KEY]
+        if version > FORMAT:
             raise UserError(f"{folder} has format version {version}, newer than {FORMAT}; upgrade docstrata")
         for name, checksum in _listed_checksums(manifest).items():
             files[name] = _read(folder, name) or b""
@@ -69,7 +81,10 @@ def read_model(folder: Path, device: "torch.device | str | None") -> Stack:
 
 
 def require_replaceable(folder: Path) -> None:
-    if not folder.exists() or (folder.is_dir() and all(map(_is_scratch, folder.iterdir()))):
+    """Raise an error unless the folder is missing, is empty, or holds a docstrata model."""
+    if not folder.exists():
+        return
+    if folder.is_dir() and all(_is_scratch(path) for path in folder.iterdir()):
         return
     if not _has_our_manifest(folder):
         raise UserError(
@@ -78,8 +93,9 @@ def require_replaceable(folder: Path) -> None:
 
 
 def _has_our_manifest(folder: Path) -> bool:
-    """One that was cut short still opens with our key, or is known by the files beside it."""
-    if (manifest := _read(folder, MANIFEST)) is None:
+    """A manifest that was cut short still opens with our key, or is known by the files beside it."""
+    manifest = _read(folder, MANIFEST)
+    if manifest is None:
         return False
     has_arrays = (folder / VOCABULARY).exists() and any(folder.glob("*.safetensors"))
     return VERSION_KEY.encode() in manifest or (len(manifest) < 30 and has_arrays)
@@ -93,7 +109,7 @@ def _read(folder: Path, name: str) -> bytes | None:
 
 
 def _listed_checksums(manifest: Any) -> dict[str, str]:
-    """Only plain names, so that a manifest cannot point out of its folder."""
+    """Keep only plain names, so that a manifest cannot point out of its folder."""
     listed = json.loads(manifest)["sha256"]
     return {name: checksum for name, checksum in listed.items() if re.fullmatch(r"\w[\w.-]*", name)}
 
@@ -105,7 +121,8 @@ def _checksums(folder: Path) -> dict[str, str]:
 
 
 def _move_in(folder: Path) -> None:
-    if (incoming := folder / INCOMING).is_dir():
+    incoming = folder / INCOMING
+    if incoming.is_dir():
         for file in sorted(incoming.iterdir(), key=lambda file: file.name == MANIFEST):
             if (folder / file.name).exists():
                 copy_permissions(folder / file.name, file)
