@@ -1,4 +1,4 @@
-"""How long `docstrata train` takes, with and without a budget: python -m studies.budget"""
+"""Time `docstrata train` with and without a budget: python -m studies.budget"""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ from studies.suite.declaration import Cell
 from studies.suite.draws import draw
 from studies.tables import markdown
 
-# A corpus of the suite, its rows, and the budget.
+# Each run has a corpus of the suite, a number of rows and a budget.
 RUNS = (
     ("newsgroups", 200, "auto"),
     ("ohsumed", 1000, "auto"),
@@ -26,24 +26,25 @@ RUNS = (
 
 
 def timed_run(corpus: str, rows: int, budget: str) -> dict[str, str]:
+    """Train in a new process on a draw of the corpus, and return the run's row in the table."""
     documents = draw(read_corpus(corpus), Cell(corpus, rows, "docstrata", 0, {}, None, None))[0]
+    table = pa.Table.from_pylist([{"text": document.text, "label": document.label} for document in documents])
+    program = Path(sys.executable).with_name("docstrata")
+    uncached = os.environ | {"DOCSTRATA_KEEP_ENCODINGS": "0"}
     with scratch_folder(None) as folder:
-        table = pa.Table.from_pylist([{"text": each.text, "label": each.label} for each in documents])
-        write_table(file := folder / "table.parquet", table)
-        command = [Path(sys.executable).with_name("docstrata"), "train", file, "--out", folder / "model"]
-        uncached = os.environ | {"DOCSTRATA_KEEP_ENCODINGS": "0"}
+        file = folder / "table.parquet"
+        write_table(file, table)
+        command = [str(program), "train", str(file), "--out", str(folder / "model"), "--time", budget]
         start = time.monotonic()
-        subprocess.run(
-            list(map(str, [*command, "--time", budget])), env=uncached, stdout=sys.stderr, check=True
-        )
-        seconds, model = time.monotonic() - start, read_json(folder / "model" / "model.json")["model"]
+        subprocess.run(command, env=uncached, stdout=sys.stderr, check=True)
+        seconds = time.monotonic() - start
+        model = read_json(folder / "model" / "model.json")["model"]
+    pieces = "none" if model["encoder"] == "none" else str(model["encoder_pieces"])
     return {
         "Table": f"{rows:,} rows of {corpus}",
         "`--time`": budget,
         "Seconds": f"{seconds:.0f}",
-        "Pieces that the encoder reads": "none"
-        if model["encoder"] == "none"
-        else str(model["encoder_pieces"]),
+        "Pieces that the encoder reads": pieces,
     }
 
 

@@ -26,8 +26,12 @@ log = logging.getLogger("docstrata.studies")
 
 
 def run_cell(cell: Cell, cells: Mapping[str, Cell], cache: Path) -> None:
-    runs, out = plan_runs(cell.expanded(), cell.folds, cell.seeds), OUTPUT / cell.name
-    borrowed = make_vectors(cells[cell.vectors_from], cache) if cell.vectors_from else []
+    """Make what the cell borrows, run it, and write its result file."""
+    runs = plan_runs(cell.expanded(), cell.folds, cell.seeds)
+    out = OUTPUT / cell.name
+    borrowed = []
+    if cell.vectors_from:
+        borrowed = make_vectors(cells[cell.vectors_from], cache)
     if cell.parser_fraction:
         make_parser(cell)
     result = repeat(runs, out, cache, cell.validation)
@@ -41,7 +45,7 @@ def run_cell(cell: Cell, cells: Mapping[str, Cell], cache: Path) -> None:
 
 
 def make_vectors(cell: Cell, cache: Path) -> list[Record]:
-    """Those of the cell's first run. Return the records of the steps that made them."""
+    """Store the word vectors of the cell's first run, and return the records of the steps that made them."""
     chosen = cell.expanded() | {"parse.weights": None}  # so that no parser has to be trained first
     with open_runner(plan_runs(chosen, cell.folds)[0], StepCache(cache)) as runner:
         runner.run("embed")
@@ -53,15 +57,17 @@ def make_vectors(cell: Cell, cache: Path) -> list[Record]:
 
 def make_parser(cell: Cell) -> None:
     """Train the parser on a part of its data, unless the same code and settings have done so."""
-    weights, study = cell.parser_weights, Path(__file__).with_name("parser")
+    weights = cell.parser_weights
+    study = Path(__file__).with_name("parser")
     sources = [study / "params.yaml", *sorted(study.glob("*.py")), LIBRARY / "discourse", LIBRARY / "text"]
-    stamp, wanted = weights.with_suffix(".sha256"), code_hash(sources)
+    stamp = weights.with_suffix(".sha256")
+    wanted = code_hash(sources)
     weights.parent.mkdir(parents=True, exist_ok=True)
     with waiting_lock(weights.with_suffix(".lock"), "parser"):
         if weights.exists() and stamp.exists() and stamp.read_text() == wanted:
             return
         stamp.unlink(missing_ok=True)
-        # In a process of its own, since it fixes torch's thread count.
+        # It needs a process of its own, since it fixes torch's thread count.
         command = [sys.executable, "-m", "studies.parser.train", str(weights), str(cell.parser_fraction)]
         if subprocess.run(command).returncode:
             raise UserError(f"the parser for {cell.name} was not trained; see the error above")
@@ -74,7 +80,9 @@ def main(
     vectors: Annotated[bool, typer.Option("--vectors", help="Make only the cell's word vectors.")] = False,
 ) -> None:
     """Run one cell, from the project's root, and write its result to studies/STUDY/results/CELL.json."""
-    cells, name, cache = read_cells(), f"{study}/{cell}", default_cache()
+    cells = read_cells()
+    name = f"{study}/{cell}"
+    cache = default_cache()
     if name not in cells:
         closest = get_close_matches(name, cells, n=1, cutoff=0)[0]
         raise UserError(f"there is no cell {study} {cell}; did you mean {closest.replace('/', ' ')}?")
