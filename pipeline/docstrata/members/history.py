@@ -1,4 +1,4 @@
-"""The history of a model with no network, which gives its fit as one epoch."""
+"""Record how a fit went, epoch by epoch. A model with no network gives its whole fit as one epoch."""
 
 import logging
 from collections.abc import Callable
@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Epoch:
+    """This holds one epoch's figures, under the names that history.json gives them."""
+
     epoch: int  # from 1
     train_loss: float
     validation_loss: float
@@ -26,15 +28,15 @@ class Epoch:
 def one_epoch(
     task: Task, logits: Callable[[np.ndarray], np.ndarray], validation_logits: np.ndarray
 ) -> dict[str, Any]:
-    """`logits` gives those of the rows for which its argument is true."""
+    """Return the history of a fit with no epochs. `logits` scores the rows for which its argument is true."""
     rows, sampled = task.parts.sample(TRAIN, SAMPLED_DOCUMENTS)
-    trained = task.target.validate(logits(rows), task.truth(TRAIN)[sampled])
-    accuracy, loss = task.target.validate(validation_logits, task.truth(VALIDATION))
-    epoch = Epoch(1, trained.loss, loss, accuracy)
+    _, train_loss = task.target.validate(logits(rows), task.truth(TRAIN)[sampled])
+    score, loss = task.target.validate(validation_logits, task.truth(VALIDATION))
+    epoch = Epoch(1, train_loss, loss, score)
     if task.settings.recipe:
         metric = task.target.metric
         log.info(
-            "%s: validation loss %.4f, %s %s", task.settings.name, loss, metric.title, metric.show(accuracy)
+            "%s: validation loss %.4f, %s %s", task.settings.name, loss, metric.title, metric.show(score)
         )
     if task.on_epoch:
         task.on_epoch(epoch)

@@ -1,7 +1,9 @@
-"""A pretrained transformer's weights and, if it stays frozen, its vector for each unit.
+"""Store a pretrained transformer's weights and, if it stays frozen, its vector for each unit.
 
-It ignores the split, so folds share it.
+This step ignores the split, so folds share it.
 """
+
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -14,45 +16,62 @@ from docstrata.system.schemas import DOCUMENT_VECTORS
 from docstrata.system.storage import read_selected, table_writer, write_bytes
 from docstrata.text.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from docstrata.members.network.layers.transformer import Transformer
+
 
 def run(work: Workspace) -> None:
+    """Write the transformer and the table of its vectors. Each is empty if the model has no use for it."""
     model = work.settings("transform", ModelSettings)
     with table_writer(work.table("transformed"), DOCUMENT_VECTORS) as write:
         if model.transformer is None:
             write_bytes(work.arrays("transformer"), None)
             return
-        from docstrata.members.inputs.encoding import encode
-        from docstrata.members.network.extras import transform_units, word_pieces
-        from docstrata.members.network.layers.transformer import Transformer
-
-        folder = work.locate(model.transformer)
-        transformer = Transformer.load(folder if folder.exists() else model.transformer)
+        transformer = _load(work, model.transformer)
         write_bytes(work.arrays("transformer"), transformer.to_bytes())
         if model.tune_transformer:
             return
+
         reuse_freed_memory()
         transformer.to(choose_device())
         rows = rows_to_read(work, work.settings("transform", ParseSettings))
         # No word need be known: the vocabulary only says which tokens are removed.
         vocabulary = Vocabulary.build([], work.settings("transform", VocabSettings))
         trees = read_selected(work.table("trees"), rows)
-        # Each shard of tokens has its trees as further columns, which is how `encode` then finds them.
-        shards = (_joined(tokens, next(trees, None)) for tokens in read_selected(work.table("tokens"), rows))
+        tokens = read_selected(work.table("tokens"), rows)
+        shards = (_with_trees(shard, next(trees, None)) for shard in tokens)
 
         def transform(shard: pa.Table) -> pa.Table:
-            corpus = encode(shard, shard, vocabulary, model)
-            corpus.extras |= word_pieces(shard, corpus, transformer.pieces)
-            vectors = transform_units(corpus, transformer)
-            offsets = vectors.offsets * transformer.width
-            lists = pa.LargeListArray.from_arrays(offsets, vectors.rows.ravel())
-            return pa.table([lists], schema=DOCUMENT_VECTORS)
+            return _unit_vectors(shard, transformer, vocabulary, model)
 
         transformed = map_shards(transform, shards, int(rows.sum()), "transform", True, work.state)
         for table in with_unread_rows(transformed, rows):
             write(table)
 
 
-def _joined(tokens: pa.Table, trees: pa.Table | None) -> pa.Table:
+def _load(work: Workspace, name_or_folder: str) -> "Transformer":
+    from docstrata.members.network.layers.transformer import Transformer
+
+    folder = work.locate(name_or_folder)
+    return Transformer.load(folder if folder.exists() else name_or_folder)
+
+
+def _with_trees(tokens: pa.Table, trees: pa.Table | None) -> pa.Table:
+    """Add the trees as further columns, so that one table can go to a worker."""
     if trees is None:
         return tokens
     return pa.table(tokens.columns + trees.columns, tokens.column_names + trees.column_names)
+
+
+def _unit_vectors(
+    shard: pa.Table, transformer: "Transformer", vocabulary: Vocabulary, model: ModelSettings
+) -> pa.Table:
+    """Return a row for each document, which holds its units' vectors end to end."""
+    from docstrata.members.inputs.encoding import encode
+    from docstrata.members.network.extras import transform_units, word_pieces
+
+    corpus = encode(shard, shard, vocabulary, model)
+    corpus.extras.update(word_pieces(shard, corpus, transformer.pieces))
+    vectors = transform_units(corpus, transformer)
+    lists = pa.LargeListArray.from_arrays(vectors.offsets * transformer.width, vectors.rows.ravel())
+    return pa.table([lists], schema=DOCUMENT_VECTORS)

@@ -1,1 +1,1 @@
-"""Documents in the forms that members read."""
+"""This package gives documents the forms that members read."""

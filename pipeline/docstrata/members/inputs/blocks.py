@@ -1,5 +1,6 @@
-"""The training documents in blocks that a linear model can hold, each a fair sample of them all."""
+"""Deal the training documents into blocks that a linear model can hold, each a fair sample of them all."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 
@@ -19,36 +20,44 @@ Block = tuple[list[pa.Table], np.ndarray]  # training documents, and their truth
 
 
 def stratified_folds(labels: np.ndarray, n_folds: int) -> np.ndarray:
-    """Each document's fold. They are dealt class by class, since a file may be sorted by its labels."""
-    return np.argsort(np.argsort(labels, kind="stable")) % n_folds
+    """Return each document's fold. They are dealt class by class, since a file may be sorted by label."""
+    ranks = np.argsort(np.argsort(labels, kind="stable"))
+    return ranks % n_folds
 
 
 def update_mean(mean: np.ndarray, last: np.ndarray, n_values: int) -> None:
-    """In place, to the mean of `n_values`, of which `last` is new."""
+    """Update a running mean in place, so that it covers `n_values` values, of which `last` is new."""
     mean += (last - mean) / n_values
 
 
 def training_blocks(
     work: Workspace, parts: Parts, table: str = "tokens", column: str = "words"
 ) -> Iterator[Block]:
-    """Each block's words, or another column with a row for each document, and its labels."""
-    tokens, rows, target = work.table("tokens"), parts.rows(TRAIN), target_of(parts)
+    """Yield each block's words, or another column with a row for each document, and its labels."""
+    rows = parts.rows(TRAIN)
+    target = target_of(parts)
     labels = target.truth(parts, TRAIN)
-    n_tokens = count_tokens(read_selected(tokens, rows, ["starts"]))
-    if (n_blocks := -(-n_tokens // BLOCK_TOKENS)) <= 1:
-        yield list(read_selected(work.table(table), rows, [column])), labels
+    source = work.table(table)
+    n_tokens = count_tokens(read_selected(work.table("tokens"), rows, ["starts"]))
+    n_blocks = math.ceil(n_tokens / BLOCK_TOKENS)
+    if n_blocks <= 1:
+        yield list(read_selected(source, rows, [column])), labels
         return
+
     strata = target.numbered_strata(parts.labels(TRAIN))[0]
     blocks = stratified_folds(strata, n_blocks)
-    everywhere = np.bincount(strata)[strata] < n_blocks  # so that no block lacks a class
+    # A rare class goes into every block, so that no block lacks it.
+    is_rare = np.bincount(strata)[strata] < n_blocks
+    schema = pa.schema([pq.read_schema(source).field(column)])
     with scratch_folder(work.data) as folder:
-        paths, start = [folder / f"{block}.parquet" for block in range(n_blocks)], 0
+        paths = [folder / f"{block}.parquet" for block in range(n_blocks)]
         with ExitStack() as stack:
-            schema = pa.schema([pq.read_schema(work.table(table)).field(column)])
             writers = [stack.enter_context(table_writer(path, schema)) for path in paths]
-            for shard in read_selected(work.table(table), rows, [column]):
-                own = slice(start, start := start + len(shard))
+            start = 0
+            for shard in read_selected(source, rows, [column]):
+                span = slice(start, start + len(shard))
+                start += len(shard)
                 for block, write in enumerate(writers):
-                    write(shard.filter((blocks[own] == block) | everywhere[own]))
+                    write(shard.filter((blocks[span] == block) | is_rare[span]))
         for block, path in enumerate(paths):
-            yield list(read_shards(path)), labels[(blocks == block) | everywhere]
+            yield list(read_shards(path)), labels[(blocks == block) | is_rare]

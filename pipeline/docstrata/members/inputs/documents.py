@@ -1,4 +1,4 @@
-"""Documents as every member is given them, in training and prediction alike."""
+"""Hand documents to every member in one form, in training and prediction alike."""
 
 from collections.abc import Callable, Iterator
 
@@ -16,6 +16,8 @@ from docstrata.text.vocabulary import Vocabulary
 
 
 class Documents:
+    """This holds some documents' tokens, and whatever has been computed from them so far."""
+
     def __init__(
         self,
         tokens: pa.Table,
@@ -23,8 +25,9 @@ class Documents:
         encodings: np.ndarray | None = None,
     ) -> None:
         """`encoded` may be a function of the tokens, so that they are parsed only if a member asks."""
-        self.tokens, self._encoded = tokens, encoded  # of schemas.TOKENS
-        self.encodings = encodings  # [documents, width]: the frozen encoder's, if a stage stored them
+        self.tokens = tokens  # of schemas.TOKENS
+        self.encodings = encodings  # [documents, width]: the frozen encoder's vectors, if a stage stored them
+        self._encoded = encoded
         self._computed: dict[object, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -32,53 +35,77 @@ class Documents:
 
     @property
     def encoded(self) -> EncodedDocuments:
-        """Their words, units and trees."""
+        """Return the documents' word indices, units and trees, which are made on first use."""
         if not isinstance(self._encoded, EncodedDocuments):
             self._encoded = self._encoded(self.tokens)
         return self._encoded
 
     def once(self, reader: object, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """A row for each document, which `reader` need not compute again for these or any part of them."""
+        """Compute a row for each document, and keep it for `reader`, here and in any part that is taken."""
         if reader not in self._computed:
             self._computed[reader] = compute()
         return self._computed[reader]
 
     def take(self, rows: np.ndarray) -> "Documents":
-        encoded = self._encoded.take(rows) if isinstance(self._encoded, EncodedDocuments) else self._encoded
-        taken = Documents(
-            self.tokens.take(rows), encoded, None if self.encodings is None else self.encodings[rows]
-        )
+        """Return the documents at these indices, with all that has been computed for them."""
+        taken = Documents(self.tokens.take(rows), self._encoded)
+        if isinstance(self._encoded, EncodedDocuments):
+            taken._encoded = self._encoded.take(rows)
+        if self.encodings is not None:
+            taken.encodings = self.encodings[rows]
         taken._computed = {reader: values[rows] for reader, values in self._computed.items()}
         return taken
 
     def paragraph_vectors(self, model: ParagraphVectors) -> np.ndarray:
-        """[documents, width]. They are inferred once, unless a stage has stored them."""
-        if PARAGRAPHS not in self.encoded.extras:
-            self.encoded.extras[PARAGRAPHS] = Runs(model.infer(self.tokens), np.ones(len(self), np.int64))
-        return self.encoded.extras[PARAGRAPHS].rows
+        """Return [documents, width]. They are inferred once, unless a stage has stored them."""
+        extras = self.encoded.extras
+        if PARAGRAPHS not in extras:
+            extras[PARAGRAPHS] = Runs(model.infer(self.tokens), np.ones(len(self), np.int64))
+        return extras[PARAGRAPHS].rows
 
 
 def read_documents(
     work: Workspace, rows: np.ndarray, vocabulary: Vocabulary, model: ModelSettings, stored: bool = True
 ) -> Iterator[Documents]:
-    """Shards of those for which `rows` is true. With `stored`, they hold the vectors that stages made."""
-    used = {PARAGRAPHS: model.paragraph_vector, TRANSFORMED: model.transformer and not model.tune_transformer}
-    vectors = {name: read_selected(work.table(name), rows) for name in used if used[name] and stored}
+    """Yield shards of the documents for which `rows` is true.
+
+    With `stored`, they hold the vectors that earlier stages made.
+    """
+    extras = {}
+    encoder_vectors: Iterator[np.ndarray | None] = iter(())
+    if stored and model.paragraph_vector:
+        extras[PARAGRAPHS] = read_selected(work.table(PARAGRAPHS), rows)
+    if stored and model.transformer and not model.tune_transformer:
+        extras[TRANSFORMED] = read_selected(work.table(TRANSFORMED), rows)
+    if stored and model.encoder != "none" and model.tune_encoder is not True:
+        encoder_vectors = read_encodings(work, rows)
     trees = read_selected(work.table("trees"), rows)  # yields nothing where the model needs no trees
-    frozen = stored and model.encoder != "none" and model.tune_encoder is not True
-    encodings = read_encodings(work, rows) if frozen else iter(())
+
     for tokens in read_selected(work.table("tokens"), rows):
-        encoded = encode(tokens, next(trees, None), vocabulary, model)
-        for name, shards in vectors.items():
-            lengths = encoded.document_lengths if name == TRANSFORMED else np.ones(len(encoded), np.int64)
-            if len(values := pc.list_flatten(next(shards)["vectors"]).to_numpy()):
-                encoded.extras[name] = Runs(values.reshape(lengths.sum(), -1), lengths)
+        corpus = encode(tokens, next(trees, None), vocabulary, model)
+        for name, shards in extras.items():
+            _add_extra(corpus, name, next(shards))
         if len(tokens):
-            yield Documents(tokens, encoded, next(encodings, None))
+            yield Documents(tokens, corpus, next(encoder_vectors, None))
+
+
+def _add_extra(corpus: EncodedDocuments, name: str, shard: pa.Table) -> None:
+    values = pc.list_flatten(shard["vectors"]).to_numpy()
+    if not len(values):
+        return
+    # A transformer stores a vector for each unit. There is one paragraph vector for a document.
+    lengths = corpus.document_lengths if name == TRANSFORMED else np.ones(len(corpus), np.int64)
+    corpus.extras[name] = Runs(values.reshape(lengths.sum(), -1), lengths)
 
 
 def read_encodings(work: Workspace, rows: np.ndarray) -> Iterator[np.ndarray | None]:
-    """[documents, width] for each shard that holds any of the rows. Unlabelled documents have none."""
+    """Yield the frozen encoder's vectors, [documents, width], for each shard that holds any of the rows.
+
+    Unlabelled documents have no vectors, so a shard with one of them gives None.
+    """
     for shard in filter(len, read_selected(work.table("encodings"), rows)):
-        whole = pc.min(pc.list_value_length(shard["vectors"])).as_py()
-        yield pc.list_flatten(shard["vectors"]).to_numpy().reshape(len(shard), -1) if whole else None
+        narrowest = pc.min(pc.list_value_length(shard["vectors"])).as_py()
+        if narrowest:
+            yield pc.list_flatten(shard["vectors"]).to_numpy().reshape(len(shard), -1)
+        else:
+            yield None

@@ -1,11 +1,11 @@
-"""What a batch may carry beside its words. Each is a table with the stated rows, in text order."""
+"""Name what a batch may carry beside its words. Each extra is a table with the stated rows, in text order."""
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from docstrata.ragged.batch import Batch, Segments
 
-SUBWORD_VECTORS = "spelt"  # [unknown words, width]: from their characters; NaN where there is none
+SUBWORD_VECTORS = "subword_vectors"  # [unknown words, width]: from their characters; NaN where there is none
 PARAGRAPHS = "paragraphs"  # [documents, width]
 PIECES = "pieces"  # [pieces]: a transformer's word pieces
 PIECE_COUNTS = "piece_counts"  # [words]
@@ -13,10 +13,10 @@ TRANSFORMED = "transformed"  # [units, width]: a frozen transformer's output
 
 
 def piece_units(batch: "Batch") -> "Segments":
-    """The units, as runs of pieces."""
+    """Return the batch's units as runs of pieces."""
     from torch.nn import functional
 
     from docstrata.ragged.batch import Segments
 
-    ends = functional.pad(batch.extras[PIECE_COUNTS].cumsum(0), (1, 0))
-    return Segments(ends[batch.units.offsets], len(batch.extras[PIECES]))
+    word_offsets = functional.pad(batch.extras[PIECE_COUNTS].cumsum(0), (1, 0))
+    return Segments(word_offsets[batch.units.offsets], len(batch.extras[PIECES]))

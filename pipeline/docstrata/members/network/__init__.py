@@ -1,1 +1,1 @@
-"""The member that reads a document's words and units with one of the papers' networks."""
+"""This member reads a document's words and units with one of the papers' networks."""

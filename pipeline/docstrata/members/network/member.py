@@ -1,4 +1,4 @@
-"""Words, units and trees, read through the papers' layers."""
+"""Read words, units and trees through the papers' layers, as one member of a stack."""
 
 from collections.abc import Mapping
 from typing import Self
@@ -15,7 +15,7 @@ from docstrata.members.network.custom_composer import composer_source, has_chang
 from docstrata.members.network.extras import unknown_word_vectors, word_pieces
 from docstrata.members.network.layers.ensembles import ensemble_weights, load_ensemble
 from docstrata.members.network.layers.network import Network
-from docstrata.members.network.scoring import predict_logits
+from docstrata.members.network.scoring import mean_logits
 from docstrata.ragged.backends import choose_backend
 from docstrata.system.errors import UserError
 from docstrata.text.paragraphs import ParagraphVectors
@@ -23,14 +23,17 @@ from docstrata.text.subwords import Subwords
 from docstrata.text.vocabulary import Vocabulary
 
 SUBWORDS = "subwords.safetensors"
-COMPOSER = "composer.txt"  # the source of a project's own composer. It is compared, and never run.
-# In words, shared among the networks. Gradients take about 15 kB a word, or 200 kB with a transformer.
-TOKEN_BUDGET, TRANSFORMER_TOKEN_BUDGET = 15_000, 1000
-LONGEST_EXPLAINED, TRANSFORMER_LONGEST_EXPLAINED = 100_000, 10_000
+COMPOSER = "composer.txt"  # the code of a project's composer
+# These limits on explaining are in words, and the networks share them.
+# Gradients take about 15 kB a word, or 200 kB with a transformer.
+TOKEN_BUDGET = 15_000
+LONGEST_EXPLAINED = 100_000
+TRANSFORMER_TOKEN_BUDGET = 1000
+TRANSFORMER_LONGEST_EXPLAINED = 10_000
 
 
 class NetworkMember(Member):
-    """Its scores are the mean of its networks' logits."""
+    """This member scores a document by the mean of its networks' logits."""
 
     prediction_cost = 2.0  # with its parser
 
@@ -41,39 +44,47 @@ class NetworkMember(Member):
         subwords: Subwords | None,
         paragraphs: ParagraphVectors | None,
     ) -> None:
-        self.networks, self.vocabulary = networks, vocabulary
-        self.subwords, self.paragraphs = subwords, paragraphs
-        self.device, self.transformer = networks[0].vectors.device, networks[0].transformer
-        self.backend, self.composer_source = choose_backend(self.device), composer_source(networks[0])
-        self.can_explain = networks[0].settings.units != "characters"
-        heavy, shared = self.transformer is not None, len(networks)
-        self.explained_at_once = (TRANSFORMER_TOKEN_BUDGET if heavy else TOKEN_BUDGET) // shared
-        self.longest_explained = (TRANSFORMER_LONGEST_EXPLAINED if heavy else LONGEST_EXPLAINED) // shared
+        first = networks[0]
+        self.networks = networks
+        self.vocabulary = vocabulary
+        self.subwords = subwords
+        self.paragraphs = paragraphs
+        self.device = first.vectors.device
+        self.transformer = first.transformer
+        self.backend = choose_backend(self.device)
+        self.composer_source = composer_source(first)
+        self.can_explain = first.settings.units != "characters"
+        if self.transformer is None:
+            self.explained_at_once = TOKEN_BUDGET // len(networks)
+            self.longest_explained = LONGEST_EXPLAINED // len(networks)
+        else:
+            self.explained_at_once = TRANSFORMER_TOKEN_BUDGET // len(networks)
+            self.longest_explained = TRANSFORMER_LONGEST_EXPLAINED // len(networks)
 
     @classmethod
     def fit(cls, task: Task) -> Fitted:
+        """Train the networks on the training part, and keep each one's best epoch on the validation part."""
         from docstrata.members.network import fitting  # prediction imports nothing of training
 
         with fitting.untrained(task) as (networks, subwords):
             member = cls(networks, task.vocabulary, subwords, task.paragraphs(task.stored))
-            return Fitted(member, *fitting.train(networks, member.inputs, task))
+            validation_scores, prior_weight, history = fitting.train(networks, member.inputs, task)
+        return Fitted(member, validation_scores, prior_weight, history)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self:
-        settings, weights = setup.settings, safetensors.torch.load(files[WEIGHTS])
+        """Rebuild the member from a model's files. Refuse it if a project's composer has changed."""
+        settings = setup.settings
+        weights = safetensors.torch.load(files[WEIGHTS])
         try:
-            networks = load_ensemble(
-                weights,
-                settings,
-                len(setup.target.labels),
-                files if settings.transformer else None,
-                setup.device,
-            )
-        except RuntimeError:
+            networks = load_ensemble(weights, settings, len(setup.target.labels), files, setup.device)
+        except RuntimeError:  # the weights do not fit the layers
             if COMPOSER not in files:
                 raise
             raise _changed_composer(settings.composer) from None
-        subwords = Subwords.from_bytes(files[SUBWORDS]) if settings.subword_vectors else None
+        subwords = None
+        if settings.subword_vectors:
+            subwords = Subwords.from_bytes(files[SUBWORDS])
         member = cls(networks, setup.vocabulary, subwords, setup.paragraphs(files.__getitem__))
         if COMPOSER in files:
             if has_changed(files[COMPOSER], member.composer_source or b""):
@@ -82,33 +93,40 @@ class NetworkMember(Member):
         return member
 
     def files(self) -> dict[str, bytes]:
+        """Return the weights, and whatever else the networks need in order to read a text."""
         files = {WEIGHTS: safetensors.torch.save(ensemble_weights(self.networks))}
-        for name, part in ((SUBWORDS, self.subwords), (PARAGRAPHS, self.paragraphs)):
-            if part is not None:
-                files[name] = part.to_bytes()
+        if self.subwords is not None:
+            files[SUBWORDS] = self.subwords.to_bytes()
+        if self.paragraphs is not None:
+            files[PARAGRAPHS] = self.paragraphs.to_bytes()
         if self.composer_source:
             files[COMPOSER] = self.composer_source
-        return files | ({} if self.transformer is None else self.transformer.files())
+        if self.transformer is not None:
+            files.update(self.transformer.files())
+        return files
 
     def inputs(self, documents: Documents) -> EncodedDocuments:
-        """With whatever else the networks read, and the documents do not yet hold."""
-        tokens, encoded = documents.tokens, documents.encoded
-        if self.subwords is not None and SUBWORD_VECTORS not in encoded.extras:
-            encoded.extras |= unknown_word_vectors(tokens, encoded, self.vocabulary, self.subwords)
+        """Return the documents' words and units, after adding any extras that the networks need."""
+        corpus = documents.encoded
+        extras = corpus.extras
+        if self.subwords is not None and SUBWORD_VECTORS not in extras:
+            extras.update(unknown_word_vectors(documents.tokens, corpus, self.vocabulary, self.subwords))
         if self.paragraphs is not None:
             documents.paragraph_vectors(self.paragraphs)
-        if self.transformer is not None and not encoded.extras.keys() & {PIECES, TRANSFORMED}:
-            encoded.extras |= word_pieces(tokens, encoded, self.transformer.pieces)
-        return encoded
+        if self.transformer is not None and PIECES not in extras and TRANSFORMED not in extras:
+            extras.update(word_pieces(documents.tokens, corpus, self.transformer.pieces))
+        return corpus
 
     def readable(self, documents: Documents) -> np.ndarray:
+        """Tell which documents hold a word to read. Subwords and transformers read unknown words too."""
         return self.inputs(documents).readable()
 
     def scores(self, documents: Documents) -> np.ndarray:
-        inputs, rows = self.inputs(documents), np.arange(len(documents))
-        return np.mean([predict_logits(each, self.backend, inputs, rows) for each in self.networks], 0)
+        """Return the networks' mean logits, [documents, labels]."""
+        return mean_logits(self.networks, self.backend, self.inputs(documents), np.arange(len(documents)))
 
     def attribution(self, documents: Documents) -> NetworkAttribution:
+        """Start integrated gradients on the documents, as one batch."""
         batch = self.inputs(documents).batch(np.arange(len(documents)))
         return NetworkAttribution(self.networks, self.backend, batch.to(self.device))
 

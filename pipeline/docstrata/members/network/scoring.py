@@ -1,6 +1,6 @@
 """Run a network over documents without training it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -20,9 +20,9 @@ TOKEN_BUDGETS = {"cpu": 20_000, "cuda": 200_000}
 def predict_outputs(
     network: Network, backend: ReferenceBackend, corpus: EncodedDocuments, documents: np.ndarray
 ) -> Iterator[Output]:
-    """An output for each batch, in the documents' order."""
-    device = network.vectors.device
+    """Yield an output for each batch, in the documents' order. A batch that exhausts memory is split."""
     network.eval()
+    device = network.vectors.device
     budget = TOKEN_BUDGETS[device.type]
     for whole in corpus.within_budget(documents, budget):
         for smaller in shrinking_budgets(budget, corpus.word_counts[whole]):
@@ -36,7 +36,15 @@ def predict_outputs(
 def predict_logits(
     network: Network, backend: ReferenceBackend, corpus: EncodedDocuments, documents: np.ndarray
 ) -> np.ndarray:
-    """[documents, labels], for one document or more. Under torchrun, the processes share the work."""
-    own = [output.logits for output in predict_outputs(network, backend, corpus, own_part(documents))]
-    by_process = from_all([logits.cpu().numpy() for logits in own])
-    return np.concatenate([each for part in by_process for each in part])
+    """Return [documents, labels], for one document or more. Under torchrun, the processes share the work."""
+    # Every batch is queued before any is fetched, since fetching waits for the device.
+    queued = [output.logits for output in predict_outputs(network, backend, corpus, own_part(documents))]
+    by_process = from_all([logits.cpu().numpy() for logits in queued])
+    return np.concatenate([logits for batches in by_process for logits in batches])
+
+
+def mean_logits(
+    networks: Sequence[Network], backend: ReferenceBackend, corpus: EncodedDocuments, documents: np.ndarray
+) -> np.ndarray:
+    """Return the mean of the networks' logits, [documents, labels]."""
+    return np.mean([predict_logits(network, backend, corpus, documents) for network in networks], 0)

@@ -8,7 +8,7 @@ from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.members.network.layers.network import Network
 from docstrata.members.network.scoring import predict_logits
 from docstrata.members.network.training import checkpoints
-from docstrata.members.network.training.ensemble import Task, fit_ensemble
+from docstrata.members.network.training.ensemble import TrainingData, fit_ensemble
 from docstrata.members.network.training.step import Stepper
 from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.system.errors import UserError
@@ -16,7 +16,7 @@ from tests.corpora import random_documents
 from tests.damage import little_room
 
 CORPUS, LABELS = random_documents([[3, 2]] * 60), np.arange(60) % 2
-TASK = Task(CORPUS, LABELS, np.arange(24), np.arange(24, 44), np.arange(44, 60), None)
+TASK = TrainingData(CORPUS, LABELS, np.arange(24), np.arange(24, 44), np.arange(44, 60), None)
 SETTINGS = TrainSettings(
     epochs=2, batch_size=8, lr=0.05, schedule="linear", average_epochs=1, skip_easy=True, self_training=1
 )

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.members.network.layers.network import Network
 from docstrata.members.network.scoring import predict_logits
-from docstrata.members.network.training.ensemble import Task, fit_ensemble
+from docstrata.members.network.training.ensemble import TrainingData, fit_ensemble
 from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.reference import ReferenceBackend
 from tests.corpora import random_documents
@@ -25,7 +25,7 @@ def make_task():
     corpus = random_documents([[3, 2]] * 80)
     words = corpus.words.reshape(80, 5)
     words[:, 0], words[:, 4] = 12 + LABELS, np.repeat(MARKS, [24, 20, 26, 10])
-    return Task(corpus, LABELS, TRAIN, VALIDATION, UNLABELLED, None)
+    return TrainingData(corpus, LABELS, TRAIN, VALIDATION, UNLABELLED, None)
 
 
 def make_networks(count):
@@ -64,7 +64,9 @@ def test_self_training_adds_the_unlabelled_documents_and_no_others():
 def test_the_second_round_weighs_each_guess_by_its_lead(fused):
     """The unlabelled documents' entries in `labels` are wrong, and must not matter."""
     scores = np.random.default_rng(0).normal(np.eye(2)[LABELS]) if fused else None
-    task = replace(make_task(), labels=np.where(np.arange(80) < 44, LABELS, 1 - LABELS), ngram_scores=scores)
+    task = replace(
+        make_task(), labels=np.where(np.arange(80) < 44, LABELS, 1 - LABELS), teacher_scores=scores
+    )
     settings, teachers = TrainSettings(epochs=2, lr=0.05, batch_size=80), make_networks(2)
     teacher = fit_ensemble(teachers, task, settings)
     chances = softmax(teacher.logits(mean_logits(teachers, task, UNLABELLED), task, UNLABELLED), axis=1)
@@ -80,10 +82,10 @@ def test_the_better_round_is_kept_with_its_own_weights():
     task, kept = make_task(), set()
     for labels in (LABELS, *(np.random.default_rng(seed).permutation(LABELS) for seed in range(3))):
         own, settings = replace(task, labels=labels), TrainSettings(epochs=1, lr=0.05)
-        before = fit_ensemble(make_networks(2), own, settings).validation_scores(own)["loss"]
+        before = fit_ensemble(make_networks(2), own, settings).validate(own)[1]
         networks = make_networks(2)
         result = fit_ensemble(networks, own, settings.model_copy(update={"self_training": 1}))
-        after = result.validation_scores(own)["loss"]
+        after = result.validate(own)[1]
         assert after <= before and (after < before) == (result.curve.best.epoch == 2)
         np.testing.assert_allclose(result.network_logits, mean_logits(networks, own, VALIDATION), atol=1e-6)
         kept.add(result.curve.best.epoch)

@@ -8,7 +8,8 @@ from torch.nn import functional
 from docstrata.config.sections import ModelSettings, TrainSettings
 from docstrata.members.network.layers.network import Network
 from docstrata.members.network.scoring import predict_logits
-from docstrata.members.network.training.loop import Schedule, fit
+from docstrata.members.network.training.loop import fit
+from docstrata.members.network.training.schedule import Schedule
 from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.system.errors import UserError

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.nn import functional
 
+from docstrata.members.network.training.adversarial import document_norms, worst_noise
 from docstrata.members.network.training.loop import fit
-from docstrata.members.network.training.objective import document_norms, worst_noise
 from docstrata.members.network.training.step import Stepper
 from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.reference import ReferenceBackend

@@ -1,1 +1,1 @@
-"""The layers of which the networks are built."""
+"""The networks are built of these layers."""

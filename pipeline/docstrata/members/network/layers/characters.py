@@ -1,6 +1,4 @@
-"""Zhang, Zhao and LeCun's character CNN (2015). Alone among the layers it pads and cuts, as theirs does."""
-
-from itertools import pairwise
+"""Define Zhang, Zhao and LeCun's character CNN (2015). It alone pads and cuts a text, as theirs does."""
 
 import torch
 from torch import Tensor, nn
@@ -10,28 +8,42 @@ from docstrata.members.inputs.alphabet import ALPHABET, N_CHARACTERS
 from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.reference import ReferenceBackend
 
-KERNELS, POOLED_LAYERS, POOL = (7, 7, 3, 3, 3, 3), (0, 1, 5), 3
+KERNELS = (7, 7, 3, 3, 3, 3)
+POOLED_LAYERS = (0, 1, 5)
+POOL = 3
 N_FRAMES = (N_CHARACTERS - 96) // 27  # left after the last pooling
 # A short text takes as much memory as a long one, so a budget of tokens does not bound it.
 UNITS_AT_ONCE = 128
 
 
 def one_hot_vectors() -> Tensor:
+    """Return a vector for each character's number. The first, for any other character, is zeros."""
     return functional.pad(torch.eye(len(ALPHABET)), (0, 0, 1, 0))
 
 
 class CharacterEncoder(nn.Module):
+    """Six convolutions and two dense layers turn a unit's characters into its vector."""
+
     def __init__(self, input_width: int, filters: int, output_width: int, dropout: float) -> None:
         super().__init__()
         self.output_width = output_width
-        layers: list[nn.Module] = []
-        for index, widths in enumerate(pairwise([input_width] + [filters] * len(KERNELS))):
-            layers += [nn.Conv1d(*widths, KERNELS[index]), nn.ReLU()]
-            layers += [nn.MaxPool1d(POOL)] if index in POOLED_LAYERS else []
-        layers += [nn.Flatten(), nn.Linear(N_FRAMES * filters, output_width), nn.ReLU(), nn.Dropout(dropout)]
-        self.layers = nn.Sequential(*layers, nn.Linear(output_width, output_width), nn.ReLU())
+        self.layers = nn.Sequential()
+        width = input_width
+        for index, kernel in enumerate(KERNELS):
+            self.layers.append(nn.Conv1d(width, filters, kernel))
+            self.layers.append(nn.ReLU())
+            if index in POOLED_LAYERS:
+                self.layers.append(nn.MaxPool1d(POOL))
+            width = filters
+        self.layers.append(nn.Flatten())
+        self.layers.append(nn.Linear(N_FRAMES * filters, output_width))
+        self.layers.append(nn.ReLU())
+        self.layers.append(nn.Dropout(dropout))
+        self.layers.append(nn.Linear(output_width, output_width))
+        self.layers.append(nn.ReLU())
+
         for layer in self.layers:
-            if isinstance(layer, nn.Conv1d | nn.Linear):  # torch's own start fades over eight layers
+            if isinstance(layer, nn.Conv1d | nn.Linear):  # torch's default start fades over eight layers
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.get_parameter("bias"))
         # Of a one-hot vector's inputs, only one is ever on.
@@ -40,8 +52,9 @@ class CharacterEncoder(nn.Module):
     def forward(
         self, inputs: Rows, segments: Segments, backend: ReferenceBackend, context: Segments | None = None
     ) -> tuple[Tensor, None]:
-        rows = functional.pad(inputs.gather(), (0, 0, 0, 1))
-        places = segments.offsets[:-1, None] + torch.arange(N_CHARACTERS, device=rows.device)
-        places = torch.where(places < segments.offsets[1:, None], places, segments.n_rows)
-        parts = (functional.embedding(part, rows).mT for part in places.split(UNITS_AT_ONCE))
-        return torch.cat([self.layers(part) for part in parts]), None
+        """Return [segments, output width], and no attention. The arguments are `SequenceEncoder`'s."""
+        rows = functional.pad(inputs.gather(), (0, 0, 0, 1))  # the last row is the padding
+        indices = segments.offsets[:-1, None] + torch.arange(N_CHARACTERS, device=rows.device)
+        indices = torch.where(indices < segments.offsets[1:, None], indices, segments.n_rows)
+        vectors = [self.layers(functional.embedding(part, rows).mT) for part in indices.split(UNITS_AT_ONCE)]
+        return torch.cat(vectors), None

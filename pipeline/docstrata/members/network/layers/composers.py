@@ -1,4 +1,4 @@
-"""From unit vectors to a document vector, with each unit's attention weight where there is one."""
+"""Compose unit vectors into a document vector, with each unit's attention weight where there is one."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -19,13 +19,15 @@ ATTENTION_REACH = 128
 
 
 class Composed(NamedTuple):
+    """Every composer returns this."""
+
     documents: Tensor  # [documents, width]
     unit_weights: Tensor | None = None  # [units]: attention within the document
     link_weights: Tensor | None = None  # [units]: attention on the link to each unit's head
 
 
 class SequenceComposer(nn.Module):
-    """HAN's sentence level, and Tang et al.'s gated RNN."""
+    """This is HAN's sentence level, and Tang et al.'s gated RNN."""
 
     def __init__(self, input_width: int, hidden_width: int, cell: str, pooling: str) -> None:
         super().__init__()
@@ -33,31 +35,40 @@ class SequenceComposer(nn.Module):
         self.output_width = self.encoder.output_width
 
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
-        return Composed(*self.encoder(Rows(units), batch.documents, backend))
+        """Read each document's units in text order, and pool them."""
+        documents, unit_weights = self.encoder(Rows(units), batch.documents, backend)
+        return Composed(documents, unit_weights)
 
 
 class TreeComposer(nn.Module):
-    """Ji and Smith's FULL and UNLABELED models. As in their equations, leaves pass through tanh too."""
+    """This is Ji and Smith's FULL or UNLABELED model. As in their equations, leaves pass through tanh too."""
 
     def __init__(self, width: int, relations: bool, softmax: bool, readout: SequenceComposer | None) -> None:
         """With a `readout`, the document is pooled from every subtree's vector, not the root's alone."""
         super().__init__()
-        self.softmax, self.readout = softmax, readout
+        self.softmax = softmax
+        self.readout = readout
         self.attention = nn.Parameter(torch.randn(width, width) / width)
-        # Identities make FULL start as UNLABELED, so that deep units are heard from the first step.
-        self.relations = nn.Parameter(torch.eye(width).repeat(len(RELATIONS), 1, 1)) if relations else None
+        self.relations: nn.Parameter | None = None
+        if relations:
+            # Identities make FULL start as UNLABELED, so that deep units are heard from the first step.
+            self.relations = nn.Parameter(torch.eye(width).repeat(len(RELATIONS), 1, 1))
 
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
-        vectors, weights = backend.compose(
+        """Compose each subtree from the leaves up, and read the document from the results."""
+        subtrees, link_weights = self._subtrees(units, batch, backend)
+        if self.readout is None:
+            return Composed(_at_roots(subtrees, batch), link_weights=link_weights)
+        return self.readout(subtrees, batch, backend)._replace(link_weights=link_weights)
+
+    def _subtrees(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> tuple[Tensor, Tensor]:
+        return backend.compose(
             units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
         )
-        if self.readout is None:
-            return Composed(_at_roots(vectors, batch), link_weights=weights)
-        return self.readout(vectors, batch, backend)._replace(link_weights=weights)
 
 
 class GuidedComposer(TreeComposer):
-    """The units in text order, each told its relation and what its subtree says."""
+    """This reads the units in text order, after telling each its relation and what its subtree says."""
 
     def __init__(self, width: int, relations: bool, softmax: bool, readout: SequenceComposer) -> None:
         super().__init__(width, relations, softmax, readout)
@@ -65,28 +76,33 @@ class GuidedComposer(TreeComposer):
         self.gate = nn.Parameter(torch.full((width,), 0.25))
 
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        """Add to each unit its relation's vector and a gated share of its subtree's, and read them out."""
         assert self.readout is not None
         units = units + functional.embedding(batch.forest.relations, self.roles)
-        subtrees, weights = backend.compose(
-            units, batch.forest, batch.documents, self.attention, self.relations, self.softmax
-        )
-        return self.readout(units + self.gate * subtrees, batch, backend)._replace(link_weights=weights)
+        subtrees, link_weights = self._subtrees(units, batch, backend)
+        guided = units + self.gate * subtrees
+        return self.readout(guided, batch, backend)._replace(link_weights=link_weights)
 
 
 class RootComposer(nn.Module):
+    """This is Ji and Smith's ROOT model."""
+
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
-        return Composed(_at_roots(units, batch), (batch.forest.heads < 0).to(units.dtype))
+        """Return the root's vector, and give the root all the attention."""
+        is_root = batch.forest.heads < 0
+        return Composed(_at_roots(units, batch), is_root.to(units.dtype))
 
 
 class MeanComposer(nn.Module):
-    """Ji and Smith's ADDITIVE model."""
+    """This is Ji and Smith's ADDITIVE model."""
 
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        """Average each document's units, whatever their order or tree."""
         return Composed(segment_mean(units, batch.documents))
 
 
 class SelfAttentionComposer(nn.Module):
-    """Each unit adds what it attends to among its document's units, and attention pools the results."""
+    """This lets the units of a document find their links by attention, with no parser."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -94,34 +110,43 @@ class SelfAttentionComposer(nn.Module):
         self.pooler = SequenceEncoder(width, 0, "none", "attention")
 
     def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        """Add to each unit what it attends to in its document, and pool the results by attention."""
         queries, keys, values = self.projection(units).chunk(3, 1)
         attended = _attend_nearby(queries, keys, values, batch.documents.owners)
-        return Composed(*self.pooler(Rows(units + attended), batch.documents, backend))
+        documents, unit_weights = self.pooler(Rows(units + attended), batch.documents, backend)
+        return Composed(documents, unit_weights)
 
 
 def _attend_nearby(queries: Tensor, keys: Tensor, values: Tensor, owners: Tensor) -> Tensor:
-    """[units, width]: attention on the units within reach that have the same owner.
+    """Attend to the units within reach that have the same owner, and return [units, width].
 
     Each block of rows reads itself and the block on either side. No shape depends on where documents
     end, so a CUDA graph can hold it.
     """
-    n_units, size = len(owners), min(len(owners), ATTENTION_REACH)
+    n_units = len(owners)
     if not n_units:
         return values
+    size = min(n_units, ATTENTION_REACH)
 
     def blocks(rows: Tensor, span: int) -> Tensor:
-        """[blocks, span * size, columns], with rows of zeros past the ends."""
+        """Return [blocks, span * size, columns], with rows of zeros past the ends."""
         margin = span // 2 * size
-        padded = functional.pad(rows, (0, 0, margin, margin + -n_units % size))
+        to_fill_last_block = -n_units % size
+        padded = functional.pad(rows, (0, 0, margin, margin + to_fill_last_block))
         return padded.unfold(0, span * size, size).mT
 
-    places = torch.arange(3 * size, device=owners.device)
-    is_near = (places[size : 2 * size, None] - places).abs() <= ATTENTION_REACH
+    positions = torch.arange(3 * size, device=owners.device)
+    is_near = (positions[size : 2 * size, None] - positions).abs() <= ATTENTION_REACH
     documents = owners[:, None] + 1  # 0 is the padding, which attends only to padding
     allowed = is_near & (blocks(documents, 1) == blocks(documents, 3).mT)
     scores = blocks(queries / queries.shape[1] ** 0.5, 1) @ blocks(keys, 3).mT
     weights = scores.masked_fill(~allowed, -torch.inf).softmax(2)
     return (weights @ blocks(values, 3)).flatten(0, 1)[:n_units]
+
+
+def _at_roots(units: Tensor, batch: Batch) -> Tensor:
+    is_root = batch.forest.heads < 0
+    return segment_sum(units * is_root[:, None], batch.documents)
 
 
 def _sequence(model: ModelSettings, width: int) -> SequenceComposer:
@@ -133,7 +158,8 @@ def _tree(kind: type[TreeComposer], model: ModelSettings, width: int, readout: b
     return kind(width, model.relations, softmax, _sequence(model, width) if readout else None)
 
 
-# By model.composer: from the settings and the units' width. One that changes the width has `output_width`.
+# Each entry builds a value of model.composer from the settings and the units' width.
+# A composer that returns another width says so in `output_width`.
 COMPOSERS: dict[str, Callable[[ModelSettings, int], nn.Module]] = {
     "sequence": _sequence,
     "gated": lambda model, width: SequenceComposer(width, model.hidden, "gru", "mean"),
@@ -144,7 +170,3 @@ COMPOSERS: dict[str, Callable[[ModelSettings, int], nn.Module]] = {
     "mean": lambda model, width: MeanComposer(),
     "self-attention": lambda model, width: SelfAttentionComposer(width),
 }
-
-
-def _at_roots(units: Tensor, batch: Batch) -> Tensor:
-    return segment_sum(units * (batch.forest.heads < 0)[:, None], batch.documents)

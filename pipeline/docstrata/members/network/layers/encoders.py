@@ -1,4 +1,4 @@
-"""A bidirectional RNN, or none, and a pooler: words to a unit vector, or units to a document vector."""
+"""Encode a sequence as one vector: words as a unit's vector, or units as a document's."""
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +10,17 @@ _CELLS: dict[str, type[nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
 
 
 class SequenceEncoder(nn.Module):
+    """This runs a bidirectional RNN, unless the cell is "none", and pools its states."""
+
     def __init__(self, input_width: int, hidden_width: int, cell: str, pooling: str) -> None:
         super().__init__()
         self.pooling = pooling
-        self.rnn = None if cell == "none" else _CELLS[cell](input_width, hidden_width, bidirectional=True)
-        self.output_width = width = input_width if self.rnn is None else 2 * hidden_width
+        self.rnn: nn.GRU | nn.LSTM | None = None
+        width = input_width
+        if cell != "none":
+            self.rnn = _CELLS[cell](input_width, hidden_width, bidirectional=True)
+            width = 2 * hidden_width
+        self.output_width = width
         if pooling == "attention":
             self.projection = nn.Linear(width, width)
             self.context = nn.Parameter(torch.randn(width) / width**0.5)
@@ -22,12 +28,13 @@ class SequenceEncoder(nn.Module):
     def forward(
         self, inputs: Rows, segments: Segments, backend: ReferenceBackend, context: Segments | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        """[segments, output width], and each row's attention weight where there is attention.
+        """Return [segments, output width], and each row's attention weight where there is attention.
 
         The RNN runs over `context`, if that is given: longer runs of the same rows.
         """
-        runs = segments if context is None else context
-        states = backend.gather(inputs) if self.rnn is None else backend.recur(self.rnn, inputs, runs)
+        if context is None:
+            context = segments
+        states = backend.gather(inputs) if self.rnn is None else backend.recur(self.rnn, inputs, context)
         if self.pooling == "attention":
             return backend.attend(states, self.projection, self.context, segments)
         return backend.pool(states, segments, self.pooling), None

@@ -1,1 +1,1 @@
-"""The loop that trains a network."""
+"""This package trains a network."""

@@ -1,4 +1,4 @@
-"""All that a stopped fit needs in order to go on exactly as it would have."""
+"""Save all that a stopped fit needs in order to go on exactly as it would have."""
 
 import hashlib
 import io
@@ -25,22 +25,29 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Progress:
-    """In plain values and tensors, which torch loads without running code."""
+    """This says how far a fit has come, in values that torch can load without running code."""
 
     epochs: list[dict[str, Any]] = field(default_factory=list)
     selection_scores: list[tuple[float, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     best_logits: Tensor = field(default_factory=Tensor)
     finished: bool = False
-    # Of the epoch under way: its documents in order, each document's weight, and the losses so far.
+    # The epoch under way has its documents in order, each document's weight, and the losses so far.
     order: Tensor | None = None
     weights: Tensor = field(default_factory=Tensor)
     losses: list[Tensor] = field(default_factory=list)
 
+    @property
+    def best_index(self) -> int:
+        """Return the index of the earliest epoch that has the highest score."""
+        return self.selection_scores.index(max(self.selection_scores))
+
 
 @dataclass
 class Checkpoint:
-    path: Path | None  # None: nothing is kept
+    """This writes a fit's changing parts to one file, and reads them back."""
+
+    path: Path | None  # with None, nothing is kept
     network: nn.Module
     optimizer: torch.optim.Optimizer
     average: WeightAverage
@@ -48,21 +55,23 @@ class Checkpoint:
     saved_at: float = field(default_factory=time.monotonic)
 
     def is_due(self) -> bool:
+        """Tell whether so much time has passed that the epoch's end should not be waited for."""
         return time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES
 
     def save(self, progress: Progress) -> None:
+        """Replace the file once the new one is whole. Under torchrun, only the first process writes."""
         self.saved_at = time.monotonic()
         if self.path is None or process_rank():
             return
+        losses = torch.stack(progress.losses).tolist() if progress.losses else []
         state = {
-            "progress": vars(progress)
-            | {"losses": torch.stack(progress.losses).tolist() if progress.losses else []},
+            "progress": vars(progress) | {"losses": losses},
             "network": _unfrozen(self.network),
             "optimizer": self.optimizer.state_dict(),
             "average": (self.average.seen, self.average.averages),
-            "random": (self.shuffler.bit_generator.state, self._generator().get_state()),
+            "random": (self.shuffler.bit_generator.state, torch_generator(self._device).get_state()),
         }
-        # Straight to the file, since tuned vectors and their optimiser's state can be gigabytes.
+        # It goes straight to the file, since tuned vectors and their optimiser's state can be gigabytes.
         with replacing(self.path) as scratch, scratch.open("w+b") as file:
             file.seek(_DIGEST_BYTES)
             try:
@@ -74,30 +83,38 @@ class Checkpoint:
             file.write(digest)
 
     def restore(self) -> Progress:
-        """A fresh start, unless a whole checkpoint is there. The first process's counts for all."""
-        if (content := from_first(None if process_rank() else self._read())) is None:
+        """Put the saved state in place and return its progress, or start afresh if no whole file is there."""
+        content = from_first(None if process_rank() else self._read())
+        if content is None:
             return Progress()
         state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-        del content
-        device = next(self.network.parameters()).device
+        del content  # it can be gigabytes
+
         self.network.load_state_dict(state["network"], strict=False)
-        # The groups keep their own rates, which are on the right device; the loop sets those.
+        # The groups keep their rates, which are on the right device; the loop sets those.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]["state"]})
         self.average.seen, averages = state["average"]
-        for own, saved in zip(self.average.averages, averages, strict=True):
-            own.copy_(saved)
-        self.shuffler.bit_generator.state, generator = state["random"]
-        same_kind_of_device = len(generator) == len(self._generator().get_state())
-        if same_kind_of_device and not process_rank():
-            self._generator().set_state(generator)
+        for average, saved in zip(self.average.averages, averages, strict=True):
+            average.copy_(saved)
+
+        self.shuffler.bit_generator.state, generator_state = state["random"]
+        generator = torch_generator(self._device)
+        is_same_kind_of_device = len(generator_state) == len(generator.get_state())
+        if is_same_kind_of_device and not process_rank():
+            generator.set_state(generator_state)
+
         progress = Progress(**state["progress"])
-        progress.losses = list(torch.tensor(progress.losses, device=device))
+        progress.losses = list(torch.tensor(progress.losses, device=self._device))
         log.info(
             "going on from a checkpoint, after %d epochs and %d steps",
             len(progress.epochs),
             len(progress.losses),
         )
         return progress
+
+    @property
+    def _device(self) -> torch.device:
+        return next(self.network.parameters()).device
 
     def _read(self) -> bytes | None:
         if self.path is None or not self.path.exists():
@@ -109,16 +126,17 @@ class Checkpoint:
         log.warning("the checkpoint is damaged, so training starts again")
         return None
 
-    def _generator(self) -> torch.Generator:
-        device = next(self.network.parameters()).device
-        return (
-            torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-        )
+
+def torch_generator(device: torch.device) -> torch.Generator:
+    """Return the generator that dropout draws from on this device."""
+    if device.type == "cuda":
+        return torch.cuda.default_generators[device.index]
+    return torch.default_generator
 
 
 def changing_weights(network: nn.Module) -> dict[str, Tensor]:
-    """A copy of all but the frozen parameters."""
-    return {name: each.clone() for name, each in _unfrozen(network).items()}
+    """Return a copy of the network's state, without its frozen parameters."""
+    return {name: tensor.clone() for name, tensor in _unfrozen(network).items()}
 
 
 def _digest(file: io.BufferedIOBase) -> bytes:
@@ -127,5 +145,5 @@ def _digest(file: io.BufferedIOBase) -> bytes:
 
 
 def _unfrozen(network: nn.Module) -> dict[str, Tensor]:
-    frozen = {name for name, each in network.named_parameters() if not each.requires_grad}
-    return {name: each for name, each in network.state_dict().items() if name not in frozen}
+    frozen = {name for name, parameter in network.named_parameters() if not parameter.requires_grad}
+    return {name: tensor for name, tensor in network.state_dict().items() if name not in frozen}

@@ -2,20 +2,21 @@
 
 import numpy as np
 
-from docstrata.targets import DEFAULT_TARGET, Target
+from docstrata.targets import Target
 
-# A document with this much probability on wrong classes is always drawn; any has this least chance.
-CERTAIN_ERROR, LEAST_CHANCE = 0.2, 0.15
+CERTAIN_ERROR = 0.2  # a document with this much probability on wrong classes is always drawn
+LEAST_CHANCE = 0.15  # every document has this chance of being drawn
 
 
 def importance_weights(
-    logits: np.ndarray, labels: np.ndarray, random: np.random.Generator, target: Target = DEFAULT_TARGET
+    logits: np.ndarray, labels: np.ndarray, random: np.random.Generator, target: Target
 ) -> np.ndarray:
-    """[documents]: 0 for one that is skipped, else inverse to its chance, so the gradient is unbiased.
+    """Draw the documents, and return each one's weight, which is 0 for one that is skipped.
 
-    They average 1 over the documents that are drawn.
+    Any other weight is inverse to the document's chance, so the gradient is unbiased. Those average 1.
     """
     errors = target.errors(logits, labels)
     chances = np.sqrt(errors.clip(min=0) / CERTAIN_ERROR).clip(LEAST_CHANCE, 1)
     chances[errors.argmax()] = 1  # so that no epoch is empty
-    return np.where(random.random(len(labels)) < chances, chances.mean() / chances, 0).astype(np.float32)
+    is_drawn = random.random(len(labels)) < chances
+    return np.where(is_drawn, chances.mean() / chances, 0).astype(np.float32)

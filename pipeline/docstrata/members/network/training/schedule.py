@@ -1,14 +1,19 @@
-"""How long training lasts. The budget reads this too, so it needs no torch."""
+"""Decide how long training lasts. The budget reads this too, so it needs no torch."""
 
 from dataclasses import dataclass
 
 from docstrata.config.sections import TrainSettings
 
-PAPER_BATCH_SIZE, SMALLEST_BATCH_SIZE, FEWEST_STEPS_PER_EPOCH = 64, 8, 75
+PAPER_BATCH_SIZE = 64
+SMALLEST_BATCH_SIZE = 8
+FEWEST_STEPS_PER_EPOCH = 75
+SMALL_CORPUS = 2000  # documents
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """This holds the settings of a fit that may be `auto`, as numbers."""
+
     batch_size: int
     epochs: int
     patience: int
@@ -16,21 +21,30 @@ class Schedule:
     @classmethod
     def of(cls, settings: TrainSettings, n_documents: int) -> "Schedule":
         """Resolve `auto`: a small corpus gets smaller batches and more epochs, to have steps enough."""
-        small = n_documents < 2000
-        batch_size = min(max(n_documents // FEWEST_STEPS_PER_EPOCH, SMALLEST_BATCH_SIZE), PAPER_BATCH_SIZE)
-        epochs = 30 if small else 10
-        if settings.schedule == "linear":  # its last epochs are its best, so it must be able to reach them
-            epochs = min(max(round(200 / n_documents**0.5), 5 if n_documents < 30_000 else 3), 15)
-        batch_size = batch_size if settings.batch_size == "auto" else settings.batch_size
-        # With short epochs, as many passes over the corpus as with whole ones.
-        epochs = round(epochs * n_documents / epoch_documents(settings, n_documents, batch_size))
-        return cls(
-            batch_size,
-            epochs if settings.epochs == "auto" else settings.epochs,
-            (8 if small else 2) if settings.patience == "auto" else settings.patience,
-        )
+        batch_size = settings.batch_size
+        if batch_size == "auto":
+            batch_size = n_documents // FEWEST_STEPS_PER_EPOCH
+            batch_size = min(max(batch_size, SMALLEST_BATCH_SIZE), PAPER_BATCH_SIZE)
+        epochs = settings.epochs
+        if epochs == "auto":
+            # Short epochs make as many passes over the corpus as whole ones would.
+            n_read = _passes(settings, n_documents) * n_documents
+            epochs = round(n_read / epoch_documents(settings, n_documents, batch_size))
+        patience = settings.patience
+        if patience == "auto":
+            patience = 8 if n_documents < SMALL_CORPUS else 2
+        return cls(batch_size, epochs, patience)
 
 
 def epoch_documents(settings: TrainSettings, n_documents: int, batch_size: int) -> int:
-    steps = settings.epoch_steps
-    return n_documents if steps == "all" else min(n_documents, steps * batch_size)
+    """Return how many of the training documents one epoch reads."""
+    if settings.epoch_steps == "all":
+        return n_documents
+    return min(n_documents, settings.epoch_steps * batch_size)
+
+
+def _passes(settings: TrainSettings, n_documents: int) -> int:
+    if settings.schedule == "linear":  # its last epochs are its best, so it must be able to reach them
+        fewest = 5 if n_documents < 30_000 else 3
+        return min(max(round(200 / n_documents**0.5), fewest), 15)
+    return 30 if n_documents < SMALL_CORPUS else 10

@@ -1,9 +1,8 @@
-"""A corpus of any size for training: its words and units stay in files, which batches read from."""
+"""Train on a corpus of any size: its words and units stay in files, which batches read from."""
 
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import fields
 from pathlib import Path
 from typing import IO
 
@@ -12,50 +11,49 @@ import numpy as np
 from docstrata.members.inputs.encoding import EncodedDocuments, Runs
 from docstrata.system.storage import needing_room
 
+SENTENCES = "sentence_lengths"
+
 
 def spill(shards: Iterable[EncodedDocuments], folder: Path) -> EncodedDocuments:
-    """The shards, joined, without their places in the text.
+    """Join one or more shards in mapped files, without the indices that tie words and units to tokens.
 
     The files have no names, so they go with the process, however it ends.
     """
-    files: dict[tuple[str, ...], IO[bytes]] = {}
-    kinds: dict[tuple[str, ...], np.ndarray] = {}  # with no rows, for the type and the width
+    files: dict[str, IO[bytes]] = {}
+    templates: dict[str, np.ndarray] = {}  # with no rows, for the type and the width
     with needing_room(folder), ExitStack() as stack:
         for shard in shards:
-            for key, array in _arrays(shard).items():
-                if key not in files:
-                    files[key] = stack.enter_context(tempfile.TemporaryFile(dir=folder))
-                    kinds[key] = array[:0].copy()
-                files[key].write(array.astype(kinds[key].dtype, casting="safe").tobytes())
-        mapped = {key: _mapped(file, kinds[key]) for key, file in files.items()}
-
-    def runs(*key: str) -> Runs:
-        return Runs(mapped[*key, "rows"], mapped[*key, "lengths"])
-
-    return EncodedDocuments(
-        **{key[0]: array for key, array in mapped.items() if len(key) == 1},
-        sentence_lengths=runs("sentences") if ("sentences", "rows") in mapped else None,
-        extras={key[1]: runs(*key[:2]) for key in mapped if key[0] == "extras"},
-    )
+            for name, array in _named_arrays(shard).items():
+                if name not in files:
+                    files[name] = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+                    templates[name] = array[:0].copy()
+                files[name].write(array.astype(templates[name].dtype, casting="safe").tobytes())
+        mapped = {name: _map_file(file, templates[name]) for name, file in files.items()}
+    return _from_named_arrays(mapped)
 
 
-def _arrays(shard: EncodedDocuments) -> dict[tuple[str, ...], np.ndarray]:
-    arrays: dict[tuple[str, ...], np.ndarray] = {
-        (each.name,): getattr(shard, each.name) for each in fields(shard) if each.type is np.ndarray
-    }
+def _named_arrays(shard: EncodedDocuments) -> dict[str, np.ndarray]:
+    """Return the plain arrays by their fields' names, and any runs as NAME.rows and NAME.lengths."""
+    arrays = {name: getattr(shard, name) for name in shard.array_names()}
     for name in ("word_tokens", "unit_tokens"):  # only explanations read these
-        arrays[name,] = arrays[name,][:0]
-    runs = {("sentences",): shard.sentence_lengths} | {
-        ("extras", name): each for name, each in shard.extras.items()
-    }
-    for key, each in runs.items():
-        if each is not None:
-            arrays |= {(*key, "rows"): each.rows, (*key, "lengths"): each.lengths}
+        arrays[name] = arrays[name][:0]
+    for name, runs in {SENTENCES: shard.sentence_lengths, **shard.extras}.items():
+        if runs is not None:
+            arrays[f"{name}.rows"] = runs.rows
+            arrays[f"{name}.lengths"] = runs.lengths
     return arrays
 
 
-def _mapped(file: IO[bytes], kind: np.ndarray) -> np.ndarray:
+def _from_named_arrays(arrays: dict[str, np.ndarray]) -> EncodedDocuments:
+    plain = {name: arrays[name] for name in EncodedDocuments.array_names()}
+    names = [name.removesuffix(".rows") for name in arrays if name.endswith(".rows")]
+    runs = {name: Runs(arrays[f"{name}.rows"], arrays[f"{name}.lengths"]) for name in names}
+    sentence_lengths = runs.pop(SENTENCES, None)
+    return EncodedDocuments(**plain, sentence_lengths=sentence_lengths, extras=runs)
+
+
+def _map_file(file: IO[bytes], template: np.ndarray) -> np.ndarray:
     file.flush()
     if not file.tell():  # an empty file cannot be mapped
-        return kind
-    return np.asarray(np.memmap(file, kind.dtype, "r")).reshape(-1, *kind.shape[1:])
+        return template
+    return np.asarray(np.memmap(file, template.dtype, "r")).reshape(-1, *template.shape[1:])

@@ -1,4 +1,4 @@
-"""One update of the weights."""
+"""Update the weights once for each batch."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +11,7 @@ from torch import Tensor
 from docstrata.config.sections import TrainSettings
 from docstrata.members.inputs.encoding import EncodedDocuments
 from docstrata.members.network.layers.network import Network
-from docstrata.members.network.training.objective import document_norms, worst_noise
+from docstrata.members.network.training.adversarial import document_norms, worst_noise
 from docstrata.ragged.batch import Batch
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.system.distributed import SharedGradients, n_processes, own_part
@@ -23,7 +23,7 @@ FIRST_STEP = 0.002
 
 
 class Stepper:
-    """Runs training steps eagerly, on the network's device."""
+    """This runs training steps eagerly, on the network's device."""
 
     def __init__(
         self,
@@ -32,26 +32,39 @@ class Stepper:
         settings: TrainSettings,
         target: Target = DEFAULT_TARGET,
     ) -> None:
-        self.network, self.backend, self.settings, self.target = network, backend, settings, target
+        self.network = network
+        self.backend = backend
+        self.settings = settings
+        self.target = target
         self.device = network.vectors.device
         self.token_budget = settings.token_budget  # lowered for good once memory has run out
         self.shared = SharedGradients(network) if n_processes() > 1 else None
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        slow = {id(each) for each in network.pretrained_parameters()} if settings.pretrained_lr else set()
-        groups: list[dict[str, Any]] = [
-            {"params": parameters, "lr": rate, "peak": rate}
-            for is_slow, rate in ((False, settings.lr), (True, settings.pretrained_lr))
-            if (parameters := [each for each in self.parameters if (id(each) in slow) == is_slow])
-        ]
-        if (
-            settings.schedule != "constant" or settings.warmup
-        ):  # a CUDA graph would keep a float as it first saw it
-            groups = [group | {"lr": torch.tensor(group["lr"], device=self.device)} for group in groups]
-        self.optimizer = (
-            torch.optim.Adam(groups, fused=True)
-            if settings.optimizer == "adam"
-            else torch.optim.SGD(groups, momentum=settings.momentum, fused=True)
-        )
+        self.optimizer: torch.optim.Optimizer
+        if settings.optimizer == "adam":
+            self.optimizer = torch.optim.Adam(self._groups(), fused=True)
+        else:
+            self.optimizer = torch.optim.SGD(self._groups(), momentum=settings.momentum, fused=True)
+
+    def _groups(self) -> list[dict[str, Any]]:
+        """Return the optimiser's groups. Pretrained weights form a second one if they have another rate."""
+        settings = self.settings
+        pretrained_ids = set()
+        if settings.pretrained_lr:
+            pretrained_ids = {id(parameter) for parameter in self.network.pretrained_parameters()}
+        fresh = [parameter for parameter in self.parameters if id(parameter) not in pretrained_ids]
+        pretrained = [parameter for parameter in self.parameters if id(parameter) in pretrained_ids]
+
+        groups = []
+        for parameters, peak in ((fresh, settings.lr), (pretrained, settings.pretrained_lr)):
+            if not parameters:
+                continue
+            group: dict[str, Any] = {"params": parameters, "lr": peak, "peak": peak}
+            if settings.schedule != "constant" or settings.warmup:
+                # A rate that changes is a tensor, since a CUDA graph would keep a float as it first saw it.
+                group["lr"] = torch.tensor(peak, device=self.device)
+            groups.append(group)
+        return groups
 
     def set_learning_rate(self, done: float) -> None:
         """Set the learning rate for the step at which this share of training is done."""
@@ -76,56 +89,67 @@ class Stepper:
     def step(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
     ) -> Tensor:
+        """Train on one batch and return its mean loss. If memory runs out, try again in smaller parts."""
         for budget in shrinking_budgets(self.token_budget, corpus.word_counts[documents]):
             self.token_budget = budget
             with suppress(torch.OutOfMemoryError):
-                total = self._add_parts(corpus, labels, weights, documents)
+                loss = self._add_parts(corpus, labels, weights, documents)
                 break
         if self.shared is not None:
-            self.shared.add_up(total)
+            self.shared.add_up(loss)
         self.update()
-        return total
+        return loss
 
     def _add_parts(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
     ) -> Tensor:
         self.optimizer.zero_grad()
-        total = torch.zeros((), device=self.device)
+        loss = torch.zeros((), device=self.device)
         for part in corpus.within_budget(own_part(documents), self.token_budget):
-            targets = torch.from_numpy(labels[part]).to(self.device, non_blocking=True)
+            truth = torch.from_numpy(labels[part]).to(self.device, non_blocking=True)
             shares = torch.from_numpy(weights[part] / len(documents)).to(self.device, non_blocking=True)
-            total += self.add_gradients(corpus.batch(part).to(self.device), targets, shares)
-        return total
-
-    def add_gradients(self, batch: Batch, targets: Tensor, shares: Tensor) -> Tensor:
-        """Returns the loss, in which each document counts by its share."""
-
-        def descend(vectors: Tensor | None) -> Tensor:
-            logits = self.network(batch, self.backend, vectors).logits
-            loss = (self.target.losses(logits, targets, self.settings) * shares).sum()
-            loss.backward()
-            return loss.detach()
-
-        with tensor_cores(self.device):
-            if not self.settings.adversarial or not len(batch.words):
-                return descend(None)
-            vectors = self.backend.gather(self.network.read(batch))
-            clean = vectors.detach().requires_grad_()
-            loss = descend(clean)
-            assert clean.grad is not None
-            owners = self.network.row_documents(batch)
-            norm: Any = self.settings.adversarial
-            if cap := self.settings.adversarial_cap:
-                # Under noise that drowns a short text or weak vectors, the best output is a constant.
-                norm = (cap * document_norms(clean.detach(), owners, len(batch.documents))).clamp(max=norm)
-            noise = worst_noise(clean.grad, owners, len(batch.documents), norm)
-            # Both passes add to the gradient of `clean`, which then goes to the table once.
-            descend(noise.add_(clean if vectors.requires_grad else vectors))
-            if vectors.requires_grad:
-                vectors.backward(clean.grad)
+            loss += self.add_gradients(corpus.batch(part).to(self.device), truth, shares)
         return loss
 
+    def add_gradients(self, batch: Batch, truth: Tensor, shares: Tensor) -> Tensor:
+        """Add to the weights' gradients, and return the loss, in which each document counts by its share."""
+        with tensor_cores(self.device):
+            if self.settings.adversarial and len(batch.words):
+                return self._add_adversarial_gradients(batch, truth, shares)
+            return self._backpropagate(batch, truth, shares, vectors=None)
+
+    def _add_adversarial_gradients(self, batch: Batch, truth: Tensor, shares: Tensor) -> Tensor:
+        """Learn from the clean vectors and then from noisy ones, and return the clean loss."""
+        vectors = self.backend.gather(self.network.read(batch))
+        clean = vectors.detach().requires_grad_()
+        loss = self._backpropagate(batch, truth, shares, clean)
+        assert clean.grad is not None
+
+        owners = self.network.row_documents(batch)
+        n_documents = len(batch.documents)
+        norm: float | Tensor = self.settings.adversarial
+        if self.settings.adversarial_cap:
+            # Under noise that drowns a short text or weak vectors, the best output is a constant.
+            caps = self.settings.adversarial_cap * document_norms(clean.detach(), owners, n_documents)
+            norm = caps.clamp(max=self.settings.adversarial)
+        noise = worst_noise(clean.grad, owners, n_documents, norm)
+
+        if vectors.requires_grad:
+            # Both passes add to the gradient of `clean`, which then goes to the table once.
+            self._backpropagate(batch, truth, shares, noise.add_(clean))
+            vectors.backward(clean.grad)
+        else:
+            self._backpropagate(batch, truth, shares, noise.add_(vectors))
+        return loss
+
+    def _backpropagate(self, batch: Batch, truth: Tensor, shares: Tensor, vectors: Tensor | None) -> Tensor:
+        logits = self.network(batch, self.backend, vectors).logits
+        loss = (self.target.losses(logits, truth, self.settings) * shares).sum()
+        loss.backward()
+        return loss.detach()
+
     def update(self) -> None:
+        """Clip the gradients if the settings ask for it, and move the weights."""
         if self.settings.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.clip)
         self.optimizer.step()
@@ -133,11 +157,12 @@ class Stepper:
 
 @contextmanager
 def tensor_cores(device: torch.device) -> Iterator[None]:
-    """TF32 matrix products on a GPU, leaving the process's own setting as it was."""
+    """Let a GPU multiply matrices in TF32 within the block, and then restore the process's setting."""
     products = torch.backends.cuda.matmul
-    if device.type != "cuda" or (before := products.fp32_precision) == "tf32":
+    if device.type != "cuda" or products.fp32_precision == "tf32":
         yield
         return
+    before = products.fp32_precision
     # torch keeps two switches and raises if they disagree. The older one sets both.
     products.allow_tf32 = True
     try:

@@ -1,1 +1,1 @@
-"""Training steps that are captured as CUDA graphs."""
+"""This package captures training steps as CUDA graphs."""

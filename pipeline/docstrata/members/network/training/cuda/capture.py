@@ -1,4 +1,4 @@
-"""The calls that record and replay a CUDA graph: the only part of a graphed step that needs a GPU."""
+"""Record and replay a CUDA graph. This is the only part of a graphed step that needs a GPU."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -10,21 +10,26 @@ Step = Callable[[], Tensor]
 
 
 class Recorder(Protocol):
+    """A recorder turns a step into a function that repeats its work on the same memory."""
+
     def warm_up(self, step: Step) -> Tensor:
         """Run the step, so that whatever it compiles or allocates on first use is ready."""
 
     def record(self, step: Step) -> Step:
-        """A replay of the step, which is not run now. Any later replay may overwrite its result."""
+        """Return a replay of the step, without running it. Any later replay may overwrite its result."""
 
 
 class CudaRecorder:
+    """This records on one side stream, into one memory pool that all its graphs share."""
+
     def __init__(self, device: torch.device) -> None:
-        self.device, self.stream = device, torch.cuda.Stream(device)
+        self.device = device
+        self.stream = torch.cuda.Stream(device)
         # A step keeps nothing in the pool for a later one, so graphs can share it and run in any order.
         self.pool = torch.cuda.graph_pool_handle()
 
     def warm_up(self, step: Step) -> Tensor:
-        # On the stream that will record, because cuBLAS keeps a workspace for each stream.
+        """Run the step on the stream that will record, because cuBLAS keeps a workspace for each stream."""
         current = torch.cuda.current_stream(self.device)
         self.stream.wait_stream(current)
         try:
@@ -34,6 +39,7 @@ class CudaRecorder:
             current.wait_stream(self.stream)
 
     def record(self, step: Step) -> Step:
+        """Capture the step as a graph. If that fails, leave the stream and the generator as they were."""
         generator = torch.cuda.default_generators[self.device.index]
         untouched = generator.clone_state()
         try:

@@ -1,4 +1,4 @@
-"""The whole training step as a CUDA graph, one for each bucket of batch sizes.
+"""Run the whole training step as a CUDA graph, with one for each bucket of batch sizes.
 
 Nothing here waits for the device, except a bucket's first step. So the host builds and queues
 later batches while the device works on earlier ones.
@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class GraphStepper(Stepper):
+    """This checks each graph against an eager step before use. After one failure, all steps are eager."""
+
     def __init__(
         self,
         network: Network,
@@ -40,33 +42,37 @@ class GraphStepper(Stepper):
         target: Target = DEFAULT_TARGET,
     ) -> None:
         super().__init__(network, backend, settings, target)
-        self.recorder, self.failed = recorder, False
+        self.recorder = recorder
+        self.failed = False
         self.graphs: dict[Bucket, tuple[Tensor, Step]] = {}  # the buffer that each reads, and its replay
 
     def step(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
     ) -> Tensor:
-        # A bucket has room for one integer of truth for each document.
-        if (
-            not self.failed
-            and labels.dtype == np.int64
-            and corpus.word_counts[documents].sum() <= self.token_budget
-        ):
-            batch, shares = corpus.batch(documents), weights[documents] / len(documents)
-            bucket = Bucket.holding(batch)
-            packed = bucket.pack(batch, labels[documents], shares, pinned=self.device.type == "cuda")
-            if bucket in self.graphs:
-                buffer, replay = self.graphs[bucket]
-                buffer.copy_(packed, non_blocking=True)
-                return replay().clone()
-            if (loss := self._first_step(bucket, packed)) is not None:
-                return loss
-        return super().step(corpus, labels, weights, documents)
+        """Train on one batch by its bucket's graph, or eagerly if no graph can hold it."""
+        has_integer_truth = labels.dtype == np.int64  # a bucket has room for one integer for each document
+        is_within_budget = corpus.word_counts[documents].sum() <= self.token_budget
+        if self.failed or not has_integer_truth or not is_within_budget:
+            return super().step(corpus, labels, weights, documents)
+
+        batch = corpus.batch(documents)
+        shares = weights[documents] / len(documents)
+        bucket = Bucket.holding(batch)
+        packed = bucket.pack(batch, labels[documents], shares, pinned=self.device.type == "cuda")
+        if bucket in self.graphs:
+            buffer, replay = self.graphs[bucket]
+            buffer.copy_(packed, non_blocking=True)
+            return replay().clone()
+        loss = self._first_step(bucket, packed)
+        if loss is None:
+            return super().step(corpus, labels, weights, documents)
+        return loss
 
     def padded_step(self, bucket: Bucket, buffer: Tensor) -> Tensor:
-        """What a graph holds. Whatever depends on the batch is computed here, from the buffer."""
+        """Take the step that a graph holds. Whatever depends on the batch is computed from the buffer."""
         self.optimizer.zero_grad()
-        loss = self.add_gradients(*bucket.unpack(buffer))
+        batch, truth, shares = bucket.unpack(buffer)
+        loss = self.add_gradients(batch, truth, shares)
         self.update()
         # The gradients live in the graphs' shared pool, where nothing may outlast a step.
         self.optimizer.zero_grad()
@@ -87,7 +93,8 @@ class GraphStepper(Stepper):
         return None
 
     def _capture_and_compare(self, bucket: Bucket, buffer: Tensor, before: Snapshot) -> Tensor:
-        step, backend_name = partial(self.padded_step, bucket, buffer), self.backend.name
+        step = partial(self.padded_step, bucket, buffer)
+        backend_name = self.backend.name
         expected = {"loss": self.recorder.warm_up(step), **before.changes()}
         if self.backend.name != backend_name:
             raise RuntimeError(f"the {self.backend.name} path waits for the host")
@@ -95,10 +102,12 @@ class GraphStepper(Stepper):
         before.restore()
         replay = self._record(step)
         loss = replay().clone()
-        for kind, got in {"loss": loss, **before.changes()}.items():
-            if not (got - expected[kind]).norm() <= TOLERANCE * expected[kind].norm():
+        replayed = {"loss": loss, **before.changes()}
+        for kind, values in replayed.items():
+            agrees = (values - expected[kind]).norm() <= TOLERANCE * expected[kind].norm()  # false for NaN
+            if not agrees:
                 raise RuntimeError(f"a replay and an eager step disagree on the {kind}")
-        self.graphs[bucket] = buffer, replay
+        self.graphs[bucket] = (buffer, replay)
         return loss
 
     def _record(self, step: Step) -> Step:
@@ -115,18 +124,19 @@ class GraphStepper(Stepper):
 def make_stepper(
     network: Network, backend: ReferenceBackend, settings: TrainSettings, target: Target = DEFAULT_TARGET
 ) -> Stepper:
-    """CUDA graphs where the step can be captured, else eager steps."""
-    if (
-        network.vectors.is_cuda
-        and backend.name == "triton"
-        and can_capture(network.settings)
-        and n_processes() == 1
-    ):
+    """Return a stepper that uses CUDA graphs if the step can be captured, and an eager one if not."""
+    uses_triton = network.vectors.is_cuda and backend.name == "triton"
+    if uses_triton and can_capture(network.settings) and n_processes() == 1:
         return GraphStepper(network, backend, settings, CudaRecorder(network.vectors.device), target)
     return Stepper(network, backend, settings, target)
 
 
 def can_capture(model: ModelSettings) -> bool:
-    """Batch norm would count the padding, cuDNN needs lengths on the host, and a bucket has no extras."""
-    has_extras = model.transformer or model.paragraph_vector or model.subword_vectors
-    return model.units != "characters" and not model.kmax and not has_extras and model.hidden <= WIDEST_HIDDEN
+    """Tell whether a graph can hold this model's training step."""
+    if model.transformer or model.paragraph_vector or model.subword_vectors:
+        return False  # a bucket has no room for extras
+    if model.kmax:
+        return False  # batch norm would count the padding
+    if model.hidden > WIDEST_HIDDEN:
+        return False  # cuDNN needs the lengths on the host
+    return model.units != "characters"

@@ -1,38 +1,44 @@
-"""A copy of all that a training step changes, so that a trial step can be undone and compared."""
+"""Copy all that a training step changes, so that a trial step can be undone and compared."""
 
 import torch
 from torch import Tensor
 
+from docstrata.members.network.training.checkpoints import torch_generator
+
 
 class Snapshot:
+    """This holds the weights, the optimiser's state and the generator's state at one moment."""
+
     def __init__(self, optimizer: torch.optim.Optimizer, device: torch.device) -> None:
         self.optimizer = optimizer
-        on_gpu = device.type == "cuda"
-        self.generator = torch.cuda.default_generators[device.index] if on_gpu else torch.default_generator
+        self.generator = torch_generator(device)
         self.random_state = self.generator.get_state()
         self.saved = {key: tensor.clone() for key, tensor in _changing(optimizer).items()}
 
     def restore(self) -> None:
-        """In place, since a graph holds addresses. To Adam and SGD, zeros are the same as no state yet."""
+        """Put the saved values back, in place, since a graph holds addresses."""
         self.generator.set_state(self.random_state)
         for key, tensor in _changing(self.optimizer).items():
             if key in self.saved:
                 tensor.copy_(self.saved[key])
             else:
-                tensor.zero_()
+                tensor.zero_()  # to Adam and SGD, zeros are the same as no state yet
 
     def changes(self) -> dict[str, Tensor]:
-        """What has been added since: one flat tensor for the weights, and one per kind of optimiser state."""
+        """Return what has been added since, flat, for the weights and for each kind of optimiser state."""
         parts: dict[str, list[Tensor]] = {}
         for (kind, index), tensor in _changing(self.optimizer).items():
-            parts.setdefault(kind, []).append((tensor - self.saved.get((kind, index), 0)).flatten())
+            change = tensor - self.saved.get((kind, index), 0)
+            parts.setdefault(kind, []).append(change.flatten())
         return {kind: torch.cat(tensors) for kind, tensors in parts.items()}
 
 
 def _changing(optimizer: torch.optim.Optimizer) -> dict[tuple[str, int], Tensor]:
+    """Return each tensor that a step changes, by its kind and its parameter's index."""
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-    return {
-        (kind, index): tensor.detach()
-        for index, parameter in enumerate(parameters)
-        for kind, tensor in {"weights": parameter, **optimizer.state.get(parameter, {})}.items()
-    }
+    tensors = {}
+    for index, parameter in enumerate(parameters):
+        tensors["weights", index] = parameter.detach()
+        for kind, tensor in optimizer.state.get(parameter, {}).items():
+            tensors[kind, index] = tensor.detach()
+    return tensors
