@@ -1,18 +1,18 @@
 """Score the model on the test documents, beside the baselines, and write the plots and the report page."""
 
 import csv
-from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from docstrata.config.workspace import Workspace
-from docstrata.corpus.parts import Parts, marked
+from docstrata.corpus.parts import LEFT_OUT, Parts, marked
 from docstrata.members.inputs.documents import read_documents
 from docstrata.ragged.backends import choose_backend
+from docstrata.stack.explain.results import Results
 from docstrata.stack.folder import read_model
-from docstrata.stack.stack import UNFAMILIAR
+from docstrata.stack.stack import UNFAMILIAR, Stack
 from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import PREDICTIONS, TEST
@@ -30,102 +30,156 @@ from docstrata.targets.evaluation.summary import (
     scores_to_json,
 )
 
-_ALONE = {"network": NETWORK_ALONE, "encoder": ENCODER_ALONE}
+# The n-gram member needs no row of its own, since it is the best linear model.
+_MEMBER_TITLES = {"network": NETWORK_ALONE, "encoder": ENCODER_ALONE}
+# metrics/test.json gives the scores of these titles, under these prefixes.
+_RIVALS = {"baseline": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY, **_MEMBER_TITLES}
+
+
+class _Outputs(NamedTuple):
+    member_scores: dict[str, np.ndarray]  # each is [documents, outputs], as are the logits
+    logits: np.ndarray
+    familiarities: np.ndarray
+    early_exits: dict[tuple[str, ...], int]
 
 
 def run(work: Workspace, report: bool = True) -> None:
-    """Without `report`, only the predictions and the scores are written."""
-    parts, device = Parts(work), choose_device()
-    rows, truth = parts.rows(TEST), parts.labels(TEST)
-    if not truth:
+    """Write the predictions and the scores, and with `report`, the plots and the pages."""
+    parts = Parts(work)
+    if not parts.rows(TEST).any():
         raise UserError("there are no test documents to score; set split.test above 0")
     reuse_freed_memory()
+    device = choose_device()
     model = read_model(work.model, device)
-    name, target, mixture = model.description.model.name, model.target, model.mixture
-    shards = read_documents(work, rows, model.vocabulary, model.description.model)
-    missing_encoder = work.decided("evaluate").get("fetch.missing_encoder")
-    if missing_encoder:
-        name += " without its encoder"
-    read = []
-    early_exits = Counter({tuple(exit.members): 0 for exit in model.description.cascade})
-    for shard in shards:
-        read.append((model.scores(shard), *model.logits_and_familiarities(shard)))
-        for answer in model.answers(shard):
-            if len(answer.stack.members) < len(model.members):
-                early_exits[tuple(answer.stack.members)] += len(answer.rows)
-    by_member, logits, familiarities = (
-        np.concatenate(each, axis) for each, axis in zip(zip(*read, strict=True), (1, 0, 0), strict=True)
-    )
-    columns = pa.table(target.columns(logits))
-    ids = pa.concat_tables(read_selected(work.table("documents"), rows, ["id"]))["id"]
-    predictions = _stored(ids, truth, predicted := target.answers(logits), columns, parts.target)
-    write_table(work.table("predictions"), predictions)
-
-    baselines, plain = read_table(work.table("baselines")), target_of(parts)
-    answers = {
-        _ALONE[member]: target.answers(own)
-        for member, own in zip(model.members, by_member, strict=True)
-        if member in _ALONE and len(by_member) > 1  # the n-gram member is the best linear model
-    }
-    answers |= {title: baselines[column].to_pylist() for column, title in BASELINE_TITLES.items()}
-    scores = {name: target.score(truth, predicted)}
-    scores |= {title: plain.score(truth, own) for title, own in answers.items()}
-    warn_of_unseen(scores[name], target.labels)
-    both, history = (
-        predictions.append_column("linear", baselines["linear"]),
-        read_json(work.data / "history.json"),
-    )
-    headline = _headline(scores, history, target.metric.key) | target.calibration_figures(columns, truth)
-    compared = paired_test(*(Correctness.of(both, column, target) for column in ("label", "linear")))
-    headline["baseline_p_value"] = compared.p_value
-    if NETWORK_ALONE in scores:
-        headline["network_weight"] = mixture.shares[0]
-    if missing_encoder:
-        headline["missing_encoder"] = 1
-    write_json(work.metrics / "test.json", headline)
-    write_json(work.metrics / "scores.json", scores_to_json(scores))
+    baselines = read_table(work.table("baselines"))
+    if model.description.edited:
+        baselines = baselines.filter(_keep_reserved_tests(parts))
+    results = _test(work, model, parts, baselines)
+    history = read_json(work.data / "history.json")
+    write_json(work.metrics / "test.json", _headline(model, results, history))
+    write_json(work.metrics / "scores.json", scores_to_json(results.scores))
     if report:
         from docstrata.stack.explain.report import write_report  # matplotlib takes a second to import
 
-        _write_curve(work, history, target.metric.key)
-        columns = columns.append_column("note", pa.array(np.where(familiarities < 0, UNFAMILIAR, "")))
-        write_report(
-            work,
-            model,
-            choose_backend(device),
-            columns,
-            scores,
-            headline,
-            early_exits,
-            missing_encoder,
-            compared,
+        _write_curve(work, history, model.target.metric.key)
+        write_report(work, work.read_plan("evaluate"), model, choose_backend(device), results)
+
+
+def _keep_reserved_tests(parts: Parts) -> np.ndarray:
+    """Narrow the test part to the rows that no edit flatters, and return a mask over the former part."""
+    before = parts.rows(TEST)
+    parts.keep_reserved_tests()
+    kept = parts.rows(TEST)[before]
+    if not kept.any():
+        raise UserError(
+            "the table looks edited after `review`, and `review` could have listed every test row, so no "
+            "score would be fair; raise split.test, or set it to 0 and score the model on other rows"
         )
+    return kept
 
 
-def _stored(ids: Any, truth: list[str], predicted: list[str], columns: pa.Table, target: str) -> pa.Table:
-    """`columns` are those of `predict`."""
-    chances = [columns[name].to_numpy() for name in columns.column_names if name.startswith("p_")]
-    confidence = columns["confidence"] if "confidence" in columns.column_names else pa.nulls(len(ids))
-    rows = list(np.column_stack(chances)) if chances else pa.nulls(len(ids))
-    return pa.table([ids, truth, predicted, confidence, rows], schema=marked(PREDICTIONS, target))
+def _test(work: Workspace, model: Stack, parts: Parts, baselines: pa.Table) -> Results:
+    """Predict the test documents, store the predictions, and score them and the baselines'."""
+    target = model.target
+    truth = parts.labels(TEST)
+    outputs = _predict(work, model, parts.rows(TEST))
+    answers = target.answers(outputs.logits)
+    columns = pa.table(target.columns(outputs.logits))
+    stored = _stored_predictions(work, parts, answers, columns)
+    write_table(work.table("predictions"), stored)
+
+    name = model.description.model.name
+    missing_encoder = work.decided("evaluate").get("fetch.missing_encoder")
+    if missing_encoder:
+        name += " without its encoder"
+    scores = {name: target.score(truth, answers)}
+    scores |= _rival_scores(model, parts, outputs, baselines)
+    warn_of_unseen(scores[name], target.labels)
+
+    with_linear = stored.append_column("linear", baselines["linear"])
+    comparison = paired_test(
+        Correctness.of(with_linear, "label", target), Correctness.of(with_linear, "linear", target)
+    )
+    notes = pa.array(np.where(outputs.familiarities < 0, UNFAMILIAR, ""))
+    predictions = columns.append_column("note", notes)
+    return Results(parts, predictions, scores, comparison, outputs.early_exits, missing_encoder)
 
 
-def _headline(scores: dict[str, BaseScores], history: Any, validated: str) -> dict[str, float]:
-    own = next(iter(scores.values()))
-    others = {"baseline": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY} | _ALONE
-    return {
-        **own.figures(),
-        **{
-            f"{key}_{own.metric.key}": scores[title].score for key, title in others.items() if title in scores
-        },
-        f"validation_{validated}": history["validation"][validated],
-        "best_epoch": history["best"]["epoch"],
-    }
+def _predict(work: Workspace, model: Stack, rows: np.ndarray) -> _Outputs:
+    scores_by_shard = []
+    logits = []
+    familiarities = []
+    early_exits = {tuple(early_exit.members): 0 for early_exit in model.description.cascade}
+    for shard in read_documents(work, rows, model.vocabulary, model.description.model):
+        scores_by_shard.append(model.scores(shard))  # the shard keeps them, so no member reads it again
+        shard_logits, shard_familiarities = model.logits_and_familiarities(shard)
+        logits.append(shard_logits)
+        familiarities.append(shard_familiarities)
+        for answer in model.answers(shard):
+            members = tuple(answer.stack.members)
+            if members in early_exits:
+                early_exits[members] += len(answer.rows)
+    member_scores = dict(zip(model.members, np.concatenate(scores_by_shard, axis=1), strict=True))
+    return _Outputs(member_scores, np.concatenate(logits), np.concatenate(familiarities), early_exits)
 
 
-def _write_curve(work: Workspace, history: Any, validated: str) -> None:
-    """dvc.yaml plots `validation_score`, whichever metric that is."""
-    rows = [epoch | {"validation_score": epoch[f"validation_{validated}"]} for epoch in history["epochs"]]
+def _stored_predictions(work: Workspace, parts: Parts, answers: list[str], columns: pa.Table) -> pa.Table:
+    """Turn the columns of `predict` into those of predictions.parquet."""
+    ids = pa.concat_tables(read_selected(work.table("documents"), parts.rows(TEST), ["id"]))["id"]
+    confidence = pa.nulls(len(ids))
+    if "confidence" in columns.column_names:
+        confidence = columns["confidence"]
+    by_label = [columns[name].to_numpy() for name in columns.column_names if name.startswith("p_")]
+    probabilities = pa.nulls(len(ids))
+    if by_label:
+        probabilities = list(np.column_stack(by_label))
+    schema = marked(PREDICTIONS, parts.target)
+    return pa.table([ids, parts.labels(TEST), answers, confidence, probabilities], schema=schema)
+
+
+def _rival_scores(
+    model: Stack, parts: Parts, outputs: _Outputs, baselines: pa.Table
+) -> dict[str, BaseScores]:
+    """Score the costly members alone, and then the baselines."""
+    answers = {}
+    for member, scores in outputs.member_scores.items():
+        if member in _MEMBER_TITLES and len(model.members) > 1:
+            answers[_MEMBER_TITLES[member]] = model.target.answers(scores)
+    for column, title in BASELINE_TITLES.items():
+        answers[title] = baselines[column].to_pylist()
+    target = target_of(parts)  # it lacks the model's intervals, which are not the rivals'
+    truth = parts.labels(TEST)
+    return {title: target.score(truth, cells) for title, cells in answers.items()}
+
+
+def _headline(model: Stack, results: Results, history: Any) -> dict[str, float]:
+    """Gather the figures of metrics/test.json."""
+    target = model.target
+    headline = results.model_scores.figures()
+    for prefix, title in _RIVALS.items():
+        if title in results.scores:
+            headline[f"{prefix}_{results.model_scores.metric.key}"] = results.scores[title].score
+    for name, value in history["held_out"].items():
+        headline[f"held_out_{name}"] = value
+    headline[f"validation_{target.metric.key}"] = history["validation"][target.metric.key]
+    headline["best_epoch"] = history["best"]["epoch"]
+    headline |= target.calibration_figures(results.predictions, results.parts.labels(TEST))
+    headline["baseline_p_value"] = results.comparison.p_value
+    headline["left_out"] = int(results.parts.rows(LEFT_OUT).sum())
+    if NETWORK_ALONE in results.scores:
+        headline["network_weight"] = model.mixture.shares[0]
+    if results.missing_encoder:
+        headline["missing_encoder"] = 1
+    return headline
+
+
+def _write_curve(work: Workspace, history: Any, metric: str) -> None:
+    """Write the epochs' scores as `validation_score`, which dvc.yaml plots whatever the metric is."""
+    rows = []
+    for epoch in history["epochs"]:
+        row = dict(epoch)
+        row["validation_score"] = row.pop(f"validation_{metric}")
+        rows.append(row)
     with replacing(work.plots / "learning_curve.csv") as scratch, scratch.open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
         writer.writeheader()

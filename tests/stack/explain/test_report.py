@@ -234,5 +234,6 @@ def test_the_default_models_report_shows_scores_and_every_figure(visit, model_fo
             "[...document.images].filter(image => image.naturalWidth).map(image => image.alt.split(' ')[0])"
         )
         assert loaded == ["learning", "calibration", "precision", "attention", "attention", "map"]
-        assert sum(map(int, page.locator("#matrix td").all_inner_texts())) == 40
+        tested = read_json(model_folder / "metrics.json")["documents"]
+        assert sum(map(int, page.locator("#matrix td").all_inner_texts())) == tested
         assert faults_at_any_width(page) == []

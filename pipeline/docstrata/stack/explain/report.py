@@ -1,196 +1,159 @@
-"""The plots and the page that show a run's test results."""
+"""A run's test results are shown in plots, a report and a page of mistakes.
 
-from collections.abc import Mapping
-from dataclasses import replace
+The report travels with the model folder, so nothing that could quote a document or a cell may reach it.
+"""
+
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from docstrata.config.sections import ReportSettings
+from docstrata.config.sections import Settings
 from docstrata.config.workspace import Workspace
-from docstrata.corpus.parts import Parts
-from docstrata.members.inputs.documents import read_documents
-from docstrata.members.inputs.encoding import EncodedDocuments
-from docstrata.members.network.layers.network import Network
+from docstrata.corpus.parts import LEFT_OUT
 from docstrata.members.network.member import NetworkMember
-from docstrata.members.network.scoring import predict_outputs
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.stack.explain import plots
-from docstrata.stack.explain.attribution import can_explain, explanations, longest_explained
+from docstrata.stack.explain.attribution import can_explain
 from docstrata.stack.explain.charts import charts
-from docstrata.stack.explain.explanation import Explanation
+from docstrata.stack.explain.mistakes import explain_mistakes
 from docstrata.stack.explain.pages import mistakes_page, report_page
 from docstrata.stack.explain.private_page import write_private_page
-from docstrata.stack.explain.words import WordUses, attention_figures, mapped_words
+from docstrata.stack.explain.results import Results
+from docstrata.stack.explain.words import WordFigures, word_figures
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TEST
-from docstrata.system.storage import content_hash, read_json, read_selected, write_bytes
+from docstrata.system.storage import content_hash, read_json, write_bytes
 from docstrata.targets.evaluation.confusion import Matrix, commonest_confusions
-from docstrata.targets.evaluation.scores import BaseScores, Scores
-from docstrata.targets.evaluation.significance import Comparison
+from docstrata.targets.evaluation.scores import Scores
+from docstrata.targets.evaluation.summary import majority_notice
 
-# The figures of single words are drawn from at most this many test documents, taken evenly.
-DRAWN_DOCUMENTS = 5000
 HASH_CHARACTERS = 12
 # The report gives these counts of source.json.
-_COUNTED = {
+_COUNT_TITLES = {
     "duplicates": "Duplicates, which repeat an earlier document's text",
     "conflicting": "Texts that appear under more than one label",
 }
 
 
 def write_report(
-    work: Workspace,
-    model: Stack,
-    backend: ReferenceBackend,
-    predictions: pa.Table,
-    scores: Mapping[str, BaseScores],
-    headline: dict[str, float],
-    early_exits: Mapping[tuple[str, ...], int],
-    missing_encoder: str | None,
-    comparison: Comparison | None = None,
+    work: Workspace, settings: Settings, model: Stack, backend: ReferenceBackend, results: Results
 ) -> None:
-    """`predictions` has the columns of `predict`, from which the reliability follows.
-
-    `comparison` is with the best linear model.
-    """
-    parts, settings = Parts(work), work.settings("evaluate", ReportSettings)
-    name, network = next(iter(scores)), model.member(NetworkMember)
-    history, target, truth = read_json(work.data / "history.json"), model.target, parts.labels(TEST)
-    figures = {
-        "learning_curve": plots.learning_curve(history["epochs"], history["best"]["epoch"], target.metric),
-        **charts(target, predictions, truth, scores[name]),
-    }
-    for title, image in figures.items():
-        write_bytes(work.plots / f"{title}.png", image)
-    if network is None:
-        del figures["learning_curve"]  # dvc.yaml declares its file, but one point tells a reader nothing
-    matrix, confusions = None, []
-    if isinstance(own := scores[name], Scores):
-        figures.pop("confusion_matrix", None)
-        matrix, confusions = Matrix.of(own), commonest_confusions(own)
-
-    gravity, tested = target.mistakes(predictions, truth), parts.rows(TEST)
-    wrong = np.argsort(-gravity, kind="stable")[: min(settings.mistakes, np.count_nonzero(gravity))]
-    worst = np.zeros(len(tested))
-    worst[np.flatnonzero(tested)[wrong]] = gravity[wrong]
-    attention, mapped = {}, None
-    if network is not None and network.can_explain:
-        rows, drawn = parts.sample(TEST, DRAWN_DOCUMENTS)
-        shards = read_documents(work, rows, model.vocabulary, model.description.model)
-        corpus = EncodedDocuments.concatenate(map(network.inputs, shards))
-        uses = _word_uses(network.networks[0], backend, corpus, *target.numbered_strata(truth[drawn]))
-        attention = attention_figures(model, uses, settings.words, svg=True)
-        mapped = mapped_words(model, uses)
-    promises, trade_off = [], None
-    if target.has_probabilities and model.held_out and "note" in predictions.column_names:
-        promises = model.promise.outcomes(claims := model.claims(predictions, truth))
-        trade_off = plots.precision_against_coverage(claims, promises)
+    """Write metrics/plots, report.html and mistakes.html."""
+    history = read_json(work.data / "history.json")
     source = read_json(work.data / "source.json")
-    mistakes = mistakes_page(
-        _explain(work, model, worst) if can_explain(model) else [],
-        name=name,
-        run=_run(work, model),
-        problems=source["problems"],
-        has_classes=bool(own.by_label),
-        explains=can_explain(model),
-    )
-    write_private_page(work.mistakes, mistakes)
+    shared = {
+        "name": results.name,
+        "run": _describe_run(work, model, settings.data.path),
+        "model_scores": results.model_scores,
+        "explains": can_explain(model),
+    }
+    mistakes = []
+    if can_explain(model):
+        mistakes = explain_mistakes(work, model, results, settings.report.mistakes)
+    write_private_page(work.mistakes, mistakes_page(mistakes, problems=source["problems"], **shared))
+
+    words = WordFigures()
+    network = model.member(NetworkMember)
+    if network is not None and network.can_explain:
+        words = word_figures(work, model, network, backend, results.parts, settings.report.words)
     page = report_page(
-        early_exits=early_exits,
-        missing_encoder=missing_encoder,
-        name=name,
-        run=_run(work, model),
-        comparison=comparison,
-        is_tie=comparison and _is_tie(comparison, own.score),
-        test_metric=target.test_metric,
-        matrix=matrix,
-        confusions=confusions,
-        scores=scores,
-        headline=headline,
-        metric=target.metric,
+        **shared,
+        **_scores_section(model, results),
+        **_promises_section(model, results),
+        figures=_write_plots(work, model, results, history),
+        metric=model.target.metric,
         leaderboard=history.get("leaderboard"),
-        figures=figures,
-        promises=promises,
-        trade_off=trade_off,
-        parts=parts.counts(),
-        notes=_notes(source, history),
-        attention=attention,
-        word_map=mapped and plots.word_map(*mapped, svg=True),
-        narrow_word_map=mapped and plots.word_map(*mapped, (plots.WIDTH, 7), svg=True),
-        explains=can_explain(model),
+        early_exits=results.early_exits,
+        parts=results.parts.counts(),
+        notes=_data_notes(source, history),
+        words=words,
     )
     write_bytes(work.data / "report.html", page.encode())
 
 
-def _is_tie(comparison: Comparison, score: float) -> bool:
+def _write_plots(work: Workspace, model: Stack, results: Results, history: Any) -> dict[str, bytes]:
+    """Write all the plots that dvc.yaml declares, and return those that the report shows."""
+    target = model.target
+    curve = plots.learning_curve(history["epochs"], history["best"]["epoch"], target.metric)
+    figures = {"learning_curve": curve}
+    figures |= charts(target, results.predictions, results.parts.labels(TEST), results.model_scores)
+    for title, image in figures.items():
+        write_bytes(work.plots / f"{title}.png", image)
+    if model.member(NetworkMember) is None:
+        del figures["learning_curve"]  # its one point tells a reader nothing
+    if isinstance(results.model_scores, Scores):
+        figures.pop("confusion_matrix", None)  # the report has a table in its place
+    return figures
+
+
+def _scores_section(model: Stack, results: Results) -> dict[str, Any]:
+    section = {
+        "scores": results.scores,
+        "missing_encoder": results.missing_encoder,
+        "majority_notice": majority_notice(results.scores),
+        "left_out": int(results.parts.rows(LEFT_OUT).sum()),
+        "is_edited": model.description.edited,
+        "thresholds": model.target.state.get("thresholds"),
+        "comparison": results.comparison,
+        "is_tie": _is_tie(results),
+        "test_metric": model.target.test_metric,
+        "matrix": None,
+    }
+    if isinstance(results.model_scores, Scores):
+        section["matrix"] = Matrix.of(results.model_scores)
+        section["confusions"] = commonest_confusions(results.model_scores)
+    return section
+
+
+def _is_tie(results: Results) -> bool:
     """Two copies of one model of a number differ by rounding, which a test may well find significant."""
-    is_rounding = max(abs(comparison.ci_low), abs(comparison.ci_high)) < 1e-5 * abs(score)
+    comparison = results.comparison
+    difference = max(abs(comparison.ci_low), abs(comparison.ci_high))
+    is_rounding = difference < 1e-5 * abs(results.model_scores.score)
     return is_rounding or comparison.first_better == comparison.second_better == 0
 
 
-def _run(work: Workspace, model: Stack) -> dict[str, Any]:
-    """A stage's output may hold no time, run id or absolute path, so the content names the run."""
-    description, made = model.description, model.description.provenance or {}
-    data, path = made.get("data", {}), work.planned("evaluate").get("data", {}).get("path")
-    name = PurePath(path or "").name if data.get("name") == "file" else data.get("name")
+def _promises_section(model: Stack, results: Results) -> dict[str, Any]:
+    if not model.target.has_probabilities or not model.held_out:
+        return {"trade_off": None}
+    claims = model.claims(results.predictions, results.parts.labels(TEST))
+    promises = model.promise.outcomes(claims)
+    return {"promises": promises, "trade_off": plots.precision_against_coverage(claims, promises)}
+
+
+def _describe_run(work: Workspace, model: Stack, data_path: str | None) -> dict[str, Any]:
+    """Name the run by its content, since a stage's output may hold no time, run id or absolute path."""
+    description = model.description
+    provenance = description.provenance or {}
+    data = provenance.get("data", {})
+    data_name = data.get("name")
+    if data_name == "file":
+        data_name = PurePath(data_path or "").name
     facts = {
-        "Data": name,
+        "Data": data_name,
         "Text from": ", ".join(description.text_columns),
         "Label from": description.label_column,
         "Parts of the model": ", ".join(model.members),
-        "Seed": made.get("train", {}).get("seed"),
+        "Seed": provenance.get("train", {}).get("seed"),
         "Training data's hash": data.get("sha256", "")[:HASH_CHARACTERS],
         "Model's hash": content_hash(work.model)[:HASH_CHARACTERS],
-        "docstrata": made.get("version"),
+        "docstrata": provenance.get("version"),
     }
-    return {"data": name, "facts": {title: fact for title, fact in facts.items() if fact not in (None, "")}}
+    known = {title: fact for title, fact in facts.items() if fact not in (None, "")}
+    return {"data": data_name, "facts": known}
 
 
-def _word_uses(
-    network: Network,
-    backend: ReferenceBackend,
-    corpus: EncodedDocuments,
-    classes: np.ndarray,
-    names: list[str],
-) -> WordUses:
-    weights = None
-    if network.settings.pooling == "attention" and network.transformer is None:
-        outputs = predict_outputs(network, backend, corpus, np.arange(len(corpus)))
-        weights = np.concatenate(
-            [each.word_weights.cpu() for each in outputs if each.word_weights is not None]
-        )
-    owners = np.repeat(np.arange(len(corpus)), corpus.word_counts)
-    return WordUses(corpus.words, owners, classes[owners], weights, names)
-
-
-def _explain(work: Workspace, model: Stack, gravity: np.ndarray) -> list[Explanation]:
-    """The documents whose gravity is above 0, gravest first. One that is too long to explain is left out."""
-    rows, shown = gravity > 0, []
-    sources, gravities = filter(len, read_selected(work.table("documents"), rows)), gravity[rows]
-    for shard in read_documents(work, rows, model.vocabulary, model.description.model, stored=False):
-        short = np.flatnonzero(shard.encoded.word_counts <= longest_explained(model))
-        documents, own, gravities = (
-            next(sources).take(short).to_pylist(),
-            gravities[short],
-            gravities[len(shard) :],
-        )
-        truths = [model.target.true_fields(each["label"]) for each in documents]
-        texts, also = [each["text"] for each in documents], [each.get("true_labels", ()) for each in truths]
-        explained = explanations(model, texts, shard.take(short), also)
-        for explanation, document, truth, key in zip(explained, documents, truths, own, strict=True):
-            shown.append((key, replace(explanation, id=document["id"], **truth)))
-    return [explanation for _, explanation in sorted(shown, key=lambda pair: -pair[0])]
-
-
-def _notes(source: Any, history: Any) -> list[str]:
+def _data_notes(source: Any, history: Any) -> list[str]:
+    """Give counts alone, since the warnings in source.json may quote a cell."""
+    notes = []
+    if source.get("group"):
+        notes.append(f"Rows that share a value in the column “{source['group']}” were held out together.")
     skipped = source["skipped"] | {"holding only unknown words": history["unreadable"]}
-    counts = [f"Skipped for {reason}: {count:,}." for reason, count in skipped.items() if count]
-    for key, title in _COUNTED.items():
+    for reason, count in skipped.items():
+        if count:
+            notes.append(f"Skipped for {reason}: {count:,}.")
+    for key, title in _COUNT_TITLES.items():
         if source.get(key):
-            counts.append(f"{title}: {source[key]:,}.")
-    if source["problems"]:  # a warning may quote a cell
-        counts.append(f"Warnings about the data, listed on the page of mistakes: {len(source['problems'])}.")
-    return counts
+            notes.append(f"{title}: {source[key]:,}.")
+    if source["problems"]:
+        notes.append(f"Warnings about the data, listed on the page of mistakes: {len(source['problems'])}.")
+    return notes

@@ -1,98 +1,151 @@
-"""What a model makes of single words over a whole test set: their attention, and their vectors."""
+"""These figures show what a network makes of single words in the test set: their attention and vectors."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from docstrata.config.workspace import Workspace
+from docstrata.corpus.parts import Parts
+from docstrata.members.inputs.documents import read_documents
+from docstrata.members.inputs.encoding import EncodedDocuments
+from docstrata.members.network.layers.network import Network
 from docstrata.members.network.member import NetworkMember
+from docstrata.members.network.scoring import predict_outputs
+from docstrata.ragged.reference import ReferenceBackend
 from docstrata.stack.explain import plots
 from docstrata.stack.stack import Stack
-from docstrata.text.vocabulary import UNKNOWN_INDEX
+from docstrata.system.schemas import TEST
+from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
 
-HAN_WORDS = ("good", "bad")
-FEWEST_USES, MOST_CLASSES, MAPPED_WORDS = 5, 10, 250
+HAN_WORDS = ("good", "bad")  # the paper plots these
+MOST_DOCUMENTS = 5000  # of the test part, taken evenly
+FEWEST_DOCUMENTS = 5  # that hold a word, so that no figure shows a word of a single document
+MOST_CLASSES = 10
+MOST_MAPPED_WORDS = 250
+FEWEST_MAPPED_WORDS = 10
 CANDIDATE_WORDS = 20
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class WordUses:
-    """An entry per word of the documents."""
+class WordFigures:
+    """They are SVG images. Those that cannot be drawn are absent."""
 
-    words: np.ndarray
+    attention: dict[str, bytes] = field(default_factory=dict)  # by word
+    wide_map: bytes | None = None
+    narrow_map: bytes | None = None
+
+
+@dataclass(frozen=True)
+class _WordUses:
+    """Each array has an entry for every word of the documents."""
+
+    words: np.ndarray  # indices into the vocabulary
     documents: np.ndarray
-    classes: np.ndarray  # the document's true label or stratum, as an index; -1 for none
-    weights: np.ndarray | None
-    names: Sequence[str] = ()  # of those classes; by default, the model's labels
+    classes: np.ndarray  # the document's true label or stratum, as an index into the names
+    class_names: Sequence[str]
 
 
-def attention_figures(
-    model: Stack, uses: WordUses, chosen: Sequence[str], svg: bool = False
-) -> dict[str, bytes]:
-    """HAN's figures, for the chosen words or for two of the model's own."""
-    if uses.weights is None:
-        return {}
-    vocabulary, labels, figures = model.vocabulary, uses.names or model.description.labels, {}
-    for word in chosen or _most_attended(model, uses):
-        used = (uses.words == vocabulary.index(word)) & (uses.classes >= 0)
-        if vocabulary.index(word) == UNKNOWN_INDEX or not used.any():
-            log.warning("report.words: %r is not in the vocabulary or not in the test documents", word)
-            continue
-        classes, weights = uses.classes[used], uses.weights[used]
-        counts = np.bincount(classes, minlength=len(labels))
-        users = int(np.count_nonzero(counts))
-        drawn = np.sort(np.argsort(-counts, kind="stable")[: min(users, MOST_CLASSES)])
-        note = f"It occurs in {users:,} of the {len(labels):,} classes." * (len(drawn) < len(labels))
-        note += f" These {len(drawn)} use it most." * (len(drawn) < users)
-        by_class = {labels[index]: weights[classes == index] for index in drawn}
-        figures[word] = plots.attention_by_class(word, by_class, note, svg=svg)
-    return figures
+def word_figures(
+    work: Workspace,
+    model: Stack,
+    member: NetworkMember,
+    backend: ReferenceBackend,
+    parts: Parts,
+    chosen: Sequence[str],
+) -> WordFigures:
+    """Draw the word map, and HAN's figures of attention for the chosen words or for two telling ones."""
+    vocabulary = model.vocabulary
+    network = member.networks[0]
+    if network.transformer is not None:  # it has neither attention on words nor word vectors
+        return WordFigures()
+    rows, sampled = parts.sample(TEST, MOST_DOCUMENTS)
+    shards = read_documents(work, rows, vocabulary, model.description.model)
+    corpus = EncodedDocuments.concatenate(map(member.inputs, shards))
+    classes, class_names = model.target.numbered_strata(parts.labels(TEST)[sampled])
+    documents = np.repeat(np.arange(len(corpus)), corpus.word_counts)
+    uses = _WordUses(corpus.words, documents, classes[documents], class_names)
+    telling = _most_telling(vocabulary, uses)
+
+    attention = {}
+    if network.settings.pooling == "attention":
+        weights = _attention_weights(network, backend, corpus)
+        for word in chosen or _most_attended(vocabulary, uses, weights, telling):
+            if figure := _attention_figure(vocabulary, uses, weights, word):
+                attention[word] = figure
+    if len(telling) < FEWEST_MAPPED_WORDS:
+        return WordFigures(attention)
+    mapped = telling[:MOST_MAPPED_WORDS]
+    words = [vocabulary.words[index] for index in mapped]
+    points = _in_two_dimensions(network.vectors.detach()[mapped].cpu().numpy())
+    wide_map = plots.word_map(words, points, (9, 5.5), svg=True)
+    narrow_map = plots.word_map(words, points, (plots.WIDTH, 7), svg=True)
+    return WordFigures(attention, wide_map, narrow_map)
 
 
-def word_map(model: Stack, uses: WordUses) -> bytes | None:
-    mapped = mapped_words(model, uses)
-    return mapped and plots.word_map(*mapped)
+def _attention_weights(network: Network, backend: ReferenceBackend, corpus: EncodedDocuments) -> np.ndarray:
+    outputs = predict_outputs(network, backend, corpus, np.arange(len(corpus)))
+    return np.concatenate(
+        [output.word_weights.cpu() for output in outputs if output.word_weights is not None]
+    )
 
 
-def mapped_words(model: Stack, uses: WordUses) -> tuple[list[str], np.ndarray] | None:
-    """The most telling words, and their vectors in two dimensions."""
+def _attention_figure(
+    vocabulary: Vocabulary, uses: _WordUses, weights: np.ndarray, word: str
+) -> bytes | None:
+    is_used = uses.words == vocabulary.index(word)
+    if vocabulary.index(word) == UNKNOWN_INDEX or not is_used.any():
+        log.warning("report.words: %r is not in the vocabulary or not in the test documents", word)
+        return None
+    n_classes = len(uses.class_names)
+    counts = np.bincount(uses.classes[is_used], minlength=n_classes)
+    n_using = int(np.count_nonzero(counts))
+    drawn = np.sort(np.argsort(-counts, kind="stable")[: min(n_using, MOST_CLASSES)])
+    note = ""
+    if len(drawn) < n_classes:
+        note += f"It occurs in {n_using:,} of the {n_classes:,} classes."
+    if len(drawn) < n_using:
+        note += f" These {len(drawn)} use it most."
+    by_class = {uses.class_names[index]: weights[is_used & (uses.classes == index)] for index in drawn}
+    return plots.attention_by_class(word, by_class, note, svg=True)
+
+
+def _in_two_dimensions(vectors: np.ndarray) -> np.ndarray:
     from sklearn.manifold import TSNE
 
-    indices = _most_telling(model, uses)[:MAPPED_WORDS]
-    member = model.member(NetworkMember)
-    if len(indices) < 10 or member is None or member.transformer is not None:
-        return None
-    vectors = member.networks[0].vectors.detach()[indices].cpu().numpy()
-    perplexity = min(15, len(indices) // 3)
-    points = TSNE(perplexity=perplexity, metric="cosine", max_iter=500, random_state=0).fit_transform(vectors)
-    return [model.vocabulary.words[index] for index in indices], points
+    perplexity = min(15, len(vectors) // 3)
+    return TSNE(perplexity=perplexity, metric="cosine", max_iter=500, random_state=0).fit_transform(vectors)
 
 
-def _most_attended(model: Stack, uses: WordUses) -> Sequence[str]:
-    """Two of the most telling words: HAN's own if they are among them, or those with the most attention."""
-    indices, counts = _most_telling(model, uses)[:CANDIDATE_WORDS], np.bincount(uses.words)
-    totals = np.bincount(uses.words, uses.weights)
+def _most_attended(
+    vocabulary: Vocabulary, uses: _WordUses, weights: np.ndarray, telling: list[int]
+) -> Sequence[str]:
+    """Choose two of the most telling words: HAN's if they are among them, or those with most attention."""
     # The added uses keep a rare word from winning by luck.
-    indices.sort(key=lambda index: -totals[index] / (counts[index] + 2 * FEWEST_USES))
-    words = [model.vocabulary.words[index] for index in indices]
-    return HAN_WORDS if set(HAN_WORDS) <= set(words) else words[:2]
+    means = np.bincount(uses.words, weights) / (np.bincount(uses.words) + 2 * FEWEST_DOCUMENTS)
+    candidates = sorted(telling[:CANDIDATE_WORDS], key=lambda index: -means[index])
+    words = [vocabulary.words[index] for index in candidates]
+    if set(HAN_WORDS) <= set(words):
+        return HAN_WORDS
+    return words[:2]
 
 
-def _most_telling(model: Stack, uses: WordUses) -> list[int]:
-    """Vocabulary indices, by falling chi-squared against the true class."""
-    size, n_labels = len(model.vocabulary), len(uses.names or model.description.labels)
-    # Once a document, or a name that one review repeats would outrank everything.
-    _, first = np.unique(uses.documents * size + uses.words, return_index=True)
-    indices, classes = uses.words[first], uses.classes[first]
-    counts = np.bincount(indices[classes >= 0], minlength=size)
-    statistic = np.zeros(size)
-    for label in range(n_labels):
-        own = indices[classes == label]
-        expected = counts * len(own) / max(counts.sum(), 1)
-        statistic += (np.bincount(own, minlength=size) - expected) ** 2 / expected.clip(min=1)
-    ranked = np.argsort(-statistic, kind="stable")
-    words = model.vocabulary.words
-    return [index for index in ranked[counts[ranked] >= FEWEST_USES].tolist() if words[index].isalpha()]
+def _most_telling(vocabulary: Vocabulary, uses: _WordUses) -> list[int]:
+    """Rank the indices of common words that are all letters, by chi-squared against the true class."""
+    size = len(vocabulary)
+    # A word counts once in a document, or a name that one review repeats would outrank everything.
+    _, first_uses = np.unique(uses.documents * size + uses.words, return_index=True)
+    words = uses.words[first_uses]
+    classes = uses.classes[first_uses]
+    counts = np.bincount(words, minlength=size)
+    chi_squared = np.zeros(size)
+    for label in range(len(uses.class_names)):
+        observed = np.bincount(words[classes == label], minlength=size)
+        expected = counts * observed.sum() / max(counts.sum(), 1)
+        chi_squared += (observed - expected) ** 2 / expected.clip(min=1)
+    ranked = np.argsort(-chi_squared, kind="stable")
+    common = ranked[counts[ranked] >= FEWEST_DOCUMENTS].tolist()
+    return [index for index in common if vocabulary.words[index].isalpha()]
