@@ -1,5 +1,7 @@
 """What the best linear model, an NB-SVM and a constant answer predict for the test documents."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import safetensors.numpy
@@ -7,45 +9,65 @@ import safetensors.numpy
 from docstrata.config.sections import BaselineSettings, ModelSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.labels import sort_labels
-from docstrata.corpus.parts import Parts
+from docstrata.corpus.parts import COPY_SET, Parts
 from docstrata.members.baselines.nbsvm import fit_nbsvm
-from docstrata.members.ngrams.fit_in_folds import fit_ngrams
+from docstrata.members.inputs.blocks import training_blocks
 from docstrata.members.ngrams.model import NgramModel
-from docstrata.members.ngrams.words import Ngrams
+from docstrata.steps.ngrams import fit_ngrams
 from docstrata.system.schemas import BASELINES, TEST, TRAIN, VALIDATION
 from docstrata.system.storage import read_selected, write_table
-from docstrata.targets import target_of
+from docstrata.targets import Target, target_of
+from docstrata.text.privacy import NearCopies
 
 
 def run(work: Workspace) -> None:
-    settings, parts = work.settings("baseline", BaselineSettings), Parts(work)
-    features, svm, _ = fit_nbsvm(work, parts, settings)
-    (ngrams, held_out), target = _ngram_model(work, parts), target_of(parts)
-
-    def scores(part: str) -> np.ndarray:
-        """[2, documents, outputs]"""
-        shards = read_selected(work.table("tokens"), parts.rows(part), ["words"])
-        both = (
-            [svm.scores(Ngrams([each], settings.ngrams).matrix(features)), ngrams.scores([each])]
-            for each in shards
-        )
-        return np.concatenate(list(both), 1)
-
-    # Each is calibrated, and gets its threshold, as the model does.
-    tested, validated, truth = scores(TEST), scores(VALIDATION), target.truth(parts, VALIDATION)
-    mixture = target.calibrate([validated[0]], truth, [1])
-    nbsvm = target.settled(mixture.logits(validated[0]), truth).answers(mixture.logits(tested[0]))
-    if held_out is not None:
-        truth = target.truth(parts, TRAIN, VALIDATION)[parts.folds() >= 0]
-    linear = target.settled(validated[1] if held_out is None else held_out, truth).answers(tested[1])
+    """Write baselines.parquet. Each baseline is calibrated, and gets its thresholds, as the model does."""
+    settings = work.read_plan("baseline")
+    parts = Parts(work)
+    target = target_of(parts)
+    nbsvm = _nbsvm_answers(work, parts, target, settings.baseline)
+    linear = _ngram_answers(work, parts, target, settings.model)
     majority = [target.constant_answer(sort_labels(parts.labels(TRAIN)))] * len(linear)
     write_table(work.table("baselines"), pa.table([nbsvm, majority, linear], schema=BASELINES))
 
 
-def _ngram_model(work: Workspace, parts: Parts) -> tuple[NgramModel, np.ndarray | None]:
-    """The stack's own, if it has one."""
-    settings = work.settings("baseline", ModelSettings)
+def _nbsvm_answers(work: Workspace, parts: Parts, target: Target, settings: BaselineSettings) -> list[str]:
+    truth = target.truth(parts, VALIDATION)
+    model = fit_nbsvm(
+        training_blocks(work, parts),
+        _read_words(work, parts, VALIDATION),
+        truth,
+        target,
+        NearCopies.find(_read_words(work, parts, TRAIN), parts.column(COPY_SET)[parts.rows(TRAIN)]),
+        settings,
+    )
+    validation_scores = np.concatenate(
+        [model.scores(shard) for shard in _read_words(work, parts, VALIDATION)]
+    )
+    test_scores = np.concatenate([model.scores(shard) for shard in _read_words(work, parts, TEST)])
+    mixture = target.calibrate([validation_scores], truth, [1])
+    return target.settled(mixture.logits(validation_scores), truth).answers(mixture.logits(test_scores))
+
+
+def _ngram_answers(work: Workspace, parts: Parts, target: Target, settings: ModelSettings) -> list[str]:
+    model, held_out = _ngram_model(work, parts, settings)
+    if held_out is None:
+        held_out = model.scores(_read_words(work, parts, VALIDATION))
+        truth = target.truth(parts, VALIDATION)
+    else:
+        truth = target.truth(parts, TRAIN, VALIDATION)[parts.folds() >= 0]
+    return target.settled(held_out, truth).answers(model.scores(_read_words(work, parts, TEST)))
+
+
+def _ngram_model(
+    work: Workspace, parts: Parts, settings: ModelSettings
+) -> tuple[NgramModel, np.ndarray | None]:
+    """Read the stack's n-gram model and its held-out scores, or fit one if the stack has none."""
     if settings.fusion and work.arrays("ngrams").exists():
         held_out = safetensors.numpy.load(work.arrays("ngram_scores").read_bytes()).get("scores")
         return NgramModel.from_bytes(work.arrays("ngrams").read_bytes()), held_out
     return fit_ngrams(work, parts, bool(settings.ngram_search))
+
+
+def _read_words(work: Workspace, parts: Parts, part: str) -> Iterator[pa.Table]:
+    return read_selected(work.table("tokens"), parts.rows(part), ["words"])

@@ -1,5 +1,7 @@
 """Each baseline, through the pipeline's own steps."""
 
+from collections import defaultdict
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -14,7 +16,7 @@ import docstrata
 from docstrata.cli.benchmark.measure import run_benchmark
 from docstrata.config.baselines import BASELINES, RECIPES
 from docstrata.config.resolve import resolve
-from docstrata.corpus.parts import Parts
+from docstrata.corpus.parts import COPY_SET, Parts
 from docstrata.members.baselines import supervised
 from docstrata.members.inputs import blocks
 from docstrata.members.inputs.encoding import encode
@@ -132,8 +134,15 @@ def test_scores_equal_a_scikit_learn_pipelines(name, n_labels, vectorizer, learn
         work = runner.work
         model, unseen = docstrata.load(work.model).model, texts_of(work, TEST)
         options = {"solver": "liblinear"} if learner is LogisticRegression else {}
+        analyse = vectorizer.set_params(token_pattern=r"\w+|[.,]").build_analyzer()
+        copy_sets = Parts(work).column(COPY_SET)[Parts(work).rows(TRAIN)]
+        holders = defaultdict(set)
+        for text, copy_set in zip(texts_of(work, TRAIN), copy_sets, strict=True):
+            for ngram in analyse(text):
+                holders[ngram].add(copy_set)
+        shared = [ngram for ngram in holders if len(holders[ngram]) > 1]
         pipeline = make_pipeline(
-            vectorizer.set_params(token_pattern=r"\w+|[.,]"), OneVsRestClassifier(learner(C=c, **options))
+            vectorizer.set_params(vocabulary=shared), OneVsRestClassifier(learner(C=c, **options))
         ).fit(texts_of(work, TRAIN), Parts(work).labels(TRAIN))
     scores = model.members["linear"].linear.scores(tokenize(unseen), model.vocabulary)
     expected = pipeline.decision_function(unseen)
@@ -148,7 +157,7 @@ def test_fasttext_folded_into_weights_gives_its_own_probabilities(runner_for, mo
         runner.run("train")
         model = docstrata.load(runner.work.model)
     model.description.temperature = 1
-    lines = supervised._lines(model.model.members["linear"].linear.features.counts(tokenize(TEXTS[:5])))
+    lines = supervised._lines(model.model.members["linear"].linear.features.counts([tokenize(TEXTS[:5])]))
     for line, ours in zip(lines, model.predict_proba(TEXTS[:5]), strict=True):
         theirs = {label: chance for chance, label in fitted[0].f.predict(f"{line}\n", 3, 0.0, "strict")}
         assert ours == pytest.approx([theirs[f"__label__{index}"] for index in range(3)], abs=1e-3)

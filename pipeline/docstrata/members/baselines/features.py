@@ -1,10 +1,13 @@
-"""What a linear baseline reads of a document. Each kind is plain data, and needs only numpy and scipy."""
+"""What a linear baseline reads of a document. Each kind is plain data, and needs only numpy and scipy.
+
+The fields' names are keys in a stored model.
+"""
 
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,44 +15,56 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from docstrata.config.baselines import Weighting
-from docstrata.members.ngrams.words import Ngrams, scores_by_token
+from docstrata.members.ngrams.counting import NgramCounts, count_pairs
+from docstrata.members.ngrams.linear import Matrix
+from docstrata.members.ngrams.words import distinct_words, occurrences
+from docstrata.text.privacy import are_identifiers
 from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
 
-CHARACTER_LENGTHS, CHARACTER_COLUMNS = (3, 4), 2**18
-
-Matrix: TypeAlias = sparse.csr_matrix | np.ndarray  # [documents, features]
+CHARACTER_LENGTHS = (3, 4)
+CHARACTER_BUCKETS = 2**18
 
 
 class Features(Protocol):
-    def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix: ...
+    """Features turn documents into the rows that a linear model reads."""
+
+    def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
+        """Return a row for each document, [documents, features]."""
 
 
 @dataclass(eq=False)
 class NoFeatures:
+    """The majority baseline reads nothing."""
+
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
+        """Return rows with no columns."""
         return np.zeros((len(tokens), 0))
 
 
 @dataclass(eq=False)
 class WordNgrams:
+    """These features are a document's runs of up to `longest` words."""
+
     hashes: np.ndarray  # sorted
     longest: int
     weighting: Weighting
     idf: np.ndarray | None = None
 
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> sparse.csr_matrix:
-        return self._weigh(self.counts(tokens))
+        """Return the counts after weighting. N-grams need no vocabulary."""
+        return self.weigh(self.counts([tokens]))
 
-    def counts(self, tokens: pa.Table) -> sparse.csr_matrix:
-        return Ngrams([tokens], self.longest).counts(self.hashes).astype(np.float32)
+    def counts(self, tokens: Sequence[pa.Table]) -> sparse.csr_matrix:
+        """Count the n-grams in the documents of all these shards, [documents, features]."""
+        return NgramCounts.of_words(tokens, self.longest).counts(self.hashes).astype(np.float32)
 
-    def token_scores(self, tokens: pa.Table, weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        return scores_by_token(tokens, self.longest, self.hashes, self._weigh, weights, directions)
-
-    def _weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+    def weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Turn counts into the values that `weighting` names."""
         if self.weighting == "mean":  # fastText counts the end of the line as a word
             return _divide_rows(counts, 1 + counts.sum(1).A1)
-        rows = counts.sign() if self.weighting == "presence" else counts.copy()
+        if self.weighting == "presence":
+            return counts.sign()
+        rows = counts.copy()
         if self.weighting == "sublinear-tfidf":
             rows.data = 1 + np.log(rows.data)
         if self.idf is None:
@@ -57,93 +72,130 @@ class WordNgrams:
         rows.data *= self.idf[rows.indices]
         return _unit_length(rows)
 
+    def token_scores(self, tokens: pa.Table, weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Return each token's part of its document's scores times `directions`, [documents, outputs].
+
+        An n-gram's part is shared equally among its occurrences, and then among their words.
+        """
+        matches = occurrences(tokens, self.longest).among(self.hashes)
+        n_tokens = len(pc.list_flatten(tokens["words"]))
+        if not len(matches.columns):
+            return np.zeros(n_tokens)
+        entries = (matches.documents, matches.columns)
+        counts = count_pairs(*entries, (len(tokens), len(self.hashes))).astype(float)
+        values = (self.weigh(counts)[entries] / counts[entries]).A1
+        slopes = np.einsum("ij,ij->i", weights[matches.columns], directions[matches.documents])
+        return matches.share_among_tokens(values * slopes, n_tokens)
+
 
 @dataclass(eq=False)
 class TextFeatures:
-    """Word n-grams, character n-grams within words, and each class's share of the lexicon words found."""
+    """These features are word n-grams, character n-grams, and each class's share of the lexicon words."""
 
-    hashes: np.ndarray
+    hashes: np.ndarray  # of the word n-grams, sorted
     longest: int
-    lexicon: np.ndarray  # [vocabulary, labels]: 1 where the word speaks for the class
+    lexicon: np.ndarray  # [vocabulary, outputs]: 1 where the word speaks for the class
+    buckets: np.ndarray | None = None  # the character n-grams' buckets that have weights; None for all
 
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
-        words = Ngrams([tokens], self.longest).matrix(self.hashes)
+        """Join the three kinds, after scaling each kind of n-gram to unit length."""
+        words = _unit_length(NgramCounts.of_words([tokens], self.longest).counts(self.hashes).sign())
+        characters = _unit_length(character_buckets(tokens))
+        if self.buckets is not None:
+            characters = characters[:, self.buckets]
         hits = word_counts(tokens, vocabulary) @ self.lexicon
         shares = sparse.csr_matrix(hits / (1 + hits.sum(1, keepdims=True)))
-        groups = [_unit_length(words), _unit_length(_character_ngrams(tokens)), shares]
-        return sparse.hstack(groups, format="csr", dtype=np.float32)
+        return sparse.hstack([words, characters, shares], format="csr", dtype=np.float32)
 
 
 @dataclass(eq=False)
 class Clusters:
+    """These features are clusters of words whose vectors are alike."""
+
     clusters: np.ndarray  # [vocabulary]
 
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
-        documents, words = known_words(tokens, vocabulary)
-        return _count_pairs(documents, self.clusters[words], (len(tokens), self.clusters.max() + 1))
+        """Count each document's known words by their clusters."""
+        documents, words = _known_words(tokens, vocabulary)
+        return count_pairs(documents, self.clusters[words], (len(tokens), self.clusters.max() + 1))
 
 
 @dataclass(eq=False)
 class PooledVectors:
+    """These features sum up the vectors of a document's known words."""
+
     vectors: np.ndarray  # [vocabulary, width]
     extremes: bool  # whether the least and the greatest values join the mean
 
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
+        """Return the mean, and perhaps the extremes. A document with no known word gets zeros."""
         counts = word_counts(tokens, vocabulary)
-        pooled = [_divide_rows(counts, counts.sum(1).A1) @ self.vectors]
-        filled = np.diff(counts.indptr) > 0
-        for extreme in (np.minimum, np.maximum) if self.extremes else ():
-            pooled.append(np.zeros_like(pooled[0]))
-            pooled[-1][filled] = extreme.reduceat(self.vectors[counts.indices], counts.indptr[:-1][filled])
-        return np.hstack(pooled)
+        means = _divide_rows(counts, counts.sum(1).A1) @ self.vectors
+        if not self.extremes:
+            return means
+        has_words = np.diff(counts.indptr) > 0
+        vectors = self.vectors[counts.indices]
+        starts = counts.indptr[:-1][has_words]
+        least = np.zeros_like(means)
+        least[has_words] = np.minimum.reduceat(vectors, starts)
+        greatest = np.zeros_like(means)
+        greatest[has_words] = np.maximum.reduceat(vectors, starts)
+        return np.hstack([means, least, greatest])
 
 
 @dataclass(eq=False)
 class GivenVectors:
-    """For a table of DOCUMENT_VECTORS, in place of the tokens."""
+    """These features are paragraph vectors, which come in a table of DOCUMENT_VECTORS and not of tokens."""
 
     width: int
 
     def rows(self, tokens: pa.Table, vocabulary: Vocabulary) -> Matrix:
+        """Return the table's vectors as they are."""
         return pc.list_flatten(tokens["vectors"]).to_numpy().reshape(-1, self.width)
 
 
 def stacked_rows(features: Features, shards: Sequence[pa.Table], vocabulary: Vocabulary) -> Matrix:
+    """Return the rows of all the shards as one matrix."""
     rows = [features.rows(shard, vocabulary) for shard in shards if len(shard)]
-    return sparse.vstack(rows, format="csr") if sparse.issparse(rows[0]) else np.vstack(rows)
-
-
-def known_words(tokens: pa.Table, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
-    """The document and the index of each token that is in the vocabulary."""
-    documents = pc.list_parent_indices(tokens["words"].combine_chunks()).to_numpy()
-    words = vocabulary.encode(tokens)
-    return documents[words > UNKNOWN_INDEX], words[words > UNKNOWN_INDEX]
+    if sparse.issparse(rows[0]):
+        return sparse.vstack(rows, format="csr")
+    return np.vstack(rows)
 
 
 def word_counts(tokens: pa.Table, vocabulary: Vocabulary) -> sparse.csr_matrix:
-    return _count_pairs(*known_words(tokens, vocabulary), (len(tokens), len(vocabulary)))
+    """Count each document's known words, [documents, vocabulary]."""
+    return count_pairs(*_known_words(tokens, vocabulary), (len(tokens), len(vocabulary)))
 
 
-def _character_ngrams(tokens: pa.Table) -> sparse.csr_matrix:
-    """Which ones each document holds. Python sees each distinct word once."""
-    lists = tokens["words"].combine_chunks()
-    words = pc.list_flatten(lists).dictionary_encode()
-    columns = list(map(_character_columns, words.dictionary.to_pylist()))
-    owners = np.repeat(np.arange(len(columns)), [len(own) for own in columns])
-    spelling = _count_pairs(owners, np.concatenate([owners[:0], *columns]), (len(columns), CHARACTER_COLUMNS))
-    documents = pc.list_parent_indices(lists).to_numpy()
-    return (_count_pairs(documents, words.indices.to_numpy(), (len(tokens), len(columns))) @ spelling).sign()
+def character_buckets(tokens: pa.Table, skip_identifiers: bool = False) -> sparse.csr_matrix:
+    """Mark the buckets that each document's character n-grams fall in, [documents, CHARACTER_BUCKETS]."""
+    words, word_indices, documents = distinct_words(tokens)
+    if skip_identifiers:
+        is_read = ~are_identifiers(words)[word_indices]
+        word_indices = word_indices[is_read]
+        documents = documents[is_read]
+
+    # Python sees each distinct word once.
+    buckets = list(map(_buckets_of_word, words.to_pylist()))
+    bucket_words = np.repeat(np.arange(len(words)), list(map(len, buckets)))
+    all_buckets = np.concatenate([np.empty(0, np.int32), *buckets])
+    buckets_by_word = count_pairs(bucket_words, all_buckets, (len(words), CHARACTER_BUCKETS))
+    return (count_pairs(documents, word_indices, (len(tokens), len(words))) @ buckets_by_word).sign()
+
+
+def _known_words(tokens: pa.Table, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
+    """Return the document and the index of each token that is in the vocabulary."""
+    documents = pc.list_parent_indices(tokens["words"].combine_chunks()).to_numpy()
+    words = vocabulary.encode(tokens)
+    is_known = words > UNKNOWN_INDEX
+    return documents[is_known], words[is_known]
 
 
 @lru_cache(100_000)
-def _character_columns(word: str) -> np.ndarray:
+def _buckets_of_word(word: str) -> np.ndarray:
     padded = f" {word.lower()} "
-    grams = (padded[start : start + n] for n in CHARACTER_LENGTHS for start in range(len(padded) - n + 1))
-    return np.fromiter((zlib.crc32(gram.encode()) % CHARACTER_COLUMNS for gram in grams), np.int32)
-
-
-def _count_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
-    return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), shape)
+    ngrams = (padded[start : start + n] for n in CHARACTER_LENGTHS for start in range(len(padded) - n + 1))
+    return np.fromiter((zlib.crc32(ngram.encode()) % CHARACTER_BUCKETS for ngram in ngrams), np.int32)
 
 
 def _unit_length(rows: sparse.csr_matrix) -> sparse.csr_matrix:

@@ -2,86 +2,113 @@
 
 import logging
 from collections.abc import Iterable
-from itertools import chain
+from functools import partial
+from itertools import chain, starmap
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
 from docstrata.config.baselines import Recipe
 from docstrata.members.baselines.choosing import choose_features, choose_ngrams
-from docstrata.members.baselines.features import Features, Matrix, NoFeatures, stacked_rows
+from docstrata.members.baselines.features import Features, stacked_rows
 from docstrata.members.baselines.linear import ABSENT_CLASS_GAP, LinearModel
 from docstrata.members.baselines.supervised import fasttext_models
 from docstrata.members.baselines.task import LinearTask
-from docstrata.members.inputs.blocks import update_mean
-from docstrata.members.ngrams.svm import Terms, fit_output, fit_outputs
-from docstrata.targets import OneLabel, Target
+from docstrata.members.ngrams.linear import Advance, Coefficients, Matrix, average_in, fit_outputs
+from docstrata.members.ngrams.svm import fit_output
+from docstrata.system.console import progress
 
 # C times a row's mean squared length, so that one grid serves counts, unit rows and dense vectors.
 GRIDS = {"svm": (0.3, 1, 3, 10, 30), "logistic": (3, 10, 30, 100, 300)}
-TOLERANCE, MOST_PASSES = 0.03, 100
+TOLERANCE = 0.03
+MOST_PASSES = 100
+
+Candidate = tuple[float, Coefficients]  # a setting's value, and what was fitted with it
 
 log = logging.getLogger(__name__)
 
 
-def majority(labels: np.ndarray, n_labels: int, target: Target | None = None) -> LinearModel:
-    biases = (target or OneLabel.numbered(n_labels)).constant_logits(labels)
-    return LinearModel(NoFeatures(), np.zeros((0, n_labels), np.float32), biases)
+def fit_fasttext_recipe(recipe: Recipe, task: LinearTask) -> tuple[LinearModel, float]:
+    """Return the model, and the learning rate that validation chose."""
+    first_block = next(task.blocks)
+    features = choose_ngrams(recipe, task, first_block[0])
+    candidates = fasttext_models(task, features, chain([first_block], task.blocks))
+    rate, coefficients = _best(candidates, features, task)
+    return LinearModel(features, coefficients), rate
 
 
-def fit_linear(recipe: Recipe, task: LinearTask) -> tuple[LinearModel, dict[str, float]]:
-    """The model, and the setting that it was fitted with."""
-    block = next(task.blocks)
-    if recipe.learner == "fasttext":
-        ngrams = choose_ngrams(recipe, block[0], task.n_labels)
-        rate, model = _best(fasttext_models(task, ngrams, chain([block], task.blocks)), ngrams, task)
-        return model, {"lr": rate}
-    features = choose_features(recipe, task, block)
-    rows, labels = stacked_rows(features, block[0], task.vocabulary), block[1]
-    del block
-    # Dense columns are standardised for the fit.
-    length = np.square(rows.data).sum(dtype=float) / len(labels) if sparse.issparse(rows) else rows.shape[1]
-    grid = [task.c] if task.c else [each / (float(length) or 1) for each in GRIDS[recipe.learner]]
-    c, model = _best(((c, _fit(recipe, task, features, rows, labels, c)) for c in grid), features, task)
-    del rows
-    for n_fits, (tokens, labels) in enumerate(task.blocks, 2):
-        other = _fit(recipe, task, features, stacked_rows(features, tokens, task.vocabulary), labels, c)
-        update_mean(model.weights, other.weights, n_fits)
-        update_mean(model.biases, other.biases, n_fits)
-    return model, {"c": c}
+def fit_liblinear_recipe(recipe: Recipe, task: LinearTask) -> tuple[LinearModel, float]:
+    """Return the model, and the value of C that validation chose."""
+    with progress("baseline, outputs fitted", None) as advance:
+        features, c, coefficients = _fit_first_block(recipe, task, advance)
+
+        def fit_block(tokens: list[pa.Table], truth: np.ndarray) -> list[Coefficients]:
+            return [_fit(recipe, task, advance, stacked_rows(features, tokens, task.vocabulary), truth, c)]
+
+        average_in([coefficients], starmap(fit_block, task.blocks))
+    return LinearModel(features, coefficients), c
 
 
-def _best(
-    candidates: Iterable[tuple[float, LinearModel]], features: Features, task: LinearTask
-) -> tuple[float, LinearModel]:
+def _fit_first_block(
+    recipe: Recipe, task: LinearTask, advance: Advance
+) -> tuple[Features, float, Coefficients]:
+    tokens, truth = next(task.blocks)
+    features = choose_features(recipe, task, (tokens, truth))
+    rows = stacked_rows(features, tokens, task.vocabulary)
+    del tokens
+    candidates = ((c, _fit(recipe, task, advance, rows, truth, c)) for c in _c_grid(recipe, task, rows))
+    c, coefficients = _best(candidates, features, task)
+    return features, c, coefficients
+
+
+def _c_grid(recipe: Recipe, task: LinearTask, rows: Matrix) -> list[float]:
+    if task.c:
+        return [task.c]
+    if sparse.issparse(rows):
+        squared_length = float(np.square(rows.data).sum(dtype=float)) / rows.shape[0]
+    else:
+        squared_length = rows.shape[1]  # dense columns are standardised for the fit
+    return [value / (squared_length or 1) for value in GRIDS[recipe.learner]]
+
+
+def _best(candidates: Iterable[Candidate], features: Features, task: LinearTask) -> Candidate:
+    """Choose by the target's metric on the validation documents, and break a tie by the loss."""
     shards = [features.rows(shard, task.vocabulary) for shard in task.validation()]
     metric = task.target.metric
 
-    def selection_score(candidate: tuple[float, LinearModel]) -> tuple[float, float]:
-        value, model = candidate
-        result = task.selection_score(np.vstack([rows @ model.weights for rows in shards]) + model.biases)
-        log.info("at %.3g, validation %s is %s", value, metric.title, metric.show(result[0]))
-        return result
+    def merit(candidate: Candidate) -> tuple[float, float]:
+        value, coefficients = candidate
+        scores = np.vstack([coefficients.scores(rows) for rows in shards])
+        score, loss = task.target.validate_calibrated(scores, task.validation_truth)
+        log.info("at %.3g, validation %s is %s", value, metric.title, metric.show(score))
+        return score, -loss
 
-    return max(candidates, key=selection_score)
+    return max(candidates, key=merit)
 
 
 def _fit(
-    recipe: Recipe, task: LinearTask, features: Features, rows: Matrix, labels: np.ndarray, c: float
-) -> LinearModel:
-    """One class against the rest. The weights apply to the rows as they are given."""
-    scaler = None if sparse.issparse(rows) else StandardScaler()
-    rows = rows if scaler is None else scaler.fit_transform(rows)
-    options = {"C": c, "tol": TOLERANCE, "max_iter": MOST_PASSES, "random_state": task.seed}
-    shares = compute_sample_weight("balanced", labels) if task.balanced else None
-
-    def fit(wanted: np.ndarray) -> Terms:
-        return fit_output(rows, wanted, shares, recipe.learner == "logistic", **options)
-
-    weights, biases = fit_outputs(task.target, labels, rows.shape[1], fit, ABSENT_CLASS_GAP)
-    if scaler is not None:
-        weights = (weights / scaler.scale_[:, None]).astype(np.float32)
-        biases -= scaler.mean_ @ weights
-    return LinearModel(features, weights, biases)
+    recipe: Recipe, task: LinearTask, advance: Advance, rows: Matrix, truth: np.ndarray, c: float
+) -> Coefficients:
+    """Fit one class against the rest. The weights apply to the rows as they are given."""
+    scaler = None
+    if not sparse.issparse(rows):
+        scaler = StandardScaler()
+        rows = scaler.fit_transform(rows)
+    fit = partial(
+        fit_output,
+        rows,
+        row_weights=compute_sample_weight("balanced", truth) if task.balanced else None,
+        logistic=recipe.learner == "logistic",
+        C=c,
+        tol=TOLERANCE,
+        max_iter=MOST_PASSES,
+        random_state=task.seed,
+    )
+    fitted = fit_outputs(task.target, truth, rows.shape[1], fit, ABSENT_CLASS_GAP, advance)
+    if scaler is None:
+        return fitted
+    weights = (fitted.weights / scaler.scale_[:, None]).astype(np.float32)
+    return Coefficients(weights, fitted.biases - scaler.mean_ @ weights)

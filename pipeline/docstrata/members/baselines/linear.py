@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from docstrata.members.baselines.features import (
     TextFeatures,
     WordNgrams,
 )
+from docstrata.members.ngrams.linear import Coefficients
 from docstrata.text.vocabulary import Vocabulary
 
 # By their names in a stored model.
@@ -33,39 +35,31 @@ ABSENT_CLASS_GAP = 5.0
 
 @dataclass(eq=False)
 class LinearModel:
+    """A fitted baseline holds its features and their coefficients."""
+
     features: Features
-    weights: np.ndarray  # [features, labels]
-    biases: np.ndarray  # [labels]
+    coefficients: Coefficients
 
     @classmethod
-    def of_classes(
-        cls, features: Features, weights: np.ndarray, biases: np.ndarray, classes: np.ndarray, n_labels: int
-    ) -> "LinearModel":
-        """From a column for each of `classes`, or for the second alone if there are two."""
-        if len(classes) == 2 and len(biases) == 1:
-            weights, biases = np.hstack([-weights, weights]), np.r_[-biases, biases]
-        all_weights = np.repeat(weights.mean(1, keepdims=True, dtype=np.float32), n_labels, 1)
-        all_biases = np.full(n_labels, float(biases.mean()) - ABSENT_CLASS_GAP)
-        all_weights[:, classes], all_biases[classes] = weights, biases
-        return cls(features, all_weights, all_biases)
-
-    def scores(self, tokens: pa.Table, vocabulary: Vocabulary) -> np.ndarray:
-        """[documents, labels]"""
-        return self.features.rows(tokens, vocabulary) @ self.weights + self.biases
+    def from_bytes(cls, data: bytes) -> Self:
+        """Read the safetensors file that `to_bytes` wrote."""
+        arrays = safetensors.numpy.load(data)
+        options = json.loads(arrays.pop("options").tobytes())
+        coefficients = Coefficients(arrays.pop("weights"), arrays.pop("biases"))
+        kind = KINDS[options.pop("kind")]
+        return cls(kind(**options, **arrays), coefficients)
 
     def to_bytes(self) -> bytes:
-        """One safetensors file. The features' fields that are not arrays go in it as the bytes of JSON."""
+        """Write one safetensors file. The features' fields that are not arrays go in it as JSON."""
         fields = vars(self.features)
         arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
         options = {name: value for name, value in fields.items() if name not in arrays}
         options["kind"] = next(name for name, kind in KINDS.items() if type(self.features) is kind)
         arrays["options"] = np.frombuffer(json.dumps(options).encode(), np.uint8)
-        arrays |= {"weights": self.weights, "biases": self.biases}
-        return safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in arrays.items()})
+        arrays["weights"] = self.coefficients.weights
+        arrays["biases"] = self.coefficients.biases
+        return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "LinearModel":
-        arrays = safetensors.numpy.load(data)
-        options = json.loads(arrays.pop("options").tobytes())
-        weights, biases = arrays.pop("weights"), arrays.pop("biases")
-        return cls(KINDS[options.pop("kind")](**options, **arrays), weights, biases)
+    def scores(self, tokens: pa.Table, vocabulary: Vocabulary) -> np.ndarray:
+        """Score each document, [documents, outputs]."""
+        return self.coefficients.scores(self.features.rows(tokens, vocabulary))

@@ -1,100 +1,90 @@
 """NB-SVM (Wang and Manning, 2012), one class against the rest.
 
-Departs from the paper: C is chosen on validation data in place of interpolating the weights.
+It departs from the paper in two ways. C is chosen on validation data in place of interpolating the weights,
+and its n-grams are only those that `text.privacy` lets a model store.
 """
 
 import logging
+from collections.abc import Iterable, Iterator
+from itertools import starmap
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from docstrata.config.sections import BaselineSettings
-from docstrata.config.workspace import Workspace
-from docstrata.corpus.parts import Parts
+from docstrata.members.baselines.features import WordNgrams
 from docstrata.members.baselines.linear import ABSENT_CLASS_GAP
-from docstrata.members.inputs.blocks import training_blocks, update_mean
-from docstrata.members.ngrams.svm import Terms, fit_output, fit_outputs
-from docstrata.members.ngrams.words import Ngrams
-from docstrata.system.schemas import VALIDATION
-from docstrata.system.storage import read_selected
-from docstrata.targets import OneLabel, Target, target_of
+from docstrata.members.inputs.blocks import Block
+from docstrata.members.ngrams.counting import NgramCounts
+from docstrata.members.ngrams.linear import Advance, Coefficients, average_in, fit_outputs
+from docstrata.members.ngrams.svm import NaiveBayes, fit_scaled_svm
+from docstrata.system.console import progress
+from docstrata.targets import Target
+from docstrata.text.privacy import NearCopies
 
 C_GRID = (0.0003, 0.001, 0.003, 0.01, 0.1)
-MOST_WEIGHTS = 100_000_000  # features times labels
+MOST_WEIGHTS = 100_000_000  # features times outputs
 
 log = logging.getLogger(__name__)
 
 
-class NbSvm:
-    def __init__(
-        self, features: sparse.csr_matrix, labels: np.ndarray, c: float, target: Target | None = None
-    ) -> None:
-        def fit(wanted: np.ndarray) -> Terms:
-            return fit_scaled_svm(features, wanted, count_ratios(features, wanted), c)
+class NbSvm(NamedTuple):
+    """A fitted NB-SVM reads which of its n-grams a document holds."""
 
-        self.classes = np.arange(len(target.labels)) if target else np.unique(labels)
-        truth = labels if target else np.searchsorted(self.classes, labels)
-        own = target or OneLabel.numbered(len(self.classes))
-        self.weights, self.biases = fit_outputs(own, truth, features.shape[1], fit, ABSENT_CLASS_GAP)
-        if target is None and len(self.classes) == 2:  # one column serves both
-            self.weights, self.biases = self.weights[:, 1:], self.biases[1:]
+    features: WordNgrams
+    coefficients: Coefficients
+    c: float
 
-    def absorb(self, other: "NbSvm", n_fits: int) -> None:
-        """Move to the mean of `n_fits` fits on the same features and classes. `other` is the last."""
-        update_mean(self.weights, other.weights, n_fits)
-        update_mean(self.biases, other.biases, n_fits)
-
-    def scores(self, features: sparse.csr_matrix) -> np.ndarray:
-        return features.astype(np.float32) @ self.weights + self.biases
-
-    def predict(self, features: sparse.csr_matrix) -> np.ndarray:
-        scores = self.scores(features)
-        return self.classes[scores.argmax(1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(int)]
+    def scores(self, tokens: pa.Table) -> np.ndarray:
+        """Score each document, [documents, outputs]."""
+        return self.coefficients.scores(self.features.counts([tokens]).sign())
 
 
-def fit_nbsvm(work: Workspace, parts: Parts, settings: BaselineSettings) -> tuple[np.ndarray, NbSvm, float]:
-    """Its features, the model and C.
+def fit_nbsvm(
+    blocks: Iterator[Block],
+    validation: Iterable[pa.Table],
+    validation_truth: np.ndarray,
+    target: Target,
+    copies: NearCopies,
+    settings: BaselineSettings,
+) -> NbSvm:
+    """Let the first block choose the features and C, and average the weights of all the blocks."""
+    tokens, truth = next(blocks)
+    ngrams = NgramCounts.of_words(tokens, settings.ngrams)
+    hashes = ngrams.choose_features(copies.document_ids(tokens), MOST_WEIGHTS // len(target.labels))
+    features = WordNgrams(hashes, settings.ngrams, "presence")
+    present = ngrams.counts(hashes).sign()
+    del tokens, ngrams
+    validation_rows = [features.counts([shard]).astype(bool) for shard in validation]
 
-    On several blocks, the first chooses the features and C, and the blocks' weights are averaged.
-    """
-    blocks, target = training_blocks(work, parts), target_of(parts)
-    tokens, labels = next(blocks)
-    seen = Ngrams(tokens, settings.ngrams)
-    features = seen.commonest(1, MOST_WEIGHTS // len(target.labels))
-    train = seen.matrix(features)
-    del tokens, seen
+    with progress("NB-SVM, outputs fitted", None) as advance:
+        best_score = -np.inf
+        for c in C_GRID if settings.c == "auto" else [settings.c]:
+            coefficients = _fit(present, truth, target, c, advance)
+            scores = np.concatenate([coefficients.scores(rows) for rows in validation_rows])
+            score, _ = target.validate(scores, validation_truth)
+            if score > best_score or best_score == -np.inf:
+                best_score = score
+                best = NbSvm(features, coefficients, c)
+        metric = target.metric
+        log.info("NB-SVM: C = %g, validation %s %s", best.c, metric.title, metric.show(best_score))
+        del present, validation_rows, coefficients
 
-    def validate(model: NbSvm, shards: list[sparse.csr_matrix]) -> float:
-        return target.validate(np.concatenate(list(map(model.scores, shards))), truth).accuracy
+        def fit_block(tokens: list[pa.Table], truth: np.ndarray) -> list[Coefficients]:
+            return [_fit(features.counts(tokens).sign(), truth, target, best.c, advance)]
 
-    shards = read_selected(work.table("tokens"), parts.rows(VALIDATION), ["words"])
-    validation = [Ngrams([shard], settings.ngrams).matrix(features).astype(bool) for shard in shards]
-    truth = target.truth(parts, VALIDATION)
-    models = (
-        (c, NbSvm(train, labels, c, target)) for c in (C_GRID if settings.c == "auto" else [settings.c])
-    )
-    scored = ((validate(model, validation), c, model) for c, model in models)
-    accuracy, c, model = max(scored, key=lambda each: each[0])
-    log.info("NB-SVM: C = %g, validation %s %s", c, target.metric.title, target.metric.show(accuracy))
-    del train, validation
-
-    for n_fits, (tokens, labels) in enumerate(blocks, 2):
-        model.absorb(NbSvm(Ngrams(tokens, settings.ngrams).matrix(features), labels, c, target), n_fits)
-    return features, model, c
+        average_in([best.coefficients], starmap(fit_block, blocks))
+    return best
 
 
-def count_ratios(present: sparse.csr_matrix, positive: np.ndarray) -> np.ndarray:
-    """[features]: naive Bayes's log-ratios, with one added to each count. A number is positive above 0."""
-    positive = positive > 0
-    inside, outside = 1 + present.T @ positive.astype(float), 1 + present.T @ (~positive).astype(float)
-    return np.log(inside / inside.sum()) - np.log(outside / outside.sum())
+def _fit(
+    present: sparse.csr_matrix, truth: np.ndarray, target: Target, c: float, advance: Advance
+) -> Coefficients:
+    naive_bayes = NaiveBayes(present)
 
+    def fit(wanted: np.ndarray) -> tuple[np.ndarray, float]:
+        return fit_scaled_svm(present, wanted, naive_bayes.log_ratios(wanted), c)
 
-def fit_scaled_svm(
-    features: sparse.csr_matrix, positive: np.ndarray, scales: np.ndarray, c: float
-) -> tuple[np.ndarray, float]:
-    """Fitted on scaled columns. The weights and bias that it returns apply to the unscaled ones."""
-    values = features.data * scales[features.indices]
-    scaled = sparse.csr_matrix((values, features.indices, features.indptr), features.shape)
-    weights, bias = fit_output(scaled, positive, C=c, tol=0.01, max_iter=200, random_state=0)
-    return (weights * scales).astype(np.float32), bias
+    return fit_outputs(target, truth, present.shape[1], fit, ABSENT_CLASS_GAP, advance)

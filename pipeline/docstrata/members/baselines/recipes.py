@@ -1,60 +1,85 @@
-"""Fit a baseline that is not a network."""
+"""Hand a baseline that is not a network its data and settings, and fit it."""
+
+from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.baselines import RECIPES
-from docstrata.config.sections import BaselineSettings, ModelSettings, TrainSettings
+from docstrata.corpus.parts import COPY_SET
 from docstrata.members.base import Task
-from docstrata.members.baselines.features import WordNgrams
-from docstrata.members.baselines.fitting import fit_linear, majority
+from docstrata.members.baselines.features import NoFeatures
+from docstrata.members.baselines.fitting import fit_fasttext_recipe, fit_liblinear_recipe
 from docstrata.members.baselines.linear import LinearModel
 from docstrata.members.baselines.nbsvm import fit_nbsvm
 from docstrata.members.baselines.task import LinearTask
 from docstrata.members.inputs.blocks import training_blocks
+from docstrata.members.ngrams.linear import Coefficients
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.system.storage import read_selected, read_table
+from docstrata.text.privacy import NearCopies
 
 CHOOSING_DOCUMENTS = 50_000  # at most so many, taken evenly, choose C
 
 
 def fit_recipe(task: Task) -> tuple[LinearModel, dict[str, float]]:
-    """The model, and the setting that validation chose."""
-    work, settings = task.work, task.settings
-    recipe, n_labels = RECIPES[str(settings.recipe)], len(task.target.labels)
-    if recipe.learner == "majority":
-        return majority(task.truth(TRAIN), n_labels, task.target), {}
-    if recipe.learner == "nbsvm":
-        baseline = work.settings("train", BaselineSettings)
-        hashes, svm, c = fit_nbsvm(work, task.parts, baseline)
-        features = WordNgrams(hashes, baseline.ngrams, recipe.weighting)
-        return LinearModel(features, svm.weights, svm.biases), {"c": c}
+    """Return the model, and the setting that validation chose."""
+    recipe = RECIPES[str(task.settings.recipe)]
+    match recipe.learner:
+        case "majority":
+            weights = np.zeros((0, len(task.target.labels)), np.float32)
+            biases = task.target.constant_logits(task.truth(TRAIN))
+            return LinearModel(NoFeatures(), Coefficients(weights, biases)), {}
+        case "nbsvm":
+            nbsvm = fit_nbsvm(
+                training_blocks(task.work, task.parts),
+                read_selected(task.work.table("tokens"), task.parts.rows(VALIDATION), ["words"]),
+                task.truth(VALIDATION),
+                task.target,
+                _copies(task),
+                task.work.read_plan("train").baseline,
+            )
+            return LinearModel(nbsvm.features, nbsvm.coefficients), {"c": nbsvm.c}
+        case "fasttext":
+            model, rate = fit_fasttext_recipe(recipe, _linear_task(task))
+            return model, {"lr": rate}
+    model, c = fit_liblinear_recipe(recipe, _linear_task(task))
+    return model, {"c": c}
 
-    choosing, chosen = task.parts.sample(VALIDATION, CHOOSING_DOCUMENTS)
-    table, column = linear_source(settings)
 
-    def selection_score(scores: np.ndarray) -> tuple[float, float]:
-        accuracy, loss = task.target.validate_calibrated(scores, task.truth(VALIDATION)[chosen])
-        return accuracy, -loss
+def _linear_task(task: Task) -> LinearTask:
+    work = task.work
+    table = "tokens"
+    column = "words"
+    if task.settings.paragraph_vector:
+        table = "paragraphs"
+        column = "vectors"
+    choosing_rows, chosen = task.parts.sample(VALIDATION, CHOOSING_DOCUMENTS)
 
-    train, vectors = work.settings("train", TrainSettings), read_table(work.table("vectors"))["vector"]
-    linear_task = LinearTask(
-        training_blocks(work, task.parts, table, column),
-        lambda: filter(len, read_selected(work.table(table), choosing, [column])),
-        selection_score,
-        n_labels,
-        task.vocabulary,
-        pc.list_flatten(vectors).to_numpy().reshape(len(task.vocabulary), -1),
-        settings.paragraph_vector,
-        None if settings.c == "auto" else settings.c,
-        train.class_weights == "balanced",
-        train.seed,
-        work.data,
-        task.target,
+    def validation() -> Iterator[pa.Table]:
+        return filter(len, read_selected(work.table(table), choosing_rows, [column]))
+
+    train = work.read_plan("train").train
+    vectors = pc.list_flatten(read_table(work.table("vectors"))["vector"]).to_numpy()
+    return LinearTask(
+        target=task.target,
+        blocks=training_blocks(work, task.parts, table, column),
+        copies=_copies(task),
+        validation=validation,
+        validation_truth=task.truth(VALIDATION)[chosen],
+        vocabulary=task.vocabulary,
+        vectors=vectors.reshape(len(task.vocabulary), -1),
+        paragraph_width=task.settings.paragraph_vector,
+        c=None if task.settings.c == "auto" else task.settings.c,
+        balanced=train.class_weights == "balanced",
+        seed=train.seed,
+        scratch=work.data,
     )
-    return fit_linear(recipe, linear_task)
 
 
-def linear_source(model: ModelSettings) -> tuple[str, str]:
-    """The table and the column that a linear baseline reads."""
-    return ("paragraphs", "vectors") if model.paragraph_vector else ("tokens", "words")
+def _copies(task: Task) -> NearCopies:
+    rows = task.parts.rows(TRAIN)
+    return NearCopies.find(
+        read_selected(task.work.table("tokens"), rows, ["words"]), task.parts.column(COPY_SET)[rows]
+    )

@@ -1,4 +1,4 @@
-"""What a linear baseline may learn from. It holds no test document."""
+"""What a linear baseline may learn from."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,25 +8,29 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.members.inputs.blocks import Block
-from docstrata.targets import OneLabel, Target
+from docstrata.targets import Target
+from docstrata.text.privacy import NearCopies
 from docstrata.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
 class LinearTask:
+    """It holds the data and the settings of one fit, and no test document."""
+
+    target: Target
     blocks: Iterator[Block]  # each holds every class that has a training document
+    copies: NearCopies
     validation: Callable[[], Iterator[pa.Table]]
-    selection_score: Callable[[np.ndarray], tuple[float, float]]  # of scores for the validation documents
-    n_labels: int
+    validation_truth: np.ndarray
     vocabulary: Vocabulary
     vectors: np.ndarray  # [vocabulary, width]
     paragraph_width: int
     c: float | None  # None: choose it
     balanced: bool
     seed: int
-    scratch: Path | None = None  # a folder with room for a copy of the text
-    given_target: Target | None = None
+    scratch: Path  # a folder with room for a copy of the text
 
     @property
-    def target(self) -> Target:
-        return self.given_target or OneLabel.numbered(self.n_labels)
+    def n_outputs(self) -> int:
+        """Return the number of the target's classes or tags, or 1 for a number."""
+        return len(self.target.labels)

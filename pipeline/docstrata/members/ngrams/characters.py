@@ -1,58 +1,43 @@
-"""Lower-cased character n-grams within words, as 64-bit hashes. Each distinct word is spelt out once."""
-
-from collections.abc import Iterable
+"""Lower-cased character n-grams within words, as 64-bit hashes. Each distinct word is read once."""
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from docstrata.members.ngrams.words import HASH_MULTIPLIER, Matches, Ngrams, look_up
+from docstrata.members.ngrams.words import HASH_MULTIPLIER, Matches, distinct_words, look_up
 from docstrata.ragged.indices import boundaries, ranges
 
-LENGTHS = range(3, 6)  # a word's two edges count as characters
+SHORTEST = 3  # a word's two edges count as characters
+LONGEST = 5
 LONGEST_WORD = 30  # of a pasted blob, only the start is read
 
 
-class CharacterNgrams(Ngrams):
-    def __init__(self, tokens: Iterable[pa.Table]) -> None:
-        from scipy import sparse
+def character_ngrams(words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the hash of each n-gram within these words, and the index of its word."""
+    padded = [f" {word.lower()[:LONGEST_WORD]} " for word in words.to_pylist()]
+    characters = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4").astype(np.uint64)
+    character_words = np.repeat(np.arange(len(padded)), list(map(len, padded)))
 
-        def counted(rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_matrix:
-            return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), shape)
-
-        self.shards = []
-        for table in filter(len, tokens):
-            words, documents, hashes, owners = _spell(table)
-            distinct, columns = np.unique(hashes, return_inverse=True)
-            n_words = words.max(initial=-1) + 1
-            spellings = counted(owners, columns, n_words, len(distinct))
-            self.shards.append((distinct, counted(documents, words, len(table), n_words) @ spellings))
+    hashes = []
+    ngram_words = []
+    ngrams = characters
+    for last_offset in range(1, LONGEST):
+        ngrams = ngrams[:-1] * HASH_MULTIPLIER + characters[last_offset:]
+        if last_offset + 1 >= SHORTEST:
+            within_word = np.flatnonzero(character_words[:-last_offset] == character_words[last_offset:])
+            hashes.append(ngrams[within_word])
+            ngram_words.append(character_words[within_word])
+    return np.concatenate(hashes), np.concatenate(ngram_words)
 
 
 def character_matches(tokens: pa.Table, features: np.ndarray) -> Matches:
-    words, documents, hashes, owners = _spell(tokens)
+    """Find the sorted `features` in each token. A match spans the one token that holds it."""
+    words, word_indices, documents = distinct_words(tokens)
+    hashes, ngram_words = character_ngrams(words)
     known, columns = look_up(hashes, features)
-    by_word = np.bincount(owners[known], minlength=words.max(initial=-1) + 1)
-    columns = columns[np.argsort(owners[known], kind="stable")][
-        ranges(boundaries(by_word)[words], by_word[words])
-    ]
-    starts = np.repeat(np.arange(len(words)), by_word[words])
-    return Matches(documents[starts], columns, starts, np.ones(len(starts), np.int8))
 
-
-def _spell(tokens: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each token's word and document; then the hash of each n-gram of a distinct word, and that word."""
-    lists = tokens["words"].combine_chunks()
-    words = pc.list_flatten(lists).dictionary_encode()
-    forms = [f" {word.lower()[:LONGEST_WORD]} " for word in words.dictionary.to_pylist()]
-    characters = np.frombuffer("".join(forms).encode("utf-32-le"), "<u4").astype(np.uint64)
-    owners = np.repeat(np.arange(len(forms)), list(map(len, forms)))
-    hashes, rows, grams = [], [], characters
-    for extra in range(1, LENGTHS.stop - 1):
-        grams = grams[:-1] * HASH_MULTIPLIER + characters[extra:]
-        if extra + 1 in LENGTHS:
-            within = np.flatnonzero(owners[:-extra] == owners[extra:])
-            hashes.append(grams[within])
-            rows.append(owners[within])
-    documents = pc.list_parent_indices(lists).to_numpy()
-    return words.indices.to_numpy(), documents, np.concatenate(hashes), np.concatenate(rows)
+    columns_by_word = columns[np.argsort(ngram_words[known], kind="stable")]
+    per_word = np.bincount(ngram_words[known], minlength=len(words))
+    per_token = per_word[word_indices]
+    columns_by_token = columns_by_word[ranges(boundaries(per_word)[word_indices], per_token)]
+    starts = np.repeat(np.arange(len(word_indices)), per_token)
+    return Matches(documents[starts], columns_by_token, starts, np.ones(len(starts), np.int8))

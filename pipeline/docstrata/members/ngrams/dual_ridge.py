@@ -1,32 +1,76 @@
-"""Ridge regression through the products of pairs of documents, which all labels and folds then share."""
+"""Ridge regression through the products of pairs of documents, which all outputs and folds then share.
+
+It fits the view of characters. A document holds so many of their n-grams that SVMs take far longer, to
+the same end.
+"""
 
 import numpy as np
 from scipy import linalg, sparse
 
+from docstrata.members.ngrams.counting import shared_columns
+from docstrata.members.ngrams.linear import Advance, Coefficients
+from docstrata.members.ngrams.views import ViewData
+from docstrata.targets import Target
+
 # A column that this share of the documents holds is quicker to multiply as a dense one.
-DENSE_SHARE, DENSE_COLUMNS = 0.03, 2000
+DENSE_SHARE = 0.03
+DENSE_COLUMNS = 2000  # at a time
 
 
-class DualRidge:
-    def __init__(self, rows: sparse.csr_matrix) -> None:
-        self.rows, columns = rows, rows.tocsc()
-        is_dense = columns.getnnz(0) > DENSE_SHARE * rows.shape[0]
-        rare, common = columns[:, ~is_dense], columns[:, is_dense]
-        self.products = (rare @ rare.T).toarray() + 1  # the 1 is a constant feature, for the biases
-        for start in range(0, common.shape[1], DENSE_COLUMNS):
-            block = common[:, start : start + DENSE_COLUMNS].toarray()
-            self.products += block @ block.T
+class RidgeLearner:
+    """It fits all the outputs of one view at once, with the penalty that an SVM's C stands for."""
 
-    def fit(self, regressands: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-        """Weights, [features, labels], and biases."""
-        duals = self._duals(np.ones(len(regressands), bool), regressands, penalty)
-        return (self.rows.T @ duals).astype(np.float32), duals.sum(0)
+    def __init__(self, view: ViewData, truth: np.ndarray, target: Target, advance: Advance) -> None:
+        self.rows = view.rows()
+        self.products = _pairwise_products(self.rows)
+        self.advance = advance
+        self.regressands = np.column_stack(list(target.outputs(truth)))
+        if self.regressands.dtype == bool:
+            self.regressands = 2.0 * self.regressands - 1
 
-    def held_out_scores(self, held: np.ndarray, regressands: np.ndarray, penalty: float) -> np.ndarray:
-        """Of the documents for which `held` is true, from a fit on the others."""
-        return self.products[np.ix_(held, ~held)] @ self._duals(~held, regressands, penalty)
+    def fit(self, c: float) -> Coefficients:
+        """Fit on all the documents."""
+        duals = self._solve(self.products, self.regressands, c)
+        return Coefficients((self.rows.T @ duals).astype(np.float32), duals.sum(0))
 
-    def _duals(self, fitted: np.ndarray, regressands: np.ndarray, penalty: float) -> np.ndarray:
-        system = self.products[np.ix_(fitted, fitted)].astype(float)
-        system[np.diag_indices_from(system)] += penalty
-        return linalg.cho_solve(linalg.cho_factor(system.T, overwrite_a=True), regressands[fitted])
+    def held_out_scores(self, held: np.ndarray, document_ids: np.ndarray, c: float) -> np.ndarray:
+        """Score the documents for which `held` is true, after a fit on the others.
+
+        The features are those of `ViewData.for_fold`. The rest are rare, so their part of the products is
+        quick to take away.
+        """
+        is_kept = np.zeros(self.rows.shape[1], bool)
+        is_kept[shared_columns(self.rows[~held], document_ids[~held])] = True
+        dropped = self.rows[:, ~is_kept]
+        products = self.products - (dropped @ dropped.T).toarray()
+
+        # What is left of each row is brought back to unit length.
+        lengths = np.sqrt(self.rows.power(2) @ is_kept)
+        scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+        products *= scales
+        products *= scales[:, None]
+
+        duals = self._solve(products[np.ix_(~held, ~held)], self.regressands[~held], c)
+        return products[np.ix_(held, ~held)] @ duals + duals.sum(0)
+
+    def _solve(self, products: np.ndarray, regressands: np.ndarray, c: float) -> np.ndarray:
+        """Return each document's dual coefficients, [documents, outputs]."""
+        system = products.astype(float)
+        system += 1  # a constant feature, for the biases
+        system[np.diag_indices_from(system)] += 0.5 / c
+        # The transpose has the same values, in the order that spares LAPACK a copy.
+        duals = linalg.cho_solve(linalg.cho_factor(system.T, overwrite_a=True), regressands)
+        self.advance(regressands.shape[1])
+        return duals
+
+
+def _pairwise_products(rows: sparse.csr_matrix) -> np.ndarray:
+    columns = rows.tocsc()
+    is_dense = columns.getnnz(0) > DENSE_SHARE * rows.shape[0]
+    rare = columns[:, ~is_dense]
+    common = columns[:, is_dense]
+    products = (rare @ rare.T).toarray()
+    for start in range(0, common.shape[1], DENSE_COLUMNS):
+        block = common[:, start : start + DENSE_COLUMNS].toarray()
+        products += block @ block.T
+    return products

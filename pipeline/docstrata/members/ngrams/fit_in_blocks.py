@@ -1,100 +1,93 @@
-"""Fit the n-gram model's views with fixed strengths, on a corpus of any size."""
+"""Fit the n-gram model's views of phrases and words with fixed strengths, on a corpus of any size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
-from docstrata.members.baselines.nbsvm import count_ratios, fit_scaled_svm
-from docstrata.members.inputs.blocks import Block, stratified_folds, update_mean
-from docstrata.members.ngrams.model import LONGEST, NgramModel, View
-from docstrata.members.ngrams.svm import fit_outputs
-from docstrata.members.ngrams.words import Ngrams, inverse_frequencies
-from docstrata.targets import OneLabel, Target
+from docstrata.members.inputs.blocks import Block, stratified_folds
+from docstrata.members.ngrams.counting import NgramCounts
+from docstrata.members.ngrams.linear import Advance, Coefficients, average_in
+from docstrata.members.ngrams.model import LONGEST_PHRASE, NgramModel, View
+from docstrata.members.ngrams.views import SvmLearner, ViewData
+from docstrata.system.console import progress
+from docstrata.targets import Target
+from docstrata.text.privacy import NearCopies
 
-PHRASE_C, WORD_C = 2.0, 1.0
-# From this many documents on, a phrase must be in two of them.
-DOCUMENTS_TO_PRUNE = 500
-MOST_WEIGHTS = 10_000_000  # features times labels, in each view
-# With fewer validation documents than this, folds of the training documents help to weigh the views.
-AMPLE_VALIDATION, FOLDS = 500, 3
+# With fewer validation documents than this, folds of the first block help to weigh the views.
+AMPLE_VALIDATION = 500
+FOLDS = 3
 
-Fitted = tuple[np.ndarray, np.ndarray]  # weights, [features, labels], and biases
+HeldOut = tuple[np.ndarray, np.ndarray]  # scores, [views, documents, outputs], and the truth
 
 
-def fit_ngram_model(
-    blocks: Iterable[Block],
+def fit_in_blocks(
+    blocks: Iterator[Block],
     validation: Iterable[pa.Table],
-    truth: np.ndarray,
-    n_labels: int,
-    target: Target | None = None,
+    validation_truth: np.ndarray,
+    target: Target,
+    copies: NearCopies,
 ) -> NgramModel:
-    """The first block chooses the features. Each block is fitted alone, and their weights are averaged."""
-    views: list[View] = []
-    target = target or OneLabel.numbered(n_labels)
-    biases, n_blocks, held_out = np.zeros((2, n_labels)), 0, []
-    for n_blocks, (tokens, labels) in enumerate(blocks, 1):
-        ngrams = Ngrams(tokens, LONGEST)
-        views = views or choose_features(ngrams, Ngrams(tokens, 1), len(labels), n_labels)
-        counts = [ngrams.counts(view.features) for view in views]
-        del ngrams
-        if n_blocks == 1 and len(truth) < AMPLE_VALIDATION:
-            held_out = _cross_validate(views, counts, labels, target)
-        for view, own, bias in zip(views, counts, biases, strict=True):
-            weights, fitted_bias = fit_view(view, own, labels, target)
-            update_mean(view.weights, weights, n_blocks)
-            update_mean(bias, fitted_bias, n_blocks)
-
-    shards = (Ngrams([table], LONGEST) for table in validation)
-    scores = np.concatenate([np.stack([view.scores(shard) for view in views]) for shard in shards], 1)
-    held_out.append((scores + biases[:, None], truth))
-    scores, truth = (
-        np.concatenate([each for each, _ in held_out], 1),
-        np.concatenate([each for _, each in held_out]),
-    )
-    mixture = target.calibrate(list(scores), truth, (0.5, 0.5))
-    for view, scale in zip(views, mixture.scales, strict=True):
-        view.weights *= scale
-    return NgramModel(views[0], views[1], mixture.logits(*biases))
-
-
-def choose_features(phrases: Ngrams, words: Ngrams, n_documents: int, n_labels: int) -> list[View]:
-    most, fewest = MOST_WEIGHTS // n_labels, 2 if n_documents >= DOCUMENTS_TO_PRUNE else 1
-    single = words.commonest(1, most)
-    several = phrases.commonest(fewest, most)
-    several = several if len(several) else single
-    idf = inverse_frequencies(words.counts(single))
-    return [
-        View(several, np.zeros((len(several), n_labels), np.float32)),
-        View(single, np.zeros((len(single), n_labels), np.float32), idf),
+    """Let the first block choose the features, fit each block alone, and average their weights."""
+    tokens, truth = next(blocks)
+    document_ids = copies.document_ids(tokens)
+    n_outputs = len(target.labels)
+    views = [
+        ViewData.choose(NgramCounts.of_words(tokens, LONGEST_PHRASE), document_ids, n_outputs, tfidf=False),
+        ViewData.choose(NgramCounts.of_words(tokens, 1), document_ids, n_outputs, tfidf=True),
     ]
 
+    held_out = []
+    with progress("n-grams, outputs fitted", None) as advance:
+        if len(validation_truth) < AMPLE_VALIDATION:
+            held_out = _cross_validate(views, truth, document_ids, target, advance)
+        models = _fit(views, truth, target, advance)
+        views = _recount(views, [])  # to free the first block's counts
+        average_in(
+            models, (_fit(_recount(views, tokens), truth, target, advance) for tokens, truth in blocks)
+        )
 
-def fit_view(
-    view: View, counts: sparse.csr_matrix, labels: np.ndarray, target: Target, c: float | None = None
-) -> Fitted:
-    rows, present = view.rows(counts), counts.sign() if view.idf is None else None
+    by_shard = [_scores(models, _recount(views, [shard])) for shard in validation]
+    held_out.append((np.concatenate(by_shard, axis=1), validation_truth))
+    all_scores = np.concatenate([scores for scores, _ in held_out], axis=1)
+    all_truth = np.concatenate([truth for _, truth in held_out])
+    mixture = target.calibrate(list(all_scores), all_truth, (0.5, 0.5))
 
-    def fit(wanted: np.ndarray) -> tuple[np.ndarray, float]:
-        if present is None:
-            return fit_scaled_svm(rows, wanted, np.ones(rows.shape[1]), c or WORD_C)
-        # The root tempers the ratios, which serves topics and many classes as well as opinion.
-        return fit_scaled_svm(rows, wanted, np.sqrt(np.abs(count_ratios(present, wanted))), c or PHRASE_C)
+    phrases, words = (
+        View(view.features, model.weights * scale, view.idf)
+        for view, model, scale in zip(views, models, mixture.scales, strict=True)
+    )
+    return NgramModel(phrases, words, mixture.logits(*(model.biases for model in models)))
 
-    return fit_outputs(target, labels, rows.shape[1], fit, 1)
+
+def _recount(views: list[ViewData], tokens: list[pa.Table]) -> list[ViewData]:
+    """Return the same features, with the counts of other documents."""
+    ngrams = NgramCounts.of_words(tokens, LONGEST_PHRASE)
+    return [view._replace(counts=ngrams.counts(view.features)) for view in views]
+
+
+def _fit(views: list[ViewData], truth: np.ndarray, target: Target, advance: Advance) -> list[Coefficients]:
+    return [SvmLearner(view, truth, target, advance).fit(view.default_c) for view in views]
+
+
+def _scores(models: list[Coefficients], views: list[ViewData]) -> np.ndarray:
+    return np.stack([model.scores(view.rows()) for model, view in zip(models, views, strict=True)])
 
 
 def _cross_validate(
-    views: list[View], counts: list[sparse.csr_matrix], labels: np.ndarray, target: Target
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each fold, the scores of fits on the others, [views, documents, labels], and its labels."""
-    folds = stratified_folds(np.unique(labels, axis=0, return_inverse=True)[1].ravel(), FOLDS)
-    results = []
-    for held in (folds == fold for fold in range(FOLDS) if len(labels) >= 2 * FOLDS):
-        scores = []
-        for view, own in zip(views, counts, strict=True):
-            weights, biases = fit_view(view, own[~held], labels[~held], target)
-            scores.append(view.rows(own[held]) @ weights + biases)
-        results.append((np.stack(scores), labels[held]))
-    return results
+    views: list[ViewData], truth: np.ndarray, document_ids: np.ndarray, target: Target, advance: Advance
+) -> list[HeldOut]:
+    """Score each fold after a fit on the others. All the copies of a document are in one fold."""
+    _, first_rows, documents = np.unique(document_ids, return_index=True, return_inverse=True)
+    strata = np.unique(truth[first_rows], axis=0, return_inverse=True)[1].ravel()
+    folds = stratified_folds(strata, FOLDS)[documents]
+    if len(first_rows) < 2 * FOLDS:
+        return []
+
+    learners = [SvmLearner(view, truth, target, advance) for view in views]
+    held_out = []
+    for fold in range(FOLDS):
+        held = folds == fold
+        scores = [learner.held_out_scores(held, document_ids, learner.view.default_c) for learner in learners]
+        held_out.append((np.stack(scores), truth[held]))
+    return held_out

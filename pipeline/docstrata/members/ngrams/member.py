@@ -10,31 +10,39 @@ from docstrata.members.base import Fitted, Member, Setup, Task
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.ngrams.model import NgramModel
 
-NGRAMS, HELD_OUT = "ngrams.safetensors", "ngram_scores.safetensors"
+NGRAMS = "ngrams.safetensors"
+HELD_OUT = "ngram_scores.safetensors"
 
 
 class NgramMember(Member):
+    """It scores a document by the words, phrases and runs of characters that it holds."""
+
     source = "ngrams"
     uses_torch = False
 
     def __init__(self, ngrams: NgramModel) -> None:
-        self.ngrams, self.biases = ngrams, ngrams.biases
+        self.ngrams = ngrams
+        self.biases = ngrams.biases
 
     @classmethod
     def fit(cls, task: Task) -> Fitted:
-        """A stage of its own has done the work, so that seeds and networks share it."""
+        """Take what the `ngrams` stage fitted. It is a stage so that seeds and networks share its work."""
         held_out = safetensors.numpy.load(task.stored(HELD_OUT)).get("scores")
         return Fitted(cls(NgramModel.from_bytes(task.stored(NGRAMS))), held_out_scores=held_out)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self:
+        """Read the member from a model folder's files."""
         return cls(NgramModel.from_bytes(files[NGRAMS]))
 
     def files(self) -> dict[str, bytes]:
+        """Return the one file that holds the features' hashes and their weights."""
         return {NGRAMS: self.ngrams.to_bytes()}
 
     def scores(self, documents: Documents) -> np.ndarray:
+        """Score each document, [documents, outputs]."""
         return self.ngrams.scores([documents.tokens])
 
     def token_scores(self, documents: Documents, directions: np.ndarray) -> np.ndarray:
+        """Share each n-gram's score among its words."""
         return self.ngrams.token_scores(documents.tokens, directions)

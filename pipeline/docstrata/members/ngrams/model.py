@@ -1,8 +1,8 @@
-"""The n-gram member's linear model. With numpy alone, it can predict and explain itself."""
+"""The n-gram member's stored model. With numpy alone, it can predict and explain itself."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,51 +11,42 @@ import safetensors.numpy
 
 from docstrata.members.ngrams.characters import character_matches
 from docstrata.members.ngrams.tally import Tally
-from docstrata.members.ngrams.words import Matches, Ngrams, occurrences
+from docstrata.members.ngrams.words import Matches, occurrences
 
-if TYPE_CHECKING:
-    from scipy import sparse
-
-LONGEST = 3
+LONGEST_PHRASE = 3  # in words
 VIEWS = ("phrases", "words", "characters")
+
+
+def feature_values(tally: Tally, idf: np.ndarray | None) -> np.ndarray:
+    """Return each entry's value in a row of unit length: TF-IDF if there is `idf`, or else presence."""
+    values = np.ones(len(tally.counts))
+    if idf is not None:
+        values = (1 + np.log(tally.counts)) * idf[tally.columns]
+    row_lengths = np.sqrt(np.bincount(tally.documents, np.square(values)))
+    return values / row_lengths[tally.documents]
 
 
 @dataclass(eq=False)
 class View:
-    """A document as a row of unit length: TF-IDF where there is `idf`, else which features it holds."""
+    """A view holds the features of one kind of n-gram, and their weights."""
 
     features: np.ndarray  # sorted hashes
-    weights: np.ndarray  # [features, labels]
-    idf: np.ndarray | None = None
-
-    def values(self, tally: Tally) -> np.ndarray:
-        """[entries]"""
-        values = (
-            np.ones(len(tally.counts))
-            if self.idf is None
-            else (1 + np.log(tally.counts)) * self.idf[tally.columns]
-        )
-        values /= np.sqrt(np.bincount(tally.documents, np.square(values)))[tally.documents]
-        return values
-
-    def rows(self, counts: "sparse.csr_matrix") -> "sparse.csr_matrix":
-        owners = np.repeat(np.arange(counts.shape[0], dtype=np.int32), np.diff(counts.indptr))
-        values = self.values(Tally(owners, counts.indices, counts.data))
-        return type(counts)((values.astype(np.float32), counts.indices, counts.indptr), counts.shape)
-
-    def scores(self, ngrams: Ngrams) -> np.ndarray:
-        return self.rows(ngrams.counts(self.features)) @ self.weights
+    weights: np.ndarray  # [features, outputs]
+    idf: np.ndarray | None = None  # [features]
 
 
 @dataclass(eq=False)
 class NgramModel:
+    """A document's scores are the biases plus the scores of each view."""
+
     phrases: View  # up to three words, weighted by naive Bayes: strong on opinion
     words: View  # TF-IDF: strong on topics
-    biases: np.ndarray  # [labels]
+    biases: np.ndarray  # [outputs]
     characters: View | None = None  # TF-IDF within words: strong on inflections, compounds and typos
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "NgramModel":
+    def from_bytes(cls, data: bytes) -> Self:
+        """Read the safetensors file that `to_bytes` wrote."""
         arrays = safetensors.numpy.load(data)
         views = {
             name: View(arrays[f"{name}.features"], arrays[f"{name}.weights"], arrays.get(f"{name}.idf"))
@@ -65,39 +56,44 @@ class NgramModel:
         return cls(biases=arrays["biases"], **views)
 
     def to_bytes(self) -> bytes:
-        arrays = {
-            f"{name}.{key}": np.ascontiguousarray(array)
-            for name in VIEWS
-            if (view := getattr(self, name))
-            for key, array in vars(view).items()
-            if array is not None
-        }
-        return safetensors.numpy.save(arrays | {"biases": self.biases})
+        """Write one safetensors file, whose keys are such as `words.idf`."""
+        arrays = {"biases": self.biases}
+        for name in VIEWS:
+            view = getattr(self, name)
+            if view is None:
+                continue
+            for key, array in vars(view).items():
+                if array is not None:
+                    arrays[f"{name}.{key}"] = np.ascontiguousarray(array)
+        return safetensors.numpy.save(arrays)
 
     def scores(self, tokens: Iterable[pa.Table]) -> np.ndarray:
-        """[documents, labels]"""
-        scores = [np.empty((0, len(self.biases)))]
-        for table in tokens:
-            scores.append(np.zeros((len(table), len(self.biases))))
-            for view, found in self._matches(table):
-                tally = Tally.of(found.documents, found.columns)
-                scores[-1] += tally.product(view.values(tally), view.weights, len(table))
-        return np.concatenate(scores) + self.biases
+        """Score the documents of all these shards, [documents, outputs]."""
+        by_shard = [np.empty((0, len(self.biases)))]
+        for shard in tokens:
+            scores = np.zeros((len(shard), len(self.biases)))
+            for view, matches in self._matches(shard):
+                tally = Tally.of(matches.documents, matches.columns)
+                scores += tally.product(feature_values(tally, view.idf), view.weights, len(shard))
+            by_shard.append(scores)
+        return np.concatenate(by_shard) + self.biases
 
     def token_scores(self, tokens: pa.Table, directions: np.ndarray) -> np.ndarray:
-        """An n-gram's part is shared equally among its occurrences, and then among their words."""
+        """Return each token's part of its document's scores times `directions`, [documents, outputs].
+
+        An n-gram's part is shared equally among its occurrences, and then among their words.
+        """
         shares = np.zeros(len(pc.list_flatten(tokens["words"])))
-        for view, found in self._matches(tokens):
-            tally = Tally.of(found.documents, found.columns)
-            pushes = np.einsum("ij,ij->i", view.weights[tally.columns], directions[tally.documents])
-            parts = (view.values(tally) * pushes / tally.counts)[
-                tally.entries(found.documents, found.columns)
-            ]
-            shares += found.shared_among_tokens(parts, len(shares))
+        for view, matches in self._matches(tokens):
+            tally = Tally.of(matches.documents, matches.columns)
+            slopes = np.einsum("ij,ij->i", view.weights[tally.columns], directions[tally.documents])
+            per_occurrence = feature_values(tally, view.idf) * slopes / tally.counts
+            entries = tally.entries(matches.documents, matches.columns)
+            shares += matches.share_among_tokens(per_occurrence[entries], len(shares))
         return shares
 
     def _matches(self, tokens: pa.Table) -> Iterator[tuple[View, Matches]]:
-        found = occurrences(tokens, LONGEST)
+        found = occurrences(tokens, LONGEST_PHRASE)
         yield self.phrases, found.among(self.phrases.features)
         yield self.words, found.single_words().among(self.words.features)
         if self.characters:
