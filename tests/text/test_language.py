@@ -3,10 +3,15 @@ import random
 import pytest
 
 from docstrata.text import language
-from docstrata.text.language import Languages, detect, identify, is_known_language, language_name
+from docstrata.text.language import Languages, detect
+from docstrata.text.language_codes import is_known_language, language_name
 from tests.text.samples import SENTENCES
 
 TEXTS = {code: " ".join(sentences) for code, sentences in SENTENCES.items()}
+
+
+def identify(text):
+    return next(iter(detect([text]).counts), None)
 
 
 def test_each_language_is_told():
@@ -66,7 +71,7 @@ def test_close_relatives_are_one_language():
 
 
 def test_every_code_that_can_be_told_is_known_and_named():
-    codes = {language._RESPELT.get(code, code) for code in language._identifier().labels} - {"zxx"}
+    codes = {language._CODE_ALIASES.get(code, code) for code in language._identifier().labels} - {"zxx"}
     assert [
         code for code in codes | {"xx"} if not is_known_language(code) or language_name(code) == code
     ] == []

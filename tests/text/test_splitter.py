@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from docstrata.text.tokenize import load_spacy, splitter_for
+from docstrata.text.spacy_rules import load_spacy, splitter_for
 
 PARTS = [
     *(

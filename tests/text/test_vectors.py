@@ -9,13 +9,17 @@ import pytest
 from docstrata.config.sections import EmbedSettings, VocabSettings
 from docstrata.system.errors import UserError
 from docstrata.text.vector_files import read_vectors
-from docstrata.text.vectors import train_fasttext, vectors_from_labels
+from docstrata.text.vectors import fasttext_vectors, fit_fasttext, vectors_from_labels
 from docstrata.text.vocabulary import Vocabulary
 
 
 def vocabulary_of(documents):
     tokens = pa.table({"words": documents})
     return tokens, Vocabulary.build([tokens], VocabSettings(min_count=1))
+
+
+def train_fasttext(tokens, vocabulary, settings):
+    return fasttext_vectors(fit_fasttext(tokens, vocabulary, settings), vocabulary)
 
 
 def zipped(files):
@@ -64,6 +68,7 @@ def test_vectors_from_a_file(tmp_path, name, content):
         (b"cat 1 nan\n", "line 1"),
         (b"\xff\xfe\x00", "UTF-8"),
         (b"emu 1 2\n", "none of"),
+        (b"3 2\ncat 1 2\ndog 3 4\n", "promises 3 vectors but holds 2"),
         (gzip.compress(b"\xba\x16\x4f\x2f\x0c", mtime=0), "give the .vec file"),
         (zipped({"a.vec": "cat 1", "b.vec": "cat 2"}), "holds a.vec, b.vec"),
         (zipped({"a.vec": "cat 1"})[:-9], "download it again"),

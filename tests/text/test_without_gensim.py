@@ -37,7 +37,7 @@ def test_other_stored_models_load_and_predict():
     code = """
 import sys
 sys.modules["gensim"] = None
-import docstrata, docstrata.runner
+import docstrata, docstrata.steps.workflow.runner
 for folder in sys.argv[1:]:
     assert len(docstrata.load(folder, "cpu").predict(["The soup was superb."])) == 1
 """

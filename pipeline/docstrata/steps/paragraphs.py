@@ -4,7 +4,6 @@ from functools import partial
 
 import pyarrow as pa
 
-from docstrata.config.sections import EmbedSettings, ModelSettings, VocabSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.system.parallel import map_shards
@@ -18,13 +17,16 @@ EPOCHS = 10
 
 
 def run(work: Workspace) -> None:
-    width, tokens = work.settings("paragraphs", ModelSettings).paragraph_vector, work.table("tokens")
+    """Write the vectors and their model. Both files are empty for a preset that reads neither."""
+    settings = work.read_plan("paragraphs")
+    width = settings.model.paragraph_vector
+    tokens = work.table("tokens")
     with table_writer(work.table("paragraphs"), DOCUMENT_VECTORS) as write:
         if not width:
             write_bytes(work.arrays("paragraphs"), None)
             return
-        embed = work.settings("paragraphs", EmbedSettings)
-        vocabulary = Vocabulary.load(work.table("vocabulary"), work.settings("paragraphs", VocabSettings))
+        embed = settings.embed
+        vocabulary = Vocabulary.load(work.table("vocabulary"), settings.vocab)
         text = partial(read_selected, tokens, Parts(work).rows(TRAIN, UNLABELLED), ["words"])
         threads = worker_count() if embed.threads == "all" else embed.threads
         model = ParagraphVectors.fit(text, vocabulary, width, EPOCHS, embed.seed, threads)

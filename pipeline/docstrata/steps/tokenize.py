@@ -9,24 +9,24 @@ from docstrata.config.workspace import Workspace
 from docstrata.system.parallel import map_shards
 from docstrata.system.schemas import TOKENS
 from docstrata.system.storage import count_rows, read_shards, table_writer, write_bytes
+from docstrata.text.spacy_rules import splitter_for
 from docstrata.text.splitter import SPLITTER, Splitter
-from docstrata.text.tokenize import splitter_for, tokenize
+from docstrata.text.tokenize import tokenize
 
 
 def run(work: Workspace) -> None:
-    documents, settings = work.table("documents"), work.settings("tokenize", TokenizeSettings)
+    """Write tokens.parquet, and the splitter's rules for the model folder."""
+    documents = work.table("documents")
+    settings = work.read_plan("tokenize").tokenize
     splitter = splitter_for(settings.language) if settings.rules > 1 else None
     write_bytes(work.data / SPLITTER, splitter.rules if splitter else b"")
-    function = partial(tokenize_shard, settings, splitter=splitter)
+    function = partial(_tokenize_shard, settings, splitter)
     with table_writer(work.table("tokens"), TOKENS) as write:
         shards = read_shards(documents, ["text"])
         for tokens in map_shards(function, shards, count_rows(documents), "tokenize", state=work.state):
             write(tokens)
 
 
-def tokenize_shard(
-    settings: TokenizeSettings, documents: pa.Table, splitter: Splitter | None = None
-) -> pa.Table:
-    return tokenize(
-        documents["text"].to_pylist(), settings.language, settings.sentence_per_line, settings.rules, splitter
-    )
+def _tokenize_shard(settings: TokenizeSettings, splitter: Splitter | None, documents: pa.Table) -> pa.Table:
+    texts = documents["text"].to_pylist()
+    return tokenize(texts, settings.language, settings.sentence_per_line, settings.rules, splitter)

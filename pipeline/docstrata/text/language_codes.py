@@ -40,15 +40,17 @@ _NAMES = {
 
 
 def language_name(code: str) -> str:
+    """Return the language's name in English, or the code itself if no name is known."""
     return _NAMES.get(code, code)
 
 
 def is_known_language(code: str) -> bool:
-    """Whether `tokenize` accepts it."""
+    """Tell whether `tokenize` accepts the code."""
     return code in _NAMES or code in spacy_languages()
 
 
 def require_language(code: str) -> None:
+    """Refuse a value of `tokenize.language` that is neither a known code nor `auto`."""
     if code != "auto" and not is_known_language(code):
         raise UserError(
             f"unknown tokenize.language {code!r}; give a code such as en, de or zh, or xx for several"
@@ -57,7 +59,7 @@ def require_language(code: str) -> None:
 
 @cache
 def spacy_languages() -> frozenset[str]:
-    """From spaCy's folder, since importing it takes seconds."""
+    """List the codes that spaCy has rules for. They come from its folder, since its import takes seconds."""
     spacy = find_spec("spacy")
     assert spacy and spacy.origin
     return frozenset(path.parent.name for path in Path(spacy.origin).parent.glob("lang/*/__init__.py"))

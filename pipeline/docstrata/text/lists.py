@@ -15,13 +15,14 @@ _WRAPPED_LENGTH = 60
 
 
 def list_openings(text: str) -> list[tuple[int, int]]:
-    """The span of each item's marker, and an empty span where prose resumes after an item."""
+    """Return the span of each item's marker, and an empty span where prose resumes after an item."""
     if "\n" not in text:
         return []
-    text = "\n" + text
+    text = "\n" + text  # so that the first line can be an item
     items = _items(text)
     spans = [item.span("marker") for item in items]
-    for item, limit in zip(items, [*(each.start() for each in items[1:]), len(text)], strict=False):
+    limits = [item.start() for item in items[1:]] + [len(text)]
+    for item, limit in zip(items, limits, strict=False):
         rest = _REST_OF_ITEM.match(text, item.end(), limit)
         # After a full line, a capital may be a name in the middle of a sentence.
         if rest and len(rest[0].rsplit("\n", 2)[-2]) < _WRAPPED_LENGTH:
@@ -30,19 +31,36 @@ def list_openings(text: str) -> list[tuple[int, int]]:
 
 
 def _items(text: str) -> list[re.Match[str]]:
-    items: dict[int, re.Match[str]] = {}
+    """Keep each line that has a bullet, and each whose marker follows on from one nearby."""
+    items: dict[int, re.Match[str]] = {}  # by their offsets
     latest: dict[tuple[str, int], tuple[int, re.Match[str]]] = {}  # by a marker's form and its count
-    line = position = 0
+    line = 0
+    offset = 0
     for item in _ITEM.finditer(text):
-        line, position = line + text.count("\n", position, item.start()), item.start()
-        written = item["count"] or item["wide_count"] or "0"
+        line += text.count("\n", offset, item.start())
+        offset = item.start()
         form = item["dash"] or item["closer"] or item["marker"][-1]
-        count = int(written) if written.isdecimal() else -1000 + ord(written)
+        count = _count(item)
         if item["bullet"]:
-            items[position] = item
-        # Markdown lets every item be "1.", and all dashes count as 0.
-        for before in (count - 1, count) if count in (0, 1) else (count - 1,):
-            if (near := latest.get((form, before))) and line - near[0] <= _MOST_LINES_APART:
-                items |= {near[1].start(): near[1], position: item}
-        latest[form, count] = line, item
+            items[offset] = item
+
+        previous_counts = [count - 1]
+        if count in (0, 1):  # Markdown lets every item be "1.", and all dashes count as 0
+            previous_counts.append(count)
+        for previous_count in previous_counts:
+            if (form, previous_count) not in latest:
+                continue
+            previous_line, previous = latest[form, previous_count]
+            if line - previous_line <= _MOST_LINES_APART:
+                items[previous.start()] = previous
+                items[offset] = item
+        latest[form, count] = (line, item)
     return [items[start] for start in sorted(items)]
+
+
+def _count(item: re.Match[str]) -> int:
+    """Number the item by its marker. Letters count below 0, so that none follows on from a digit."""
+    written = item["count"] or item["wide_count"] or "0"
+    if written.isdecimal():
+        return int(written)
+    return ord(written) - 1000

@@ -22,8 +22,10 @@ _INLINE_TAGS = frozenset({
 })
 # fmt: on
 # Only these attributes may lack a value, so that "a<b and c>d" is no tag.
-_FLAGS = "allowfullscreen|alt|async|autoplay|checked|controls|defer|disabled|hidden|itemscope|loop|multiple"
-_FLAGS += "|muted|noshade|nowrap|open|readonly|required|selected|data-[\\w-]++"
+_FLAGS = (
+    "allowfullscreen|alt|async|autoplay|checked|controls|defer|disabled|hidden|itemscope|loop|multiple"
+    "|muted|noshade|nowrap|open|readonly|required|selected|data-[\\w-]++"
+)
 _ATTRIBUTE = rf"""[\w:-]++\s*+=\s*+(?:\\?"[^"<]*+"|\\?'[^'<]*+'|[^\s"'<>]++)|{_FLAGS}"""
 # Each branch gives up where another of its kind opens, so unclosed ones cost linear time.
 _HTML = re.compile(
@@ -44,7 +46,7 @@ _ENTITY = re.compile(r"&(?:amp;)?(#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A
 
 
 def blank_tags(text: str) -> str:
-    """The same length of text. A block's tag is a blank line, <br> a newline, and other HTML is spaces."""
+    """Replace a block's tag with a blank line, <br> with a newline, and other HTML with as many spaces."""
     closed = set(re.findall(r"</(\w{1,10})>", text))
 
     def blank(match: re.Match[str]) -> str:
@@ -57,30 +59,41 @@ def blank_tags(text: str) -> str:
             return "\n".ljust(len(match[0]))
         if name in _BLOCK_TAGS:
             return "\n\n".ljust(len(match[0]))
-        return " " * len(match[0]) if not name or name in _INLINE_TAGS else match[0]
+        if not name or name in _INLINE_TAGS:
+            return " " * len(match[0])
+        return match[0]
 
     return _HTML.sub(blank, text)
 
 
 def blank_escapes(text: str) -> str:
-    """The same length of text, with a newline for each backslash and "n" outside a Windows path."""
+    """Replace each backslash and "n" outside a Windows path with a newline, and keep the text's length."""
     if "\\n" not in text:
         return text
-    return _PATH_OR_ESCAPE.sub(lambda match: "\n".ljust(len(match[0])) if match["escape"] else match[0], text)
+
+    def blank(match: re.Match[str]) -> str:
+        if match["escape"]:
+            return "\n".ljust(len(match[0]))
+        return match[0]
+
+    return _PATH_OR_ESCAPE.sub(blank, text)
 
 
 def decode_entities(text: str) -> tuple[str, np.ndarray]:
-    """The text with a character for each entity, and [its length + 1]: where each one was in `text`."""
+    """Replace each entity with its character. Also return each character's old offset, and the end's."""
     kept = np.ones(len(text) + 1, dtype=bool)
 
     def decode(match: re.Match[str]) -> str:
         name = match[1]
-        character = html.unescape(f"&{name}") or " " if name[0] == "#" else html5.get(name, "")
+        character = html5.get(name, "")
+        if name.startswith("#"):
+            character = html.unescape(f"&{name}") or " "
         end = match.end()
         if len(character) != 1:
             if not match[0].startswith("&amp;"):
                 return match[0]
-            character, end = "&", match.start(1)  # R&amp;D;
+            character = "&"  # as in "R&amp;D;"
+            end = match.start(1)
         kept[match.start() + 1 : end] = False
         return character + text[end : match.end()]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,8 @@ Shards = Callable[[], Iterable[pa.Table]]
 
 @dataclass(eq=False)
 class ParagraphVectors:
+    """It infers a vector for any document, and holds none of a training document."""
+
     vocabulary: Vocabulary
     weights: np.ndarray  # [words, width]: the output layer
     mean: np.ndarray  # [width]
@@ -39,42 +41,53 @@ class ParagraphVectors:
     @classmethod
     def fit(
         cls, shards: Shards, vocabulary: Vocabulary, width: int, epochs: int, seed: int, threads: int
-    ) -> "ParagraphVectors":
-        """`shards` is called once for each pass. Only a fit on one thread is repeatable."""
+    ) -> Self:
+        """Train on the text that `shards` gives anew for each pass. Only one thread is repeatable."""
         lengths = np.fromiter(map(len, _documents(shards(), vocabulary)), dtype=np.int64)
         model = _doc2vec(vocabulary, width, seed, len(lengths), threads)
         if lengths.any():
             model.train(_TaggedParts(shards, vocabulary), total_words=int(lengths.sum()), epochs=epochs)
-        mean, deviation = np.zeros(width, np.float32), np.ones(width, np.float32)
-        fitted = cls(vocabulary, model.syn1neg, mean, deviation, epochs, seed)
+        fitted = cls(
+            vocabulary, model.syn1neg, np.zeros(width, np.float32), np.ones(width, np.float32), epochs, seed
+        )
+
         stride = int(np.count_nonzero(lengths)) // SAMPLED_DOCUMENTS + 1
         sample = islice(filter(len, _documents(shards(), vocabulary)), 0, None, stride)
         vectors = np.array([fitted._infer(words) for words in sample])
         if len(vectors):
             fitted.mean = vectors.mean(0)
-            fitted.deviation = np.where(np.ptp(vectors, axis=0) > 0, vectors.std(0), deviation)
+            fitted.deviation = np.where(np.ptp(vectors, axis=0) > 0, vectors.std(0), fitted.deviation)
         return fitted
 
     @classmethod
-    def from_bytes(cls, data: bytes, vocabulary: Vocabulary) -> "ParagraphVectors":
+    def from_bytes(cls, data: bytes, vocabulary: Vocabulary) -> Self:
+        """Read the safetensors file that `to_bytes` wrote."""
         require_gensim()  # on loading, so that a server fails as it starts
         arrays = safetensors.numpy.load(data)
         if len(arrays["weights"]) != len(vocabulary):
             raise ValueError("the paragraph vectors were trained with another vocabulary")
-        epochs, seed = arrays["epochs"].item(), arrays["seed"].item()
+        epochs = arrays["epochs"].item()
+        seed = arrays["seed"].item()
         return cls(vocabulary, arrays["weights"], arrays["mean"], arrays["deviation"], epochs, seed)
 
     def to_bytes(self) -> bytes:
-        arrays = {"weights": self.weights, "mean": self.mean, "deviation": self.deviation}
-        numbers = {"epochs": np.array([self.epochs]), "seed": np.array([self.seed])}
-        return safetensors.numpy.save(arrays | numbers)
+        """Write one safetensors file, without the vocabulary."""
+        arrays = {
+            "weights": self.weights,
+            "mean": self.mean,
+            "deviation": self.deviation,
+            "epochs": np.array([self.epochs]),
+            "seed": np.array([self.seed]),
+        }
+        return safetensors.numpy.save(arrays)
 
     @property
     def width(self) -> int:
+        """Return the length of a document's vector."""
         return self.weights.shape[1]
 
     def infer(self, tokens: pa.Table) -> np.ndarray:
-        """[documents, width], standardised. A vector depends only on its words; with none it is zero."""
+        """Return standardised vectors, [documents, width]. Each depends only on its words; none gives 0."""
         vectors = np.zeros((len(tokens), self.width), dtype=np.float32)
         for row, words in enumerate(_documents([tokens], self.vocabulary)):
             if len(words):
@@ -94,7 +107,8 @@ class ParagraphVectors:
         # A shallow copy, so that threads share the weights but not the generator.
         model = copy.copy(self._model)
         model.random = np.random.RandomState(np.random.PCG64(self.seed))
-        vector, parts = np.zeros((1, self.width), dtype=np.float32), _parts(words)
+        vector = np.zeros((1, self.width), dtype=np.float32)
+        parts = _parts(words)
         unlocked = np.ones(1, dtype=np.float32)
         for rate in np.linspace(model.alpha, model.min_alpha, self.epochs):
             for part in parts:
@@ -113,7 +127,7 @@ class ParagraphVectors:
 
 @dataclass
 class _TaggedParts:
-    """The corpus as gensim wants it: an iterable that starts again for each epoch."""
+    """gensim wants the corpus as an iterable that starts again for each epoch."""
 
     shards: Shards
     vocabulary: Vocabulary
@@ -126,19 +140,20 @@ class _TaggedParts:
 
 
 def _doc2vec(vocabulary: Vocabulary, width: int, seed: int, n_documents: int = 1, threads: int = 1) -> Any:
-    """An untrained model whose words are the vocabulary's indices, in their order."""
+    """Build an untrained model whose words are the vocabulary's indices, in their order."""
     require_gensim()
     from gensim.models.doc2vec import Doc2Vec
 
     model = Doc2Vec(dm=0, vector_size=width, min_count=1, sorted_vocab=0, seed=seed, workers=threads)
     model.dv.index_to_key = list(range(n_documents))
     # The unknown token's count can be zero, and gensim would drop it.
-    model.build_vocab_from_freq(dict(enumerate(vocabulary.table["count"].to_numpy().clip(min=1).tolist())))
+    counts = vocabulary.table["count"].to_numpy().clip(min=1)
+    model.build_vocab_from_freq(dict(enumerate(counts.tolist())))
     return model
 
 
 def _documents(shards: Iterable[pa.Table], vocabulary: Vocabulary) -> Iterator[np.ndarray]:
-    """Each document's vocabulary indices."""
+    """Yield each document's vocabulary indices."""
     for table in filter(len, shards):
         ends = pc.list_value_length(table["words"]).to_numpy().cumsum()
         for indices in np.split(vocabulary.encode(table), ends[:-1]):

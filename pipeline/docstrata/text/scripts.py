@@ -1,6 +1,7 @@
 """Words and sentences in the scripts that spaCy's rules cannot split."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import regex
@@ -37,18 +38,18 @@ _OPENING = regex.compile(
 
 
 def space_out(text: str) -> tuple[str, np.ndarray]:
-    """The text with spaces around such tokens, and [its length + 1]: each character's offset in `text`."""
+    """Put spaces around these scripts' tokens. Also return each character's old offset, and the end's."""
     origins = np.arange(len(text) + 1)
     if text.isascii() or not _OTHER_SCRIPT.search(text):
         return text, origins
     edges = {edge for match in _TOKEN.finditer(text) for edge in match.span() if 0 < edge < len(text)}
     cuts = sorted(edge for edge in edges if not (text[edge - 1].isspace() or text[edge].isspace()))
-    pieces = [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
+    pieces = [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
     return " ".join(pieces), np.insert(origins, cuts, cuts)
 
 
 def script_openings(text: str) -> list[tuple[int, int]]:
-    """Where a sentence opens after one of these scripts' stops: the span of its opening brackets."""
+    """Find each sentence that follows a stop of these scripts, and return the span of its brackets."""
     if text.isascii() or not _OTHER_SCRIPT.search(text):
         return []
     return [match.span("brackets") for match in _OPENING.finditer(text) if match["word"]]

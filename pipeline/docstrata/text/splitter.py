@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,121 +19,136 @@ from docstrata.text.cleaning import piece_starts
 
 SPLITTER = "splitter.json"  # in a workspace and in a model folder
 PATTERNS = ("prefix_search", "suffix_search", "infix_finditer", "token_match", "url_match")  # spaCy's names
-LONGEST_PATTERN = 500_000  # French's list of hyphenated words takes seconds to compile, so they are split
 REMEMBERED_CHUNKS = 300_000
 WORD, PUNCTUATION, STOP = range(3)
 _IS_SPACE = np.array([chr(point).isspace() for point in range(0x3002)])  # no later character is one
 
 
-def rules_of(tokenizer: Any, sentencizer: Any) -> bytes:
-    """Those of spaCy's two components, as JSON."""
-    from spacy.attrs import ORTH
+class Words(NamedTuple):
+    """These are a text's tokens, with an entry for each in every array."""
 
-    compiled = {name: method.__self__ for name in PATTERNS if (method := getattr(tokenizer, name))}
-    patterns = {name: [each.pattern, each.flags] for name, each in compiled.items()}
-    rules = {
-        "patterns": {name: each for name, each in patterns.items() if len(each[0]) <= LONGEST_PATTERN},
-        "exceptions": {chunk: [word[ORTH] for word in words] for chunk, words in tokenizer.rules.items()},
-        "stops": sorted(sentencizer.punct_chars),
-    }
-    return json.dumps(rules, sort_keys=True).encode()
+    words: list[str]
+    starts: np.ndarray
+    ends: np.ndarray
+    after_stop: np.ndarray  # true for the first token, and for the first after each stop
 
 
 class Splitter:
+    """It applies one language's rules, which `spacy_rules` wrote as JSON."""
+
     def __init__(self, rules: bytes) -> None:
-        self.rules, stored = rules, json.loads(rules)
-        self._patterns, self._exceptions = stored["patterns"], stored["exceptions"]
-        self._stops, self._longest_exception = (
-            set(stored["stops"]),
-            max(map(len, self._exceptions), default=0),
-        )
-        self._words = lru_cache(REMEMBERED_CHUNKS)(self._split_chunk)
-        self._kinds = lru_cache(REMEMBERED_CHUNKS)(self._kind)
+        self.rules = rules
+        stored = json.loads(rules)
+        self._patterns = stored["patterns"]
+        self._exceptions = stored["exceptions"]
+        self._stops = set(stored["stops"])
+        self._longest_exception = max(map(len, self._exceptions), default=0)
+        self._cached_words = lru_cache(REMEMBERED_CHUNKS)(self._split_chunk)
+        self._cached_kind = lru_cache(REMEMBERED_CHUNKS)(self._kind)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.rules,)
 
-    def split(self, text: str) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
-        """The words, each one's start and end, and whether it is the first after a stop."""
-        words = list(chain.from_iterable(map(self._words, text.split())))
-        points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-        places = np.flatnonzero(~_IS_SPACE.take(points, mode="clip"))
+    def split(self, text: str) -> Words:
+        """Find the words, their offsets, and where stops end sentences."""
+        words = list(chain.from_iterable(map(self._cached_words, text.split())))
+        code_points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+        visible_offsets = np.flatnonzero(~_IS_SPACE.take(code_points, mode="clip"))
         lengths = np.fromiter(map(len, words), np.int64, len(words))
-        starts = places[lengths.cumsum() - lengths]
-        ends, kinds = starts + lengths, np.fromiter(map(self._kinds, words), np.int8, len(words))
+        starts = visible_offsets[lengths.cumsum() - lengths]
+        ends = starts + lengths
+
         # Punctuation after a stop stays in its sentence, unless more than a plain space parts them.
-        can_open, gaps = kinds == WORD, starts[1:] - ends[:-1]
-        can_open[1:] |= (gaps > 1) | ((gaps == 1) & (points[ends[:-1]] != ord(" ")))
-        stops_before, after_stop = (
-            ((kinds == STOP).cumsum() - (kinds == STOP))[can_open],
-            np.zeros(len(words), bool),
-        )
+        kinds = np.fromiter(map(self._cached_kind, words), np.int8, len(words))
+        gaps = starts[1:] - ends[:-1]
+        can_open = kinds == WORD
+        can_open[1:] |= (gaps > 1) | ((gaps == 1) & (code_points[ends[:-1]] != ord(" ")))
+
+        is_stop = kinds == STOP
+        stops_before = (is_stop.cumsum() - is_stop)[can_open]
+        after_stop = np.zeros(len(words), bool)
         after_stop[can_open] = stops_before > np.concatenate([[0], stops_before[:-1]])
         after_stop[:1] = True
-        return words, starts, ends, after_stop
+        return Words(words, starts, ends, after_stop)
 
     def _kind(self, word: str) -> int:
         if word in self._stops:
             return STOP
-        return PUNCTUATION if all(unicodedata.category(each)[0] == "P" for each in word) else WORD
+        if all(unicodedata.category(character)[0] == "P" for character in word):
+            return PUNCTUATION
+        return WORD
 
     def _split_chunk(self, chunk: str) -> tuple[str, ...]:
-        pieces = (chunk[start:end] for start, end in pairwise([*piece_starts(chunk), len(chunk)]))
-        return tuple(word for each in pieces for word in self._rejoined(self._peeled(each, self._exceptions)))
+        words = []
+        for start, end in pairwise([*piece_starts(chunk), len(chunk)]):
+            words += self._restore_exceptions(self._split_affixes(chunk[start:end], self._exceptions))
+        return tuple(words)
 
-    def _peeled(self, rest: str, exceptions: dict[str, list[str]]) -> list[str]:
-        """Prefixes and suffixes come off in pairs, until what is left is an exception or has none."""
-        find = self._finders
-        before: list[str] = []
-        after: list[str] = []
-        while rest and rest not in exceptions and not find["token_match"](rest):
-            prefix = found[0] if (found := find["prefix_search"](rest)) else ""
-            start = len(prefix)
-            suffix = found[0] if (found := find["suffix_search"](rest[start:])) else ""
-            if rest[start:] in exceptions:
+    def _split_affixes(self, rest: str, exceptions: dict[str, list[str]]) -> list[str]:
+        """Take prefixes and suffixes off in pairs, until what is left is an exception or has none."""
+        prefixes = []
+        suffixes = []
+        while rest and rest not in exceptions and not self._finders["token_match"](rest):
+            prefix = self._find_affix("prefix_search", rest)
+            without_prefix = rest[len(prefix) :]
+            suffix = self._find_affix("suffix_search", without_prefix)
+            if without_prefix in exceptions:
                 suffix = ""
             elif suffix and rest[: -len(suffix)] in exceptions:
                 prefix = ""
             if not prefix and not suffix:
                 break
-            start, end = len(prefix), len(rest) - len(suffix)
-            before, after, rest = [*before, rest[:start]], [rest[end:], *after], rest[start:end]
-        return list(filter(None, [*before, *(exceptions.get(rest) or self._between_infixes(rest)), *after]))
+            end = len(rest) - len(suffix)
+            prefixes.append(rest[: len(prefix)])
+            suffixes.append(rest[end:])
+            rest = rest[len(prefix) : end]
+        middle = exceptions.get(rest) or self._split_infixes(rest)
+        return [word for word in (*prefixes, *middle, *reversed(suffixes)) if word]
 
-    def _between_infixes(self, core: str) -> list[str]:
+    def _find_affix(self, pattern: str, text: str) -> str:
+        match = self._finders[pattern](text)
+        return match[0] if match else ""
+
+    def _split_infixes(self, core: str) -> list[str]:
         find = self._finders
-        edges = [edge for each in find["infix_finditer"](core) if each.start() for edge in each.span()]
+        edges = [edge for match in find["infix_finditer"](core) if match.start() for edge in match.span()]
         if not edges or find["token_match"](core) or find["url_match"](core):
             return [core]
         return [core[start:end] for start, end in pairwise([0, *edges, len(core)])]
 
-    def _rejoined(self, words: list[str]) -> list[str]:
-        """An exception inside a longer chunk was split with the rest, as is "e.g." in "x/e.g.:"."""
+    def _restore_exceptions(self, words: list[str]) -> list[str]:
+        """Mend an exception that was split with the rest of a longer chunk, as "e.g." is in "x/e.g.:"."""
         spans = []
         for first in range(len(words) - 1):
             for end in range(first + 2, len(words) + 1):
-                if len(joined := "".join(words[first:end])) > self._longest_exception:
+                joined = "".join(words[first:end])
+                if len(joined) > self._longest_exception:
                     break
-                if joined in self._exceptions and self._peeled(joined, {}) == words[first:end]:
+                if joined in self._exceptions and self._split_affixes(joined, {}) == words[first:end]:
                     spans.append((first, end, joined))
-        parts, taken = [[word] for word in words], set[int]()
+
+        replacements = [[word] for word in words]
+        taken: set[int] = set()
         for first, end, joined in sorted(spans, key=lambda span: span[0] - span[1]):  # the longest first
             if taken.isdisjoint(range(first, end)):
-                parts[first:end] = [self._exceptions[joined]] + [[]] * (end - first - 1)
+                replacements[first] = self._exceptions[joined]
+                for index in range(first + 1, end):
+                    replacements[index] = []
             taken.update(range(first, end))
-        return list(chain.from_iterable(parts))
+        return list(chain.from_iterable(replacements))
 
     @cached_property
     def _finders(self) -> dict[str, Callable[[str], Any]]:
-        def finder(name: str) -> Callable[[str], Any]:
-            if name not in self._patterns:
-                return lambda _: ()
-            return getattr(re.compile(*self._patterns[name]), name.partition("_")[2])
-
-        return {name: finder(name) for name in PATTERNS}
+        """Compile each pattern, and take the method that ends its name. A missing one finds nothing."""
+        finders: dict[str, Callable[[str], Any]] = dict.fromkeys(PATTERNS, lambda _: ())
+        for name, (pattern, flags) in self._patterns.items():
+            finders[name] = getattr(re.compile(pattern, flags), name.partition("_")[2])
+        return finders
 
 
 def stored_splitter(folder: Path) -> Splitter | None:
-    """None after rules 1, for which spaCy itself splits the text."""
-    rules = (folder / SPLITTER).read_bytes() if (folder / SPLITTER).exists() else b""
-    return Splitter(rules) if rules else None
+    """Read a workspace's splitter. After rules 1 there is none, since spaCy itself splits the text."""
+    path = folder / SPLITTER
+    if not path.exists() or not path.stat().st_size:
+        return None
+    return Splitter(path.read_bytes())
