@@ -67,10 +67,12 @@ stages:
       - data/language.txt
       - ${lib}/steps/tokenize.py
       - ${lib}/text/cleaning.py
+      - ${lib}/text/first_rules.py
       - ${lib}/text/language_codes.py
       - ${lib}/text/lists.py
       - ${lib}/text/markup.py
       - ${lib}/text/scripts.py
+      - ${lib}/text/spacy_rules.py
       - ${lib}/text/splitter.py
       - ${lib}/text/tokenize.py
     outs:
@@ -139,6 +141,7 @@ stages:
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
       - ${lib}/targets
+      - ${lib}/text/privacy.py
       - ${lib}/text/vocabulary.py
     outs:
       - data/vocabulary.parquet
@@ -161,6 +164,7 @@ stages:
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
       - ${lib}/targets
+      - ${lib}/text/privacy.py
       - ${lib}/text/subwords.py
       - ${lib}/text/vector_files.py
       - ${lib}/text/vectors.py
@@ -180,6 +184,7 @@ stages:
       - ${lib}/corpus/labels.py
       - ${lib}/corpus/parts.py
       - ${lib}/text/paragraphs.py
+      - ${lib}/text/privacy.py
       - ${lib}/text/vocabulary.py
     outs:
       - data/paragraphs.parquet
@@ -232,6 +237,7 @@ stages:
       - ${lib}/members/network/layers/transformer.py
       - ${lib}/ragged/batch.py
       - ${lib}/ragged/indices.py
+      - ${lib}/text/privacy.py
       - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
     outs:
@@ -252,14 +258,11 @@ stages:
       - ${lib}/corpus/tables/limits.py
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
-      - ${lib}/members/baselines/features.py
-      - ${lib}/members/baselines/linear.py
-      - ${lib}/members/baselines/nbsvm.py
       - ${lib}/members/inputs/blocks.py
       - ${lib}/members/ngrams
       - ${lib}/ragged/indices.py
       - ${lib}/targets
-      - ${lib}/text/vocabulary.py
+      - ${lib}/text/privacy.py
     outs:
       - data/ngrams.safetensors
       - data/ngram_scores.safetensors
@@ -286,7 +289,9 @@ stages:
       - ${lib}/members/inputs/blocks.py
       - ${lib}/members/ngrams
       - ${lib}/ragged/indices.py
+      - ${lib}/steps/ngrams.py
       - ${lib}/targets
+      - ${lib}/text/privacy.py
       - ${lib}/text/vocabulary.py
     outs:
       - data/baselines.parquet
@@ -347,6 +352,7 @@ stages:
       - ${lib}/text/cleaning.py
       - ${lib}/text/markup.py
       - ${lib}/text/paragraphs.py
+      - ${lib}/text/privacy.py
       - ${lib}/text/splitter.py
       - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
@@ -405,6 +411,7 @@ stages:
       - ${lib}/text/cleaning.py
       - ${lib}/text/markup.py
       - ${lib}/text/paragraphs.py
+      - ${lib}/text/privacy.py
       - ${lib}/text/splitter.py
       - ${lib}/text/subwords.py
       - ${lib}/text/vocabulary.py
