@@ -33,6 +33,7 @@ def read(cells, asked="auto", texts=(), **options):
         'c("a", "b")',
         "{a,b}",
         "[a, b]",
+        "(a, b)",
     ],
 )
 def test_tags_are_split(both):
@@ -80,6 +81,26 @@ def test_a_doubtful_reading_names_the_flag(cells, target, flag):
     assert read(cells * 20, flag).target == flag
 
 
+@pytest.mark.parametrize("cells", [["a", "b", "c", "a b", "b c"], ["a_1 b_1", "b_1 c_1", "a_1 c_1"]])
+def test_spaces_separate_tags_only_when_several_labels_are_asked_for(cells):
+    assert "--target labels" in read(cells * 20).problems[0]
+    column = read(cells * 20, "labels")
+    assert len(column.counts) == 3
+    assert SeveralLabels(list(column.counts)).cells(cells) == [column.cells[cell] for cell in cells]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["credit card", "credit report", "debit card", "debit report"],
+        ["very good", "good", "bad", "very bad"],
+    ],
+)
+def test_labels_of_two_words_are_no_tags(labels):
+    assert read(labels * 20).problems == []
+    assert set(read(labels * 20, "labels").counts) == set(labels)
+
+
 def test_a_row_of_zeros_has_no_label_but_an_empty_list_is_not_labelled_yet():
     assert "[]" not in read(["a", "b", "[]"]).cells and OneLabel(["a"]).cells(["[]", "['A']"]) == [None, "a"]
     assert read(["a", "b", "a;b", "[]"]).cells["[]"] == "[]"
@@ -106,10 +127,10 @@ def test_numbers(cells, values):
 def test_a_comma_before_three_digits_is_doubted():
     assert parse_numbers(["1,250", "950"]).values["1,250"] == 1250
     assert parse_numbers(["1,250", "2,125"]).values["1,250"] == 1.25
-    assert "'1,250' is read as 1.25" in parse_numbers(["1,250", "2,125"]).doubt
+    assert "'1,250' could be 1.25 or 1250" in read(["1,250", "2,125"], "number").refusal
     assert "'1.247' is read as 1247" in parse_numbers(["1.247", "975"]).doubt
     assert parse_numbers(["$1,419"]).values == {"$1,419": 1419}
-    assert parse_numbers(["1.125", "2"]) == ({"1.125": 1.125, "2": 2}, None)
+    assert parse_numbers(["1.125", "2"]) == ({"1.125": 1.125, "2": 2}, None, False)
     assert Number(centre=2000, margins=[-1, 1]).cells(["4,200"]) == ["4200.0"]
 
 

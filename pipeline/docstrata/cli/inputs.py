@@ -9,10 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from docstrata.api.classifier import Classifier
-from docstrata.cli.options import protect_input
 from docstrata.corpus.labels import label_key
 from docstrata.corpus.tables import DocumentSource, LabelUse, TableOptions, open_documents
-from docstrata.system.runtime import reuse_freed_memory, spare_arrow_pandas
+from docstrata.system.runtime import reuse_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +23,22 @@ def open_model_and_file(
     file: Path,
     options: TableOptions,
     labels: LabelUse,
-    out: Path | None = None,
+    *,
     cascade: bool = True,
 ) -> Iterator[tuple[Classifier, DocumentSource]]:
-    protect_input(file, out)
+    """Load a model, and open the file with the columns that it was trained on. Report problems at the end."""
     reuse_freed_memory()
-    spare_arrow_pandas()
     classifier = Classifier.load(folder, device, cascade)
-    known = classifier.description
-    options = replace(options, prefer_text=tuple(known.text_columns), prefer_label=known.label_column)
-    if known.label_column is None:  # it may have been trained on a column for each label
-        options = replace(options, prefer_tags=tuple(known.labels))
+    description = classifier.description
+    options = replace(
+        options,
+        target=description.target,
+        prefer_text=tuple(description.text_columns),
+        prefer_label=description.label_column,
+        needs_preferred_text=len(description.text_columns) > 1,
+    )
+    if description.label_column is None:  # it may have been trained on a column for each label
+        options = replace(options, prefer_tags=tuple(description.labels))
     with open_documents(file, options, labels) as source:
         yield classifier, source
     for problem in source.problems:
@@ -46,8 +50,12 @@ def open_model_and_file(
 def true_labels(
     batch: pa.Table, classifier: Classifier, source: DocumentSource | None = None
 ) -> list[str | None]:
-    """As the model spells them. One that was trained on a file's class numbers gets those for their names."""
-    spellings, known = batch["label"].to_pylist(), set(map(label_key, classifier.description.labels))
+    """Return the batch's labels as the model spells them.
+
+    A model that was trained on a file's class numbers gets those numbers in place of the classes' names.
+    """
+    spellings = batch["label"].to_pylist()
+    known = set(map(label_key, classifier.description.labels))
     if source and source.label_numbers and known.isdisjoint(map(label_key, source.label_numbers)):
-        spellings = [source.label_numbers.get(each, each) for each in spellings]
+        spellings = [source.label_numbers.get(spelling, spelling) for spelling in spellings]
     return classifier.model.target.cells(spellings)

@@ -1,12 +1,14 @@
 """docstrata inspect: what training would see in a file."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from docstrata.cli import options
 from docstrata.system.errors import UserError
 
-_MOST_LABELS_SHOWN, _EXAMPLE_CHARACTERS = 50, 70
+_MOST_LABELS_SHOWN = 50
+_EXAMPLE_CHARACTERS = 70
 _TARGETS = {"label": "one label", "labels": "several labels", "number": "a number"}
 
 
@@ -25,16 +27,29 @@ def inspect(
 ) -> None:
     """Show what training would see: documents, labels, language, examples and problems."""
     from docstrata.config.resolve import require_known
+    from docstrata.corpus.near_copies import CopyFinder
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.targets import TARGETS
     from docstrata.targets.recognition import screen_as
     from docstrata.text.language_codes import require_language
 
-    require_known("target", target or "auto", ["auto", *TARGETS])
-    require_language(language or "auto")
-    table = TableOptions(tuple(text or ()), None, identifier, split, group, sheet, encoding)
-    with open_documents(file, table.with_labels(label), "required") as source:
-        screening = screen_as(source.batches, target or "auto", language or "auto", source)
+    target = target or "auto"
+    language = language or "auto"
+    require_known("target", target, ["auto", *TARGETS])
+    require_language(language)
+    reading = TableOptions(
+        text=tuple(text or ()),
+        id=identifier,
+        split=split,
+        group=group,
+        sheet=sheet,
+        encoding=encoding,
+        target=target,
+    )
+    finder = CopyFinder()
+    with open_documents(file, reading.with_labels(label), "required") as source:
+        screening = screen_as(lambda: finder.reading(source.batches()), target, language, source)
+
     report = {"layout": source.layout, **vars(screening)}
     del report["label_names"], report["refusal"]
     try:
@@ -43,38 +58,60 @@ def inspect(
         if not screening.documents:
             raise
         report["problems"].insert(0, str(error))
-    print(json.dumps(report, indent=2) if as_json else _describe(report))
+    report["near_copies"] = finder.copies().n_near_copies()
+    report["unused_columns"] = [column for column in source.unused_columns if column != report.get("group")]
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        print("\n".join(_describe(report)))
 
 
-def _describe(report: dict[str, Any]) -> str:
+def _describe(report: dict[str, Any]) -> Iterator[str]:
     from docstrata.corpus.language_advice import describe_languages
     from docstrata.text.language import Languages
 
     language = describe_languages(Languages(report["language"], report["languages"]))
-    values = ", ".join(f"{name} {value:g}" for name, value in report["values"].items())
     lengths = ", ".join(f"{name} {length:,}" for name, length in report["lengths"].items())
     skipped = ", ".join(f"{count:,} ({reason})" for reason, count in report["skipped"].items())
-    lines = [
-        *([f"Layout      {report['layout']}"] if report["layout"] else []),
-        f"Documents   {report['documents']:,}",
-        f"Unlabelled  {report['unlabelled']:,}",
-        f"Skipped     {skipped or 0}",
-        f"Characters  {report['characters']:,} ({lengths})",
-        f"Language    {report['language']}: {language}",
-        f"Target      {_TARGETS.get(report['target'], report['target'])}",
-        f"Values      {values}" if values else f"Classes     {len(report['labels']):,}",
-    ]
-    for name, count in list(report["labels"].items())[:_MOST_LABELS_SHOWN]:
-        lines.append(f"{count:>10,}  {count / report['documents']:6.1%}  {_printable(name)}")
-    if len(report["labels"]) > _MOST_LABELS_SHOWN:
-        lines.append(f"{'...':>10}  --json lists them all")
-    lines.append("Examples")
+    if report["layout"]:
+        yield f"Layout      {report['layout']}"
+    yield f"Documents   {report['documents']:,}"
+    yield f"Unlabelled  {report['unlabelled']:,}"
+    yield f"Skipped     {skipped or 0}"
+    yield f"Near-copies {report['near_copies']:,}"
+    if report.get("group"):
+        yield f"Group       {_printable(report['group'])} (--group none declines)"
+    if report["unused_columns"]:
+        yield f"Not used    {', '.join(map(repr, report['unused_columns']))}"
+    yield f"Characters  {report['characters']:,} ({lengths})"
+    yield f"Language    {report['language']}: {language}"
+    yield f"Target      {_TARGETS.get(report['target'], report['target'])}"
+    yield from _describe_labels(report)
+    yield "Examples"
     for example in report["examples"]:
-        text = " ".join(example["text"].split())
-        text = text if len(text) <= _EXAMPLE_CHARACTERS else text[: _EXAMPLE_CHARACTERS - 3] + "..."
-        lines.append(f"  {_printable(text)}  ->  {_printable(example['label'])}")
-    lines.append(f"Problems    {len(report['problems'])}")
-    return "\n".join([*lines, *(f"  - {problem}" for problem in report["problems"])])
+        yield f"  {_printable(_opening(example['text']))}  ->  {_printable(example['label'])}"
+    yield f"Problems    {len(report['problems'])}"
+    for problem in report["problems"]:
+        yield f"  - {problem}"
+
+
+def _describe_labels(report: dict[str, Any]) -> Iterator[str]:
+    if report["values"]:
+        yield "Values      " + ", ".join(f"{name} {value:g}" for name, value in report["values"].items())
+        return
+    labels = report["labels"]
+    yield f"Classes     {len(labels):,}"
+    for name, count in list(labels.items())[:_MOST_LABELS_SHOWN]:
+        yield f"{count:>10,}  {count / report['documents']:6.1%}  {_printable(name)}"
+    if len(labels) > _MOST_LABELS_SHOWN:
+        yield f"{'...':>10}  --json lists them all"
+
+
+def _opening(text: str) -> str:
+    text = " ".join(text.split())
+    if len(text) <= _EXAMPLE_CHARACTERS:
+        return text
+    return text[: _EXAMPLE_CHARACTERS - 3] + "..."
 
 
 def _printable(text: str) -> str:

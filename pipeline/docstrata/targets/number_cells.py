@@ -13,35 +13,45 @@ MOST_UNREADABLE = 0.2  # the share of cells, such as n/a, that may be no number
 
 
 def read_numbers(spellings: Counter[str]) -> LabelColumn:
-    values, doubt = parse_numbers(spellings)
-    numbers = (
-        np.repeat(list(values.values()), [spellings[each] for each in values]) if values else np.empty(0)
-    )
-    others, refusal = [each for each, _ in spellings.most_common() if each not in values], None
-    problems = [*filter(None, [doubt]), *too_few(len(numbers))]
-    if (unreadable := spellings.total() - len(numbers)) > MOST_UNREADABLE * spellings.total():
+    """Read each cell as a number. The rows of the few that hold none are unlabelled."""
+    parsed = parse_numbers(spellings)
+    values = parsed.values
+    numbers = np.repeat(list(values.values()), np.array([spellings[spelling] for spelling in values], int))
+    others = listing([spelling for spelling, _ in spellings.most_common() if spelling not in values], 3)
+    n_unreadable = spellings.total() - len(numbers)
+
+    problems = []
+    refusal = None
+    if parsed.is_ambiguous:
+        refusal = parsed.doubt
+    elif parsed.doubt:
+        problems.append(parsed.doubt)
+    problems.extend(too_few(len(numbers)))
+    if n_unreadable > MOST_UNREADABLE * spellings.total():
+        refusal = f"{n_unreadable:,} labels are not numbers, such as {others}; check --label and --target."
+    elif n_unreadable:
+        problems.append(f"Rows whose label is no number, such as {others}, are unlabelled: {n_unreadable:,}.")
+    if refusal is None and len(set(values.values())) == 1:
         refusal = (
-            f"{unreadable:,} labels are not numbers, such as {listing(others, 3)}; check --label and "
-            "--target."
+            f"Every document has the number {numbers[0]:g}, so there is nothing to learn; check --label."
         )
-    elif others:
-        problems.append(
-            f"Rows whose label is no number, such as {listing(others, 3)}, are unlabelled: {unreadable:,}."
-        )
-    if len(set(values.values())) == 1:
-        refusal = (
-            refusal
-            or f"Every document has the number {numbers[0]:g}, so there is nothing to learn; check --label."
-        )
+
     summary = {}
     if len(numbers):
         summary = dict(zip(("min", "median", "max"), np.quantile(numbers, [0, 0.5, 1]).tolist(), strict=True))
-        low, high = np.quantile(numbers, [0.05, 0.95])
-        if high > low and (far := np.abs(numbers - summary["median"])).max() > 10 * (high - low):
+        outlier = _outlier(numbers)
+        if outlier is not None:
             problems.append(
-                f"{numbers[far.argmax()]:g} lies far from the other numbers, and will outweigh them; "
-                "clear it if "
-                "it means that a value is missing, or else train on the logarithms."
+                f"{outlier:g} lies far from the other numbers, and will outweigh them; clear it if it means "
+                "that a value is missing, or else train on the logarithms."
             )
-    cells = {each: repr(number) for each, number in values.items()}
+    cells = {spelling: repr(number) for spelling, number in values.items()}
     return LabelColumn("number", cells, {}, problems, refusal, summary)
+
+
+def _outlier(numbers: np.ndarray) -> float | None:
+    low, median, high = np.quantile(numbers, [0.05, 0.5, 0.95])
+    distances = np.abs(numbers - median)
+    if high > low and distances.max() > 10 * (high - low):
+        return float(numbers[distances.argmax()])
+    return None

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import regex
 
 from docstrata.text.markup import blank_escapes, blank_tags, decode_entities
 
@@ -17,6 +18,8 @@ _LINE_END = re.compile("\r\n|[\r\x0b\x0c\x85\u2028]")
 _LONG_RUN = re.compile(r"(?:[^\w\s]|_){16}(?=\S)|\S{200}(?=\S)")
 _LONGEST_PIECE = 100_000
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+# Unicode counts a few marks of ordinary print among the pictographs.
+_EMOJI = regex.compile(r"(?![©®™‼⁉])[\p{Extended_Pictographic}\p{Regional_Indicator}]")
 
 
 def blank_markup(text: str, rules: int = LATEST_RULES) -> str:
@@ -32,8 +35,11 @@ def blank_markup(text: str, rules: int = LATEST_RULES) -> str:
 
 
 def has_words(text: str, rules: int = LATEST_RULES) -> bool:
-    """Whether the text holds a letter or a digit, apart from markup."""
-    return text[:1].isalnum() or _LETTER_OR_DIGIT.search(blank_markup(text, rules)) is not None
+    """Say whether the text holds a letter, a digit or an emoji, apart from markup."""
+    if text[:1].isalnum():
+        return True
+    plain = blank_markup(text, rules)
+    return bool(_LETTER_OR_DIGIT.search(plain) or _EMOJI.search(plain))
 
 
 def plain_text(text: str) -> tuple[str, np.ndarray]:

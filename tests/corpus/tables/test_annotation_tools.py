@@ -230,10 +230,11 @@ def test_spacy_cats(opened, pair):
     assert (source.layout, source.labels, source.problems) == ("spaCy", ["food", BOTH, "[]", None], [])
 
 
-def test_scores_in_cats_are_a_problem_and_yield_to_a_label(opened):
+def test_scores_in_cats_must_be_named_and_yield_to_a_label(opened):
     example = {"text": text(1), "cats": {"a": 0.2, "b": 0.8}}
-    source = opened(lines([example]), "a.jsonl")
-    assert source.labels == ["b"] and "--label" in source.problems[0]
+    with pytest.raises(UserError, match=r"model's scores.*--label"):
+        opened(lines([example]), "a.jsonl")
+    assert opened(lines([example]), "a.jsonl", label="cats").labels == ["b"]
     assert opened(lines([example | {"label": "a"}]), "a.jsonl").labels == ["a"]
 
 

@@ -110,3 +110,19 @@ def test_a_models_columns_are_preferred_but_never_required(pairs):
     assert pairs(content, **trained)[0] == (story(0), "a")
     assert pairs(content, text=("text",), label="label", **trained)[0] == ("0", "0")
     assert pairs(table(text=story, label=kind), **trained)[0] == (story(0), "a")
+
+
+def test_a_model_of_several_text_columns_needs_them_all(texts):
+    trained = {"prefer_text": ("title", "body"), "needs_preferred_text": True}
+    assert texts("Body,Title\nThere,Hi\n", **trained) == ["Hi\n\nThere"]
+    for content in ("id,body\n1,There\n", "body\nThere\n"):
+        with pytest.raises(UserError, match=r"lacks 'title'.*--text"):
+            texts(content, **trained)
+    assert texts("joined\nHi there\n", text=("joined",), **trained) == ["Hi there"]
+    assert texts("Hi there", "a.txt", **trained) == ["Hi there"]
+
+
+def test_columns_that_name_an_author_are_possible_groups_unless_declined(read):
+    content = table(text=story, label=kind, customer_id=int, floor=int)
+    assert read(content)[3]["possible_groups"] == {"customer_id": "3"}
+    assert "possible_groups" not in read(content, group="none")[3]

@@ -118,11 +118,36 @@ def test_stray_quotes_with_one_reading_are_kept(pairs):
     assert pairs(content) == [('"Great" is too kind', "neg"), ('A 5" nail', "neg")]
 
 
-def test_two_stray_quotes_that_swallow_rows_are_reported(pairs, caplog):
-    assert len(pairs('text,label\n"Dear Ann, hello\nAll is well, thanks\nYours, Bo",pos\n')) == 1
-    assert "other rows" not in caplog.text
-    assert len(pairs('text,label\n"Opens,pos\nplain,neg\nA nail of 5",neg\nlast,pos\n')) == 2
-    assert "line 2 seems to hold other rows" in caplog.text
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("last", [4, 5, 24])
+@pytest.mark.parametrize(
+    "form", ["{text},{label}", "{label},{text}", "T-{n},{text},{label},", "{text},{n}.5"]
+)
+def test_two_stray_quotes_that_swallow_rows_are_an_error(read, form, last, separator):
+    texts = [f"Room {'abcdef'[n % 6]} was as we had hoped on night {n}" for n in range(50)]
+    texts[3] = '"' + texts[3]
+    texts[last] += '"'
+    lines = [form.format(text=text, label=["pos", "neg"][n % 2], n=n) for n, text in enumerate(texts)]
+    header = form.replace("T-{n}", "id").replace("{n}.5", "score").format(text="text", label="label")
+    with pytest.raises(UserError, match=f"line 5 opens a quote that closes on line {last + 2},"):
+        read("\n".join([header, *lines]).replace(",", separator))
+
+
+@pytest.mark.parametrize("has_id", [False, True])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Dear Ann, hello\nAll is well, thanks\nYours, Bo",
+        "Hi,\nthanks",
+        "Hi,\nthanks, Ann",
+        "Hi,\nsorry,\nagain,\nregards,\nAnn",
+        "Owed 1,000\nPaid 2,000\nFee 3,000\nTax 4,000\nWhy",
+    ],
+)
+def test_a_letter_with_commas_is_one_text(pairs, text, has_id):
+    rows = [*ROWS, ("Unread", ""), (text, "pos")]
+    content = table(("id", "text", "label"), [(n, *row) for n, row in enumerate(rows)])
+    assert pairs(content if has_id else table(rows=rows))[-1] == (text, "pos")
 
 
 def test_tsv_quotes_need_no_escapes(pairs):
@@ -134,10 +159,25 @@ def test_a_tsv_cell_of_two_lines_in_a_middle_column(pairs):
     assert pairs('id\ttext\tlabel\n1\t"One\ntwo"\ta\n', "data.tsv") == [("One\ntwo", "a")]
 
 
-def test_short_and_spilled_rows_are_read_with_a_warning(pairs, caplog):
-    assert pairs("text,label,\nfine,pos,\nno label\ncheap, but slow,neg\n")[1] == ("no label", None)
+def test_a_short_row_ends_in_empty_cells_and_a_remark_beside_the_table_is_ignored(pairs, caplog):
+    content = "text,label,\nfine,pos,\nno label\nslow,neg,ask Ann\n"
+    assert pairs(content) == [("fine", "pos"), ("no label", None), ("slow", "neg")]
     assert "empty ones: 1, the first at line 3" in caplog.text
-    assert "been split: 1, the first at line 4" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("text,label,\nfine,pos,\nbad,neg,\ncheap, but slow,neg\n", 4),
+        ("label,text,\npos,fine,\nneg,bad,\nneg,cheap, but slow\n", 4),
+        ("id,text,label\n1,A fine room,pos\n2,Cheap\nbut slow,neg\n3,A damp room,neg\n", 4),
+        ("label,text\npos,A fine room\npos,Cheap\nbut slow\nneg,A damp room\nneg,No bed\n", 4),
+        ("A fine room with a view.,pos\ntext,label\nThe bed was too hard.,pos\n", 1),
+    ],
+)
+def test_a_split_text_or_a_row_above_the_header_is_an_error(read, content, line):
+    with pytest.raises(UserError, match=f"line {line} "):
+        read(content)
 
 
 def test_a_repeated_column_name_is_numbered(pairs, caplog):
@@ -160,9 +200,23 @@ def test_commas_in_one_column_are_text(texts, header, extra):
     assert texts(header + "\n".join(lines)) == lines
 
 
-def test_a_doubtful_header_of_one_column_is_reported(texts, caplog):
-    assert texts("Superb\nNot for me\n") == ["Not for me"]
-    assert "'Superb' is taken as the column's name" in caplog.text
+def test_a_doubtful_header_of_one_column_must_be_named(texts):
+    with pytest.raises(UserError, match=r"'Superb'.*--text"):
+        texts("Superb\nNot for me\n")
+    assert texts("Superb\nNot for me\n", text=("Superb",)) == ["Not for me"]
+
+
+@pytest.mark.parametrize("text", ["👍😊👍", "★★★☆☆ ½", "\x1b[2Jred é", "❤️❤️ <b>é</b>"])
+@pytest.mark.parametrize("n_rows", [1, 200])
+def test_utf_8_is_never_taken_for_windows_1252(texts, text, n_rows):
+    assert texts("text\n" + f"{text}\n" * n_rows) == [text] * n_rows
+
+
+def test_a_file_too_large_to_detect_is_utf_8_unless_its_encoding_is_named(pairs, monkeypatch):
+    monkeypatch.setattr("docstrata.corpus.tables.limits.DETECTED_BYTES", 100)
+    assert pairs(table()) == pairs(table().encode("cp1252"), encoding="cp1252") == ROWS
+    with pytest.raises(UserError, match="--encoding"):
+        pairs(table().encode("cp1252"))
 
 
 def test_windows_1252_after_megabytes_of_ascii(texts, caplog):

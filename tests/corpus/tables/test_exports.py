@@ -85,9 +85,17 @@ def test_a_bare_na_far_down_is_missing(opened):
 
 
 @pytest.mark.parametrize(
-    "content", ["text,label\nFine,a\nUnread,NA\n", "text\tlabel\n1\tFine\ta\n2\tUnread\tNA\n"]
+    "content", ["text\tlabel\n1\tFine\ta\n2\tUnread\tNA\n", ",text,label\r\n1,Fine,a\r\n2,Unread,NA\r\n"]
 )
-def test_na_among_unquoted_labels_is_a_class_and_a_problem(opened, content):
+def test_na_is_missing_beside_the_row_numbers_of_r(opened, content):
+    source = opened(content)
+    assert (source.layout, source.labels, source.problems) == ("R", ["a", None], [])
+
+
+@pytest.mark.parametrize(
+    "content", ["text,label\nFine,a\nUnread,NA\n", ",text,label\n0,Fine,a\n1,Unread,NA\n"]
+)
+def test_na_in_any_other_table_is_a_class_and_a_problem(opened, content):
     source = opened(content)
     assert source.labels == ["a", "NA"] and "missing" in source.problems[0]
 
@@ -159,6 +167,37 @@ def test_a_class_may_be_called_total(opened):
     ]
 
 
-def test_a_total_among_the_rows_is_a_problem(opened):
+def test_a_total_among_the_rows_is_skipped(opened):
     source = opened(REPORT + "Subtotal,2,12\nSlow bill,0,3\n")
-    assert len(source.rows) == 4 and source.problems[0].startswith("Line 4 looks like a total")
+    assert (len(source.rows), source.skipped) == (3, {"being totals": 1})
+
+
+@pytest.mark.parametrize("end", ["Source: tills", "Generated on 3 May,,", "(2 rows affected)"])
+def test_a_footnote_is_skipped(opened, end):
+    source = opened(REPORT + end)
+    assert (len(source.rows), source.skipped) == (2, {"being footnotes": 1})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "__label__a, __label__b One, two",
+        "__label__a, __label__b, One, two",
+        "__label__a,__label__b One, two",
+        "One, two __label__a, __label__b",
+    ],
+)
+def test_a_comma_is_no_part_of_a_fasttext_label(pairs, line):
+    assert pairs(f"{line}\n__label__a, Three\n", "a.txt") == [("One, two", '["a", "b"]'), ("Three", "a")]
+
+
+@pytest.mark.parametrize("options", [{}, {"label": "notes"}])
+def test_asreviews_decisions_are_the_labels_and_unseen_records_have_none(opened, options):
+    notes = ["ASReview_relevant", "Ask Ann\nN1  - <p>ASReview_irrelevant</p>", "ASReview_not_seen", "Later"]
+    content = "".join(f"TY  - JOUR\nTI  - On soup\nN1  - {note}\nER  - \n" for note in notes)
+    assert opened(content, "a.ris", **options).labels == [
+        "ASReview_relevant",
+        "ASReview_irrelevant",
+        None,
+        None,
+    ]

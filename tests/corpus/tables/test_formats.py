@@ -1,12 +1,14 @@
 import gzip
 import io
 import json
+import tarfile
 from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from docstrata.system.errors import UserError
 
@@ -91,6 +93,36 @@ def test_excel_values_become_text(pairs, workbook, caplog):
     assert "the first in row 11" in caplog.text
 
 
+def test_excel_numbers_are_not_rounded(pairs, workbook):
+    labels = [1.2e-10, 0.1234567890123, -2.5, 12345678901234, "0.50"]
+    found = pairs(workbook(Sheet=[["text", "label"], *(["a", cell] for cell in labels)]))
+    assert [label for _, label in found] == list(map(str, labels))
+
+
+@pytest.mark.parametrize(("top", "left"), [(0, 0), (2, 1)])
+def test_merged_cells_count_for_each_row_and_ids_are_as_shown(read, tmp_path, top, left):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Empty")
+        sheet = book.add_worksheet("Data & more")
+        if top:
+            sheet.merge_range(0, left, 1, left + 2, "Our reviews")
+        sheet.write_row(top, left, ["id", "label", "text"])
+        for row, code in enumerate(["000000", '"T-"000', "00\\-0", "0.00"], top + 1):
+            sheet.write(row, left, 1234, book.add_format({"num_format": code}))
+            sheet.write(row, left + 2, "Some words")
+        sheet.merge_range(top + 1, left + 1, top + 3, left + 1, "pos")
+    assert [(row["id"], row["label"]) for row in read(tmp_path / "a.xlsx", id="id")] == [
+        ("001234", "pos"),
+        ("T-1234", "pos"),
+        ("123-4", "pos"),
+        ("1234", None),
+    ]
+
+
+def test_a_spreadsheets_error_is_no_label_in_csv_either(pairs):
+    assert pairs("text,label\nFine,#N/A\n") == [("Fine", None)]
+
+
 def test_a_late_text_label_in_a_column_of_numbers(pairs, workbook):
     assert pairs(workbook(Sheet=[["text", "label"], *[["a", 1]] * 1100, ["b", "other"]]))[-1] == (
         "b",
@@ -116,10 +148,9 @@ def test_a_text_file_is_one_document_or_one_a_line(texts, caplog):
     assert not caplog.text
 
 
-def test_a_table_saved_as_text_needs_its_column_named(texts, caplog):
-    assert len(texts(CSV, "a.txt")) == 1
-    assert "--text" in caplog.text
-    assert len(texts(CSV, "a.txt", text=("text",))) == 2
+def test_a_table_saved_as_text_is_a_table(texts):
+    assert len(texts(CSV.encode("utf-16"), "a.txt")) == len(texts(JSON_LINES, "a.txt")) == 2
+    assert len(texts("Review, comment, and then tell us what you think.\nThanks.\n", "a.txt")) == 1
 
 
 @pytest.mark.parametrize(
@@ -163,7 +194,7 @@ def make_folder(root, *names):
 
 
 def test_a_folder_with_a_subfolder_per_label(read, tmp_path, caplog):
-    junk = (".DS_Store", "pos/._a.txt", "pos/Thumbs.db", "__MACOSX/pos/a.txt", ".git/HEAD", "neg/scan.pdf")
+    junk = (".DS_Store", "pos/._a.txt", "pos/Thumbs.db", "__MACOSX/pos/a.txt", ".git/HEAD", "neg/scan.png")
     make_folder(tmp_path, "pos/a.txt", "neg/2024/b", "loose.txt", *junk)
     (tmp_path / "pos/c.txt").write_bytes("A naïve café\r\n".encode("cp1252"))
     assert [(row["id"], row["text"], row["label"]) for row in read(tmp_path)] == [
@@ -172,7 +203,27 @@ def test_a_folder_with_a_subfolder_per_label(read, tmp_path, caplog):
         ("pos/a.txt", "About a", "pos"),
         ("pos/c.txt", "A naïve café", "pos"),
     ]
-    assert "left out: 'neg/scan.pdf'" in caplog.text
+    assert "left out: 'neg/scan.png'" in caplog.text
+
+
+def test_a_document_that_cannot_be_read_is_an_error(read, tmp_path):
+    with pytest.raises(UserError, match=r"cannot be read: 'neg/b\.pdf'"):
+        read(make_folder(tmp_path, "pos/a.txt", "neg/b.pdf"))
+
+
+@pytest.mark.parametrize("top", ["reviews", "."])
+def test_a_packed_folder_reads_as_the_folder_does(read, tmp_path, top):
+    folder = make_folder(tmp_path / "reviews", "pos/a.txt", "neg/b.txt")
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.add(folder, top)
+    assert read(tmp_path / "a.tar.gz") == read(folder)
+
+
+def test_a_packed_path_that_leaves_its_folder_is_refused(read, tmp_path):
+    with tarfile.open(tmp_path / "a.tgz", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("../a.txt"))
+    with pytest.raises(UserError, match="inside its folder"):
+        read(tmp_path / "a.tgz")
 
 
 def test_train_and_test_folders_are_not_labels(read, tmp_path):

@@ -11,7 +11,7 @@ from docstrata.system.errors import UserError
 @pytest.fixture
 def run(tmp_path):
     def run(content, *arguments):
-        (tmp_path / "a.csv").write_text(content)
+        (tmp_path / "a.csv").write_text(content, encoding="utf-8")
         app = typer.Typer()
         app.command()(inspect)
         return CliRunner().invoke(app, [str(tmp_path / "a.csv"), *arguments], catch_exceptions=False).stdout
@@ -37,7 +37,21 @@ def test_labels_are_never_markup_or_terminal_codes(run):
 def test_one_class_is_a_problem_and_no_documents_is_an_error(run):
     assert "at least two classes" in run("text,label\nGood,pos\n")
     with pytest.raises(UserError, match="No row"):
-        run("text,label\n")
+        run("text,label\nGood,\n")
+    with pytest.raises(UserError, match="has no rows"):
+        run("id,text,tags\n")
+
+
+def test_every_unused_column_is_named(run):
+    content = "premise,hypothesis,n,label\n" + "The soup was cold when it came to us.,No,1,a\n" * 3
+    assert json.loads(run(content, "--json"))["unused_columns"] == ["hypothesis", "n"]
+    assert "Not used    'hypothesis', 'n'" in run(content)
+
+
+@pytest.mark.parametrize("header", ["text,label", "Antwort,Urteil"])
+def test_emoji_are_words(run, header):
+    report = json.loads(run(f"{header}\n👍😊,pos\n❤️🎉,pos\n🇩🇪👎,neg\n😠🫠,neg\n© ?!,neg\n", "--json"))
+    assert (report["labels"], report["skipped"]) == ({"neg": 2, "pos": 2}, {"no words": 1})
 
 
 def test_the_layout_and_examples_show_a_reading_at_a_glance(cli, tmp_path):

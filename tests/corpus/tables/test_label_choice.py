@@ -37,7 +37,8 @@ def test_a_models_tags_exclude_other_flags_and_yield_to_its_column(opened):
     content = "text,a,b,paid,verdict\nOne,1,0,1,v\nTwo,0,1,0,w\n"
     assert opened(content, prefer_tags=("a", "b"), labels="optional").labels == ["a", "b"]
     assert opened(content, prefer_tags=("a", "b"), prefer_label="verdict").labels == ["v", "w"]
-    assert "'c'" in opened(content, prefer_tags=("a", "b", "c")).problems[0]
+    with pytest.raises(UserError, match=r"labels 'c'.*--label"):
+        opened(content, prefer_tags=("a", "b", "c"))
 
 
 def test_a_column_of_lists_is_found(opened):
@@ -62,8 +63,6 @@ def test_a_column_of_lists_is_found(opened):
         ({"verdict": kind, "weight": price}, "verdict", None),
         ({"verdict": kind, "annotator": kind, "createdAt": kind}, "verdict", None),
         ({"category_id": kind, "weight": price}, "category_id", None),
-        ({"user_id": kind}, "user_id", "bookkeeping"),
-        ({"sent": lambda index: f"2024-05-0{index % 3 + 1}"}, "sent", "bookkeeping"),
         ({"label": lambda index: f"case{index}"}, "label", "values differ"),
         ({"label": lambda _: "todo"}, "label", "only 'todo'"),
         ({"source": lambda _: "web"}, "source", "only 'web'"),
@@ -75,6 +74,24 @@ def test_a_doubtful_guess_is_a_problem(opened, columns, chosen, doubt):
     assert source.label_column == chosen
     assert [doubt in each and "--label" in each for each in source.problems] == [True] * bool(doubt)
     assert opened(content, label=chosen).problems == []
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"annotator": kind},
+        {"Annotator Name": kind},
+        {"user_id": kind},
+        {"sent": lambda index: f"2024-05-0{index % 3 + 1}"},
+        {"verdict": kind, "paid": lambda index: index % 2, "mobile": lambda index: index % 3 // 2},
+        {"verdict": kind, "price": price},
+    ],
+)
+def test_bookkeeping_or_a_guess_with_a_rival_must_be_named(opened, columns):
+    content = table(text=story, **columns)
+    with pytest.raises(UserError, match="--label"):
+        opened(content)
+    assert opened(content, label=next(iter(columns))).problems == []
 
 
 def test_labels_that_vary_only_far_down_are_no_problem(opened):

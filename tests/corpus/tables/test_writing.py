@@ -32,6 +32,18 @@ def test_formulas_become_text_and_numbers_stay(tmp_path, suffix, separator):
     assert rows == [[cell, "-0.1"] for cell in ["'" + formula for formula in FORMULAS] + HARMLESS]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "xlsx"])
+def test_our_tables_read_back_as_they_were(read, tmp_path, suffix):
+    cells = ["-AbC20", "'-AbC20", "''=1", "'-1", "'tis", *(cell for cell in CELLS if "\r" not in cell)]
+    table = pa.table({"row": range(1, len(cells) + 1), "text": cells, "=id": cells})
+    rows = read(write(tmp_path / f"a.{suffix}", table), labels="ignored", keep=("=id",))
+    assert [row["text"] for row in rows] == [row["kept"]["=id"] for row in rows] == cells
+
+
+def test_an_apostrophe_in_a_users_table_stays(texts):
+    assert texts("id,text\n1,'@ann is late' he said\n") == ["'@ann is late' he said"]
+
+
 def test_json_lines_and_parquet_are_verbatim(tmp_path):
     lines = write(tmp_path / "a.jsonl").read_text(encoding="utf-8").splitlines()
     assert list(map(json.loads, lines)) == [{"=label": cell, "p": -0.1} for cell in CELLS]
@@ -46,9 +58,9 @@ def test_excel_holds_text_and_numbers_but_no_formula(tmp_path):
         assert b"<f>" not in archive.read("xl/worksheets/sheet1.xml")
 
 
-def test_what_excel_cannot_hold_is_reported(tmp_path, monkeypatch, caplog):
-    write(tmp_path / "a.xlsx", pa.table({"text": ["a" * 40_000]}))
-    assert "Cells cut" in caplog.text
+def test_what_excel_cannot_hold_is_an_error(tmp_path, monkeypatch):
+    with pytest.raises(UserError, match="40,000 characters"):
+        write(tmp_path / "a.xlsx", pa.table({"text": ["a" * 40_000]}))
     monkeypatch.setattr(writing, "EXCEL_ROWS", 5)
     with pytest.raises(UserError, match="5 rows"):
         write(tmp_path / "b.xlsx")

@@ -4,7 +4,9 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from docstrata.corpus.tables.label_choice import LabelChoice, choose_labels, named_like_labels
+from docstrata.corpus.groups import NO_GROUP, names_a_source
+from docstrata.corpus.tables.label_choice import NoChoice, Profiles, choose_labels, named_like_labels
+from docstrata.corpus.tables.label_columns import LabelColumns, families, kind_of, stem
 from docstrata.corpus.tables.names import (
     ID_NAMES,
     LABEL_NAMES,
@@ -14,56 +16,104 @@ from docstrata.corpus.tables.names import (
     match_column,
     name_key,
 )
-from docstrata.corpus.tables.options import LabelUse, TableOptions
-from docstrata.corpus.tables.profiles import Profile, profile_column
-from docstrata.corpus.tables.records import Record, Records, is_full_sample, listing
+from docstrata.corpus.tables.options import BETWEEN_LEVELS, BETWEEN_TAG_COLUMNS, LabelUse, TableOptions
+from docstrata.corpus.tables.profiles import profile_column
+from docstrata.corpus.tables.records import Record, Records, listing
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 
 _PROSE_WORDS = 2
-# How many times wordier than any other column the text must be.
+# The text must be this many times wordier than any other column.
 _CLEAR_LEAD = 3
 
 
 @dataclass(frozen=True)
 class Columns:
+    """The role of each column of a table."""
+
     text: tuple[str, ...]
-    label: str | None
+    labels: LabelColumns
     id: str | None
     split: str | None
     group: str | None
     keep: dict[str, str]  # as the user asked for it -> as the file has it
-    tags: tuple[str, ...] = ()  # 0/1 columns that stand in for the label column
-    label_is_guess: bool = False
-    doubts: tuple[str, ...] = ()
+    possible_groups: list[str]  # named like an author or a thread
+    unused: list[str]
+
+
+@dataclass(frozen=True)
+class _Table:
+    name: str
+    records: Records
+    sample: Sequence[Record]
+
+    def find(self, wanted: str, option: str) -> str:
+        columns = self.records.columns
+        if column := match_column(wanted, columns):
+            return column
+        nested = by_name(columns, {name_key(wanted)})
+        if len(nested) != 1:
+            raise UserError(f"{self.name} has no column {wanted!r}; give {option} one of {listing(columns)}.")
+        return nested[0]
+
+    def find_if_named(self, wanted: str | None, option: str) -> str | None:
+        return self.find(wanted, option) if wanted else None
+
+    def with_repeats(self, column: str) -> list[str]:
+        """Return the column, and the later ones that have the same heading."""
+        repeats = [repeat for repeat, first in self.records.repeats.items() if first == column]
+        return [column, *repeats]
+
+    def profiles(self, taken: Sequence[str | None]) -> Profiles:
+        excluded = {*taken, *self.records.bookkeeping}
+        free = [column for column in self.records.columns if column not in excluded]
+        return {column: profile_column(column, self.sample) for column in free}
+
+    def asking(self, problem: str, option: str) -> UserError:
+        columns = listing(self.records.columns)
+        return UserError(f"{problem} in {self.name}; name one with {option}. Its columns are {columns}.")
 
 
 def choose_columns(
-    records: Records, sample: Sequence[Record], name: str, options: TableOptions, labels: LabelUse
+    records: Records, sample: Sequence[Record], name: str, options: TableOptions, use: LabelUse
 ) -> Columns:
-    def find(wanted: str, option: str) -> str:
-        column = match_column(wanted, records.columns)
-        nested = [column] if column else by_name(records.columns, {name_key(wanted)})
-        if len(nested) != 1:
-            raise UserError(
-                f"{name} has no column {wanted!r}; give {option} one of {listing(records.columns)}."
-            )
-        return nested[0]
+    """Give the columns their roles and log the choice, or raise an error that asks for an option."""
+    if use == "required" and not sample:
+        raise UserError(f"{name} has no rows; add a row for each document.")
+    table = _Table(name, records, sample)
+    text = tuple(table.find(wanted, "--text") for wanted in options.text)
+    labels = LabelColumns() if use == "ignored" else _named_labels(table, options)
+    identifier = table.find_if_named(options.id, "--id") or records.id_column
+    split = table.find_if_named(options.split, "--split")
+    group = None
+    if options.group != NO_GROUP or NO_GROUP in records.columns:
+        group = table.find_if_named(options.group, "--group")
+    keep = {wanted: table.find(wanted, "--keep") for wanted in options.keep}
+    _require_one_role(labels, text, group)
 
-    def ask(problem: str, option: str) -> UserError:
-        return UserError(
-            f"{problem} in {name}; name one with {option}. Its columns are {listing(records.columns)}."
-        )
+    taken = [*text, *labels.names, identifier, split, group]
+    free = table.profiles(taken)
+    untaken = [column for column in records.columns if column not in taken]
+    text = text or _trained_text(table, untaken, options) or _guessed_text(table, free)
 
-    text = tuple(find(wanted, "--text") for wanted in options.text)
-    label = find(options.label, "--label") if options.label and labels != "ignored" else None
-    tags = tuple(find(wanted, "--label") for wanted in options.tag_columns if labels != "ignored")
-    identifier = find(options.id, "--id") if options.id else records.id_column
-    split = find(options.split, "--split") if options.split else None
-    group = find(options.group, "--group") if options.group else None
-    keep = {wanted: find(wanted, "--keep") for wanted in options.keep}
-    for column in filter(None, (label, *tags)):
+    free = {column: profile for column, profile in free.items() if column not in text}
+    untaken = [column for column in untaken if column not in text]
+    if use != "ignored" and not labels.names:
+        labels = _trained_labels(table, untaken, options) or _guessed_labels(table, free, group, options, use)
+
+    unused = [column for column in untaken if column not in labels.names]
+    _log_choice(records, text, labels)
+    possible_groups = []
+    if use == "required":
+        _log_unused({column: free[column] for column in unused if column in free}, options)
+        if options.group is None:
+            possible_groups = _possible_groups(records, [*unused, *filter(None, [identifier])])
+    return Columns(text, labels, identifier, split, group, keep, possible_groups, unused)
+
+
+def _require_one_role(labels: LabelColumns, text: tuple[str, ...], group: str | None) -> None:
+    for column in labels.names:
         if column in text:
             raise UserError(f"The column {column!r} cannot be both text and label; change --text or --label.")
         if column == group:
@@ -71,69 +121,32 @@ def choose_columns(
                 f"The column {column!r} cannot be both label and group; change --label or --group."
             )
 
-    taken = {*text, label, *tags, identifier, split, group}
-    untaken = [column for column in records.columns if column not in taken]
-    free = {column: profile_column(column, sample) for column in untaken if column not in records.bookkeeping}
-    if not text:
-        preferred = [match_column(wanted, untaken) for wanted in options.prefer_text]
-        text = tuple(filter(None, preferred)) if all(preferred) else ()
-    if not text:
-        found = _text_candidates({column: free[column] for column in free if column not in records.answers})
-        if len(found) != 1:
-            problem = "More than one column could be the text" if found else "No column of text is found"
-            raise ask(problem, "--text")
-        text = (found[0],)
-        if len(options.prefer_text) > 1 and len(records.columns) > 1:
-            log.warning(
-                "The model was trained on %s, but only %r is read.", listing(options.prefer_text), *text
-            )
 
-    free = {column: profile for column, profile in free.items() if column not in text}
-    choice = LabelChoice([label] if label else [], tags, is_guess=False)
-    if not (label or tags) and labels != "ignored":
-        untaken = [column for column in untaken if column not in text]
-        if trained := options.prefer_label and match_column(options.prefer_label, untaken):
-            choice = LabelChoice([trained], is_guess=False)
-        elif group and labels == "required" and _only_the_group_is_named(group, free, sample, options):
-            raise ask(f"The likeliest label column, {group!r}, is the --group", "--label")
-        else:
-            required, is_whole = labels == "required", not is_full_sample(sample)
-            choice = choose_labels(free, records.answers, options.prefer_tags, required, is_whole)
-    label, tags = choice.columns[0] if len(choice.columns) == 1 else None, choice.tags
-    if labels == "required" and not (label or tags):
-        problem = "More than one column could be the label" if choice.columns else "No label column is found"
-        raise ask(problem, "--label")
-
-    if tags:
-        log.info("Text: %s. Labels, a column each: %s.", listing(text), listing(tags))
-    elif records.columns != ["text"]:
-        log.info("Text: %s.%s", listing(text), f" Labels: {label!r}." if label else "")
-    if labels == "required":
-        _mention_unused({column: free[column] for column in free if column not in (label, *tags)}, options)
-    doubts = tuple(choice.doubts) if labels == "required" else ()
-    return Columns(text, label, identifier, split, group, keep, tags, choice.is_guess, doubts)
+def _trained_text(table: _Table, untaken: list[str], options: TableOptions) -> tuple[str, ...]:
+    found = {wanted: match_column(wanted, untaken) for wanted in options.prefer_text}
+    missing = [wanted for wanted, column in found.items() if column is None]
+    if not missing:
+        return tuple(filter(None, found.values()))
+    if options.needs_preferred_text and table.records.has_header:
+        raise UserError(
+            f"The model reads the columns {listing(options.prefer_text)} together, but {table.name} lacks "
+            f"{listing(missing)}; add what is missing, or name the columns that hold the same text with "
+            f"--text. Its columns are {listing(table.records.columns)}."
+        )
+    return ()
 
 
-def _only_the_group_is_named(
-    group: str, free: dict[str, Profile], sample: Sequence[Record], options: TableOptions
-) -> bool:
-    is_trained = match_column(options.prefer_label or "", [group])
-    is_named = is_trained or named_like_labels({group: profile_column(group, sample)})
-    return bool(is_named) and not named_like_labels(free)
+def _guessed_text(table: _Table, free: Profiles) -> tuple[str]:
+    answers = table.records.answers
+    found = _text_candidates({column: free[column] for column in free if column not in answers})
+    if not found:
+        raise table.asking("No column of text is found", "--text")
+    if len(found) > 1:
+        raise table.asking("More than one column could be the text", "--text")
+    return (found[0],)
 
 
-def _mention_unused(unused: dict[str, Profile], options: TableOptions) -> None:
-    prose = [
-        column for column, profile in unused.items() if profile.words >= _PROSE_WORDS and not profile.repeats
-    ]
-    if prose and not (options.text or options.prefer_text):
-        log.info("Text that is not used: %s; repeat --text to join columns.", listing(prose))
-    for column in unused:
-        if not options.split and name_key(column) in SPLIT_NAMES:
-            log.info("The column %r is not used; to follow that split, add --split %s.", column, column)
-
-
-def _text_candidates(free: dict[str, Profile]) -> list[str]:
+def _text_candidates(free: Profiles) -> list[str]:
     plain_names, other_names = TEXT_NAMES
     if found := by_name(free, plain_names):
         return found
@@ -149,3 +162,101 @@ def _text_candidates(free: dict[str, Profile]) -> list[str]:
     rivals = [column for column in prose if free[column].words * _CLEAR_LEAD > most]
     varied = [column for column in rivals if not free[column].repeats]
     return [column for column in varied if not free[column].holds_tags] or varied or rivals
+
+
+def _named_labels(table: _Table, options: TableOptions) -> LabelColumns:
+    columns: list[str] = []
+    for wanted in filter(None, [options.label, *options.tag_columns]):
+        columns += _columns_called(table, wanted)
+    names = tuple(dict.fromkeys(columns))
+    if not names:
+        return LabelColumns()
+    kind = kind_of(names, table.sample)
+    if kind == "opinions" and table.records.repeats.keys().isdisjoint(names):
+        raise UserError(
+            f"The columns {listing(names)} of {table.name} often give a row the same label, as several "
+            "annotators do; settle them in one column, and name that one with --label."
+        )
+    return LabelColumns(names, "tags" if kind == "opinions" else kind)
+
+
+def _columns_called(table: _Table, wanted: str) -> list[str]:
+    """A name stands for every column with that heading, and `tag` for tag1, tag2 and so on."""
+    columns = table.records.columns
+    family = families(columns).get(stem(wanted))
+    is_numbered = any(map(str.isdigit, wanted))
+    if family and not is_numbered and not by_name(columns, {name_key(wanted)}):
+        return family
+    return table.with_repeats(table.find(wanted, "--label"))
+
+
+def _trained_labels(table: _Table, untaken: list[str], options: TableOptions) -> LabelColumns | None:
+    """Find the columns that `DocumentSource.label_column` named when the model was trained."""
+    trained = options.prefer_label
+    if not trained:
+        return None
+    if column := match_column(trained, untaken):
+        names = tuple(table.with_repeats(column))
+        return LabelColumns(names, "tags" if len(names) > 1 else "single")
+    are_levels = BETWEEN_LEVELS in trained
+    wanted = trained.split(BETWEEN_LEVELS if are_levels else BETWEEN_TAG_COLUMNS)
+    found = list(filter(None, (match_column(name, untaken) for name in wanted)))
+    if not found:
+        return None
+    if not are_levels:
+        return LabelColumns(tuple(name for column in found for name in table.with_repeats(column)), "tags")
+    if len(found) < len(wanted):
+        problem = f"The model's classes come from {listing(wanted)}, but not every such column is found"
+        raise table.asking(problem, "--label")
+    return LabelColumns(tuple(found), "levels")
+
+
+def _guessed_labels(
+    table: _Table, free: Profiles, group: str | None, options: TableOptions, use: LabelUse
+) -> LabelColumns:
+    required = use == "required"
+    if required and group and _only_the_group_is_named(table, free, group, options):
+        raise table.asking(f"The likeliest label column, {group!r}, is the --group", "--label")
+    if table.records.doubt_of_answers:
+        choice: LabelColumns | NoChoice = NoChoice(table.records.doubt_of_answers)
+    else:
+        choice = choose_labels(free, table.sample, table.records.answers, options.prefer_tags, required)
+    if isinstance(choice, LabelColumns):
+        return choice
+    if required:
+        raise table.asking(choice.reason, "--label")
+    return LabelColumns()
+
+
+def _only_the_group_is_named(table: _Table, free: Profiles, group: str, options: TableOptions) -> bool:
+    is_trained = match_column(options.prefer_label or "", [group])
+    is_named = is_trained or named_like_labels({group: profile_column(group, table.sample)})
+    return bool(is_named) and not named_like_labels(free)
+
+
+def _possible_groups(records: Records, columns: list[str]) -> list[str]:
+    # The users that an annotation tool records are the annotators, and not the texts' authors.
+    excluded = records.bookkeeping if records.answers else ()
+    return [column for column in columns if names_a_source(column) and column not in excluded]
+
+
+def _log_choice(records: Records, text: tuple[str, ...], labels: LabelColumns) -> None:
+    headings = {
+        "single": "Labels",
+        "marks": "Labels, a column each",
+        "tags": "Labels, from all of",
+        "levels": "Classes, with the levels",
+    }
+    if labels.names:
+        log.info("Text: %s. %s: %s.", listing(text), headings[labels.kind], listing(labels.names))
+    elif records.columns != ["text"]:
+        log.info("Text: %s.", listing(text))
+
+
+def _log_unused(unused: Profiles, options: TableOptions) -> None:
+    prose = [column for column, profile in unused.items() if profile.words >= _PROSE_WORDS]
+    if prose and not (options.text or options.prefer_text):
+        log.info("Text that is not used: %s; repeat --text to join columns.", listing(prose))
+    for column in unused:
+        if not options.split and name_key(column) in SPLIT_NAMES:
+            log.info("The column %r is not used; to follow that split, add --split %s.", column, column)

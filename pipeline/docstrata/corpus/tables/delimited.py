@@ -1,7 +1,6 @@
 """CSV, TSV and their relatives, as a grid of cells."""
 
 import csv
-import logging
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -14,10 +13,9 @@ from docstrata.corpus.tables.grid import GridRow, read_grid
 from docstrata.corpus.tables.header import count_filled, count_names, find_start
 from docstrata.corpus.tables.quoting import BACKSLASHES, standard_lines
 from docstrata.corpus.tables.records import Records, peek
+from docstrata.corpus.tables.stray_quotes import refuse_swallowed_rows
 from docstrata.corpus.tables.streams import numbered_lines
 from docstrata.system.errors import UserError
-
-log = logging.getLogger(__name__)
 
 Line = tuple[int, str]
 
@@ -49,19 +47,7 @@ def split_cells(
         next(lines)
     else:
         dialect = _Dialect(separator) if separator else _find_dialect(sample, named)
-    return _warn_of_swallowed_rows(_split_rows(lines, dialect, name), dialect.separator)
-
-
-def _warn_of_swallowed_rows(rows: Iterator[GridRow], separator: str) -> Iterator[GridRow]:
-    """Two stray quotes make valid CSV of all the rows between them, so this can only be a suspicion."""
-    tight_separator = re.compile(re.escape(separator) + r"\S")
-    for number, cells in rows:
-        yield number, cells
-        lines = separator.join(cells).split("\n")
-        if len(lines) > 2 and all(len(tight_separator.findall(line)) == len(cells) - 1 > 0 for line in lines):
-            log.warning("The quoted cell that opens on line %d seems to hold other rows; check it.", number)
-            break
-    yield from rows
+    return refuse_swallowed_rows(_split_rows(lines, dialect, name), dialect.separator, name)
 
 
 def _find_dialect(sample: list[Line], named: Sequence[str]) -> _Dialect:

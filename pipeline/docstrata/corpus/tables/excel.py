@@ -5,8 +5,10 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from typing import IO
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import pyarrow as pa
@@ -18,36 +20,49 @@ from docstrata.corpus.tables.layouts.recognition import read_cells
 from docstrata.corpus.tables.names import name_key
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.records import Records, listing
+from docstrata.corpus.tables.sheet_looks import Cell, Looks, pad, parse_address, read_looks
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
 
+Rows = list[list[str]]
+
 _SAVE_AS_CSV = "save the sheet as CSV"
-_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
-_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00$")
-_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError)
+_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3}\d{1,7})"')
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d) 00:00:00")
+_LISTS_OF_TAGS = {"labels", "tags", "categories", "topics"}
+_DAMAGE = (
+    fastexcel.FastExcelError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ParseError,
+    RuntimeError,
+    EOFError,
+    ValueError,
+)
 
 
 def read_workbook(stream: IO[bytes], name: str, options: TableOptions) -> Records:
+    """Read the chosen sheet with its stored numbers, its merged cells filled and its ids padded."""
     content = stream.read(limits.WORKBOOK_BYTES + 1)
     limits.require_within(len(content), limits.WORKBOOK_BYTES, "bytes", name, _SAVE_AS_CSV)
+    is_zip = content.startswith(b"PK")
     try:
-        if content.startswith(b"PK"):
+        if is_zip:
             _check_unpacked_size(content, name)
-        sheet = _choose_sheet(fastexcel.read_excel(content), name, options)
-        cells, errors = sheet.to_arrow_with_errors()
+        workbook = fastexcel.read_excel(content)
+        title = _choose_sheet(workbook, name, options)
+        rows = _read_sheet(workbook, title)
+        looks = read_looks(zipfile.ZipFile(BytesIO(content)), title) if is_zip else Looks()
     except UserError:
         raise
     except _DAMAGE:
         raise UserError(
             f"{name} is damaged, locked by a password, or not a workbook; save it again as .xlsx or CSV."
         ) from None
-    if errors and errors.errors:
-        log.warning(
-            "Cells with an error such as #N/A are read as empty: %d, the first in row %d.",
-            *(len(errors.errors), min(error.position[0] for error in errors.errors) + 1),
-        )
-    return read_cells(_grid(cells), name, "row", options)
+    _pad_numbers(rows, looks.padded)
+    _fill_merged(rows, looks.merged)
+    return read_cells(_grid(rows), name, "row", options)
 
 
 def _check_unpacked_size(content: bytes, name: str) -> None:
@@ -59,30 +74,32 @@ def _check_unpacked_size(content: bytes, name: str) -> None:
                 last_cell = _LAST_CELL.search(part.read(4096))
             # A sheet is loaded as a full rectangle, so one far-off cell can take all memory.
             if last_cell:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(last_cell[1][::-1]))
-                address = (last_cell[1] + last_cell[2]).decode()
+                address = last_cell[1].decode()
+                row, column = parse_address(address)
                 cure = f"clear the cells near {address}, or {_SAVE_AS_CSV}"
-                limits.require_within(width * int(last_cell[2]), limits.SHEET_CELLS, "cells", name, cure)
+                limits.require_within((row + 1) * (column + 1), limits.SHEET_CELLS, "cells", name, cure)
 
 
-def _choose_sheet(workbook: fastexcel.ExcelReader, name: str, options: TableOptions) -> fastexcel.ExcelSheet:
-    def load(title: str, n_rows: int | None = None) -> fastexcel.ExcelSheet:
-        return workbook.load_sheet(title, header_row=None, skip_rows=0, n_rows=n_rows, dtypes="string")
-
+def _choose_sheet(workbook: fastexcel.ExcelReader, name: str, options: TableOptions) -> str:
     titles = workbook.sheet_names
+    if options.sheet in titles:
+        return options.sheet
     if options.sheet is not None:
-        for title in sorted(titles, key=lambda title: title != options.sheet):
+        for title in titles:
             if name_key(title) == name_key(options.sheet):
-                return load(title)
+                return title
         raise UserError(f"{name} has no sheet {options.sheet!r}; give --sheet one of {listing(titles)}.")
     if len(titles) == 1:
-        return load(titles[0])
+        return titles[0]
 
-    filled, headed = [], []
+    filled = []
+    headed = []
     for title in titles:
-        top = load(title, HEADER_SEARCH_ROWS)
-        rows = [cells for _, cells in _grid(top.to_arrow()) if cells]
-        if rows and top.visible == "visible":
+        top = workbook.load_sheet(
+            title, header_row=None, skip_rows=0, n_rows=HEADER_SEARCH_ROWS, dtypes="string"
+        )
+        rows = list(zip(*map(_texts, top.to_arrow().columns), strict=True))
+        if top.visible == "visible" and any(map(count_filled, rows)):
             filled.append(title)
             if any(count_names(cells, options.named_columns) for cells in rows):
                 headed.append(title)
@@ -90,11 +107,74 @@ def _choose_sheet(workbook: fastexcel.ExcelReader, name: str, options: TableOpti
     if len(candidates) != 1:
         raise UserError(f"{name} has several sheets; choose one with --sheet: {listing(filled)}.")
     log.info("Reading the sheet %r, of %s.", candidates[0], listing(titles))
-    return load(candidates[0])
+    return candidates[0]
 
 
-def _grid(sheet: pa.RecordBatch) -> Iterator[GridRow]:
-    columns = [column.to_pylist() for column in sheet.columns]
-    for number, row in enumerate(zip(*columns, strict=True), 1):
-        cells = [_MIDNIGHT.sub("", cell) if cell and len(cell) < 20 else cell or "" for cell in row]
-        yield number, [cell.replace("\r\n", "\n") for cell in cells] if count_filled(cells) else []
+def _read_sheet(workbook: fastexcel.ExcelReader, title: str) -> Rows:
+    """The rows start at A1, whichever cell is the first with content."""
+    sheet = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+    cells, errors = sheet.to_arrow_with_errors()
+    if errors and errors.errors:
+        first_row = min(error.position[0] for error in errors.errors) + 1
+        message = "Cells with an error such as #N/A are read as empty: %d, the first in row %d."
+        log.warning(message, len(errors.errors), first_row)
+    if not cells.num_columns:
+        return []
+    # As text, a number has only nine decimals.
+    numbers = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="float").to_arrow()
+    columns = [
+        list(map(_unrounded, _texts(texts), values.to_pylist()))
+        for texts, values in zip(cells.columns, numbers.columns, strict=True)
+    ]
+    margin = [""] * sheet.selected_columns[0].absolute_index
+    return [[*margin, *row] for row in zip(*columns, strict=True)]
+
+
+def _texts(column: pa.Array) -> list[str]:
+    texts = []
+    for cell in column.to_pylist():
+        text = (cell or "").replace("\r\n", "\n")
+        date = _MIDNIGHT.fullmatch(text)
+        texts.append(date[1] if date else text)
+    return texts
+
+
+def _unrounded(text: str, number: float | None) -> str:
+    """A cell of text such as 01 has the same value either way, so it stays as it is written."""
+    if number is not None:
+        with suppress(ValueError):
+            if abs(float(text) - number) > 0:
+                return repr(number)
+    return text
+
+
+def _pad_numbers(rows: Rows, padded: dict[Cell, str]) -> None:
+    for (row, column), code in padded.items():
+        if row < len(rows) and column < len(rows[row]) and rows[row][column].isdecimal():
+            rows[row][column] = pad(rows[row][column], code)
+
+
+def _fill_merged(rows: Rows, merged: list[tuple[Cell, Cell]]) -> None:
+    """A merged cell counts for each row beside it that has content. It does not spread across columns."""
+    has_content = [count_filled(cells) > 0 for cells in rows]
+    for (top, left), (bottom, right) in merged:
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        value = rows[top][left]
+        is_header = top < HEADER_SEARCH_ROWS and count_names(rows[top], ()) > 1
+        if not is_header:
+            for row in range(top + 1, min(bottom + 1, len(rows))):
+                if has_content[row]:
+                    rows[row][left] = value
+        elif name_key(value) in _LISTS_OF_TAGS:  # one heading over several columns of tags
+            for column in range(left, min(right + 1, len(rows[top]))):
+                rows[top][column] = value
+
+
+def _grid(rows: Rows) -> Iterator[GridRow]:
+    """The empty columns left of the table are dropped, so that they count in no column's name."""
+    margin = 0
+    while rows and margin < len(rows[0]) and not any(cells[margin] for cells in rows):
+        margin += 1
+    for number, cells in enumerate(rows, 1):
+        yield number, cells[margin:] if count_filled(cells) else []

@@ -11,16 +11,19 @@ from typing import IO
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.decoding import find_encoding, read_lines
 from docstrata.corpus.tables.delimited import SEPARATORS
+from docstrata.corpus.tables.folders import read_folder
 from docstrata.corpus.tables.header import count_names
 from docstrata.corpus.tables.json_rows import looks_like_json, read_json
 from docstrata.corpus.tables.layouts import fasttext
 from docstrata.corpus.tables.layouts.content import Content
 from docstrata.corpus.tables.layouts.recognition import read_own_syntax, read_separated, rearrange
+from docstrata.corpus.tables.mail import is_mail, read_mail
 from docstrata.corpus.tables.names import TEXT_NAMES, name_key
 from docstrata.corpus.tables.options import TableOptions
-from docstrata.corpus.tables.plain import read_document, read_folder, read_line_documents
+from docstrata.corpus.tables.plain import read_document, read_line_documents
 from docstrata.corpus.tables.records import Records, peek
-from docstrata.corpus.tables.streams import first_bytes, open_bytes
+from docstrata.corpus.tables.streams import STANDARD_INPUT, first_bytes, format_suffix, open_bytes
+from docstrata.corpus.tables.unpacking import is_archive, unpacked
 from docstrata.system.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -35,20 +38,26 @@ _FOREIGN_MARKS = (
     b"\xfd7zXZ",
     b"\x28\xb5\x2f\xfd",
 )
-_FOREIGN_SUFFIXES = {".zip", ".tar", ".tgz", ".doc", ".docx", ".odt", ".pptx", ".numbers"}
+_FOREIGN_SUFFIXES = {".zip", ".tar", ".tgz", ".doc", ".docx", ".odt", ".pptx", ".numbers", ".msg", ".pst"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".xls", ".xlsx", ".parquet"}
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_OPENING_CHARACTERS = 10_000
 
 
 @contextmanager
 def open_records(path: Path, name: str, options: TableOptions, needs_labels: bool) -> Iterator[Records]:
-    if path.name != "-" and path.is_dir():
-        yield read_folder(path, options.encoding, needs_labels)
+    """Open a file, a folder or standard input as records. With `needs_labels`, plain text is a table."""
+    if path != STANDARD_INPUT and path.is_dir():
+        yield read_folder(path, name, options.encoding, needs_labels)
         return
     if needs_labels and path.is_file():
         size = path.stat().st_size
         limits.require_within(size, limits.LABELLED_FILE_BYTES, "bytes", name, "use a sample of it")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if is_archive(path):
+        with unpacked(path) as folder:
+            yield read_folder(folder, name, options.encoding, needs_labels)
+        return
+    suffix = format_suffix(path)
     with open_bytes(path, name) as stream:
         records = _read_binary(stream, name, suffix, options)
         yield records or _read_text(stream, name, suffix, options, needs_labels)
@@ -72,6 +81,9 @@ def _read_binary(stream: IO[bytes], name: str, suffix: str, options: TableOption
         if isinstance(stream, GzipFile):
             raise UserError(f"{name} is a gzipped Parquet file; unpack it first.")
         return rearrange(read_parquet(stream, name), name)
+    # Each part of a message names its own encoding.
+    if not options.lines and is_mail(stream, suffix):
+        return read_mail(stream, name, options.encoding)
     return None
 
 
@@ -82,31 +94,32 @@ def _read_text(
     if encoding == "cp1252" and not options.encoding:
         log.info("Reading %s as Windows-1252; --encoding names another.", name)
     sample, text = peek(read_lines(stream, name, encoding), len)
-    opening = "".join(sample).lstrip()[:10_000]
     content = Content(name, sample, text, options)
-
     if options.lines and not needs_labels:
         return fasttext.read(content) or read_line_documents(text, name)
-    if not looks_like_json(opening) and (records := read_own_syntax(content)):
-        return records
-    is_table = needs_labels or bool(options.text) or suffix in _TABLE_SUFFIXES | _JSON_SUFFIXES
-    has_header = _has_header(opening, options)
-    if not is_table and suffix == ".txt":
-        if has_header or looks_like_json(opening):
-            log.warning("%s is read as one document; to read it as a table, name a column with --text.", name)
-        return read_document(text, name)
-    if looks_like_json(opening) or (suffix in _JSON_SUFFIXES and not has_header):
+
+    opening = "".join(sample).lstrip()[:_OPENING_CHARACTERS]
+    if looks_like_json(opening):
         return rearrange(read_json(text, name), name)
-    if is_table or has_header:
+    if records := read_own_syntax(content):
+        return records
+    if _has_header(opening, options):
+        return read_separated(content)
+    if suffix in _JSON_SUFFIXES:
+        return rearrange(read_json(text, name), name)
+    if needs_labels or options.text or suffix in _TABLE_SUFFIXES:
         return read_separated(content)
     return read_document(text, name)
 
 
 def _has_header(opening: str, options: TableOptions) -> bool:
-    """Whether text of no known format opens with column names, so that it cannot be prose."""
-    line = opening.partition("\n")[0]
+    """Say whether text of no known format opens with column names, so that it cannot be prose."""
+    line, _, below = opening.partition("\n")
     cells = [cell.strip('" ') for cell in re.split(f"[{SEPARATORS}]", line)]
     if len(cells) == 1:
-        return "\n" in opening.strip() and line.strip('"') in (*options.prefer_text, "text")
+        return bool(below.strip()) and line.strip('"') in (*options.prefer_text, "text")
+    # A sentence may have such a word between its commas, as in "Review, please."
+    if ", " in line and any(len(cell.split()) > 3 or cell.endswith((".", "!")) for cell in cells):
+        return False
     has_text_name = any(name_key(cell) in names for names in TEXT_NAMES for cell in cells)
     return count_names(cells, options.named_columns) > 1 or (has_text_name and ", " not in line)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from statistics import mode
+from statistics import median, mode
 
 from docstrata.corpus.tables.names import HEADER_NAMES, ROLE_NAMES, name_key
 
@@ -51,6 +51,26 @@ def find_start(rows: Rows, named: Sequence[str]) -> int:
         if fits and not is_detail:
             return index
     return 0
+
+
+def find_row_above(rows: Rows, start: int) -> int | None:
+    """Return the index of a row of data above the header, as there is when the header was sorted too."""
+    body = rows[start + 1 :]
+    usual = mode(map(count_filled, body or [rows[start]]))
+    for index, cells in enumerate(rows[:start]):
+        if count_filled(cells) >= max(usual, 2) and _has_data(cells) and _recurs(cells, body):
+            return index
+    return None
+
+
+def may_be_a_document(heading: str, below: Rows) -> bool:
+    """Say whether the first cell of a single column is as short as the texts below it, and no plain name."""
+    words = heading.casefold().split()
+    if not below or "_" in heading or words[-1].removesuffix("s") in ROLE_NAMES:
+        return False
+    # A text with no spaces, as in Chinese, is short only if it has few characters.
+    texts = ["".join(cells) for cells in below]
+    return median(len(text.split()) for text in texts) <= 3 and median(map(len, texts)) <= 3 * len(heading)
 
 
 def is_header(first: list[str], below: Rows, named: Sequence[str]) -> bool:

@@ -13,7 +13,11 @@ MOST_CLASSES = 5_000
 # Prediction streams a file of any length; training keeps a little for every row.
 LABELLED_FILE_BYTES = 50_000 * MEGABYTE
 
+# The encoding is found from all of a file at once. A larger file is UTF-8, unless the user names another.
+DETECTED_BYTES = 200 * MEGABYTE
+
 # These formats are loaded whole.
+MESSAGE_BYTES = 200 * MEGABYTE
 JSON_ARRAY_CHARACTERS = 500_000_000
 WORKBOOK_BYTES = 200 * MEGABYTE
 UNPACKED_WORKBOOK_BYTES = 1_000 * MEGABYTE

@@ -19,6 +19,8 @@ LABEL_NAMES = (
     | {"rating", "score", "sentiment", "starrating", "stars", "tag", "target", "topic", "y", "标签"},
     {"categories", "tags", "topics"},
 )
+# Columns that repeat or number one of these names, as tag1 and tag2 do, may be one list of tags.
+TAG_STEMS = {"label", "tag", "category", "class", "topic", "intent", "target", "theme", "标签"}
 NUMBER_NAMES = {"amount", "cost", "grade", "mark", "points", "price", "salary", "value"}
 SPLIT_NAMES = {"split", "subset", "partition"}
 ID_NAMES = {"id", "idx", "index", "no", "row", "unnamed0", "indexlevel0"}
@@ -36,6 +38,8 @@ _BOOKKEEPING_WORDS = (
     {"id", "ids", "uuid", "guid", "idx", "index", "key", "hash", "no", "nr", "num", "number", "row", "line"}
     | {"date", "time", "timestamp", "year", "month", "day", "at", "created", "updated", "modified"}
     | {"annotator", "labeler", "labeller", "rater", "coder", "reviewer", "user", "username", "worker", "by"}
+    | {"annotators", "judge", "agent", "assignee", "owner", "reporter", "requester", "sender", "email"}
+    | {"author", "customer", "patient", "thread", "editor", "tagger", "assessor", "grader"}
     | {"project", "batch", "session", "version", "fold", "page", "phone", "zip", "postcode"}
 )
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -52,6 +56,8 @@ def is_bookkeeping(name: str) -> bool:
     words = [word.lower() for word in _NAME_WORD.findall(name)]
     if any(names.intersection(words) for names in LABEL_NAMES):
         return False
+    if words[-1:] == ["name"]:  # as in annotator_name
+        words.pop()
     return name_key(name) in ID_NAMES or not _BOOKKEEPING_WORDS.isdisjoint(words[-1:])
 
 

@@ -1,13 +1,21 @@
-"""What a user can say about a file."""
+"""What a user, or a trained model, can say about a file."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from docstrata.corpus.groups import NO_GROUP
+
 LabelUse = Literal["required", "optional", "ignored"]
+
+# These join the levels of a class, and the names of the columns that a model's labels came from.
+BETWEEN_LEVELS = " > "
+BETWEEN_TAG_COLUMNS = " + "
 
 
 @dataclass(frozen=True)
 class TableOptions:
+    """The columns to read, and how to open the file. Whatever is left out is guessed."""
+
     text: tuple[str, ...] = ()  # several columns are joined by a blank line
     label: str | None = None
     id: str | None = None
@@ -17,23 +25,31 @@ class TableOptions:
     encoding: str | None = None
     lines: bool = False
     keep: tuple[str, ...] = ()
+    tag_columns: tuple[str, ...] = ()  # several label columns: 0/1 marks, tags, or the levels of a class
+    target: str | None = None  # with "labels", the rows of one text are one document
     # The columns that a model was trained on: used when the file has them and the user named none.
     prefer_text: tuple[str, ...] = ()
     prefer_label: str | None = None
-    tag_columns: tuple[str, ...] = ()  # 0/1 columns, each named after its tag
-    prefer_tags: tuple[str, ...] = ()  # a model's labels, which the file may have as such columns
+    prefer_tags: tuple[str, ...] = ()  # a model's labels, which the file may have as 0/1 columns
+    needs_preferred_text: bool = False  # whether a table without all of `prefer_text` is refused
 
     def with_labels(self, columns: str | list[str] | None) -> Self:
-        """As --label names them: one column of labels, or several of tags."""
-        names = [columns] if isinstance(columns, str) else columns or []
-        return (
-            replace(self, tag_columns=tuple(names))
-            if len(names) > 1
-            else replace(self, label=(*names, None)[0])
-        )
+        """Return these options with the column or columns that --label names."""
+        if not columns:
+            return replace(self, label=None)
+        if isinstance(columns, str):
+            return replace(self, label=columns)
+        if len(columns) == 1:
+            return replace(self, label=columns[0])
+        return replace(self, tag_columns=tuple(columns))
 
     @property
     def named_columns(self) -> list[str]:
-        """Every name that the header can be expected to hold."""
-        names = (self.label, self.id, self.split, self.group, self.prefer_label)
-        return [*self.text, *self.keep, *self.prefer_text, *self.tag_columns, *filter(None, names)]
+        """These are all the names that the header can be expected to hold."""
+        names = [*self.text, *self.keep, *self.prefer_text, *self.tag_columns]
+        names += filter(None, [self.label, self.id, self.split])
+        if self.group and self.group != NO_GROUP:
+            names.append(self.group)
+        if self.prefer_label:
+            names += self.prefer_label.replace(BETWEEN_TAG_COLUMNS, BETWEEN_LEVELS).split(BETWEEN_LEVELS)
+        return names

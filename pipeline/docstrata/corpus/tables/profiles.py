@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from docstrata.corpus.tables.label_cells import is_plain, read_mark
+from docstrata.corpus.tables.cells import is_plain, read_mark
 from docstrata.corpus.tables.names import PARTS, name_key
 from docstrata.corpus.tables.numbers import parse_numbers
 from docstrata.corpus.tables.records import Record, Skip, as_text
 
 # A run of letters between spaces or marks. Where a script has no spaces, two characters make a word.
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|(?<!\S)\W{0,3}[^\W\d_]")
+# So does an emoji.
+_WORD = re.compile(
+    r"[\u2600-\u27bf\U0001f300-\U0001faff]|[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|(?<!\S)\W{0,3}[^\W\d_]"
+)
 _DATE = re.compile(r"(?:\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4})(?:[T ]\d.*)?|(?:19|20)\d\d[01]\d[0-3]\d")
 _BETWEEN_TAGS = re.compile("[;,|#]")
 _LABEL_WORDS = 5

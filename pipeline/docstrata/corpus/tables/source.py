@@ -8,13 +8,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.columns import choose_columns
+from docstrata.corpus.groups import POSSIBLE_GROUPS
+from docstrata.corpus.tables import limits, tag_rows
+from docstrata.corpus.tables.columns import Columns, choose_columns
 from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.corpus.tables.formats import open_records
 from docstrata.corpus.tables.label_cells import label_reader
+from docstrata.corpus.tables.label_columns import LabelColumns
 from docstrata.corpus.tables.names import PARTS, name_key
-from docstrata.corpus.tables.options import LabelUse, TableOptions
+from docstrata.corpus.tables.options import BETWEEN_LEVELS, BETWEEN_TAG_COLUMNS, LabelUse, TableOptions
 from docstrata.corpus.tables.records import Records, Skip, as_text, listing, peek, record_size, take
 from docstrata.corpus.tables.streams import STANDARD_INPUT
 from docstrata.system.errors import UserError
@@ -29,105 +31,100 @@ class DocumentSource:
 
     def __init__(self, records: Records, name: str, options: TableOptions, labels: LabelUse) -> None:
         sample, self._rows = peek(records.rows, record_size)
-        self._columns = choose_columns(records, sample, name, options, labels)
-        self.name, self._unit = name, records.unit
+        columns = choose_columns(records, sample, name, options, labels)
+        self._columns = columns
+        self._records = records
+        self._needs_labels = labels == "required"
+        self._read_label = label_reader(columns.labels, sample)
         self._started = False
-        self.text_columns: tuple[str, ...] = self._columns.text
-        self.label_column: str | None = self._columns.label
-        self.tag_columns: tuple[str, ...] = self._columns.tags
+        self._merges_rows = self._needs_labels and options.target == "labels"
+        self._document_id = None
+        if self._merges_rows:
+            candidates = [*filter(None, [columns.id]), *columns.unused]
+            self._document_id = tag_rows.find_document_id(candidates, columns.text, sample)
+
+        self.name = name
         self.layout: str | None = records.layout
-        self.problems: list[str] = records.problems
-        self.problems += self._columns.doubts
-        self.skipped: Counter[str] = records.skipped
-        # A document that is skipped for its annotations keeps its number, so rows match those predicted.
-        self.last_row = 0
+        self.schema = _schema(columns)
+        self.text_columns: tuple[str, ...] = columns.text
+        self.label_column: str | None = _name_of_labels(columns.labels, records)
+        self.tag_columns: tuple[str, ...] = columns.labels.names if columns.labels.kind == "marks" else ()
+        self.unused_columns: list[str] = [column for column in columns.unused if column != self._document_id]
         class_names = records.class_names.get(self.label_column or "", [])
         self.label_numbers: dict[str, str] = {label: str(number) for number, label in enumerate(class_names)}
-        self._read_label = label_reader(self.label_column, self.tag_columns, sample)
-        self._marks_missing = records.marks_missing
-        self._doubts_one_label = self._columns.label_is_guess and labels == "required"
-        fields = [("row", pa.int64()), *map(DOCUMENTS.field, ["id", "text", "label", "group", "part"])]
-        if self._columns.keep:
-            fields.append(("kept", pa.struct([(wanted, pa.string()) for wanted in self._columns.keep])))
-        self.schema = pa.schema(fields)
+        self.skipped: Counter[str] = records.skipped
+        self.problems: list[str] = records.problems
+        if self._needs_labels and columns.labels.doubt:
+            self.problems.append(columns.labels.doubt)
+        # A document that is skipped for its annotations keeps its number, so rows match those predicted.
+        self.last_row = 0
 
     def batches(self) -> Iterator[pa.Table]:
-        """Every row in order, about a thousand at a time. To read them again, open the file again."""
+        """Yield every document in order, about a thousand at a time. To read again, open the file again."""
         if self._started:
             raise RuntimeError("A source's batches can be read only once.")
         self._started = True
+        if self._merges_rows:
+            schema = self.schema.append(tag_rows.KEY)
+            yield from tag_rows.merge_tag_rows(self._read_batches(schema), schema)
+        else:
+            yield from self._read_batches(self.schema)
+
+    def _read_batches(self, schema: pa.Schema) -> Iterator[pa.Table]:
         first_labels: Counter[str] = Counter()  # two are enough to show that the labels vary
         n_na = 0
         while records := take(self._rows, record_size):
             documents = []
             for number, cells in records:
                 self.last_row += 1
-                place = f"{self.name}, {self._unit} {number}"
-                label = self._read_label(cells, place)
+                where = f"{self.name}, {self._records.unit} {number}"
+                label = self._read_label(cells, where)
                 if isinstance(label, Skip):
                     self.skipped[label.reason] += 1
                     continue
-                documents.append(self._document(self.last_row, cells, place) | {"label": _as_text(label)})
-                n_na += label == "NA"
+                documents.append(self._document(cells, label, where))
+                if label == "NA":
+                    n_na += 1
                 if label and len(first_labels) < 2:
                     first_labels[label] += 1
             if documents:
-                yield pa.Table.from_pylist(documents, self.schema)
-        if n_na and not self._marks_missing:
-            self.problems.append(
+                yield pa.Table.from_pylist(documents, schema)
+        self.problems.extend(self._label_problems(first_labels, n_na))
+
+    def _label_problems(self, first_labels: Counter[str], n_na: int) -> Iterator[str]:
+        if n_na and not self._records.marks_missing:
+            yield (
                 f"The label 'NA' is read as a class, in {n_na:,} of the rows, but R writes it for a missing "
                 "value; if it means that, empty those cells."
             )
-        if self._doubts_one_label and self.label_column and len(first_labels) == 1 < first_labels.total():
-            self.problems.append(
+        is_constant = len(first_labels) == 1 and first_labels.total() > 1
+        if is_constant and self._needs_labels and self._columns.labels.is_guess and self.label_column:
+            yield (
                 f"The column {self.label_column!r} is taken as the labels, but it holds only "
                 f"{listing(first_labels)}; if they are elsewhere, name their column with --label."
             )
 
-    def _document(self, row: int, cells: dict[str, Any], place: str) -> dict[str, Any]:
+    def _document(self, cells: dict[str, Any], label: str | None, where: str) -> dict[str, Any]:
         columns = self._columns
-
-        def value(column: str | None) -> str | None:
-            cell = _unwrapped(cells.get(column)) if column is not None else None
-            if isinstance(cell, list) and len(cell) < 2:
-                cell = cell[0] if cell else None
-            if cell is not None and not isinstance(cell, str):
-                raise UserError(
-                    f"{place}: {column!r} holds a {type(cell).__name__} where one plain value belongs; "
-                    "convert the column, or name another."
-                )
-            return _as_text(cell)
-
-        def filled(column: str | None) -> str | None:
-            cell = value(column)
-            return cell if cell and not cell.isspace() else None
-
-        text = "\n\n".join(filter(None, map(value, columns.text)))
+        text = "\n\n".join(filter(None, (_plain_value(cells, column, where) for column in columns.text)))
         limits.require_within(
-            len(text), limits.DOCUMENT_CHARACTERS, "characters", f"{place}: the text", "split it"
+            len(text), limits.DOCUMENT_CHARACTERS, "characters", f"{where}: the text", "split it"
         )
-        part, group = filled(columns.split), filled(columns.group)
-        if part and name_key(part) not in PARTS:
-            raise UserError(
-                f"{place}: {listing([part])} in the column {columns.split!r} is no split; "
-                "write train, validation or test."
-            )
-        return {
-            "row": row,
-            "id": (filled(columns.id) or str(row)).strip(),
+        part = _part(cells, columns.split, where)
+        document = {
+            "row": self.last_row,
+            "id": _stripped_value(cells, columns.id, where) or str(self.last_row),
             "text": text,
-            "group": group and group.strip(),
-            "part": part and PARTS[name_key(part)],
+            "label": _as_text(label),
+            "group": _stripped_value(cells, columns.group, where),
+            "part": part,
             "kept": {wanted: _as_text(cells.get(column)) for wanted, column in columns.keep.items()},
+            POSSIBLE_GROUPS: {column: _group_name(cells.get(column)) for column in columns.possible_groups},
         }
-
-
-def _unwrapped(cell: Any) -> Any:
-    return cell.cell if isinstance(cell, Skip) else cell
-
-
-def _as_text(cell: Any) -> str | None:
-    return None if (cell := _unwrapped(cell)) is None else without_surrogates(as_text(cell))
+        if self._merges_rows and label and text.strip():
+            identifier = as_text(cells.get(self._document_id or ""))
+            document[tag_rows.KEY.name] = tag_rows.document_key(text, identifier, part)
+        return document
 
 
 @contextmanager
@@ -136,3 +133,70 @@ def open_documents(path: Path, options: TableOptions, labels: LabelUse) -> Itera
     name = "standard input" if path == STANDARD_INPUT else str(path)
     with open_records(path, name, options, needs_labels=labels == "required") as records:
         yield DocumentSource(records, name, options, labels)
+
+
+def _schema(columns: Columns) -> pa.Schema:
+    fields = [("row", pa.int64()), *map(DOCUMENTS.field, ["id", "text", "label", "group", "part"])]
+    for name, members in (("kept", columns.keep), (POSSIBLE_GROUPS, columns.possible_groups)):
+        if members:
+            fields.append((name, pa.struct([(member, pa.string()) for member in members])))
+    return pa.schema(fields)
+
+
+def _name_of_labels(labels: LabelColumns, records: Records) -> str | None:
+    """A model stores this name, to find its labels in another file. Marks and guessed tags need none."""
+    if labels.kind == "marks" or (labels.kind == "tags" and labels.is_guess):
+        return None
+    if labels.kind == "levels":
+        return BETWEEN_LEVELS.join(labels.names)
+    headings = dict.fromkeys(records.repeats.get(column, column) for column in labels.names)
+    return BETWEEN_TAG_COLUMNS.join(headings) or None
+
+
+def _plain_value(cells: dict[str, Any], column: str, where: str) -> str | None:
+    cell = _unwrapped(cells.get(column))
+    if isinstance(cell, list) and len(cell) < 2:
+        cell = cell[0] if cell else None
+    if cell is not None and not isinstance(cell, str):
+        raise UserError(
+            f"{where}: {column!r} holds a {type(cell).__name__} where one plain value belongs; "
+            "convert the column, or name another."
+        )
+    return _as_text(cell)
+
+
+def _stripped_value(cells: dict[str, Any], column: str | None, where: str) -> str | None:
+    if column is None:
+        return None
+    value = _plain_value(cells, column, where) or ""
+    return value.strip() or None
+
+
+def _part(cells: dict[str, Any], column: str | None, where: str) -> str | None:
+    written = _stripped_value(cells, column, where)
+    if written is None:
+        return None
+    if name_key(written) not in PARTS:
+        raise UserError(
+            f"{where}: {listing([written])} in the column {column!r} is no split; "
+            "write train, validation or test."
+        )
+    return PARTS[name_key(written)]
+
+
+def _group_name(cell: Any) -> str | None:
+    cell = _unwrapped(cell)
+    if not isinstance(cell, str):
+        return None
+    return without_surrogates(cell).strip() or None
+
+
+def _unwrapped(cell: Any) -> Any:
+    return cell.cell if isinstance(cell, Skip) else cell
+
+
+def _as_text(cell: Any) -> str | None:
+    cell = _unwrapped(cell)
+    if cell is None:
+        return None
+    return without_surrogates(as_text(cell))

@@ -38,6 +38,11 @@ def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
         yield stream
 
 
+def format_suffix(path: Path) -> str:
+    """Return the suffix that names the format, in lower case: `.csv` for `Data.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def first_bytes(stream: IO[bytes]) -> bytes:
     stream.seek(0)
     start = stream.read(64)

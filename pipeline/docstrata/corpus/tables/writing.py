@@ -1,6 +1,5 @@
 """Stream result tables to a file that appears only when it is whole, or to standard output."""
 
-import logging
 import math
 import re
 import sys
@@ -16,16 +15,13 @@ from zipfile import ZipFile
 
 import pyarrow as pa
 
+from docstrata.corpus.tables.formulas import guard
 from docstrata.corpus.tables.records import as_text
 from docstrata.system.errors import UserError
 from docstrata.system.storage import replacing
 
-log = logging.getLogger(__name__)
-
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 # Whichever separator a spreadsheet assumes, it must not start a new cell inside a text.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
@@ -73,9 +69,7 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
 
 
 def _delimited_cell(value: Any) -> str:
-    cell = "" if value is None else as_text(value)
-    if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
-        cell = "'" + cell
+    cell = "" if value is None else guard(as_text(value))
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
@@ -149,13 +143,13 @@ def _workbook(file: IO[bytes]) -> Iterator[Any]:
 
 @contextmanager
 def _excel(file: IO[bytes]) -> Iterator[Write]:
-    n_rows = n_shortened = 0
+    n_rows = 0
     with _workbook(file) as workbook:
         sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
 
         def write(table: pa.Table) -> None:
-            nonlocal n_rows, n_shortened
+            nonlocal n_rows
             for row in _rows(table) if n_rows else [tuple(table.column_names), *_rows(table)]:
                 if n_rows >= EXCEL_ROWS or len(row) > EXCEL_COLUMNS:
                     raise UserError(
@@ -167,20 +161,20 @@ def _excel(file: IO[bytes]) -> Iterator[Write]:
                         sheet.write(n_rows, column, value)
                     elif value is not None:
                         # A cell of type string is never run, whatever it starts with.
-                        text = as_text(value)
-                        n_shortened += len(text) > EXCEL_CELL_CHARACTERS
-                        _write_string(sheet, n_rows, column, text[:EXCEL_CELL_CHARACTERS])
+                        _write_string(sheet, n_rows, column, as_text(value))
                 n_rows += 1
 
         yield write
-    if n_shortened:
-        log.warning(
-            "Cells cut to Excel's %d characters: %d. Other formats keep them whole.",
-            *(EXCEL_CELL_CHARACTERS, n_shortened),
-        )
 
 
 def _write_string(sheet: Any, row: int, column: int, text: str) -> None:
+    if text.startswith("'"):  # our reader takes one apostrophe off such a cell
+        text = guard(text)
+    if len(text) > EXCEL_CELL_CHARACTERS:
+        raise UserError(
+            f"Row {row + 1:,} has a cell of {len(text):,} characters, and Excel holds "
+            f"{EXCEL_CELL_CHARACTERS:,} at most; write .csv or .parquet instead."
+        )
     # XlsxWriter copies a string of this shape into the sheet as XML; as rich text it is escaped.
     if text.startswith("<r>") and text.endswith("</r>"):
         sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])

@@ -9,9 +9,10 @@ from docstrata.corpus.tables.names import HEADER_NAMES, name_key
 from docstrata.corpus.tables.records import Record, Records
 from docstrata.corpus.tables.streams import numbered_lines
 
-# fastText's own examples put a comma after the label.
-_LABEL = re.compile(r"(?<!\S)__label__(\S+)(?:\s+,(?!\S))?\s*")
-_AT_AN_END = re.compile(r'^\s*__label__[^\s,;|"]+\s|\s__label__[^\s,;|"]+\s*$')
+# Many files put a comma after a label, with or without a space between.
+_LABEL = re.compile(r"(?<![^\s,;])__label__(\S+?)(?:[,;]+(?=__label__)|[,;]*(?!\S))(?:\s+,(?!\S))?\s*")
+_LABELS = r'__label__[^\s,;|"]+(?:[,;]__label__[^\s,;|"]+)*[,;]?'
+_AT_AN_END = re.compile(rf"^\s*{_LABELS}\s|\s{_LABELS}\s*$")
 
 
 def read(content: Content[str]) -> Records | None:
@@ -29,4 +30,4 @@ def read(content: Content[str]) -> Records | None:
             if line.strip() or content.options.lines:
                 yield number, {"text": _LABEL.sub("", line).strip(), "label": _LABEL.findall(line) or None}
 
-    return Records(["text", "label"], rows(), "line", layout="fastText")
+    return Records(["text", "label"], rows(), "line", has_header=False, layout="fastText")

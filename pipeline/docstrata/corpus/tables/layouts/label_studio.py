@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from docstrata.corpus.tables.label_cells import is_blank
+from docstrata.corpus.tables.cells import is_blank
 from docstrata.corpus.tables.layouts.content import Content
 from docstrata.corpus.tables.layouts.votes import Ballot, as_ballot, gather, objects, settle
 from docstrata.corpus.tables.profiles import profile_column

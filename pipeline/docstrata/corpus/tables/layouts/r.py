@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from docstrata.corpus.tables.delimited import SEPARATORS, split_cells
-from docstrata.corpus.tables.layouts.cells import read_headed
 from docstrata.corpus.tables.layouts.content import Content
+from docstrata.corpus.tables.layouts.headed import read_headed
 from docstrata.corpus.tables.quoting import DOUBLED, ESCAPED_QUOTES, Quoting, standard_lines, written_rows
-from docstrata.corpus.tables.records import Records
+from docstrata.corpus.tables.records import Record, Records
 
 _VALUE = r"NA|NaN|TRUE|FALSE|-?Inf|\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?|-?\d+(?:[.%s]\d+)?(?:e[-+]\d+)?"
 
@@ -23,6 +23,25 @@ def read_separated(content: Content[str]) -> Records | None:
             if records := _read_quoted(content, separator, quoting):
                 return records
     return _read_unquoted(content)
+
+
+def read_numbered(content: Content[Record]) -> Records | None:
+    """Read R's table once its quotes are gone, as they are when a spreadsheet has saved it.
+
+    Its rows are numbered from 1 under a blank heading. Those of pandas are numbered from 0.
+    """
+    table = content.table
+    if table.marks_missing or "column_2" in table.columns or "column_1" not in table.columns:
+        return None
+    row_names = [cells.get("column_1", "").strip() for _, cells in content.sample]
+    is_numbered = row_names == [str(number) for number in range(1, len(row_names) + 1)]
+    if not is_numbered or not any("NA" in cells.values() for _, cells in content.sample):
+        return None
+    rows = (
+        (number, {column: "" if cell == "NA" else cell for column, cell in cells.items()})
+        for number, cells in content.items
+    )
+    return replace(table, rows=rows, layout="R", marks_missing=True)
 
 
 def _read_quoted(content: Content[str], separator: str, quoting: Quoting) -> Records | None:
@@ -57,7 +76,7 @@ def _read_unquoted(content: Content[str]) -> Records | None:
     is_numbered = all(len(cells) == len(rows[0]) + 1 > 2 and cells[0].isdecimal() for cells in rows[1:])
     if not (is_numbered and _are_row_names(rows[1:])):
         return None
-    return replace(_table(content.items, content, "\t", True), marks_missing=False)
+    return _table(standard_lines(content.items, "\t", DOUBLED, missing="NA"), content, "\t", True)
 
 
 def _are_row_names(rows: list[list[str]]) -> bool:

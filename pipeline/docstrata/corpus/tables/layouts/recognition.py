@@ -18,8 +18,8 @@ from docstrata.corpus.tables.layouts import (
     spark,
     totals,
 )
-from docstrata.corpus.tables.layouts.cells import read_headed
 from docstrata.corpus.tables.layouts.content import Content, Layout
+from docstrata.corpus.tables.layouts.headed import read_headed
 from docstrata.corpus.tables.options import TableOptions
 from docstrata.corpus.tables.records import Item, Record, Records, peek, record_size
 
@@ -56,7 +56,9 @@ def rearrange(records: Records, name: str) -> Records:
 
 
 def _tidy(records: Records, name: str) -> Records:
-    return _apply(_ANNOTATIONS, _apply([totals.read], records, name), name)
+    records = _apply([totals.read], records, name)
+    records = _apply([r.read_numbered], records, name)
+    return _apply(_ANNOTATIONS, records, name)
 
 
 def _apply(layouts: list[Layout[Record]], records: Records, name: str) -> Records:

@@ -16,6 +16,8 @@ _NAMES = {"TY": "type", "TI": "title", "T1": "title", "AB": "abstract", "N2": "a
     "ID": "id",
 }
 _MOST_LINES_ABOVE = 5  # some databases name themselves first
+# ASReview writes its decision as a note, beside any others. Zotero wraps a note in HTML.
+_DECISION = re.compile(r"ASReview_(?:relevant|irrelevant|not_seen)")
 
 
 def read(content: Content[str]) -> Records | None:
@@ -26,7 +28,18 @@ def read(content: Content[str]) -> Records | None:
     sample, rows = peek(_records(content), record_size)
     columns = list(dict.fromkeys(key for _, cells in sample for key in cells))
     own = [column for column in columns if column not in ("text", "label")]
-    return Records(columns, rows, "line", layout="RIS", bookkeeping=own)
+    answers = []
+    if any(_DECISION.search(str(cells.get("notes"))) for _, cells in sample):
+        rows = map(_with_decision, rows)
+        own.remove("notes")
+        answers.append("notes")
+    return Records(columns, rows, "line", has_header=False, layout="RIS", answers=answers, bookkeeping=own)
+
+
+def _with_decision(record: Record) -> Record:
+    number, cells = record
+    decisions = _DECISION.findall(str(cells.get("notes")))
+    return number, cells | {"notes": decisions[-1] if decisions else None}
 
 
 def _records(content: Content[str]) -> Iterator[Record]:

@@ -4,17 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from docstrata.corpus.tables.label_cells import is_blank, read_mark
+from docstrata.corpus.tables.cells import is_blank, read_mark
 from docstrata.corpus.tables.layouts.content import Content
 from docstrata.corpus.tables.names import LABEL_NAMES, by_name
 from docstrata.corpus.tables.records import Record, Records, as_text, listing
 from docstrata.system.errors import UserError
 
 _PREFIX = "cats."
-_SCORES = (
-    "Some of the values in 'cats' lie between 0 and 1, as a model's scores do, and those from 0.5 up are "
-    "taken as labels; if the labels are elsewhere, name their column with --label."
-)
+_SCORES = "Values between 0 and 1 may be a model's scores, so 'cats' is not taken as the label column"
 
 
 def read(content: Content[Record]) -> Records | None:
@@ -33,8 +30,6 @@ def read(content: Content[Record]) -> Records | None:
         except ValueError:
             place = f"{content.name}, {table.unit} {number}"
             raise UserError(f"{place}: {key!r} holds {listing([as_text(cell)])}; write 1 or 0.") from None
-        if 0 < score < 1 and _SCORES not in table.problems:
-            table.problems.append(_SCORES)
         return score >= 0.5
 
     def rows() -> Iterator[Record]:
@@ -45,7 +40,22 @@ def read(content: Content[Record]) -> Records | None:
             labels = [key.removeprefix(_PREFIX) for key, cell in given.items() if applies(key, cell, number)]
             yield number, cells | {"cats": labels if given else None}
 
+    values = (as_text(cells.get(key)) for _, cells in content.sample for key in categories)
+    doubt = _SCORES if any(map(_is_fraction, values)) else None
     columns = list(dict.fromkeys([*others, "cats", *categories]))
     return replace(
-        table, columns=columns, rows=rows(), layout="spaCy", answers=["cats"], bookkeeping=categories
+        table,
+        columns=columns,
+        rows=rows(),
+        layout="spaCy",
+        answers=["cats"],
+        doubt_of_answers=doubt,
+        bookkeeping=categories,
     )
+
+
+def _is_fraction(value: str) -> bool:
+    try:
+        return 0 < float(value) < 1
+    except ValueError:
+        return False

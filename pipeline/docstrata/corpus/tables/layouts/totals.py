@@ -17,6 +17,11 @@ _TOTAL = re.compile(
 )
 _STATISTIC = re.compile(r"(?:average|mean|median|count|min|max)\W*", re.IGNORECASE)
 _FIGURE = re.compile(r" *[^\w\s]{0,2} ?\d[\d.,: ]*(?:[eE][-+]?\d+|[^\w\s])?|=\w+\(.*\)|-")
+_FOOTNOTE = re.compile(
+    r"\W*(?:source:|(?:report )?(?:generated|exported|printed|downloaded) (?:on|at|by|from)\b|copyright\b)"
+    r"|©|\(?\d[\d,.]* (?:rows|records)(?: affected| selected)?[.)]*$",
+    re.IGNORECASE,
+)
 _MOST_ROWS = 6
 
 
@@ -43,27 +48,29 @@ def read(content: Content[Record]) -> Records | None:
 
     def rows() -> Iterator[Record]:
         held: list[Record] = []  # a total and the notes below it, until it is clear that nothing follows
-        is_reported = False
         for record in content.items:
             cells = record[1]
             has_figures = held and len(_filled(held[0][1])) > 1
             is_note = has_figures and (len(_filled(cells)) == 1 or not _has_words(cells, _STATISTIC))
-            if len(held) < _MOST_ROWS and (is_note or is_total(cells)):
+            if len(held) < _MOST_ROWS and (is_note or is_total(cells) or _is_footnote(cells)):
                 held.append(record)
                 continue
-            if has_figures and not is_reported:
-                is_reported = True
-                table.problems.append(
-                    f"{table.unit.capitalize()} {held[0][0]} looks like a total, but rows follow it, so it "
-                    "is read as a document; remove it if it is not one."
-                )
-            yield from held
+            for earlier in held:
+                if len(_filled(earlier[1])) > 1 and is_total(earlier[1]):  # a subtotal
+                    table.skipped["being totals"] += 1
+                else:
+                    yield earlier
             held = []
             yield record
         if held:
-            table.skipped["being totals"] += len(held)
+            table.skipped["being footnotes" if _is_footnote(held[0][1]) else "being totals"] += len(held)
 
     return replace(table, rows=rows())
+
+
+def _is_footnote(cells: dict[str, Any]) -> bool:
+    filled = [cell for _, cell in _filled(cells)]
+    return len(filled) == 1 and _FOOTNOTE.match(filled[0]) is not None
 
 
 def _filled(cells: dict[str, Any]) -> set[tuple[str, str]]:

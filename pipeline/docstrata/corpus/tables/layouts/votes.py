@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from statistics import median
 from typing import Any
 
-from docstrata.corpus.tables.label_cells import is_blank, is_plain
+from docstrata.corpus.tables.cells import is_blank, is_plain
 from docstrata.corpus.tables.numbers import MOST_WHOLE_RATINGS, parse_numbers
 from docstrata.corpus.tables.records import Record, Skip, as_text
 
