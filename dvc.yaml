@@ -379,6 +379,7 @@ stages:
       - ${lib}/steps/evaluate.py
       - ${lib}/config
       - ${lib}/corpus/classes.py
+      - ${lib}/corpus/groups.py
       - ${lib}/corpus/labels.py
       - ${lib}/corpus/parts.py
       - ${lib}/corpus/tables
