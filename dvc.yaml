@@ -37,6 +37,7 @@ stages:
       - data/documents.parquet
       - data/language.txt
     outs:
+      - data/export
       - data/fetched.json
       - data/export
 
@@ -86,6 +87,7 @@ stages:
       - data/documents.parquet
       - data/tokens.parquet
       - data/language.txt
+      - data/export
       - data/fetched.json
       - data/export
       - ${lib}/steps/budget.py
@@ -111,6 +113,7 @@ stages:
       - data/export
       - data/documents.parquet
       - data/tokens.parquet
+      - data/export
       - ${lib}/steps/encode.py
       - ${lib}/corpus/classes.py
       - ${lib}/corpus/labels.py

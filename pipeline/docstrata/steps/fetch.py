@@ -16,8 +16,8 @@ log = logging.getLogger(__name__)
 
 def run(work: Workspace) -> None:
     """Leave the export in the workspace, or stop the run before it can make a weaker model."""
-    planned = work.planned("budget")
-    asked = planned["model"]["encoder"]
+    settings = work.read_plan("budget")
+    asked = settings.model.encoder
     remove(work.export)
     write_bytes(work.export / ".keep", b"")  # DVC cannot store an empty folder
     if asked == "none":
@@ -25,7 +25,7 @@ def run(work: Workspace) -> None:
         return
 
     if asked == "auto":
-        name = ENGLISH if planned["tokenize"]["language"] == "en" else MULTILINGUAL
+        name = ENGLISH if settings.tokenize.language == "en" else MULTILINGUAL
         folder = None
     else:
         name = asked
@@ -34,8 +34,8 @@ def run(work: Workspace) -> None:
     try:
         key = prepare(name, folder, target.encoder_layers, work.export)
     except UserError as error:
-        is_sample = work.planned("download")["data"]["name"] == SAMPLE
-        is_optional = asked == "auto" and planned["model"]["tune_encoder"] is not True
+        is_sample = work.read_plan("download").data.name == SAMPLE
+        is_optional = asked == "auto" and settings.model.tune_encoder is not True
         if not (is_sample and is_optional):
             raise UserError(
                 f"{error}. To train a weaker model without it, give -S model.encoder=none"

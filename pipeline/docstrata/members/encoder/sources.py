@@ -42,12 +42,11 @@ def cached_export(name: str, folder: Path | None = None, layers: int = 1) -> Pat
     return cached_folder(key, make_files)
 
 
-def prepare(name: str, folder: Path | None, layers: int = 1, destination: Path | None = None) -> str:
+def prepare(name: str, folder: Path | None, layers: int, destination: Path) -> str:
     """Copy the encoder's export to `destination`, so that no later step needs a cache, and return its key."""
     export = cached_export(name, folder, layers)
-    if destination is not None:
-        for file in FILES:
-            write_bytes(destination / file, (export / file).read_bytes())
+    for file in FILES:
+        write_bytes(destination / file, (export / file).read_bytes())
     return export.name
 
 
