@@ -1,1 +1,1 @@
-"""What each economy of the encoder gains in speed, and costs in accuracy."""
+"""Measure what each economy of the encoder gains in speed, and costs in accuracy."""

@@ -9,7 +9,8 @@ from sentence_transformers import SentenceTransformer
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    texts, model = json.load(sys.stdin), SentenceTransformer(sys.argv[1], device="cpu")
+    texts = json.load(sys.stdin)
+    model = SentenceTransformer(sys.argv[1], device="cpu")
     model.encode(texts[:2])
     start = time.process_time()
     model.encode(texts, prompt="query: ")

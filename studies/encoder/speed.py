@@ -1,4 +1,4 @@
-"""The encoder's speed with each economy, beside sentence-transformers: python -m studies.encoder.speed"""
+"""Time the encoder with each economy, beside sentence-transformers: python -m studies.encoder.speed"""
 
 import json
 import subprocess
@@ -21,40 +21,51 @@ from studies.suite.declaration import FOLDER
 from studies.suite.environment import python_with
 from studies.tables import markdown
 
-REVIEWS, COMPARED, TURNS = 64, 16, 4
+REVIEWS = 64
+COMPARED = 16  # the reviews whose vectors are compared with fp32's
+TURNS = 4
 LONGEST = 500  # in pieces, so that sentence-transformers cuts nothing off
 
 _encoder = cache(default_encoder)
 
 
 def main() -> None:
-    def pieces(text: str) -> int:
-        return sum(len(window.ends) for window in _encoder().windows(text))
-
+    """Print one table for the economies, and one for the ways to use several cores."""
     torch.set_num_threads(1)
-    reviews = [text for text in texts(drawn("imdb")[0][: 2 * REVIEWS]) if pieces(text) <= LONGEST][:REVIEWS]
+    candidates = texts(drawn("imdb")[0][: 2 * REVIEWS])
+    reviews = [text for text in candidates if _count_pieces(text) <= LONGEST][:REVIEWS]
     readers = variants("all")
     seconds = {"sentence-transformers, fp32": _peer(reviews)} | _in_turns(readers, reviews, time.process_time)
-    vectors = {name: reader(reviews[:COMPARED]) for name, reader in readers.items()}
-    cosines = {name: f"{(own * vectors[REFERENCE]).sum(1).mean():.4f}" for name, own in vectors.items()}
-    for heading, own in (("In CPU time", seconds), (f"On {worker_count()} cores", _side_by_side(reviews))):
-        total = sum(map(pieces, reviews))
-        rows = [
-            {
-                heading: name,
-                "Reviews a second": f"{len(reviews) / each:.1f}",
-                "Pieces a second": f"{total / each:,.0f}",
-                "Cosine with fp32": cosines.get(name, ""),
-            }
-            for name, each in own.items()
-        ]
-        print(markdown(rows), end="\n\n")
+    exact = readers[REFERENCE](reviews[:COMPARED])
+    cosines = {}
+    for name, reader in readers.items():
+        cosines[name] = f"{(reader(reviews[:COMPARED]) * exact).sum(1).mean():.4f}"
+    _print_table("In CPU time", seconds, reviews, cosines)
+    _print_table(f"On {worker_count()} cores", _side_by_side(reviews), reviews, {})
+
+
+def _count_pieces(text: str) -> int:
+    return sum(len(window.ends) for window in _encoder().windows(text))
+
+
+def _print_table(heading: str, times: dict[str, float], reviews: list[str], cosines: dict[str, str]) -> None:
+    n_pieces = sum(map(_count_pieces, reviews))
+    rows = [
+        {
+            heading: name,
+            "Reviews a second": f"{len(reviews) / seconds:.1f}",
+            "Pieces a second": f"{n_pieces / seconds:,.0f}",
+            "Cosine with fp32": cosines.get(name, ""),
+        }
+        for name, seconds in times.items()
+    ]
+    print(markdown(rows), end="\n\n")
 
 
 def _in_turns(
     readers: dict[str, Callable], reviews: list[str], clock: Callable[[], float]
 ) -> dict[str, float]:
-    """So that a machine's drift falls on all alike."""
+    """Time the readers in turns, so that a machine's drift falls on all alike."""
     seconds = dict.fromkeys(readers, 0.0)
     for reader in readers.values():
         reader(reviews[:4])
@@ -72,13 +83,12 @@ def _peer(reviews: list[str]) -> float:
 
 
 def _side_by_side(reviews: list[str]) -> dict[str, float]:
+    cores = worker_count()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = cores = worker_count()
+    options.intra_op_num_threads = cores
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    shared, single = (
-        onnxruntime.InferenceSession(_encoder().files[GRAPH], options),
-        open_session(_encoder().files[GRAPH]),
-    )
+    shared = onnxruntime.InferenceSession(_encoder().files[GRAPH], options)
+    single = open_session(_encoder().files[GRAPH])
     with loky.ProcessPoolExecutor(cores) as pool:
         readers: dict[str, Callable] = {
             "One thread": lambda some: list(map(partial(_read, session=single), some)),
@@ -92,7 +102,10 @@ def _side_by_side(reviews: list[str]) -> dict[str, float]:
 
 def _read(text: str, session: onnxruntime.InferenceSession | None = None) -> None:
     for window in _encoder().windows(text):
-        session.run(None, {"pieces": window.pieces[None]}) if session else _encoder().states(window.pieces)
+        if session is None:
+            _encoder().states(window.pieces)
+        else:
+            session.run(None, {"pieces": window.pieces[None]})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The default English encoder, with and without each economy."""
+"""Build the default English encoder with and without each economy."""
 
 import copy
 from collections.abc import Callable
@@ -14,7 +14,10 @@ from docstrata.members.encoder.reading import CARD, GRAPH, Encoder
 from docstrata.members.encoder.sources import ENGLISH, cached_export
 from docstrata.system.storage import json_bytes
 
-REFERENCE, DEFAULT, HALF, UNFUSED = "fp32", "int8", "bfloat16 in torch", "int8, attention not fused"
+REFERENCE = "fp32"
+DEFAULT = "int8"
+HALF = "bfloat16 in torch"
+UNFUSED = "int8, attention not fused"
 
 WINDOWS_AT_ONCE = {"cpu": 4, "cuda": 128}  # more would not fit a CPU's caches
 
@@ -22,13 +25,17 @@ Reader = Callable[[list[str]], np.ndarray]
 
 
 def default_encoder(most_pieces: int | str = "all") -> Encoder:
+    """Open the English encoder as training exports it."""
     return Encoder.from_folder(cached_export(ENGLISH), most_pieces)
 
 
 def variants(most_pieces: int | str) -> dict[str, Reader]:
+    """Return a function from texts to vectors for each variant, by the name of its row."""
     default = default_encoder(most_pieces)
     model, pieces = load_pretrained(ENGLISH)
-    card, module = default.card, LastStates(model, 1).eval()
+    card = default.card
+    module = LastStates(model, 1).eval()
+    exact = traced(module, pieces)
 
     def reader(file: str, content: bytes) -> Reader:
         return Encoder(default.files | {file: content}, most_pieces).text_vectors
@@ -39,7 +46,7 @@ def variants(most_pieces: int | str) -> dict[str, Reader]:
         return reader(GRAPH, int8_graph(LastStates(cut, 1), pieces, ENGLISH))
 
     readers: dict[str, Reader] = {
-        REFERENCE: reader(GRAPH, exact := traced(module, pieces)),
+        REFERENCE: reader(GRAPH, exact),
         HALF: partial(in_half_precision, module, default),
         UNFUSED: reader(GRAPH, quantized(exact)),
         DEFAULT: default.text_vectors,
@@ -54,11 +61,12 @@ def variants(most_pieces: int | str) -> dict[str, Reader]:
 
 @torch.inference_mode()
 def in_half_precision(model: LastStates, encoder: Encoder, texts: list[str]) -> np.ndarray:
-    """As `Encoder.text_vectors`, which gives the windows."""
+    """Do as `Encoder.text_vectors` does, in batches with torch. `encoder` only cuts the windows."""
     device = model.model.device.type
-    size, precision = WINDOWS_AT_ONCE[device], torch.float16 if device == "cuda" else torch.bfloat16
+    size = WINDOWS_AT_ONCE[device]
+    precision = torch.float16 if device == "cuda" else torch.bfloat16
     windows = [(row, window.pieces) for row, text in enumerate(texts) for window in encoder.windows(text)]
-    windows.sort(key=lambda each: len(each[1]))  # so that little is padding
+    windows.sort(key=lambda window: len(window[1]))  # so that little is padding
     totals = torch.zeros(len(texts), encoder.card.width)
     for start in range(0, len(windows), size):
         rows, pieces = zip(*windows[start : start + size], strict=True)

@@ -1,4 +1,4 @@
-"""A discourse tree for each document that a network will read. It ignores the split, so folds share it."""
+"""Find a discourse tree for each document that a network will read. Folds share this step."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -27,11 +27,14 @@ log = logging.getLogger(__name__)
 
 @timed("network")
 def run(work: Workspace) -> None:
-    settings = work.settings("parse", ParseSettings)
+    """Write a row of trees for each document, or an empty table for a model that reads none."""
+    plan = work.read_plan("parse")
+    settings = plan.parse
     with table_writer(work.table("trees"), TREES) as write:
         if settings.trees == "none":
             return
-        if (language := work.planned("parse").get("tokenize", {}).get("language", "en")) != "en":
+        language = plan.tokenize.language
+        if language != "en":
             raise UserError(
                 "this model reads trees, and the parser knows only English, but the texts are in "
                 f"{language_name(language)}; set model.name=strata or han, or if they are English, "
@@ -42,7 +45,8 @@ def run(work: Workspace) -> None:
         weights = Shipped(with_encoder(work.parser_weights(settings)))
         function = partial(parse_shard, weights, settings.trees, str(device))
         shards = read_selected(work.table("tokens"), rows)
-        parsed = map_shards(function, shards, int(rows.sum()), "parse", device.type != "cpu", work.state)
+        in_process = device.type != "cpu"  # workers would compete for the one GPU
+        parsed = map_shards(function, shards, int(rows.sum()), "parse", in_process, work.state)
         if settings.path is not None:
             parsed = _with_given_trees(work, settings, rows, parsed)
         for trees in with_unread_rows(parsed, rows):
@@ -52,7 +56,7 @@ def run(work: Workspace) -> None:
 def _with_given_trees(
     work: Workspace, settings: ParseSettings, rows: np.ndarray, parsed: Iterable[pa.Table]
 ) -> Iterator[pa.Table]:
-    """The user's tree for each document that has one, in place of the parser's."""
+    """Yield the user's tree for each document that has one, in place of the parser's."""
     from docstrata.discourse.reading import read_trees
 
     assert settings.path is not None
@@ -60,17 +64,20 @@ def _with_given_trees(
     tokens = read_selected(work.table("tokens"), rows, ["words"])
     given = read_trees(work.locate(settings.path), documents, tokens)
     n_given = 0
-    for own, trees in zip(given, parsed, strict=True):
-        n_given += len(own) - own.count(None)
-        chosen = [tree or fallback for tree, fallback in zip(own, trees.to_pylist(), strict=True)]
+    for given_trees, parsed_trees in zip(given, parsed, strict=True):
+        n_given += len(given_trees) - given_trees.count(None)
+        pairs = zip(given_trees, parsed_trees.to_pylist(), strict=True)
+        chosen = [given_tree or parsed_tree for given_tree, parsed_tree in pairs]
         yield reshaped(pa.Table.from_pylist(chosen, TREES), settings.trees)
     n_parsed = rows.sum() - n_given
     log.info("%s trees are from %s, and %s from the parser", f"{n_given:,}", settings.path, f"{n_parsed:,}")
 
 
 def parse_shard(weights: Path | Shipped, shape: str, device: str, tokens: pa.Table) -> pa.Table:
+    """Parse a shard of tokens in whichever process runs it, and give the trees the shape asked for."""
     from docstrata.discourse.parser import Parser
 
     reuse_freed_memory()
-    parser = Parser.load(weights if isinstance(weights, Path) else weights.local(), device)
+    path = weights if isinstance(weights, Path) else weights.local()
+    parser = Parser.load(path, device)
     return reshaped(parser.parse(tokens), shape)

@@ -1,1 +1,1 @@
-"""A pretrained transformer that turns a whole text into one vector, through ONNX Runtime."""
+"""A pretrained transformer turns a whole text into one vector, through ONNX Runtime."""

@@ -22,7 +22,7 @@ WINDOW = 256
 
 
 class LastStates(torch.nn.Module):
-    """A transformer that returns only its last states. With 2 layers, the middle one's stand before them."""
+    """It returns only a transformer's last states. With 2 layers, the middle one's stand before them."""
 
     def __init__(self, model: Any, layers: int) -> None:
         super().__init__()

@@ -13,7 +13,7 @@ PLAIN_ARCHITECTURES = {"bert", "camembert", "distilbert", "roberta", "xlm-robert
 
 @contextmanager
 def fused_attention(model: Any) -> Iterator[None]:
-    """For one window at a time. A model of another architecture is left as it is."""
+    """Let the model trace to the fused operator, for one window at a time. Other architectures stay."""
     from transformers import AttentionInterface
 
     if model.config.model_type not in PLAIN_ARCHITECTURES or getattr(model.config, "is_decoder", False):
@@ -30,16 +30,20 @@ def fused_attention(model: Any) -> Iterator[None]:
 def _attend(
     _module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: Any, scaling: float, **_: Any
 ) -> tuple[Tensor, None]:
-    heads, width = int(query.shape[1]), int(query.shape[3])  # of [1, heads, pieces, width]
-    joined = (each.transpose(1, 2).reshape(1, -1, heads * width) for each in (query, key, value))
+    # Each input is [1, heads, pieces, width].
+    heads = int(query.shape[1])
+    width = int(query.shape[3])
+    joined = [tensor.transpose(1, 2).reshape(1, -1, heads * width) for tensor in (query, key, value)]
     return _MultiHeadAttention.apply(*joined, heads, float(scaling)), None
 
 
 class _MultiHeadAttention(torch.autograd.Function):
     @staticmethod
     def forward(_context: Any, query: Tensor, key: Tensor, value: Tensor, heads: int, scale: float) -> Tensor:
-        query, key, value = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (query, key, value))
-        attended = torch.nn.functional.scaled_dot_product_attention(query, key, value, scale=scale)
+        by_head = [tensor.unflatten(2, (heads, -1)).transpose(1, 2) for tensor in (query, key, value)]
+        attended = torch.nn.functional.scaled_dot_product_attention(
+            by_head[0], by_head[1], by_head[2], scale=scale
+        )
         return attended.transpose(1, 2).flatten(2)
 
     @staticmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
@@ -16,21 +16,43 @@ NAMES_PRIOR = 0.3  # the weight to expect for the labels' names, against 1 for t
 
 @dataclass(eq=False)
 class Head:
+    """It maps a document's vector to its scores, linearly."""
+
     centre: np.ndarray  # [width]
     weights: np.ndarray  # [width, labels]
     biases: np.ndarray  # [labels]
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """Read the safetensors file that `to_bytes` wrote."""
         return cls(**safetensors.numpy.load(data))
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in vars(self).items()})
+        """Return a safetensors file with an array for each field."""
+        arrays = {name: np.ascontiguousarray(array) for name, array in vars(self).items()}
+        return safetensors.numpy.save(arrays)
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
-        """An empty document, whose vector is zero, gets the biases."""
+        """Return [documents, labels]. An empty document, whose vector is zero, gets the biases."""
         centred = np.where(vectors.any(1, keepdims=True), vectors - self.centre, 0)
         return centred @ self.weights + self.biases
+
+
+class _Sums(NamedTuple):
+    """Only this is kept of the documents. Moments multiply [1, vector] by [1, vector, regressands]."""
+
+    fold_moments: dict[int, np.ndarray]
+    moments: np.ndarray  # of all the folds
+    held_vectors: np.ndarray  # of the documents whose fold is not -1
+    held_folds: np.ndarray
+
+
+class _Part(NamedTuple):
+    """A head is a weighted sum of these linear maps."""
+
+    weights: np.ndarray  # [width, labels]
+    held_scores: np.ndarray  # out of fold
+    prior: float  # the weight to expect for it
 
 
 def fit_head(
@@ -40,55 +62,78 @@ def fit_head(
     names: np.ndarray,
     target: Target,
 ) -> tuple[Head, np.ndarray]:
-    """A head fitted on all the documents, and the out-of-fold scores of those whose fold is not -1.
+    """Fit a head on all the documents, and return it with the out-of-fold scores of those not in fold -1.
 
     `names`, [labels, width], are the vectors of the labels' own names. A text's likeness to them counts too.
     Where a vector holds several layers, each has a regression of its own.
     """
-    moments: dict[int, np.ndarray] = {}
-    held_shards, start, regressands = [], 0, target.regressands(truth)
-    for vectors in shards:
-        assert vectors is not None
-        own = slice(start, start := start + len(vectors))
-        rows = np.hstack([np.ones((len(vectors), 1)), vectors, regressands[own]])
-        for fold in np.unique(folds[own]).tolist():
-            inside = rows[(folds[own] == fold) & vectors.any(1)]
-            moments[fold] = moments.get(fold, 0) + inside[:, : 1 + vectors.shape[1]].T @ inside
-        held_shards.append(vectors[folds[own] >= 0])
-    held, held_folds, total = (
-        np.concatenate(held_shards),
-        folds[folds >= 0],
-        np.sum(list(moments.values()), 0),
-    )
-    held_truth, width, centre = truth[folds >= 0], held.shape[1], _solve(total)[0].centre
-    candidates = []  # each one's weights, its out-of-fold scores, and the weight to expect for it
-    for layer in np.split(np.arange(width), target.encoder_layers):
-        own_moments = np.ix_(np.r_[0, 1 + layer], np.r_[0, 1 + layer, len(total) : total.shape[1]])
-        scores = np.zeros((len(PENALTIES), len(held), regressands.shape[1]))
-        for fold in np.unique(held_folds).tolist():
-            heads, inside = _solve((total - moments[fold])[own_moments]), held_folds == fold
-            scores[:, inside] = [head.scores(held[np.ix_(inside, layer)]) for head in heads]
-        best = int(np.argmin([target.validate_calibrated(each, held_truth).loss for each in scores]))
-        weights = np.zeros((width, regressands.shape[1]))
-        weights[layer] = _solve(total[own_moments])[best].weights
-        candidates.append((weights, scores[best], 1.0))
+    sums = _sum_moments(shards, target.regressands(truth), folds)
+    held_truth = truth[folds >= 0]
+    centre = _solve(sums.moments)[0].centre
+    layers = np.split(np.arange(len(centre)), target.encoder_layers)
+    parts = [_regression(sums, columns, held_truth, target) for columns in layers]
     if len(names) > 1:
         likeness = Head(centre, (names - names.mean(0)).T, np.zeros(1))
-        candidates.append((likeness.weights, likeness.scores(held), NAMES_PRIOR))
-    all_weights, all_scores, priors = zip(*candidates, strict=True)
-    mixture = target.calibrate(all_scores, held_truth, priors)
-    head = Head(centre, np.tensordot(mixture.scales, all_weights, 1), np.array(mixture.biases))
-    return head, mixture.logits(*all_scores)
+        parts.append(_Part(likeness.weights, likeness.scores(sums.held_vectors), NAMES_PRIOR))
+
+    held_scores = [part.held_scores for part in parts]
+    mixture = target.calibrate(held_scores, held_truth, [part.prior for part in parts])
+    weights = np.tensordot(mixture.scales, [part.weights for part in parts], 1)
+    return Head(centre, weights, np.array(mixture.biases)), mixture.logits(*held_scores)
+
+
+def _sum_moments(shards: Iterable[np.ndarray | None], regressands: np.ndarray, folds: np.ndarray) -> _Sums:
+    fold_moments: dict[int, np.ndarray] = {}
+    held_shards = []
+    start = 0
+    for vectors in shards:
+        assert vectors is not None
+        rows = slice(start, start + len(vectors))
+        start += len(vectors)
+        terms = np.hstack([np.ones((len(vectors), 1)), vectors, regressands[rows]])
+        is_learned = vectors.any(1)
+        for fold in np.unique(folds[rows]).tolist():
+            fold_terms = terms[(folds[rows] == fold) & is_learned]
+            inputs = fold_terms[:, : 1 + vectors.shape[1]]
+            fold_moments[fold] = fold_moments.get(fold, 0) + inputs.T @ fold_terms
+        held_shards.append(vectors[folds[rows] >= 0])
+    moments = np.sum(list(fold_moments.values()), 0)
+    return _Sums(fold_moments, moments, np.concatenate(held_shards), folds[folds >= 0])
+
+
+def _regression(sums: _Sums, columns: np.ndarray, held_truth: np.ndarray, target: Target) -> _Part:
+    """Regress on these columns of the vectors, with the penalty that does best out of fold."""
+    n_inputs, n_terms = sums.moments.shape
+    n_outputs = n_terms - n_inputs
+    inputs = np.r_[0, 1 + columns]
+    block = np.ix_(inputs, np.r_[inputs, n_inputs:n_terms])
+
+    scores = np.zeros((len(PENALTIES), len(sums.held_vectors), n_outputs))
+    for fold in np.unique(sums.held_folds).tolist():
+        in_fold = sums.held_folds == fold
+        vectors = sums.held_vectors[np.ix_(in_fold, columns)]
+        heads = _solve((sums.moments - sums.fold_moments[fold])[block])
+        scores[:, in_fold] = [head.scores(vectors) for head in heads]
+    losses = [target.validate_calibrated(penalty_scores, held_truth).loss for penalty_scores in scores]
+    best = int(np.argmin(losses))
+
+    weights = np.zeros((n_inputs - 1, n_outputs))
+    weights[columns] = _solve(sums.moments[block])[best].weights
+    return _Part(weights, scores[best], 1.0)
 
 
 def _solve(moments: np.ndarray) -> list[Head]:
-    """A head for each penalty, from the products of [1, vectors] with [1, vectors, regressands]."""
-    count, width = max(moments[0, 0], 1), len(moments) - 1
+    """Return a head for each penalty. One eigendecomposition serves them all."""
+    count = max(moments[0, 0], 1)
+    width = len(moments) - 1
     means = moments[0, 1:] / count
-    scatter = moments[1:, 1:] - count * np.outer(means[:width], means)
-    values, axes = np.linalg.eigh(scatter[:, :width])
-    unit, products = max(values.sum() / count, 1e-9), axes.T @ scatter[:, width:]
-    return [
-        Head(means[:width], axes @ (products / (values + penalty * unit)[:, None]), np.zeros(1))
-        for penalty in PENALTIES
-    ]
+    centre = means[:width]
+    scatter = moments[1:, 1:] - count * np.outer(centre, means)
+    eigenvalues, axes = np.linalg.eigh(scatter[:, :width])
+    unit = max(eigenvalues.sum() / count, 1e-9)
+    products = axes.T @ scatter[:, width:]
+    heads = []
+    for penalty in PENALTIES:
+        weights = axes @ (products / (eigenvalues + penalty * unit)[:, None])
+        heads.append(Head(centre, weights, np.zeros(1)))
+    return heads

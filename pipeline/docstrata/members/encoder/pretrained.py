@@ -18,10 +18,14 @@ CURE = "give a text encoder with config.json, model.safetensors and its tokenize
 
 
 def load_pretrained(name_or_folder: str | Path, name: str | None = None) -> tuple[Any, Pieces]:
-    """From a folder, NAME or NAME@REVISION. `name` is the model's own, where its folder has another."""
+    """Load a model and its tokenizer from a folder, NAME or NAME@REVISION.
+
+    `name` is the model's own, where its folder has another.
+    """
     from transformers import AutoModel, AutoTokenizer
 
-    folder, revision = Path(name_or_folder).expanduser(), None
+    folder = Path(name_or_folder).expanduser()
+    revision = None
     if not folder.is_dir():
         name, _, asked = str(name_or_folder).partition("@")
         folder = download(name, asked or PINNED.get(name, "main"))
@@ -35,7 +39,8 @@ def load_pretrained(name_or_folder: str | Path, name: str | None = None) -> tupl
             )
             tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
         reading = Reading(_prefix(folder, name or folder.resolve().name), revision)
-        model, pieces = _without_pooler(model), Pieces(tokenizer.backend_tokenizer.to_str(), reading)
+        pieces = Pieces(tokenizer.backend_tokenizer.to_str(), reading)
+        _remove_pooler(model)
         _check(model, pieces, set(report["missing_keys"]))
     except Exception as error:  # a damaged file raises whatever its parser does, even a bare Exception
         reason = str(error).strip().partition("\n")[0].rstrip(".")
@@ -44,47 +49,52 @@ def load_pretrained(name_or_folder: str | Path, name: str | None = None) -> tupl
 
 
 def describe(model: Any) -> str:
-    """The configuration as JSON, without the path that it was loaded from."""
+    """Return the model's configuration as JSON, without the path that it was loaded from."""
     settings = json.loads(model.config.to_json_string(use_diff=False))
-    return json.dumps({key: value for key, value in settings.items() if key[0] != "_"}, indent=2)
+    public = {key: value for key, value in settings.items() if not key.startswith("_")}
+    return json.dumps(public, indent=2)
 
 
 def build_empty(description: str) -> Any:
-    """The model that `describe` described, with its weights allocated but not set."""
+    """Build the model that `describe` described, with its weights allocated but not set."""
     from transformers import AutoConfig, AutoModel
     from transformers.initialization import no_init_weights
 
     config = AutoConfig.for_model(**json.loads(description))
     with no_init_weights():
-        return _without_pooler(AutoModel.from_config(config, **OPTIONS))
+        model = AutoModel.from_config(config, **OPTIONS)
+    _remove_pooler(model)
+    return model
 
 
 def _prefix(folder: Path, name: str) -> str:
-    """What the model was trained to find before a text. E5 says so only in its model card."""
+    """Return what the model was trained to find before a text. E5 says so only in its model card."""
     listing = folder / "config_sentence_transformers.json"
-    settings = json.loads(listing.read_bytes()) if listing.is_file() else {}
-    prompts = settings.get("prompts") or {}
-    if prompt := prompts.get("classification") or prompts.get(settings.get("default_prompt_name")):
-        return prompt.strip()
+    if listing.is_file():
+        settings = json.loads(listing.read_bytes())
+        prompts = settings.get("prompts") or {}
+        prompt = prompts.get("classification") or prompts.get(settings.get("default_prompt_name"))
+        if prompt:
+            return prompt.strip()
     card = folder / "README.md"
-    is_e5 = "e5" in Path(name).name.lower().split("-") or (
-        card.is_file() and b'"query: "' in card.read_bytes()
-    )
-    return "query:" if is_e5 else ""
+    is_named_e5 = "e5" in Path(name).name.lower().split("-")
+    if is_named_e5 or (card.is_file() and b'"query: "' in card.read_bytes()):
+        return "query:"
+    return ""
 
 
-def _without_pooler(model: Any) -> Any:
+def _remove_pooler(model: Any) -> None:
     """Mean pooling never reads it, so no gradient would reach it."""
     if hasattr(model, "pooler"):
         model.pooler = None
-    return model
 
 
 def _check(model: Any, pieces: Pieces, missing: set[str]) -> None:
     if model.config.is_encoder_decoder:
         raise ValueError("it is an encoder with a decoder")
     # transformers makes up random weights, or an empty tokenizer, for what it does not find.
-    if absent := missing & model.state_dict().keys():
+    absent = missing & model.state_dict().keys()
+    if absent:
         raise ValueError(f"its weights lack {min(absent)}")
     if pieces.n_ordinary < 2:
         raise ValueError("it has no tokenizer")
@@ -101,7 +111,8 @@ def _quiet() -> Iterator[None]:
     """Hide the table of unused heads, and a progress bar that lasts an instant."""
     from transformers.utils import logging
 
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:

@@ -1,5 +1,6 @@
 """Read a text in windows. Each window is run alone, since int8 arithmetic scales by the whole input."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +16,15 @@ from docstrata.members.encoder.window_cache import WindowCache
 from docstrata.system.inference import open_session, open_tokenizer
 from docstrata.system.runtime import thread_count
 
-CARD, GRAPH, TOKENIZER = "encoder.json", "encoder.onnx", "encoder_tokenizer.json"
+CARD = "encoder.json"
+GRAPH = "encoder.onnx"
+TOKENIZER = "encoder_tokenizer.json"
 FILES = (CARD, GRAPH, TOKENIZER)
 NAMES = "names.parquet"  # beside them in a workspace: each label, and the vector of its name
 
 
 class Card(BaseModel):
-    """Where an encoder came from, and how a window is put to it."""
+    """It says where an encoder came from, and how a window is put to it."""
 
     name: str
     revision: str | None
@@ -34,78 +37,104 @@ class Card(BaseModel):
 
 
 class Window(NamedTuple):
+    """The graph reads this much of a text at once."""
+
     pieces: np.ndarray  # with the opening and the closing
     ends: np.ndarray  # the character after each piece of the text itself
 
 
-class Spelling(NamedTuple):
+class Detokenized(NamedTuple):
+    """A document's tokens are joined into this running text."""
+
     text: str
     ends: np.ndarray  # the character after each token
 
 
 class Encoder:
+    """It turns texts into vectors with an exported transformer, and needs no torch."""
+
     def __init__(self, files: Mapping[str, bytes], most_pieces: int | str = "all") -> None:
         self.files = {name: files[name] for name in FILES}
-        self.card, self.most_pieces = Card.model_validate_json(files[CARD]), most_pieces
+        self.card = Card.model_validate_json(files[CARD])
+        self.most_pieces = most_pieces
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For a worker on another machine, which has not this session."""
+        """A session cannot be pickled, so a copy opens its own."""
         return type(self), (self.files, self.most_pieces)
 
     @classmethod
     def from_folder(cls, folder: Path, most_pieces: int | str = "all") -> Self:
+        """Open an export. At most `most_pieces` of a text will be read."""
         return cls({name: (folder / name).read_bytes() for name in FILES}, most_pieces)
 
     def windows(self, text: str) -> list[Window]:
-        """Of near-equal length. Past `most_pieces`, they are taken evenly from the first to the last.
-
-        A limit of less than two windows takes the text's opening and its close.
-        """
-        found = self._tokenizer.encode(text, add_special_tokens=False)
-        if not len(found):
+        """Cut the text's pieces into windows of near-equal length. A text with no pieces has none."""
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        if not len(encoding):
             return []
-        pieces, ends, card = np.array(found.ids), np.array(found.offsets)[:, 1], self.card
-        read, most = np.arange(len(pieces)), self.most_pieces
-        if isinstance(most, int) and most < min(len(read), 2 * card.window):
-            read = np.r_[read[: most // 2], read[most // 2 - most :]]
-        spans = np.array_split(read, -(-len(read) // card.window))
-        if isinstance(most, int) and most < len(read):
-            kept = np.linspace(0, len(spans) - 1, most // len(spans[0]))
-            spans = [spans[index] for index in kept.round().astype(int)]
-        return [
-            Window(np.array([*card.opening, *pieces[span], *card.closing], np.int64), ends[span])
-            for span in spans
-        ]
+        pieces = np.array(encoding.ids)
+        ends = np.array(encoding.offsets)[:, 1]
+        windows = []
+        for span in self._spans(len(pieces)):
+            framed = np.array([*self.card.opening, *pieces[span], *self.card.closing], np.int64)
+            windows.append(Window(framed, ends[span]))
+        return windows
 
     def states(self, pieces: np.ndarray) -> np.ndarray:
-        """[pieces, width]: for one window."""
+        """Run one window, and return its states as [pieces, width]."""
         return self._session.run(None, {"pieces": pieces[None]})[0][0]
 
     def vectors(self, tokens: pa.Table, cache: WindowCache | None = None) -> np.ndarray:
-        return self.text_vectors([spelling.text for spelling in spelt_out(tokens)], cache)
+        """Return the `text_vectors` of the documents in a table of tokens."""
+        return self.text_vectors([document.text for document in spelt_out(tokens)], cache)
 
     def name_vectors(self, labels: Iterable[str]) -> np.ndarray:
-        """`late_delivery` is read as two words."""
+        """Return the vectors of labels' names, in which `late_delivery` is read as two words."""
         return self.text_vectors(re.sub(r"[-_./:]+", " ", label) for label in labels)
 
     def text_vectors(self, texts: Iterable[str], cache: WindowCache | None = None) -> np.ndarray:
-        """[texts, width]: the mean state of each one's windows, at length 1. An empty one gives zeros."""
+        """Return each text's mean state at length 1, as [texts, width]. An empty text gives zeros."""
 
-        def summed(pieces: np.ndarray) -> np.ndarray:
+        def summed_states(pieces: np.ndarray) -> np.ndarray:
             return self.states(pieces).sum(0)
 
         def vector(text: str) -> np.ndarray:
-            windows = [window.pieces for window in self.windows(text)]
-            sums = [cache.provide(each, summed) if cache else summed(each) for each in windows]
-            total = sum(sums, np.zeros(self.card.width, np.float32))
+            total = np.zeros(self.card.width, np.float32)
+            for window in self.windows(text):
+                if cache is None:
+                    total += summed_states(window.pieces)
+                else:
+                    total += cache.provide(window.pieces, summed_states)
             return total / (np.linalg.norm(total) or 1)
 
         return np.array(self.on_threads(vector, texts), np.float32).reshape(-1, self.card.width)
 
-    def on_threads(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
-        _ = self._session, self._tokenizer  # or each thread would load its own
+    def on_threads(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """Apply a function that uses this encoder to each item, side by side, and keep their order."""
+        # Load these first, or each thread would load its own.
+        _ = self._session
+        _ = self._tokenizer
         with ThreadPoolExecutor(thread_count()) as pool:
-            return list(pool.map(function, *arguments))
+            return list(pool.map(function, items))
+
+    def _spans(self, n_pieces: int) -> list[np.ndarray]:
+        """Return the positions of each window's pieces, within the limit of `most_pieces`."""
+        limit = self.most_pieces
+        positions = np.arange(n_pieces)
+        if isinstance(limit, str) or n_pieces <= limit:
+            return self._split_evenly(positions)
+        if limit < 2 * self.card.window:
+            # So small a limit takes the text's opening and its close.
+            n_first = limit // 2
+            n_last = limit - n_first
+            return self._split_evenly(np.r_[positions[:n_first], positions[-n_last:]])
+        # Whole windows are taken evenly, from the first to the last.
+        spans = self._split_evenly(positions)
+        kept = np.linspace(0, len(spans) - 1, limit // len(spans[0]))
+        return [spans[index] for index in kept.round().astype(int)]
+
+    def _split_evenly(self, positions: np.ndarray) -> list[np.ndarray]:
+        return np.array_split(positions, math.ceil(len(positions) / self.card.window))
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -116,13 +145,13 @@ class Encoder:
         return open_session(self.files[GRAPH])
 
 
-def spelt_out(tokens: pa.Table) -> list[Spelling]:
-    """Each document as the encoder reads it: without markup, and with one space for any white space."""
-    spellings = []
-    for words, starts, ends in zip(
-        *(tokens[name].to_pylist() for name in ("words", "starts", "ends")), strict=True
-    ):
-        gaps = np.not_equal(starts[1:], ends[:-1]).tolist()
-        spaced = words[:1] + [" " * gap + word for gap, word in zip(gaps, words[1:], strict=True)]
-        spellings.append(Spelling("".join(spaced), np.cumsum(list(map(len, spaced)))))
-    return spellings
+def spelt_out(tokens: pa.Table) -> list[Detokenized]:
+    """Return each document as the encoder reads it: without markup, and with one space for any gap."""
+    documents = []
+    columns = [tokens[name].to_pylist() for name in ("words", "starts", "ends")]
+    for words, starts, ends in zip(*columns, strict=True):
+        spaced = words[:1]
+        for word, start, last_end in zip(words[1:], starts[1:], ends[:-1], strict=True):
+            spaced.append(word if start == last_end else f" {word}")
+        documents.append(Detokenized("".join(spaced), np.cumsum([len(word) for word in spaced])))
+    return documents

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class WindowCache:
-    """A table of one encoder's vectors, which threads can share. After any failure it is left alone."""
+    """It keeps one encoder's vectors for any number of threads. After a failure it keeps none."""
 
     # The CPU time that this process would have spent without a cache. A benchmark must add it.
     seconds_saved = 0.0
