@@ -22,11 +22,14 @@ class _Child(NamedTuple):
 
 
 def coarse_class(relation: str) -> str:
-    return relation if relation == SAME_UNIT else relation.partition("-")[0]
+    """Return the class with which one of GUM's fine names begins."""
+    if relation == SAME_UNIT:
+        return relation
+    return relation.partition("-")[0]
 
 
 def read_tree(source: str) -> Tree:
-    """The tree with coarse relations. The words of an EDU's text are taken to be its tokens."""
+    """Read a tree, with coarse relations. The words of an EDU's text are taken to be its tokens."""
     tree = Tree([], [])
     n_tokens = 0
     open_spans: list[tuple[re.Match[str], int]] = []
@@ -51,12 +54,10 @@ def _binarize(children: list[_Child]) -> list[Node]:
     if len(children) < 2:
         return []
     head = next(index for index, child in enumerate(children) if child.is_nucleus)
-    nodes = [
-        Node(children[head].start, child.start, child.end, "NN" if child.is_nucleus else "NS", child.relation)
-        for child in children[head + 1 :]
-    ]
-    nodes += [
-        Node(child.start, child.end, children[-1].end, "SN", child.relation)
-        for child in children[:head][::-1]
-    ]
+    nodes = []
+    for child in children[head + 1 :]:
+        nuclearity = "NN" if child.is_nucleus else "NS"
+        nodes.append(Node(children[head].start, child.start, child.end, nuclearity, child.relation))
+    for child in reversed(children[:head]):
+        nodes.append(Node(child.start, child.end, children[-1].end, "SN", child.relation))
     return nodes

@@ -56,11 +56,14 @@ class Imitation(Objective):
         )
 
     def forward(self, documents: Sequence[Document]) -> Tensor:
+        """Return the batch's loss. A batch of GUM's documents, which has no states, is learnt as usual."""
         if documents[0].states is None:
             return super().forward(documents)
         # There is too much of this text to learn by heart, so no word or EDU is hidden.
-        student, teacher = self.network, self.teacher.network
-        features, states = self._features(documents), stored_states(documents)
+        student = self.network
+        teacher = self.teacher.network
+        features = self._features(documents)
+        states = stored_states(documents)
         edu_starts = across_batch(documents, [document.tree.edu_starts for document in documents])
         with torch.no_grad():
             wanted_boundaries = teacher.boundary_logits(states)
@@ -85,13 +88,15 @@ class Imitation(Objective):
 
 
 def with_new_words(parser: Parser, documents: Sequence[Document], settings: StudentSettings) -> Parser:
-    """The same parser, ready to train, in which the documents' common words start as unknown ones."""
+    """Return the same parser, ready to train, in which the documents' common words start as unknown ones."""
     counts = Counter(word for document in documents for word in set(map(normalize, document.words)))
     common = sorted(word for word, count in counts.items() if count >= settings.new_word_documents)
     words = list(dict.fromkeys([*parser.vocabulary, *common]))
     weights = parser.network.state_dict()
-    known = weights[key := f"token_embedding.tables.{WORD}"]
-    weights[key] = torch.cat([known, known[UNKNOWN_WORD].expand(len(words) + 1 - len(known), -1)])
+    key = f"token_embedding.tables.{WORD}"
+    known = weights[key]
+    n_new = len(words) + 1 - len(known)
+    weights[key] = torch.cat([known, known[UNKNOWN_WORD].expand(n_new, -1)])
     network = Network(parser.network.sizes, len(words) + 1, len(parser.labels), settings.dropout)
     network.load_state_dict(weights)
     return Parser(network, words, parser.labels)
@@ -105,7 +110,7 @@ def distil(
     dev: Sequence[Document],
     settings: StudentSettings,
 ) -> Parser:
-    """An epoch reads both GUM's documents and the `silver` ones, which the teacher annotated."""
+    """Train a copy of `start` on GUM's documents and on the `silver` ones, which the teacher annotated."""
     random = seeded(settings)
     student = with_new_words(start, [*gold, *silver], settings)
     versions = [(document, document.retokenized()) for document in gold]
@@ -121,6 +126,7 @@ def distil(
 
 
 def choose_unlabelled(settings: StudentSettings) -> list[Document]:
+    """Draw as many tokens of reviews and of news as the settings ask for."""
     random = np.random.default_rng(settings.seed)
     return [
         *unlabelled.sample(unlabelled.read_reviews(), settings.review_tokens, random),
@@ -129,9 +135,12 @@ def choose_unlabelled(settings: StudentSettings) -> list[Document]:
 
 
 def main(start: Path, teacher_weights: Path, weights: Path) -> None:
+    """Annotate the unlabelled texts with the teacher, train the student, and save it to `weights`."""
     torch.set_num_threads(1)
-    settings, files = StudentSettings.read(), gum.read_files()
-    student, teacher = Parser.load(start), Parser.load(with_encoder(teacher_weights))
+    settings = StudentSettings.read()
+    files = gum.read_files()
+    student = Parser.load(start)
+    teacher = Parser.load(with_encoder(teacher_weights))
     texts = choose_unlabelled(settings)
     log.info("annotating %d documents with %d tokens", len(texts), n_tokens(texts))
     silver = list(unlabelled.annotate(teacher, texts))

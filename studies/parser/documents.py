@@ -1,4 +1,4 @@
-"""An annotated document, and the altered copies that the parser is trained and scored on."""
+"""Hold an annotated document, and make the altered copies that the parser is trained and scored on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +17,8 @@ REVIEW_EDUS = range(5, 31)
 
 @dataclass(frozen=True)
 class Document:
+    """It holds a text with its tokens, sentences, paragraphs and tree."""
+
     name: str
     text: str
     words: list[str]
@@ -30,20 +32,22 @@ class Document:
     lower_states: np.ndarray | None = None
 
     def lower_cased(self) -> Self:
+        """Return a copy with its words in lower case, and the states that belong to those."""
         return replace(self, words=[word.lower() for word in self.words], states=self.lower_states)
 
     def without_paragraphs(self) -> Self:
+        """Return a copy that is one paragraph."""
         return replace(self, paragraph_starts=self.paragraph_starts[:1])
 
     def breaks(self) -> np.ndarray:
-        """The strength of the break before each token, as the parser is told it."""
+        """Return the strength of the break before each token, as the parser is told it."""
         breaks = np.zeros(len(self.words), dtype=np.int64)
         breaks[self.paragraph_starts] = PARAGRAPH_BREAK
         breaks[0] = DOCUMENT_BREAK
         return breaks
 
     def retokenized(self) -> Self:
-        """With docstrata's tokens, each annotation moved to the nearest. Unchanged if an EDU would vanish."""
+        """Move each annotation to the nearest of docstrata's tokens, unless an EDU would vanish."""
         tokens = tokenize([self.text]).to_pylist()[0]
         starts = np.array(tokens["starts"])
 
@@ -64,7 +68,7 @@ class Document:
         )
 
     def review_sized_nodes(self) -> list[Node]:
-        """The nodes that could pass for a review: whole sentences, and about as many EDUs."""
+        """Return the nodes that could pass for a review: whole sentences, and about as many EDUs."""
         edges = [*self.tree.edu_starts, len(self.words)]
         sentence_edges = {*self.sentence_starts.tolist(), len(self.words)}
         return [
@@ -74,9 +78,10 @@ class Document:
         ]
 
     def subtree(self, top: Node) -> Self:
-        """The text under one node, as a document of its own. Offsets still point into the whole text."""
+        """Make a document of the text under one node. Its offsets still point into the whole text."""
         edges = [*self.tree.edu_starts, len(self.words)]
-        first, last = edges[top.start], edges[top.end]
+        first = edges[top.start]
+        last = edges[top.end]
 
         def inside(indices: np.ndarray) -> np.ndarray:
             return np.append(0, indices[(indices > first) & (indices < last)] - first)
@@ -100,6 +105,7 @@ class Document:
 
 
 def token_table(documents: Sequence[Document]) -> pa.Table:
+    """Return the documents' own tokens as rows of TOKENS, which the parser reads."""
     rows = [
         {
             "words": document.words,

@@ -41,6 +41,7 @@ stages:
       - pipeline/docstrata/discourse/parser.py
       - pipeline/docstrata/discourse/pretrained.py
       - pipeline/docstrata/discourse/weights_file.py
+      - pipeline/docstrata/members/encoder/export.py
       - pipeline/docstrata/members/encoder/for_parser.py
       - pipeline/docstrata/text/cleaning.py
       - pipeline/docstrata/text/tokenize.py

@@ -1,4 +1,4 @@
-"""GUM 11.1, read straight from its archive."""
+"""Read GUM 11.1 straight from its archive."""
 
 import hashlib
 import re
@@ -21,7 +21,7 @@ _WANTED = r"splits\.md|dep/\w+\.conllu|rst/lisp_(binary|nary)/\w+\.dis|rst/depen
 
 
 def read_files() -> dict[str, str]:
-    """The text of each file that the study or its tests use, by its path inside the corpus."""
+    """Return the text of each file that the study or its tests use, by its path inside the corpus."""
     path = fetch(ARCHIVE)
     files = {match[0]: text for match, text in member_texts(path, _WANTED)}
     digest = hashlib.sha256()
@@ -33,11 +33,12 @@ def read_files() -> dict[str, str]:
 
 
 def genre(name: str) -> str:
+    """Return the genre in a document's name, such as `news` in GUM_news_nasa."""
     return name.split("_")[1]
 
 
 def read_split(files: dict[str, str], split: str) -> list[Document]:
-    """The documents of train, dev, test or test2 (GENTLE), without Reddit, whose text is blanked."""
+    """Read the documents of train, dev, test or test2 (GENTLE), without Reddit, whose text is blanked."""
     listing = files["splits.md"].partition(f"## {split}\n")[2].partition("##")[0]
     names = [name for name in re.findall(r"\* (\w+)", listing) if genre(name) != "reddit"]
     return [_read_document(name, files) for name in names]
@@ -46,12 +47,16 @@ def read_split(files: dict[str, str], split: str) -> list[Document]:
 def _read_document(name: str, files: dict[str, str]) -> Document:
     text = ""
     starts: list[int] = []
-    words, tags, sentence_starts, paragraph_starts = [], [], [], []
+    words = []
+    tags = []
+    sentence_starts = []
+    paragraph_starts = []
     for block in files[f"dep/{name}.conllu"].strip().split("\n\n"):
         sentence_starts.append(len(starts))
         if not starts or "# newpar\n" in block:
             paragraph_starts.append(len(starts))
-            text += "\n\n" if starts else ""
+            if starts:
+                text += "\n\n"
         for word, space, word_tags in _read_words(block):
             words.append(word)
             starts.append(len(text))
@@ -70,17 +75,27 @@ def _read_document(name: str, files: dict[str, str]) -> Document:
 
 
 def _read_words(sentence: str) -> Iterator[tuple[str, str, tuple[str, str, str]]]:
-    """Each word, the space after it, and its part of speech, grammatical function and head distance."""
-    contraction_end, contraction_notes = 0, ""
+    """Yield each word, the space after it, and its part of speech, grammatical function and head distance."""
+    contraction_end = 0
+    contraction_notes = ""
     for line in sentence.split("\n"):
         if line.startswith("#"):
             continue
         number, word, _, _, part_of_speech, _, head, function, _, notes = line.split("\t")
         if "-" in number:
-            contraction_end, contraction_notes = int(number.partition("-")[2]), notes
+            contraction_end = int(number.partition("-")[2])
+            contraction_notes = notes
         elif number.isdigit():
-            notes += contraction_notes if int(number) == contraction_end else ""
+            if int(number) == contraction_end:
+                notes += contraction_notes
             is_joined = int(number) < contraction_end or "SpaceAfter=No" in notes
-            distance = int(head) - int(number)
-            reach = "root" if head == "0" else f"{distance > 0}{min(abs(distance).bit_length(), 4)}"
-            yield word, "" if is_joined else " ", (part_of_speech, function, reach)
+            space = "" if is_joined else " "
+            yield word, space, (part_of_speech, function, _reach(int(number), int(head)))
+
+
+def _reach(word: int, head: int) -> str:
+    """Name the side on which a word's head lies, and its distance on a logarithmic scale."""
+    if head == 0:
+        return "root"
+    distance = head - word
+    return f"{distance > 0}{min(abs(distance).bit_length(), 4)}"

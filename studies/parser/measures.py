@@ -1,4 +1,4 @@
-"""Scores of a parser on annotated documents, in percent."""
+"""Score a parser on annotated documents, in percent."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from studies.parser.documents import Document, token_table
 
 
 def score_given_tokens(parser: Parser, documents: Sequence[Document]) -> dict[str, Any]:
-    """From the corpus's tokens and paragraphs. The parser finds the sentences itself."""
+    """Score from the corpus's tokens and paragraphs. The parser finds the sentences itself."""
     gold = [document.tree for document in documents]
     predicted = list(parser.trees(token_table(documents)))
     return {
@@ -27,7 +27,7 @@ def score_given_tokens(parser: Parser, documents: Sequence[Document]) -> dict[st
 
 
 def score_raw_text(parser: Parser, documents: Sequence[Document]) -> dict[str, Any]:
-    """Through docstrata's tokenizer. An EDU's start is right if it is the same character."""
+    """Score through docstrata's tokenizer. An EDU's start is right if it is the same character."""
     tokens = tokenize(document.text for document in documents)
     gold = [_by_characters(document.tree, document.starts.tolist()) for document in documents]
     predicted = list(map(_by_characters, parser.trees(tokens), tokens["starts"].to_pylist()))
@@ -38,13 +38,12 @@ def score_raw_text(parser: Parser, documents: Sequence[Document]) -> dict[str, A
 
 
 def score_dependencies(parser: Parser, documents: Sequence[Document]) -> dict[str, Any]:
-    """Over gold EDUs: how often the root is right, and how often an EDU's head is, beside trivial trees."""
+    """Count how often the root and each EDU's head are right, over gold EDUs and beside trivial trees."""
     gold = [to_dependencies(document.tree).heads for document in documents]
     found = tree_table(_parse_gold_edus(parser, documents))
-    parsed, chain, flat = (
-        table["heads"].to_pylist()
-        for table in (found, trivial_trees(found, "chain"), trivial_trees(found, "flat"))
-    )
+    parsed = found["heads"].to_pylist()
+    chain = trivial_trees(found, "chain")["heads"].to_pylist()
+    flat = trivial_trees(found, "flat")["heads"].to_pylist()
 
     def roots_right(predicted: list[list[int]]) -> float:
         return _percent(
@@ -66,7 +65,7 @@ def score_dependencies(parser: Parser, documents: Sequence[Document]) -> dict[st
 
 
 def score_right_branching(documents: Sequence[Document]) -> dict[str, Any]:
-    """A parser that learnt nothing, but is given the gold sentences and paragraphs."""
+    """Score a parser that learnt nothing, but is given the gold sentences and paragraphs."""
     gold = [document.tree for document in documents]
     sentences = [Tree(document.sentence_starts.tolist(), []) for document in documents]
     return {

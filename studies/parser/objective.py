@@ -1,4 +1,4 @@
-"""What the parser learns from a batch of documents."""
+"""Compute the loss by which the parser learns from a batch of documents."""
 
 from collections.abc import Sequence
 
@@ -28,19 +28,23 @@ from studies.parser.settings import Settings
 
 
 class Objective(nn.Module):
-    """The sum of the losses on boundaries, splits and labels, and on syntax, which only training predicts."""
+    """It sums the losses on boundaries, splits and labels, and on syntax, which only training predicts."""
 
     def __init__(
         self, parser: Parser, tags: np.ndarray, settings: Settings, random: np.random.Generator
     ) -> None:
         super().__init__()
-        self.parser, self.network, self.settings, self.random = parser, parser.network, settings, random
+        self.parser = parser
+        self.network = parser.network
+        self.settings = settings
+        self.random = random
         self.tag_sets = [np.unique(column) for column in tags.T]
         self.taggers = nn.ModuleList(
             nn.Linear(2 * settings.sizes.token_width, len(names)) for names in self.tag_sets
         )
 
     def forward(self, documents: Sequence[Document]) -> Tensor:
+        """Return the batch's loss, with some of its words and EDUs hidden at random."""
         features = self._features(documents)
         self._hide_words(features)
         tokens = self.network.read_tokens(features, self._encoder_states(documents))
@@ -76,9 +80,10 @@ class Objective(nn.Module):
         features[np.ix_(hidden, [WORD, SHORT_SUFFIX, LONG_SUFFIX])] = UNKNOWN_WORD
 
     def _edge_weights(self, edus: Edus) -> Tensor:
-        """Dropout of EDUs at the edges of sentences, or the trees above sentences are learnt by heart."""
+        """Drop some EDUs at the edges of sentences, or the trees above sentences are learnt by heart."""
         is_edge = edus.breaks >= SENTENCE_BREAK
-        opens, closes = is_edge[:-1], is_edge[1:]
+        opens = is_edge[:-1]
+        closes = is_edge[1:]
         chance = self.settings.edge_dropout * np.column_stack([opens, closes, opens, closes])
         return torch.as_tensor((self.random.random(chance.shape) >= chance) / (1 - chance)).float()
 
@@ -101,7 +106,7 @@ class Objective(nn.Module):
         return label_loss + functional.cross_entropy(scores, best)
 
     def _candidates(self, edus: Edus, gold: Spans) -> tuple["Candidates", np.ndarray]:
-        """The splits to choose among, and the height in the gold tree of the gap before each EDU."""
+        """Return the splits to choose among, and the height in the gold tree of the gap before each EDU."""
         edges = np.flatnonzero(edus.breaks == DOCUMENT_BREAK)
         # Any span, in the gold tree or not, is best split where the widest gold node is.
         height = np.zeros(edges[-1])
@@ -114,7 +119,7 @@ class Objective(nn.Module):
 
 
 class Candidates:
-    """Every way to split each span [start, end)."""
+    """It lists every way to split each span [start, end)."""
 
     def __init__(self, start: np.ndarray, end: np.ndarray) -> None:
         counts = end - start - 1
@@ -122,21 +127,23 @@ class Candidates:
         self.is_real = torch.as_tensor(np.arange(counts.max()) < counts[:, None])
 
     def padded(self, values: Tensor) -> Tensor:
-        """[candidates] -> [spans, most candidates]"""
+        """Lay out a value for each candidate as [spans, most candidates], with -inf for padding."""
         return values.new_full(self.is_real.shape, -torch.inf).masked_scatter(self.is_real, values)
 
     def scores(self, network: Network, edus: Edus, edge_weights: Tensor | None = None) -> Tensor:
+        """Return the network's score of each split, as [spans, most candidates]."""
         table = network.split_encoder.table(edus, edge_weights)
         return self.padded(network.split_scores(table, edus, self.spans))
 
 
 def across_batch(documents: Sequence[Document], indices: Sequence[np.ndarray | list[int]]) -> np.ndarray:
-    """Each document's token indices, renumbered for the documents laid end to end."""
+    """Renumber each document's token indices for the documents laid end to end."""
     firsts = offsets_of(np.array([len(document.words) for document in documents]))
-    return np.concatenate([first + np.asarray(each) for first, each in zip(firsts, indices, strict=True)])
+    return np.concatenate([first + np.asarray(local) for first, local in zip(firsts, indices, strict=True)])
 
 
 def batch_nodes(edus: Edus, documents: Sequence[Document]) -> tuple[list[Node], Spans]:
+    """Return the nodes of all the documents' trees, with EDUs numbered across the batch, and their spans."""
     firsts = np.flatnonzero(edus.breaks == DOCUMENT_BREAK)[:-1].tolist()
     nodes = [
         node.shifted(first)
@@ -147,4 +154,5 @@ def batch_nodes(edus: Edus, documents: Sequence[Document]) -> tuple[list[Node], 
 
 
 def stored_states(documents: Sequence[Document]) -> Tensor:
+    """Join the token states that an encoder or a teacher gave the documents, as [tokens, width]."""
     return torch.cat([torch.as_tensor(document.states) for document in documents]).float()

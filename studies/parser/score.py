@@ -22,6 +22,7 @@ from studies.parser.strong import RememberingEncoder
 
 
 def score(weights: Path, files: dict[str, str], split: str) -> dict[str, Any]:
+    """Return every score of these weights on one split of GUM."""
     parser = Parser.load(with_encoder(weights))
     if parser.encoder:
         parser.encoder = RememberingEncoder(parser.encoder.source)
@@ -45,6 +46,7 @@ def score(weights: Path, files: dict[str, str], split: str) -> dict[str, Any]:
 
 
 def main(weights: Path, out: Path, split: str) -> None:
+    """Write the scores to `out` as JSON."""
     torch.set_num_threads(1)
     scores = score(weights, gum.read_files(), split)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The study's params.yaml, validated."""
+"""Read and check the study's params.yaml."""
 
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
@@ -23,6 +23,8 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
+    """These train the gold-only parser. params.yaml gives the reason for each."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     seed: NonNegativeInt
@@ -51,12 +53,14 @@ class Settings(BaseModel):
 
     @classmethod
     def read(cls, path: Path = PARAMS) -> Self:
-        """Another section gives only what differs from `train`."""
+        """Read this class's section, which gives only what differs from `train`."""
         params = YAML(typ="safe").load(path)
         return cls.model_validate(params["train"] | params[cls.section])
 
 
 class StrongSettings(Settings):
+    """These train the strong parser over its frozen encoder."""
+
     section: ClassVar[str] = "strong"
 
     encoder: Source
@@ -64,6 +68,8 @@ class StrongSettings(Settings):
 
 
 class StudentSettings(Settings):
+    """These train the fast parser on the strong one's annotation."""
+
     section: ClassVar[str] = "distil"
 
     review_tokens: NonNegativeInt

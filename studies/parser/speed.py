@@ -1,4 +1,4 @@
-"""A parser's speed on one thread: python -m studies.parser.speed [WEIGHTS or strong]"""
+"""Time a parser on one thread: python -m studies.parser.speed [WEIGHTS or strong]"""
 
 import os
 import statistics
@@ -22,7 +22,7 @@ REPEATS = 5
 
 
 def tokens_per_second(parser: Parser, tokens: pa.Table) -> float:
-    """By the process's CPU time, which other work on the machine disturbs least; the median of short runs."""
+    """Take the median of short runs by the process's CPU time, which other work disturbs least."""
     seconds = []
     for _ in range(1 if parser.encoder else REPEATS):
         started = time.process_time()
@@ -32,6 +32,7 @@ def tokens_per_second(parser: Parser, tokens: pa.Table) -> float:
 
 
 def main(weights: str | None = None) -> None:
+    """Print the speed on ordinary documents and on the two hardest kinds."""
     os.environ["OMP_NUM_THREADS"] = "1"  # for an encoder
     torch.set_num_threads(1)
     parser = Parser.load(with_encoder(find_parser_weights(weights, Path())))

@@ -31,9 +31,10 @@ EPOCHS_BETWEEN_SCORES = 4
 
 
 def choose_documents(documents: Sequence[Document], settings: Settings) -> list[Document]:
-    """The chosen genres. Under one seed, a smaller fraction is a subset of a larger one."""
+    """Draw from the chosen genres. Under one seed, a smaller fraction is a subset of a larger one."""
     known = {gum.genre(document.name) for document in documents}
-    if unknown := set(settings.genres) - known:
+    unknown = set(settings.genres) - known
+    if unknown:
         raise UserError(
             f"train.genres has {', '.join(sorted(unknown))}; choose from {', '.join(sorted(known))}"
         )
@@ -45,6 +46,7 @@ def choose_documents(documents: Sequence[Document], settings: Settings) -> list[
 def new_parser(
     documents: Sequence[Document], settings: Settings, encoder: TokenEncoder | None = None
 ) -> Parser:
+    """Return an untrained parser that knows the documents' common words and all their labels."""
     counts = Counter(normalize(word) for document in documents for word in document.words)
     n_documents = Counter(word for document in documents for word in set(map(normalize, document.words)))
     words = [word for word, _ in counts.most_common() if n_documents[word] >= settings.min_word_documents]
@@ -59,7 +61,7 @@ def new_parser(
 def draw_examples(
     versions: Sequence[tuple[Document, Document]], settings: Settings, random: np.random.Generator
 ) -> Iterator[Document]:
-    """One epoch: each document, in GUM's tokens or in ours, and a few of its subtrees, altered at random."""
+    """Yield each document, in GUM's tokens or in ours, and a few of its subtrees, altered at random."""
     for original, retokenized in versions:
         document = retokenized if random.random() < settings.retokenized else original
         nodes = document.review_sized_nodes()
@@ -71,14 +73,18 @@ def draw_examples(
 
 
 def altered(example: Document, settings: Settings, random: np.random.Generator) -> Document:
+    """Lose the example's capitals or its paragraphs at random, as informal text does."""
     if random.random() < settings.lower_cased:
         example = example.lower_cased()
-    return example.without_paragraphs() if random.random() < settings.without_paragraphs else example
+    if random.random() < settings.without_paragraphs:
+        example = example.without_paragraphs()
+    return example
 
 
 def shuffled_batches(
     examples: Sequence[Document], budget: int, random: np.random.Generator
 ) -> list[list[Document]]:
+    """Deal the examples into batches of about `budget` tokens, in a random order."""
     n_batches = math.ceil(n_tokens(examples) / budget)
     batches: list[list[Document]] = [[] for _ in range(n_batches)]
     sizes = np.zeros(n_batches)
@@ -91,6 +97,7 @@ def shuffled_batches(
 
 
 def train(documents: Sequence[Document], dev: Sequence[Document], settings: Settings) -> Parser:
+    """Train a new parser on annotated documents alone."""
     random = seeded(settings)
     objective = Objective(new_parser(documents, settings), all_tags(documents), settings, random)
     versions = [(document, document.retokenized()) for document in documents]
@@ -98,21 +105,25 @@ def train(documents: Sequence[Document], dev: Sequence[Document], settings: Sett
 
 
 def seeded(settings: Settings) -> np.random.Generator:
+    """Seed torch, and return a generator with the same seed."""
     torch.manual_seed(settings.seed)
     return np.random.default_rng(settings.seed)
 
 
 def all_tags(documents: Sequence[Document]) -> np.ndarray:
+    """Join the syntactic tags of the documents' tokens, as [tokens, 3]."""
     return np.concatenate([document.tags for document in documents])
 
 
 def n_tokens(documents: Sequence[Document]) -> int:
+    """Count the words and marks in all the documents."""
     return sum(len(document.words) for document in documents)
 
 
 def gold_batches(
     versions: Sequence[tuple[Document, Document]], settings: Settings, random: np.random.Generator
 ) -> list[list[Document]]:
+    """Draw one epoch's batches from each document's original and retokenized version."""
     return shuffled_batches(list(draw_examples(versions, settings, random)), settings.batch_tokens, random)
 
 
@@ -122,8 +133,9 @@ def fit(
     epoch_tokens: int,
     dev: Sequence[Document],
 ) -> Parser:
-    """The moving average of the weights after the last epoch. `dev` only reports progress."""
-    parser, settings = objective.parser, objective.settings
+    """Train, and return the moving average of the weights. `dev` only reports progress."""
+    parser = objective.parser
+    settings = objective.settings
     optimizer = torch.optim.AdamW(
         objective.parameters(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
     )
@@ -150,6 +162,7 @@ def fit(
 
 
 def main(weights: Path, document_fraction: str | None = None) -> None:
+    """Train with the settings in params.yaml, and save the parser to `weights`."""
     # One seed gives one file only at one thread count, and the steps are too small to gain from more.
     torch.set_num_threads(1)
     settings = Settings.read()

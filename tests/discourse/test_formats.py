@@ -65,20 +65,20 @@ def random_nodes(generator, start, end):
 def test_rs3_reads_back_as_the_same_dependencies(n_edus):
     tree = Tree(list(range(n_edus)), random_nodes(random.Random(0), 0, n_edus))
     heads, relations, *_ = to_dependencies(tree)
-    assert read_rs3(to_rs3(ParsedText([Edu(0, 1, "x")] * n_edus, tree))) == list(
+    assert read_rs3(to_rs3(ParsedText([Edu(0, 1, "x", "x")] * n_edus, tree))) == list(
         zip(heads, relations, strict=True)
     )
 
 
 def test_rs3_declares_the_relations_that_an_editor_may_want():
-    document = ElementTree.fromstring(to_rs3(ParsedText([Edu(0, 1, "x")], Tree([0], []))))
+    document = ElementTree.fromstring(to_rs3(ParsedText([Edu(0, 1, "x", "x")], Tree([0], []))))
     declared = {each.get("name") for each in document.iter("rel") if each.get("type") == "multinuc"}
     assert declared == {"adversative", "joint", "restatement", "same-unit"}
 
 
 def test_rsd_has_gums_columns():
     tree = Tree([0, 1, 2], [Node(1, 2, 3, "NN", "joint"), Node(0, 1, 3, "SN", "contingency")])
-    edus = [Edu(0, 0, text) for text in ("If so,", "stop", "and\tthink.")]
+    edus = [Edu(0, 0, text, text) for text in ("If so,", "stop", "and\tthink.")]
     assert to_rsd(ParsedText(edus, tree)).splitlines() == [
         "1\tIf so,\t1\t_\t_\t_\t2\tcontingency_r\t_\t_",
         "2\tstop\t0\t_\t_\t_\t0\tROOT\t_\t_",

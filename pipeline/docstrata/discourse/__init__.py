@@ -1,1 +1,1 @@
-"""Rhetorical Structure Theory: trees, a parser that finds them, and their scores and file formats."""
+"""Find, score, read and write the trees of Rhetorical Structure Theory."""

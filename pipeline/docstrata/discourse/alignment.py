@@ -4,8 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import accumulate, takewhile
-from operator import eq
+from itertools import accumulate
 from typing import NamedTuple
 
 from docstrata.text.cleaning import blank_markup
@@ -23,31 +22,42 @@ _ESCAPE_OR_MARKUP = re.compile("|".join([*_ESCAPES, r"<br/?>|</?p>|(?:\\r)?\\n"]
 _QUOTED_CHARACTERS = 30
 
 
-class Spelling(NamedTuple):
-    """Pieces of text joined without white space, and where each one starts."""
+class Joined(NamedTuple):
+    """It holds pieces of text without any white space, and where each one starts."""
 
     characters: str
     starts: list[int]
 
 
-def exact_spelling(pieces: Sequence[str]) -> Spelling:
-    pieces = ["".join(piece.split()) for piece in pieces]
-    return Spelling("".join(pieces), [0, *accumulate(map(len, pieces))][:-1])
+def join_exactly(pieces: Sequence[str]) -> Joined:
+    """Join the pieces, and remove only their white space."""
+    solid = ["".join(piece.split()) for piece in pieces]
+    edges = [0, *accumulate(map(len, solid))]
+    return Joined("".join(solid), edges[:-1])
 
 
-def loose_spelling(pieces: Sequence[str]) -> Spelling:
-    """Equal for texts that differ in case, Unicode form, quotation marks, bracket escapes or markup."""
-    characters, starts = exact_spelling([_fold(piece) for piece in pieces])
+def join_loosely(pieces: Sequence[str]) -> Joined:
+    """Join the pieces so that case, Unicode form, quotation marks, bracket escapes and markup are lost."""
+    characters, starts = join_exactly([_fold(piece) for piece in pieces])
     matches = list(_ESCAPE_OR_MARKUP.finditer(characters))
     openings = [match.start() for match in matches]
-    lost = [0, *accumulate(len(match[0]) - (match[0] in _ESCAPES) for match in matches)]
+    lost = [0]  # the characters that the first so many matches remove
+    for match in matches:
+        lost.append(lost[-1] + len(match[0]) - len(_replacement(match)))
 
     def moved(start: int) -> int:
         n_before = bisect_left(openings, start)
-        return max(start, matches[n_before - 1].end()) - lost[n_before] if n_before else start
+        if not n_before:
+            return start
+        # A piece that starts inside a match moves to the match's end.
+        return max(start, matches[n_before - 1].end()) - lost[n_before]
 
-    respelled = _ESCAPE_OR_MARKUP.sub(lambda match: _ESCAPES.get(match[0], ""), characters)
-    return Spelling(respelled, [moved(start) for start in starts])
+    respelled = _ESCAPE_OR_MARKUP.sub(_replacement, characters)
+    return Joined(respelled, [moved(start) for start in starts])
+
+
+def _replacement(match: re.Match[str]) -> str:
+    return _ESCAPES.get(match[0], "")
 
 
 def _fold(piece: str) -> str:
@@ -57,17 +67,21 @@ def _fold(piece: str) -> str:
 
 
 def first_tokens(edus: Sequence[str], words: Sequence[str]) -> list[int] | None:
-    """Each EDU's first token, or None if the texts differ. A token belongs to the EDU in which it starts."""
-    for spell in (exact_spelling, loose_spelling):
-        theirs, ours = spell(edus), spell(words)
+    """Find each EDU's first token, or None if the texts differ. A token is in the EDU in which it starts."""
+    for join in (join_exactly, join_loosely):
+        theirs = join(edus)
+        ours = join(words)
         if theirs.characters == ours.characters:
             return [bisect_left(ours.starts, start) for start in theirs.starts]
     return None
 
 
 def first_difference(edus: Sequence[str], words: Sequence[str]) -> tuple[str, str]:
-    """What the EDUs and the words say where they part."""
-    theirs, ours = loose_spelling(edus).characters, loose_spelling(words).characters
-    n_same = sum(takewhile(bool, map(eq, theirs, ours)))
+    """Quote the EDUs and the words where they first differ."""
+    theirs = join_loosely(edus).characters
+    ours = join_loosely(words).characters
+    n_same = 0
+    while n_same < min(len(theirs), len(ours)) and theirs[n_same] == ours[n_same]:
+        n_same += 1
     start = max(n_same - _QUOTED_CHARACTERS // 3, 0)
     return theirs[start : start + _QUOTED_CHARACTERS], ours[start : start + _QUOTED_CHARACTERS]

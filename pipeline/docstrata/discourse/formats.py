@@ -1,4 +1,4 @@
-"""A parsed document as JSON, as rstWeb's XML (rs3), or as a table of dependencies (rsd)."""
+"""Write a parsed document as JSON, as rstWeb's XML (rs3), or as a table of dependencies (rsd)."""
 
 import json
 import re
@@ -18,65 +18,94 @@ _MULTINUCLEAR = {"adversative", JOINT, "restatement", SAME_UNIT}  # in GUM
 
 
 class Edu(NamedTuple):
+    """It holds one elementary discourse unit's characters, which are [start, end) of its document."""
+
     start: int
     end: int
     text: str
-    plain: str | None = None  # without markup, which only the whole document can tell from text
+    plain: str  # without markup, which only the whole document can tell from text
 
     def on_one_line(self) -> str:
-        return " ".join((plain_text(self.text)[0] if self.plain is None else self.plain).split())
+        """Return the text without markup, and with one space for any white space."""
+        return " ".join(self.plain.split())
 
 
 @dataclass(frozen=True)
 class ParsedText:
+    """It holds a document's tree with the text of each EDU."""
+
     edus: list[Edu]
     tree: Tree
 
     @classmethod
     def align(cls, text: str, token_starts: Sequence[int], token_ends: Sequence[int], tree: Tree) -> Self:
-        edges = pairwise([*tree.edu_starts, len(token_starts)])
-        offsets = [(token_starts[first], token_ends[after - 1]) for first, after in edges]
+        """Cut the text into the tree's EDUs, given the characters at which its tokens start and end."""
         plain, origins = plain_text(text)
-        plains = [plain[slice(*origins.searchsorted(span))] for span in offsets]
-        return cls(
-            [Edu(*span, text[slice(*span)], each) for span, each in zip(offsets, plains, strict=True)], tree
-        )
+        edus = []
+        for first_token, after_token in pairwise([*tree.edu_starts, len(token_starts)]):
+            start = token_starts[first_token]
+            end = token_ends[after_token - 1]
+            plain_start, plain_end = origins.searchsorted([start, end])
+            edus.append(Edu(start, end, text[start:end], plain[plain_start:plain_end]))
+        return cls(edus, tree)
 
 
 def to_json(parsed: ParsedText, row: int) -> str:
-    """One line, in ASCII, so that no character of the text can pass for a line end."""
-    heads, relations, nuclearity, _ = to_dependencies(parsed.tree)
+    """Return one line, in ASCII, so that no character of the text can pass for a line end."""
+    dependencies = to_dependencies(parsed.tree)
     edus = [
-        {"start": start, "end": end, "text": text, "head": head, "relation": relation, "nuclearity": role}
-        for (start, end, text, _), head, relation, role in zip(
-            parsed.edus, heads, relations, nuclearity, strict=True
-        )
+        {
+            "start": edu.start,
+            "end": edu.end,
+            "text": edu.text,
+            "head": dependencies.heads[index],
+            "relation": dependencies.relations[index],
+            "nuclearity": dependencies.nuclearity[index],
+        }
+        for index, edu in enumerate(parsed.edus)
     ]
     return json.dumps({"row": row, "edus": edus}) + "\n"
 
 
 def to_rsd(parsed: ParsedText) -> str:
-    """GUM's ten columns. EDUs count from 1, and a relation ends in _m if it is multinuclear, else _r."""
+    """Return GUM's ten columns. EDUs count from 1, and a relation ends in _m between nuclei, or else _r."""
     lines = []
     rows = zip(parsed.edus, *to_dependencies(parsed.tree), strict=True)
     for number, (edu, head, relation, role, rank) in enumerate(rows, start=1):
-        label = "ROOT" if relation == ROOT else relation + ("_m" if role == NUCLEUS else "_r")
+        if relation == ROOT:
+            label = "ROOT"
+        elif role == NUCLEUS:
+            label = f"{relation}_m"
+        else:
+            label = f"{relation}_r"
         lines.append(f"{number}\t{edu.on_one_line()}\t{rank}\t_\t_\t_\t{head + 1}\t{label}\t_\t_\n")
     return "".join(lines)
 
 
 def to_rs3(parsed: ParsedText) -> str:
-    """A nucleus hangs from its group, and a satellite from its nucleus."""
-    document = ElementTree.Element("rst")
-    declared = ElementTree.SubElement(ElementTree.SubElement(document, "header"), "relations")
-    # rstWeb offers only what the header declares, so it also has the relations that this tree does not use.
+    """Return rstWeb's XML, in which a nucleus hangs from its group, and a satellite from its nucleus."""
     multinuclear = _MULTINUCLEAR | {node.relation for node in parsed.tree.nodes if node.nuclearity == "NN"}
+    document = ElementTree.Element("rst")
+    document.append(_rs3_header(multinuclear))
+    document.append(_rs3_body(parsed, multinuclear))
+    ElementTree.indent(document, "\t")
+    return ElementTree.tostring(document, encoding="unicode") + "\n"
+
+
+def _rs3_header(multinuclear: set[str]) -> ElementTree.Element:
+    """rstWeb offers only what the header declares, so it also has the relations that a tree does not use."""
+    header = ElementTree.Element("header")
+    declared = ElementTree.SubElement(header, "relations")
     for relation in RELATIONS:
         if relation != ROOT:
             ElementTree.SubElement(declared, "rel", name=relation, type="rst")
         if relation in multinuclear:
             ElementTree.SubElement(declared, "rel", name=relation, type="multinuc")
-    body = ElementTree.SubElement(document, "body")
+    return header
+
+
+def _rs3_body(parsed: ParsedText, multinuclear: set[str]) -> ElementTree.Element:
+    body = ElementTree.Element("body")
 
     def add(tag: str, **attributes: str) -> ElementTree.Element:
         return ElementTree.SubElement(body, tag, {"id": str(len(body) + 1), **attributes})
@@ -88,13 +117,15 @@ def to_rs3(parsed: ParsedText) -> str:
     for segment, edu in zip(widest, parsed.edus, strict=True):
         segment.text = _NOT_XML.sub("\ufffd", edu.on_one_line())
     for start, middle, _, nuclearity, relation in parsed.tree.nodes:
-        left, right = widest[start], widest[middle]
+        left = widest[start]
+        right = widest[middle]
         if nuclearity == "NN":
             widest[start] = add("group", type="multinuc")
             attach(left, widest[start], relation)
             attach(right, widest[start], relation)
             continue
-        nucleus, satellite = (left, right) if nuclearity == "NS" else (right, left)
+        nucleus = left if nuclearity == "NS" else right
+        satellite = right if nuclearity == "NS" else left
         if nucleus.get("type") == "multinuc" and relation in multinuclear:
             # Hung from the group itself, this satellite would read as one more of its nuclei.
             wrapper = add("group", type="span")
@@ -103,5 +134,4 @@ def to_rs3(parsed: ParsedText) -> str:
         widest[start] = add("group", type="span")
         attach(nucleus, widest[start], "span")
         attach(satellite, nucleus, relation)
-    ElementTree.indent(document, "\t")
-    return ElementTree.tostring(document, encoding="unicode") + "\n"
+    return body

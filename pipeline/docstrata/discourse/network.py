@@ -1,4 +1,4 @@
-"""The parser's network: a BiLSTM over tokens, another over EDUs, and scorers of splits and labels."""
+"""The parser's network has a BiLSTM over tokens, another over EDUs, and scorers of splits and labels."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -39,6 +39,8 @@ _N_LAYOUT_VALUES = N_BREAKS * _N_COUNTS**2
 
 @dataclass(frozen=True)
 class Sizes:
+    """These widths fix the shapes of a network's weights."""
+
     word_width: int
     token_width: int  # each way
     edu_width: int  # each way
@@ -46,7 +48,7 @@ class Sizes:
 
 
 class Spans(NamedTuple):
-    """Pairs of adjacent spans of EDUs, [start, middle) and [middle, end), numbered across the batch."""
+    """Each pair joins the EDUs [start, middle) and [middle, end), which are numbered across the batch."""
 
     start: np.ndarray
     middle: np.ndarray
@@ -54,14 +56,15 @@ class Spans(NamedTuple):
 
 
 class Edus:
-    """The EDUs of a batch: a state for each, and the strength of the break before each and after the last."""
+    """It holds each EDU's state, and the strength of the break before each EDU and after the last."""
 
     def __init__(self, states: Tensor, breaks: np.ndarray) -> None:
-        self.states, self.breaks = states, breaks
+        self.states = states
+        self.breaks = breaks
         self._running_counts = [np.cumsum(breaks >= level) for level in (SENTENCE_BREAK, PARAGRAPH_BREAK)]
 
     def layout(self, spans: Spans) -> list[np.ndarray]:
-        """The lengths of the two spans, and how they lie among sentences and paragraphs."""
+        """Describe each pair's lengths and its position among sentences and paragraphs, in six integers."""
         start, middle, end = spans
         between = self.breaks[middle]
         features = [between, bucket(middle - start), bucket(end - middle)]
@@ -74,7 +77,7 @@ class Edus:
 
 
 class SpanPairEncoder(nn.Module):
-    """A linear map of two spans' four edge EDUs and their layout.
+    """It is a linear map of two spans' four edge EDUs and their layout.
 
     Each EDU is projected once for each of its four roles, so a pair costs only a sum of table rows.
     """
@@ -85,13 +88,17 @@ class SpanPairEncoder(nn.Module):
         self.layout = nn.Parameter(0.1 * torch.randn(_N_LAYOUT_FEATURES * _N_LAYOUT_VALUES, width))
 
     def table(self, edus: Edus, weights: Tensor | None = None) -> Tensor:
-        """Training passes `weights`, [EDUs, 4], to drop an EDU from some of its roles."""
+        """Return the rows that `forward` sums: one for each value of the layout, and four for each EDU.
+
+        Training passes `weights`, [EDUs, 4], to drop an EDU from some of its roles.
+        """
         edges = self.edges(edus.states).unflatten(1, (4, -1))
         if weights is not None:
             edges = edges * weights[:, :, None]
         return torch.cat([self.layout, edges.flatten(0, 1)])
 
     def forward(self, table: Tensor, edus: Edus, spans: Spans) -> Tensor:
+        """Sum each pair's rows of `table`, as [pairs, width]."""
         edges = (spans.start, spans.middle - 1, spans.middle, spans.end - 1)
         rows = [len(self.layout) + 4 * edu + role for role, edu in enumerate(edges)]
         rows += [feature * _N_LAYOUT_VALUES + value for feature, value in enumerate(edus.layout(spans))]
@@ -100,7 +107,7 @@ class SpanPairEncoder(nn.Module):
 
 
 class FeatureEmbedding(nn.Module):
-    """One embedding for each column of integers, concatenated."""
+    """It has one embedding for each column of integers."""
 
     def __init__(self, shapes: list[tuple[int, int]]) -> None:
         super().__init__()
@@ -108,11 +115,13 @@ class FeatureEmbedding(nn.Module):
         self.width = sum(width for _, width in shapes)
 
     def forward(self, features: np.ndarray) -> Tensor:
-        return torch.cat([take(*pair) for pair in zip(self.tables, features.T, strict=True)], dim=1)
+        """Concatenate the columns' embeddings, as [rows, width]."""
+        embedded = [take(table, column) for table, column in zip(self.tables, features.T, strict=True)]
+        return torch.cat(embedded, dim=1)
 
 
 class Projection(nn.Module):
-    """Narrows a pretrained encoder's states. A few of their dimensions are huge, so they are standardised."""
+    """It narrows a pretrained encoder's states."""
 
     mean: Tensor
     deviation: Tensor
@@ -124,23 +133,34 @@ class Projection(nn.Module):
         self.linear = nn.Linear(input_width, width)
 
     def forward(self, states: Tensor) -> Tensor:
+        """Standardise the states first, since a few of their dimensions are huge."""
         return self.linear((states - self.mean) / self.deviation)
 
 
 class Network(nn.Module):
+    """It scores where EDUs start, where spans split, and how their halves relate."""
+
     def __init__(
         self, sizes: Sizes, n_words: int, n_labels: int, dropout: float = 0.0, encoder_width: int = 0
     ) -> None:
         super().__init__()
         self.sizes = sizes
         self.dropout = nn.Dropout(dropout)
-        word, suffix = (n_words, sizes.word_width), (N_SUFFIX_HASHES, _SUFFIX_WIDTH)
-        shape, breaks, count = (N_SHAPES, 2 * _FLAG_WIDTH), (N_BREAKS, _FLAG_WIDTH), (N_BUCKETS, _FLAG_WIDTH)
-        token_state, edu_state = 2 * sizes.token_width, 2 * sizes.edu_width
+        # These are the shapes of embedding tables.
+        word = (n_words, sizes.word_width)
+        suffix = (N_SUFFIX_HASHES, _SUFFIX_WIDTH)
+        shape = (N_SHAPES, 2 * _FLAG_WIDTH)
+        breaks = (N_BREAKS, _FLAG_WIDTH)
+        count = (N_BUCKETS, _FLAG_WIDTH)
+        token_state = 2 * sizes.token_width
+        edu_state = 2 * sizes.edu_width
 
         self.token_embedding = FeatureEmbedding([word, suffix, suffix, shape, breaks, count, count, count])
-        self.projection = Projection(encoder_width, token_state) if encoder_width else None
-        token_input = self.token_embedding.width + (token_state if encoder_width else 0)
+        token_input = self.token_embedding.width
+        self.projection: Projection | None = None
+        if encoder_width:
+            self.projection = Projection(encoder_width, token_state)
+            token_input += token_state
         self.token_lstm = WindowedLSTM(token_input, sizes.token_width, TOKEN_WINDOW, _CONTEXT)
         self.boundary_sides = nn.Linear(token_state, 2 * _BOUNDARY_WIDTH)
         self.boundary_output = nn.Linear(_BOUNDARY_WIDTH, 2)
@@ -156,8 +176,9 @@ class Network(nn.Module):
         self.label_output = nn.Linear(sizes.scorer_width, n_labels)
 
     def read_tokens(self, features: np.ndarray, states: Tensor | None = None) -> Tensor:
-        """[tokens, 8] -> [tokens, 2 * token_width]. `states` are the encoder's, if the network has one."""
-        embedded, lengths = self.token_embedding(features), _document_lengths(features[:, BREAK])
+        """Map [tokens, 8] to [tokens, 2 * token_width]. `states` are the encoder's, if there is one."""
+        embedded = self.token_embedding(features)
+        lengths = _document_lengths(features[:, BREAK])
         if self.projection is None:
             return self.dropout(self.token_lstm(self.dropout(embedded), lengths))
         projected = self.projection(states)
@@ -165,7 +186,7 @@ class Network(nn.Module):
         return self.dropout(in_context + _SHORTCUT * projected)
 
     def boundary_logits(self, tokens: Tensor) -> Tensor:
-        """[tokens, 2]: whether a token opens an EDU, and a sentence. Unused for a document's first."""
+        """Score whether each token opens an EDU and a sentence. A document's first token is not asked."""
         before, after = self.boundary_sides(tokens).chunk(2, dim=1)
         return self.boundary_output(torch.relu(before.roll(1, 0) + after))
 
@@ -182,14 +203,16 @@ class Network(nn.Module):
         return Edus(self.dropout(alone + in_context), breaks)
 
     def split_scores(self, table: Tensor, edus: Edus, spans: Spans) -> Tensor:
-        """[pairs]: how good a place `middle` is to split. `table` is split_encoder.table(edus)."""
+        """Score each pair's `middle` as the split of its span. `table` is split_encoder.table(edus)."""
         return self.split_output(torch.relu(self.split_encoder(table, edus, spans))).squeeze(1)
 
     def label_logits(self, edus: Edus, spans: Spans) -> Tensor:
-        """[pairs, labels]"""
-        means = [span_means(edus.states, *span) for span in (spans[:2], spans[1:])]
+        """Score each pair's nuclearity and relation, as [pairs, labels]."""
+        left = span_means(edus.states, spans.start, spans.middle)
+        right = span_means(edus.states, spans.middle, spans.end)
         edges = self.label_encoder(self.label_encoder.table(edus), edus, spans)
-        return self.label_output(self.dropout(torch.relu(edges + self.label_means(torch.cat(means, dim=1)))))
+        hidden = torch.relu(edges + self.label_means(torch.cat([left, right], dim=1)))
+        return self.label_output(self.dropout(hidden))
 
 
 def _document_lengths(breaks: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Rows of TREES from a user's rs3 or rsd files. docs/parser.md states the rules."""
+"""Make rows of TREES from a user's rs3 or rsd files. docs/parser.md states the rules."""
 
 import hashlib
 import logging
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from docstrata.discourse.alignment import first_difference, first_tokens, loose_spelling
+from docstrata.discourse.alignment import first_difference, first_tokens, join_loosely
 from docstrata.discourse.relation_names import known_relation
 from docstrata.discourse.relations import ELABORATION, JOINT, NUCLEUS, ROOT, SATELLITE
 from docstrata.discourse.tree_files import SUFFIXES, Unit, read_tree_file
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def read_trees(
     folder: Path, documents: Iterable[pa.Table], tokens: Iterable[pa.Table]
 ) -> Iterator[list[TreeRow | None]]:
-    """For each shard of documents and of their TOKENS: a row for each document, or None if it has no file.
+    """Yield, for each shard of documents and of their TOKENS, each one's row, or None if it has no tree.
 
     Read to the end, where the warnings come, and the error for a file whose text fits no document.
     """
@@ -42,115 +42,133 @@ def read_trees(
     trees.finish()
 
 
-class _Place(NamedTuple):
+class _TreeRef(NamedTuple):
     file: Path
     position: int  # an rsd file can hold many trees
 
 
 class _TreeFolder:
-    """An index of the trees. It holds a digest of each, and reads a file again when a document wants it."""
+    """It indexes the trees by name and by a digest of their text, and reads one again when it is wanted."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._read = lru_cache(maxsize=16)(read_tree_file)
-        self._by_name: defaultdict[str, list[_Place]] = defaultdict(list)
-        self._by_text: defaultdict[bytes, list[_Place]] = defaultdict(list)
-        self._names: dict[_Place, str] = {}  # for messages
-        self._mismatches: dict[_Place, str] = {}
+        self._by_name: defaultdict[str, list[_TreeRef]] = defaultdict(list)
+        self._by_text: defaultdict[bytes, list[_TreeRef]] = defaultdict(list)
+        self._names: dict[_TreeRef, str] = {}  # for messages
+        self._mismatches: dict[_TreeRef, str] = {}
         self._notes: defaultdict[str, set[str]] = defaultdict(set)
         for name, file in _list_files(folder):
             trees = self._read(file)
             if len(trees) == 1:
-                self._by_name[name.removesuffix(file.suffix)].append(_Place(file, 0))
+                self._by_name[name.removesuffix(file.suffix)].append(_TreeRef(file, 0))
             for position, units in enumerate(trees):
-                place = _Place(file, position)
-                self._by_text[_digest([unit.text for unit in units])].append(place)
-                self._names[place] = name if len(trees) == 1 else f"{name}, tree {position + 1}"
+                ref = _TreeRef(file, position)
+                self._by_text[_digest([unit.text for unit in units])].append(ref)
+                self._names[ref] = name if len(trees) == 1 else f"{name}, tree {position + 1}"
         self._unused = set(self._names)
 
     def row(self, name: str, words: Sequence[str]) -> TreeRow | None:
-        stems = (name, name.removesuffix(".txt"))
-        spellings = (*stems, *(stem.replace("/", "_") for stem in stems))
-        named = [place for spelling in spellings for place in self._by_name.get(spelling, ())]
-        for place in named:
-            if row := self._align(place, words):
+        """Return the tree that has this document's id and text, or else any that has its text."""
+        named = self._named_for(name)
+        for ref in named:
+            row = self._align(ref, words)
+            if row:
                 return row
-        if same_text := self._by_text.get(_digest(words)):
+        same_text = self._by_text.get(_digest(words))
+        if same_text:
             # Copies of a text take its trees in turn.
-            return self._align(next(filter(self._unused.__contains__, same_text), same_text[0]), words)
-        for place in named:
-            theirs, ours = first_difference([unit.text for unit in self._units(place)], words)
-            self._mismatches[place] = (
-                f"{place.file} does not match the text of the document {name!r}: white space aside, it has "
+            unused = (ref for ref in same_text if ref in self._unused)
+            return self._align(next(unused, same_text[0]), words)
+        for ref in named:
+            theirs, ours = first_difference([unit.text for unit in self._units(ref)], words)
+            self._mismatches[ref] = (
+                f"{ref.file} does not match the text of the document {name!r}: white space aside, it has "
                 f"{theirs!r} for {ours!r}; correct the file, or remove it"
             )
         return None
 
     def finish(self) -> None:
+        """Raise for a file that fits no document, and warn of what was changed or left unused."""
         # Only now is it certain: a file named by row number can bear another document's id by chance.
-        for place, message in self._mismatches.items():
-            if place in self._unused:
+        for ref, message in self._mismatches.items():
+            if ref in self._unused:
                 raise UserError(message)
         if len(self._unused) == len(self._names):
             raise UserError(
                 f"no tree in {self._folder} has a document's id or text; check that they are of this data"
             )
-        self._notes[_UNUSED] = {self._names[place] for place in self._unused}
+        self._notes[_UNUSED] = {self._names[ref] for ref in self._unused}
         for note, names in self._notes.items():
             if names:
                 examples = ", ".join(map(repr, sorted(names)[:_MOST_NAMED]))
                 log.warning("%s: %s: %d, such as %s", self._folder, note, len(names), examples)
 
-    def _units(self, place: _Place) -> list[Unit]:
-        return self._read(place.file)[place.position]
+    def _named_for(self, document_id: str) -> list[_TreeRef]:
+        stems = [document_id, document_id.removesuffix(".txt")]
+        flat_stems = [stem.replace("/", "_") for stem in stems]
+        return [ref for stem in stems + flat_stems for ref in self._by_name.get(stem, ())]
 
-    def _align(self, place: _Place, words: Sequence[str]) -> TreeRow | None:
-        units = self._units(place)
+    def _units(self, ref: _TreeRef) -> list[Unit]:
+        return self._read(ref.file)[ref.position]
+
+    def _align(self, ref: _TreeRef, words: Sequence[str]) -> TreeRow | None:
+        """Lay the tree over the words and mark it as used, or return None if its text differs."""
+        units = self._units(ref)
         starts = first_tokens([unit.text for unit in units], words)
         if starts is None or (words and not units):
             return None
-        self._unused.discard(place)
+        self._unused.discard(ref)
         roots = [index for index, unit in enumerate(units) if unit.head < 0]
         tree = dict(enumerate(units))
         for root in roots[1:]:
-            self._notes[_SEVERAL_ROOTS].add(self._names[place])
+            self._notes[_SEVERAL_ROOTS].add(self._names[ref])
             tree[root] = Unit(units[root].text, roots[0], JOINT)
         for index, (start, end) in enumerate(pairwise([*starts, len(words)])):
             if start == end:
-                self._notes[_NO_TOKEN].add(self._names[place])
+                self._notes[_NO_TOKEN].add(self._names[ref])
                 _remove_edu(tree, index)
-        renumbered = {old: new for new, old in enumerate(tree)} | {-1: -1}
+        renumbered = {old: new for new, old in enumerate(tree)}
+        renumbered[-1] = -1
         return {
             "edu_starts": [starts[index] for index in tree],
             "heads": [renumbered[unit.head] for unit in tree.values()],
             "relations": [self._relation(unit) for unit in tree.values()],
-            "nuclearity": [
-                NUCLEUS if unit.is_nucleus or unit.head < 0 else SATELLITE for unit in tree.values()
-            ],
+            "nuclearity": [_nuclearity(unit) for unit in tree.values()],
         }
 
     def _relation(self, unit: Unit) -> str:
-        if relation := ROOT if unit.head < 0 else known_relation(unit.relation):
+        if unit.head < 0:
+            return ROOT
+        relation = known_relation(unit.relation)
+        if relation:
             return relation
         self._notes[_UNKNOWN].add(unit.relation)
         return JOINT if unit.is_nucleus else ELABORATION
 
 
+def _nuclearity(unit: Unit) -> str:
+    return NUCLEUS if unit.is_nucleus or unit.head < 0 else SATELLITE
+
+
 def _list_files(folder: Path) -> list[tuple[str, Path]]:
-    """Each tree file, with its path from the folder. One file can stand for the folder."""
-    inside = [(file.relative_to(folder).as_posix(), file) for file in folder.rglob("*")]
-    files = [
-        (name, file)
-        for name, file in ([(folder.name, folder)] if folder.is_file() else sorted(inside))
-        if file.suffix.lower() in SUFFIXES and "/." not in f"/{name}" and not file.is_dir()
-    ]
+    """Return each tree file, after its path from the folder. One file can stand for the folder."""
+    if folder.is_file():
+        entries = [(folder.name, folder)]
+    else:
+        entries = sorted((file.relative_to(folder).as_posix(), file) for file in folder.rglob("*"))
+    files = []
+    for name, file in entries:
+        is_hidden = any(part.startswith(".") for part in name.split("/"))
+        if file.suffix.lower() in SUFFIXES and not is_hidden and not file.is_dir():
+            files.append((name, file))
     if not files:
         raise UserError(f"there are no .rs3 or .rsd files at {folder}; name the folder that holds the trees")
     return files
 
 
 def _digest(pieces: Sequence[str]) -> bytes:
-    return hashlib.blake2b(loose_spelling(pieces).characters.encode(), digest_size=16).digest()
+    return hashlib.blake2b(join_loosely(pieces).characters.encode(), digest_size=16).digest()
 
 
 def _remove_edu(tree: dict[int, Unit], index: int) -> None:
@@ -159,10 +177,15 @@ def _remove_edu(tree: dict[int, Unit], index: int) -> None:
     dependents = [other for other, unit in tree.items() if unit.head == index]
     # The EDU before it holds its text.
     holder = max((other for other in tree if other < index), default=-1)
+    heir = None
+    if holder in dependents:
+        heir = holder
+    elif dependents and removed.head < 0:
+        heir = dependents[0]
     head = removed.head
-    if dependents and (holder in dependents or head < 0):
-        head = holder if holder in dependents else dependents[0]
-        dependents.remove(head)
-        tree[head] = removed._replace(text=tree[head].text)
+    if heir is not None:
+        dependents.remove(heir)
+        tree[heir] = removed._replace(text=tree[heir].text)
+        head = heir
     for other in dependents:
         tree[other] = tree[other]._replace(head=head)

@@ -1,4 +1,4 @@
-"""Other treebanks' names for relations, as the nearest of RELATIONS."""
+"""Map other treebanks' names for relations to the nearest of RELATIONS."""
 
 import re
 
@@ -25,15 +25,19 @@ _OTHER_NAMES = {
     "topic": "comment-topic problem-solution question question-answer rhetorical-question solutionhood "
     "statement-response",
 }
-_CLASSES = {name: name for name in RELATIONS if name != ROOT} | {
-    name: relation for relation, names in _OTHER_NAMES.items() for name in names.split()
-}
+_CLASSES = {name: relation for relation, names in _OTHER_NAMES.items() for name in names.split()}
 # The treebank marks an embedded unit with -e, and the side that a relation describes with -n or -s.
 _MARKS = re.compile(r"(?:-[nsmr])?(?:-e)?$")
 
 
 def known_relation(name: str) -> str | None:
-    name = _MARKS.sub("", "-".join(name.lower().replace("_", " ").split()))
+    """Return the class of a relation's name, however it is spelt, or None for an unknown one."""
+    hyphenated = "-".join(name.lower().replace("_", " ").split())
+    bare = _MARKS.sub("", hyphenated)
+    if bare in _CLASSES:
+        return _CLASSES[bare]
     # GUM's fine names, and many of the treebank's, begin with their class.
-    opening = name.partition("-")[0]
-    return _CLASSES.get(name) or (_CLASSES.get(opening) if opening in RELATIONS else None)
+    for candidate in (bare, bare.partition("-")[0]):
+        if candidate in RELATIONS and candidate != ROOT:
+            return candidate
+    return None

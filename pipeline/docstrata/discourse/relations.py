@@ -1,4 +1,4 @@
-"""The labels of a discourse tree."""
+"""These are the labels that a discourse tree can have."""
 
 ROOT = "root"
 ELABORATION = "elaboration"
@@ -25,6 +25,7 @@ RELATIONS: tuple[str, ...] = (
     "topic",
 )
 
-NUCLEUS, SATELLITE = "nucleus", "satellite"
+NUCLEUS = "nucleus"
+SATELLITE = "satellite"
 # Of two adjacent spans: which is the nucleus (N) and which the satellite (S).
 NUCLEARITIES = ("NN", "NS", "SN")

@@ -11,16 +11,26 @@ LONGEST_SECTION = 4096
 
 
 def section_starts(n_tokens: int, *preferred: Sequence[int]) -> list[int]:
-    """Each section's first token. A cut falls on the first kind of `preferred` place that is near enough."""
-    starts = [0] if n_tokens else []
-    while starts and (limit := starts[-1] + LONGEST_SECTION) < n_tokens:
-        latest = (places[index - 1] for places in preferred if (index := bisect_right(places, limit)))
-        starts.append(next((place for place in latest if place > limit - LONGEST_SECTION // 2), limit))
+    """Return each section's first token. `preferred` lists the tokens to cut at, best kind first."""
+    if not n_tokens:
+        return []
+    starts = [0]
+    while starts[-1] + LONGEST_SECTION < n_tokens:
+        starts.append(_cut_before(starts[-1] + LONGEST_SECTION, preferred))
     return starts
 
 
+def _cut_before(limit: int, preferred: Sequence[Sequence[int]]) -> int:
+    """Return the last cut of the first kind that leaves over half a section, or else the limit itself."""
+    for cuts in preferred:
+        n_within = bisect_right(cuts, limit)
+        if n_within and cuts[n_within - 1] > limit - LONGEST_SECTION // 2:
+            return int(cuts[n_within - 1])
+    return limit
+
+
 def join_sections(trees: Sequence[Tree], starts: Sequence[int]) -> Tree:
-    """One tree in which the sections are equal members of a list."""
+    """Return one tree in which the sections are equal members of a list."""
     if len(trees) == 1:
         return trees[0]
     edu_starts: list[int] = []

@@ -1,4 +1,4 @@
-"""Binary RST trees, and their conversion to dependencies."""
+"""Hold binary RST trees, and convert them to dependencies."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from docstrata.system.schemas import TREES
 
 
 class Node(NamedTuple):
-    """The union of two adjacent spans of EDUs, [start, middle) and [middle, end)."""
+    """A node joins two adjacent spans of EDUs, [start, middle) and [middle, end)."""
 
     start: int
     middle: int
@@ -20,19 +20,20 @@ class Node(NamedTuple):
     relation: str
 
     def shifted(self, by: int) -> "Node":
+        """Return the same node with its EDUs renumbered by this much."""
         return Node(self.start + by, self.middle + by, self.end + by, self.nuclearity, self.relation)
 
 
 @dataclass(frozen=True)
 class Tree:
-    """A document's EDUs, by their first tokens, and one node fewer. Children precede their parents."""
+    """It holds a document's EDUs, by their first tokens, and one node fewer, with children first."""
 
     edu_starts: list[int]
     nodes: list[Node]
 
 
 class Dependencies(NamedTuple):
-    """For each EDU: its head (-1 for the root), and the relation and role of the span that it heads."""
+    """They give each EDU's head (-1 for the root), and the relation and role of the span that it heads."""
 
     heads: list[int]
     relations: list[str]
@@ -41,15 +42,18 @@ class Dependencies(NamedTuple):
 
 
 def to_dependencies(tree: Tree) -> Dependencies:
-    """Li et al. (2014): a span's head is that of its leftmost nucleus, and the other child depends on it."""
+    """Give each span the head of its leftmost nucleus, on which its other child depends (Li et al., 2014)."""
     n_edus = len(tree.edu_starts)
     result = Dependencies([-1] * n_edus, [ROOT] * n_edus, [NUCLEUS] * n_edus, [0] * n_edus)
     head_from = list(range(n_edus))  # the head of the widest span so far that starts at each EDU
     n_dependents = [0] * n_edus
     for start, middle, _, nuclearity, relation in tree.nodes:
-        head, dependent = head_from[start], head_from[middle]
         if nuclearity == "SN":
-            head, dependent = dependent, head
+            head = head_from[middle]
+            dependent = head_from[start]
+        else:
+            head = head_from[start]
+            dependent = head_from[middle]
         head_from[start] = head
         result.heads[dependent] = head
         result.relations[dependent] = relation
@@ -60,6 +64,6 @@ def to_dependencies(tree: Tree) -> Dependencies:
 
 
 def tree_table(trees: Iterable[Tree]) -> pa.Table:
-    """A row of TREES for each tree."""
+    """Return a row of TREES for each tree."""
     rows = [{"edu_starts": tree.edu_starts, **to_dependencies(tree)._asdict()} for tree in trees]
     return pa.Table.from_pylist(rows, schema=TREES)

@@ -1,4 +1,4 @@
-"""rs3 and rsd files as dependencies, with their own text and their own names for relations."""
+"""Read rs3 and rsd files as dependencies, with their own text and their own names for relations."""
 
 import re
 from collections import Counter, defaultdict
@@ -20,7 +20,7 @@ _SEGMENT_TEXT = re.compile(r"(<segment [^<>]*+(?<!/)>)((?:(?!</?segment).)*+)(?=
 
 
 class Unit(NamedTuple):
-    """An EDU, and how it depends on another."""
+    """It holds an EDU's text, and how that depends on another's."""
 
     text: str
     head: int = -1
@@ -29,7 +29,7 @@ class Unit(NamedTuple):
 
 
 def read_tree_file(path: Path) -> list[list[Unit]]:
-    """The EDUs of each document in the file. They have no cycle, but may have several roots."""
+    """Return the EDUs of each document in the file. They have no cycle, but may have several roots."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -46,8 +46,8 @@ def _read_rsd(content: bytes, path: Path) -> list[list[Unit]]:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     rows = ((number, line) for number, line in lines if not line.startswith("#"))
     blocks = groupby(rows, lambda row: bool(row[1].strip()))
-    # An empty file is the tree of a text without words.
-    return [_read_rsd_document(block, path) for is_filled, block in blocks if is_filled] or [[]]
+    documents = [_read_rsd_document(block, path) for is_filled, block in blocks if is_filled]
+    return documents or [[]]  # an empty file is the tree of a text without words
 
 
 def _read_rsd_document(lines: Iterable[tuple[int, str]], path: Path) -> list[Unit]:
@@ -60,12 +60,15 @@ def _read_rsd_document(lines: Iterable[tuple[int, str]], path: Path) -> list[Uni
                 "in columns 1, 2, 7 and 8, between tabs"
             )
         rows.append((fields[0], fields[1], fields[6], fields[7]))
-    _children_first([(name, None if head == "0" else head) for name, _, head, _ in rows], path)
-    places = {row[0]: place for place, row in enumerate(rows)} | {"0": -1}
-    return [
-        Unit(text, places[head], relation.removesuffix("_m").removesuffix("_r"), relation.endswith("_m"))
-        for _, text, head, relation in rows
-    ]
+    links = [(name, None if head == "0" else head) for name, _, head, _ in rows]
+    _children_first(links, path)  # only to refuse a cycle, or a missing or repeated id
+    indices = {name: index for index, (name, _) in enumerate(links)}
+    indices["0"] = -1
+    units = []
+    for _, text, head, label in rows:
+        relation = label.removesuffix("_m").removesuffix("_r")
+        units.append(Unit(text, indices[head], relation, is_nucleus=label.endswith("_m")))
+    return units
 
 
 def _parse_xml(content: bytes, path: Path) -> Element:
@@ -84,9 +87,11 @@ def _parse_strictly(content: bytes, path: Path) -> Element:
         raise UserError(f"{path} has a DOCTYPE, which could define entities; remove it")
 
     # Unlike ElementTree's parser, expat's own stops as soon as a handler raises.
-    parser, builder = expat.ParserCreate(), TreeBuilder()
+    parser = expat.ParserCreate()
+    builder = TreeBuilder()
     parser.StartDoctypeDeclHandler = refuse
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
     parser.CharacterDataHandler = builder.data
     try:
         parser.Parse(content, True)
@@ -98,8 +103,9 @@ def _parse_strictly(content: bytes, path: Path) -> Element:
 
 
 def _read_rs3(document: Element, path: Path) -> list[Unit]:
-    """Li et al. (2014), as in `to_dependencies`: a span's head is that of its leftmost nucleus."""
-    if (body := document.find("body")) is None:
+    """Give each span the head of its leftmost nucleus, as `to_dependencies` does."""
+    body = document.find("body")
+    if body is None:
         raise UserError(f"{path} has no <body> of segments; export it again as rs3")
     listed = [element for element in body if element.tag in ("segment", "group")]
     links = [(element.get("id", ""), element.get("parent") or None) for element in listed]
@@ -110,28 +116,31 @@ def _read_rs3(document: Element, path: Path) -> list[Unit]:
 
     segments = [name for name, element in elements.items() if element.tag == "segment"]
     units = [Unit("".join(elements[name].itertext())) for name in segments]
-    heads = {name: place for place, name in enumerate(segments)}
+    heads = {name: index for index, name in enumerate(segments)}
     children: defaultdict[str | None, list[Unit]] = defaultdict(list)  # each child's head, and its role
     for name in _children_first(links, path):
-        element, below = elements[name], children.pop(name, [])
+        element = elements[name]
+        below = children.pop(name, [])
         members = _member_relations([child.relation.lower() for child in below], element, kinds)
         below = [child._replace(is_nucleus=child.relation.lower() in members) for child in below]
         if name not in heads:
             if not below:  # editors leave empty groups behind
                 continue
-            if not (nuclei := [child.head for child in below if child.is_nucleus]):
+            nuclei = [child.head for child in below if child.is_nucleus]
+            if not nuclei:
                 raise UserError(f"{path}: the group {name!r} has no nucleus; give it one")
             heads[name] = min(nuclei)
         for child in below:
             if child.head != heads[name]:
                 units[child.head] = child._replace(text=units[child.head].text, head=heads[name])
-        if parent := element.get("parent"):
+        parent = element.get("parent")
+        if parent:
             children[parent].append(Unit("", heads[name], element.get("relname", "")))
     return units
 
 
 def _member_relations(relations: list[str], parent: Element, kinds: Mapping[str, set[str]]) -> set[str]:
-    """Of the relations by which children hang from `parent`, those of its nuclei.
+    """Choose, among the relations by which children hang from `parent`, those of its nuclei.
 
     A multinuclear group can have satellites too, and only the header tells them from its members.
     isanlp_rst also gives such a group the type "span", and then it has no child that hangs by "span".
@@ -149,7 +158,7 @@ def _member_relations(relations: list[str], parent: Element, kinds: Mapping[str,
 
 
 def _children_first(links: list[tuple[str, str | None]], path: Path) -> list[str]:
-    """From pairs of an id and its parent's, the ids with every child before its parent."""
+    """Sort the ids so that every child precedes its parent. A link is an id and its parent's."""
     children: dict[str, list[str]] = {}
     for name, _ in links:
         if name in children:

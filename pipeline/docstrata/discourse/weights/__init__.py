@@ -1,8 +1,8 @@
-"""The parsers that ship with the package. MODEL_CARD.md gives their sources and licence."""
+"""Two parsers ship with the package. MODEL_CARD.md gives their sources and licence."""
 
 from docstrata.system.runtime import SHIPPED_WEIGHTS
 
-__all__ = ["CREDIT", "CREDITS", "SHIPPED_WEIGHTS", "STRONG_WEIGHTS"]
+__all__ = ["CREDITS", "SHIPPED_WEIGHTS", "STRONG_WEIGHTS"]
 
 STRONG_WEIGHTS = SHIPPED_WEIGHTS.with_stem("strong")
 
@@ -10,10 +10,9 @@ _GUM = (
     "trained on GUM 11.1 (Amir Zeldes and the Georgetown annotators, https://gucorpling.org/gum/), "
     "under CC BY-SA 4.0. Keep this credit and licence with it."
 )
-CREDIT = f"parser.safetensors is docstrata's RST parser, {_GUM}"
 # One travels in every model folder that holds a copy.
 CREDITS = {
-    SHIPPED_WEIGHTS: CREDIT,
+    SHIPPED_WEIGHTS: f"parser.safetensors is docstrata's RST parser, {_GUM}",
     STRONG_WEIGHTS: (
         f"parser.safetensors is docstrata's strong RST parser, {_GUM} It holds the lower layers of "
         "roberta-base (Liu et al., 2019; copyright Facebook, Inc. and its affiliates), under the MIT licence."
