@@ -326,7 +326,6 @@ stages:
       - ${lib}/corpus/classes.py
       - ${lib}/corpus/labels.py
       - ${lib}/corpus/parts.py
-      - ${lib}/corpus/splits.py
       - ${lib}/corpus/tables/limits.py
       - ${lib}/corpus/tables/numbers.py
       - ${lib}/corpus/tables/records.py
