@@ -1,22 +1,26 @@
 """A real MLflow server on loopback, which goes away and comes back."""
 
 import os
+import re
 import shutil
 import signal
 import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import mlflow
+import pyarrow.parquet as pq
 import pytest
 
+import docstrata
 from docstrata.config.resolve import resolve
 from docstrata.config.workspace import Workspace
 from docstrata.steps import plan, train
 from docstrata.steps.workflow.runner import Runner
 from docstrata.steps.workflow.tracking import Tracker, live_run, try_to_complete_run
-from tests.corpora import QUICK
+from tests.corpora import QUICK, reviews, write_csv
 
 
 @contextmanager
@@ -77,3 +81,23 @@ def test_training_outlives_the_server_and_is_logged_when_it_is_back(tmp_path, re
         assert [point.step for point in tracker.client.get_metric_history(run, "train_loss")] == [1, 2, 3]
         assert "report.html" in {artifact.path for artifact in tracker.client.list_artifacts(run)}
     assert not (tmp_path / "mlflow.db").exists()
+
+
+def test_a_server_receives_no_documents_text(tmp_path, port, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = [f"{text} Signed zqx{row}vk." for row, text in enumerate(reviews(100)[0])]
+    labels = ["ab"[row % 3 % 2] for row in range(100)]  # so that there are mistakes to quote
+    write_csv(tmp_path / "reviews.csv", ["text", "label"], zip(texts, labels, strict=True))
+    (store := tmp_path / "server").mkdir()
+    with server(store, port):
+        assert (
+            "MLflow run"
+            in cli("train", "reviews.csv", "--out", "model", "--mlflow", "-Smodel.encoder=none").err
+        )
+        docstrata.train(texts, labels, settings={"model.encoder": "none"}, mlflow=True)
+    assert b"zqx" in (tmp_path / "model-mistakes.html").read_bytes()
+    assert len(list(store.rglob("MLmodel"))) == 2 and list(store.rglob("report.html"))
+    for file in filter(Path.is_file, store.rglob("*")):
+        if file.suffix == ".parquet":
+            assert "zqx" not in str(pq.read_table(file).to_pydict()), file
+        assert not re.search(rb"zqx\d+vk", file.read_bytes()), file

@@ -154,7 +154,9 @@ def test_mlflow_has_the_whole_run(project):
     assert [(point.step, point.value) for point in curve] == [
         (epoch["epoch"], epoch["train_loss"]) for epoch in history
     ]
-    assert {"report.html", "plots"} <= {
+    for name in ("held_out_accuracy", "held_out_documents", "validation_accuracy"):
+        assert logged.data.metrics[name] == json.loads((project / "metrics/test.json").read_bytes())[name]
+    assert {"report.html", "mistakes.html", "plots"} <= {
         artifact.path for artifact in client.list_artifacts(logged.info.run_id)
     }
 
