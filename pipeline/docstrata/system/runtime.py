@@ -114,24 +114,6 @@ def reuse_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
-def spare_arrow_pandas() -> None:
-    """Arrow imports pandas on its first array, which takes longer than a prediction, unless it finds none."""
-    if own_process and "pandas" not in sys.modules:
-        import pyarrow as pa
-
-        sys.meta_path.insert(0, finder := _WithoutPandas())
-        try:
-            pa.array([0])
-        finally:
-            sys.meta_path.remove(finder)
-
-
-class _WithoutPandas:
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
 def stop_with(pid: int, message: str = "") -> None:
     """End this process, with the message, when that one ends, even if it is killed and can tell nobody."""
     import psutil

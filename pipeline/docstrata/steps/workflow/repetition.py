@@ -131,10 +131,7 @@ def total_seconds(records: Iterable[Record]) -> float:
 def _score_validation(runner: Runner, settings: Settings) -> _Result:
     runner.run("train")
     history = read_json(runner.work.data / "history.json")
-    validation = history.get("validation") or {
-        name: history["best"][f"validation_{name}"] for name in ("accuracy", "loss")
-    }
-    figures = {name: value for name, value in validation.items() if value is not None}
+    figures = {name: value for name, value in history["validation"].items() if value is not None}
     for name, value in history["held_out"].items():
         figures[f"held_out_{name}"] = value
     return _Result(settings, Parts(runner.work).target, figures, None, runner.records)
