@@ -37,7 +37,6 @@ stages:
       - data/documents.parquet
       - data/language.txt
     outs:
-      - data/export
       - data/fetched.json
       - data/export
 
@@ -87,7 +86,6 @@ stages:
       - data/documents.parquet
       - data/tokens.parquet
       - data/language.txt
-      - data/export
       - data/fetched.json
       - data/export
       - ${lib}/steps/budget.py
@@ -110,7 +108,6 @@ stages:
     cmd: python -m stages encode
     deps:
       - data/budget/encode.json
-      - data/export
       - data/documents.parquet
       - data/tokens.parquet
       - data/export
