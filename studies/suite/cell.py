@@ -27,10 +27,12 @@ log = logging.getLogger("docstrata.studies")
 
 
 def run_cell(cell: Cell, documents: list[Document]) -> None:
+    """Train the cell's system on its draw of the documents, score it, and write the result's file."""
     train, test = draw(documents, cell)
     measured = _measure(cell, train, test)
-    truth, intervals = [document.label for document in test], measured["answers"].pop(INTERVALS, None)
-    scores = {name: round(_score(cell.metric, truth, own), 6) for name, own in measured["answers"].items()}
+    truth = [document.label for document in test]
+    intervals = measured["answers"].pop(INTERVALS, None)
+    scores = {name: round(score(cell.metric, truth, given), 6) for name, given in measured["answers"].items()}
     result = {
         "declared": cell.declared(),
         "command": f"python -m studies.suite.cell {' '.join(cell.words)}",
@@ -54,7 +56,7 @@ def run_cell(cell: Cell, documents: list[Document]) -> None:
 
 
 def _measure(cell: Cell, train: list[Document], test: list[Document]) -> dict[str, Any]:
-    """In a new process, so that no cell gains from what an earlier one loaded."""
+    """Train and predict in a new process, so that no cell gains from what an earlier one loaded."""
     python = python_with(FOLDER / cell.requirements) if cell.requirements else sys.executable
     job = {
         "system": cell.system,
@@ -65,33 +67,40 @@ def _measure(cell: Cell, train: list[Document], test: list[Document]) -> dict[st
         "unseen": [document.text for document in test],
     }
     with scratch_folder(None) as folder:
-        write_json(job_file := folder / "job.json", job)
-        command = [python, "-m", "studies.suite.measure", job_file, out := folder / "out.json"]
+        job_file = folder / "job.json"
+        out = folder / "out.json"
+        write_json(job_file, job)
+        command = [python, "-m", "studies.suite.measure", job_file, out]
         # Work on a GPU would not show in CPU seconds.
         if subprocess.run(command, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}).returncode:
             raise UserError(f"{' '.join(cell.words)} failed; see the error above")
         return read_json(out)
 
 
-def _score(metric: str, truth: list[Any], answers: list[Any]) -> float:
+def score(metric: str, truth: list[Any], answers: list[Any]) -> float:
+    """Score the answers without docstrata's own metrics, so that every system is judged alike."""
+    if metric == "pearson":
+        return correlation(truth, answers)
     pairs = list(zip(truth, answers, strict=True))
     if metric == "micro_f1":
-        return 2 * sum(len({*true} & {*given}) for true, given in pairs) / sum(map(len, truth + answers))
-    return (
-        correlation(truth, answers) if metric == "pearson" else fmean(true == given for true, given in pairs)
-    )
+        n_right = sum(len(set(true) & set(given)) for true, given in pairs)
+        return 2 * n_right / sum(map(len, truth + answers))
+    return fmean(true == given for true, given in pairs)
 
 
 def _processor() -> str:
     """Unlike `describe_hardware`, this names no GPU and needs no torch."""
+    name = platform.machine()
     listing = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*:(.+)", listing.read_text()) if listing.exists() else None
-    return f"{' '.join(found[1].split()) if found else platform.machine()}, cores: {worker_count()}"
+    if listing.exists() and (found := re.search(r"model name\s*:(.+)", listing.read_text())):
+        name = " ".join(found[1].split())
+    return f"{name}, cores: {worker_count()}"
 
 
 def main(corpus: str, rows: str, system: str, draw: str) -> None:
     """Run one cell, from the project's root, and write its result under studies/suite/results."""
-    cells, name = {" ".join(cell.words): cell for cell in read_cells()}, f"{corpus} {rows} {system} {draw}"
+    cells = {" ".join(cell.words): cell for cell in read_cells()}
+    name = f"{corpus} {rows} {system} {draw}"
     if name not in cells:
         closest = get_close_matches(name, cells, n=1, cutoff=0)[0]
         raise UserError(f"there is no cell {name}; did you mean {closest}?")

@@ -1,4 +1,4 @@
-"""The suite's corpora, from DOCSTRATA_DATA or from their sources. docs/datasets.md gives their terms."""
+"""The suite's corpora, from DOCSTRATA_DATA or from their sources. README.md gives their terms."""
 
 import os
 from collections.abc import Callable
@@ -23,14 +23,22 @@ READERS: dict[str, Callable[[], list[Document]]] = {
 
 
 def read_corpus(name: str) -> list[Document]:
-    folder = os.environ.get("DOCSTRATA_DATA")
-    if folder and (path := Path(folder) / "suite" / f"{name}.parquet").is_file():
-        table = read_table(path)
-        if name in sources.UNSPLIT and table.column_names == ["text", "label"]:
-            return with_split(zip(*table.to_pydict().values(), strict=True), sources.COUNTS[name][TEST])
-        if missing := [column for column in Document._fields if column not in table.column_names]:
-            raise UserError(f"{path} has no column {missing[0]}; it needs text, label and split")
-        return [Document(**row) for row in table.select(Document._fields).to_pylist()]
+    """Read the corpus from DOCSTRATA_DATA/suite if it is there, or else fetch it from its source."""
+    if folder := os.environ.get("DOCSTRATA_DATA"):
+        path = Path(folder) / "suite" / f"{name}.parquet"
+        if path.is_file():
+            return _read_copy(name, path)
     if name not in READERS:
         raise UserError(f"{name} has no reader; put it in DOCSTRATA_DATA, as suite/{name}.parquet")
     return READERS[name]()
+
+
+def _read_copy(name: str, path: Path) -> list[Document]:
+    table = read_table(path)
+    if name in sources.UNSPLIT and table.column_names == ["text", "label"]:
+        labelled = zip(table["text"].to_pylist(), table["label"].to_pylist(), strict=True)
+        return with_split(labelled, sources.COUNTS[name][TEST])
+    for column in Document._fields:
+        if column not in table.column_names:
+            raise UserError(f"{path} has no column {column}; it needs text, label and split")
+    return [Document(**row) for row in table.select(Document._fields).to_pylist()]

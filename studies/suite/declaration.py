@@ -19,6 +19,8 @@ Rows = PositiveInt | Literal["all"]
 
 @dataclass(frozen=True)
 class Cell:
+    """A cell is one system's run on one draw of a corpus's rows."""
+
     corpus: str
     rows: Rows
     system: str
@@ -31,18 +33,20 @@ class Cell:
 
     @property
     def words(self) -> list[str]:
-        """The arguments of the command that runs it."""
+        """Return the arguments of the command that runs it."""
         return [self.corpus, str(self.rows), self.system, str(self.draw)]
 
     @property
     def result_file(self) -> Path:
+        """Return the path of its result, from the project's root."""
         return FOLDER / "results" / f"{'-'.join(self.words)}.json"
 
     def declared(self) -> dict[str, Any]:
+        """Return what its result must record of params.yaml in order to count."""
         return {"settings": self.settings, "test_sample": self.test_sample}
 
     def result(self) -> dict[str, Any] | None:
-        """None if the cell was not run as it is now declared."""
+        """Read its result, or return None if it was not run as it is declared."""
         if not self.result_file.exists():
             return None
         try:
@@ -80,9 +84,9 @@ class _Suite(_Strict):
     systems: dict[str, _System]
 
 
-def read_cells() -> list[Cell]:
+def _read_suite() -> _Suite:
     try:
-        suite = _Suite.model_validate(YAML(typ="safe", pure=True).load(PARAMS))
+        return _Suite.model_validate(YAML(typ="safe", pure=True).load(PARAMS))
     except FileNotFoundError:
         raise UserError(f"there is no {PARAMS}; run this from the project's root") from None
     except YAMLError as error:
@@ -90,6 +94,11 @@ def read_cells() -> list[Cell]:
     except ValidationError as error:
         problem = error.errors()[0]
         raise UserError(f"{PARAMS}: correct {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+
+
+def read_cells() -> list[Cell]:
+    """List every cell that params.yaml declares, by system, size, corpus and draw."""
+    suite = _read_suite()
     corpora = dict.fromkeys(suite.corpora, _Further()) | suite.further_corpora
     return [
         Cell(

@@ -11,17 +11,22 @@ from studies.suite.declaration import Cell
 
 
 class Document(NamedTuple):
+    """A document is a row of a corpus, in its training or its test part."""
+
     text: str
     label: Any  # a string, a list of them, or a float
     split: str
 
 
 def draw(documents: list[Document], cell: Cell) -> tuple[list[Document], list[Document]]:
-    """Training and test rows. A small draw is the start of a larger one with the same number."""
+    """Return the training and test rows. A small draw is the start of a larger one with the same number."""
     test = [document for document in documents if document.split == TEST]
-    seen, train = {_words(document) for document in test}, []
-    for document in _shuffled((each for each in documents if each.split == TRAIN), str(cell.draw)):
-        if (words := _words(document)) not in seen:
+    candidates = [document for document in documents if document.split == TRAIN]
+    seen = {_words(document) for document in test}
+    train = []
+    for document in _shuffled(candidates, str(cell.draw)):
+        words = _words(document)
+        if words not in seen:
             seen.add(words)
             train.append(document)
     if cell.rows != "all":
@@ -32,23 +37,23 @@ def draw(documents: list[Document], cell: Cell) -> tuple[list[Document], list[Do
 
 
 def with_split(labelled: Iterable[tuple[str, Any]], n_test: int) -> list[Document]:
-    """For a corpus that its publisher did not split."""
+    """Choose the test rows of a corpus that its publisher did not split."""
     documents = _shuffled((Document(text, label, TRAIN) for text, label in labelled), "split")
-    return [each._replace(split=TEST) for each in documents[:n_test]] + documents[n_test:]
+    return [document._replace(split=TEST) for document in documents[:n_test]] + documents[n_test:]
 
 
 def fingerprint(documents: list[Document]) -> str:
-    """Two results with the same fingerprint saw the same rows."""
+    """Hash the rows, so that two results can be seen to have had the same ones."""
     return hashlib.sha256(json.dumps(documents).encode()).hexdigest()[:16]
 
 
 def _shuffled(documents: Iterable[Document], seed: str) -> list[Document]:
-    """By a hash, so that neither the order of a copy's rows nor a library's version changes a draw."""
+    """Sort by a hash, so that neither the order of a copy's rows nor a library's version changes a draw."""
 
-    def place(document: Document) -> tuple[bytes, Document]:
+    def sort_key(document: Document) -> tuple[bytes, Document]:
         return hashlib.sha256(f"{seed} {_words(document)}".encode()).digest(), document
 
-    return sorted(documents, key=place)
+    return sorted(documents, key=sort_key)
 
 
 def _words(document: Document) -> str:

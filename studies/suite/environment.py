@@ -15,9 +15,11 @@ log = logging.getLogger("docstrata.studies")
 
 
 def python_with(requirements: Path) -> Path:
-    """The environment is made on first use, and again when the file changes."""
+    """Return the environment's interpreter. It is made on first use, and again when the file changes."""
     folder = OUTPUT / "environments" / requirements.stem
-    python, stamp, wanted = folder / "bin" / "python", folder / "installed.sha256", content_hash(requirements)
+    python = folder / "bin" / "python"
+    stamp = folder / "installed.sha256"
+    wanted = content_hash(requirements)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (python.exists() and stamp.exists() and stamp.read_text() == wanted):

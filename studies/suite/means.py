@@ -13,6 +13,8 @@ Key = tuple[str, Rows, str]  # corpus, rows, system
 
 @dataclass(frozen=True)
 class Mean:
+    """These are one system's figures on one corpus and size, averaged over the draws."""
+
     metric: str
     score: float
     members: dict[str, float]
@@ -24,7 +26,7 @@ class Mean:
 
 
 def over_draws(cells: Iterable[Cell]) -> dict[Key, Mean | None]:
-    """None unless every draw has run, since a mean over some of them would not compare with the others."""
+    """Average each system's draws. Unless all have run the mean is None, since it would not compare."""
     results: dict[Key, list[Any]] = defaultdict(list)
     for cell in cells:
         results[cell.corpus, cell.rows, cell.system].append(cell.result())
@@ -32,7 +34,7 @@ def over_draws(cells: Iterable[Cell]) -> dict[Key, Mean | None]:
 
 
 def first_draws(cells: Iterable[Cell]) -> dict[Key, Mean]:
-    """Of the sizes that are drawn, which every system runs, and on which speeds are compared."""
+    """Return the first draw of each drawn size, which every system runs, and on which speeds compare."""
     means = over_draws(
         cell for cell in cells if cell.draw == 0 and cell.rows != "all" and not cell.is_further
     )
@@ -41,7 +43,6 @@ def first_draws(cells: Iterable[Cell]) -> dict[Key, Mean]:
 
 def _mean(draws: list[dict[str, Any]]) -> Mean:
     members = [name for name in draws[0]["members"] if all(name in draw["members"] for draw in draws)]
-    uncascaded = [draw.get("without_cascade") for draw in draws]
     return Mean(
         metric=draws[0]["metric"],
         score=fmean(draw["score"] for draw in draws),
@@ -49,6 +50,12 @@ def _mean(draws: list[dict[str, Any]]) -> Mean:
         train_cpu_seconds=fmean(draw["train_cpu_seconds"] for draw in draws),
         predict_docs_per_cpu_second=fmean(draw["test_rows"] / draw["predict_cpu_seconds"] for draw in draws),
         draws=len(draws),
-        coverage=fmean(draw["coverage"] for draw in draws) if "coverage" in draws[0] else None,
-        without_cascade=None if None in uncascaded else fmean(each or 0 for each in uncascaded),
+        coverage=_mean_if_known(draws, "coverage"),
+        without_cascade=_mean_if_known(draws, "without_cascade"),
     )
+
+
+def _mean_if_known(draws: list[dict[str, Any]], key: str) -> float | None:
+    if any(draw.get(key) is None for draw in draws):
+        return None
+    return fmean(draw[key] for draw in draws)

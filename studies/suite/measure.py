@@ -17,7 +17,7 @@ import psutil
 
 
 def cpu_seconds() -> float:
-    """Of this process and its descendants. The system counts only ended children, so a pool's are added."""
+    """Add up the CPU time of this process and its descendants. The system counts only ended children."""
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = time.process_time() + ended.ru_utime + ended.ru_stime
     if cache := sys.modules.get("docstrata.members.encoder.window_cache"):
@@ -30,16 +30,16 @@ def cpu_seconds() -> float:
 
 
 def measure(job: dict[str, Any]) -> dict[str, Any]:
+    """Return the system's answers, and the CPU seconds that it took to train and to predict."""
     system = import_module(f"studies.suite.systems.{job['system'].replace('-', '_')}")
     start = cpu_seconds()
     predict = system.fit(job["texts"], job["labels"], job["seed"], **job["settings"])
     trained = cpu_seconds()
     answers = predict(job["unseen"])
     seconds = {"train": trained - start, "predict": cpu_seconds() - trained}
-    return {
-        "answers": answers | (predict.untimed(job["unseen"]) if hasattr(predict, "untimed") else {}),
-        **seconds,
-    }
+    if hasattr(predict, "untimed"):
+        answers.update(predict.untimed(job["unseen"]))
+    return {"answers": answers, **seconds}
 
 
 if __name__ == "__main__":

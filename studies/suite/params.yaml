@@ -1,4 +1,4 @@
-# docstrata beside its peers. docs/results.md explains the settings, under "Beside other tools".
+# docstrata beside its peers. README.md explains the settings.
 # A result counts as not run once the settings of its cell change here.
 
 # Each is DOCSTRATA_DATA/suite/NAME.parquet, or else has a reader in corpora.py.

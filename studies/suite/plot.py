@@ -16,17 +16,20 @@ STYLES = (("#0072b2", "o", 1), ("#d55e00", "s", -1), ("#009e73", "^", 1), ("#cc7
 
 
 def points(means: Mapping[Key, Mean]) -> dict[str, dict[Rows, tuple[float, float]]]:
-    """By system and size: documents a CPU second and accuracy, where it ran on every corpus."""
-    corpora, found = {corpus for corpus, _, _ in means}, defaultdict[str, dict](dict)
+    """Return the speed and accuracy of each system at each size at which it ran on every corpus."""
+    corpora = {corpus for corpus, _, _ in means}
+    found: dict[str, dict[Rows, tuple[float, float]]] = defaultdict(dict)
     for rows, system in dict.fromkeys(key[1:] for key in means):
-        if len(ran := [mean for key, mean in means.items() if key[1:] == (rows, system)]) == len(corpora):
-            # The speed at which it would read equally many documents of each corpus.
+        ran = [mean for key, mean in means.items() if key[1:] == (rows, system)]
+        if len(ran) == len(corpora):
+            # At this speed it would read equally many documents of each corpus.
             speed = harmonic_mean([mean.predict_docs_per_cpu_second for mean in ran])
-            found[system][rows] = speed, 100 * fmean(mean.score for mean in ran)
+            found[system][rows] = (speed, 100 * fmean(mean.score for mean in ran))
     return found
 
 
 def accuracy_against_speed(means: Mapping[Key, Mean]) -> bytes:
+    """Draw a line for each system through its sizes, as PNG."""
     figure = Figure((6.4, 4.2), layout="constrained")
     axes = figure.subplots()
     for (system, by_size), (colour, marker, side) in zip(points(means).items(), cycle(STYLES)):
@@ -51,5 +54,6 @@ def accuracy_against_speed(means: Mapping[Key, Mean]) -> bytes:
     axes.grid(color="#e5e5e5")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(*axes.get_legend_handles_labels(), loc="lower left", frameon=False)
-    figure.savefig(image := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
     return image.getvalue()

@@ -24,11 +24,16 @@ def main(
     """Run the cells that have no result, from the project's root. One that fails does not stop the rest."""
     cells = read_cells()
     for field, wanted in {"corpus": corpus, "rows": rows, "system": system}.items():
-        if wanted:
-            if unknown := set(wanted) - {str(getattr(cell, field)) for cell in cells}:
-                raise UserError(f"no cell is left with --{field} {min(unknown)}; see {PARAMS}")
-            cells = [cell for cell in cells if str(getattr(cell, field)) in wanted]
-    pending, failed, read = [cell for cell in cells if again or not cell.result()], 0, cache(read_corpus)
+        if not wanted:
+            continue
+        unknown = set(wanted) - {str(getattr(cell, field)) for cell in cells}
+        if unknown:
+            raise UserError(f"no cell is left with --{field} {min(unknown)}; see {PARAMS}")
+        cells = [cell for cell in cells if str(getattr(cell, field)) in wanted]
+
+    pending = [cell for cell in cells if again or not cell.result()]
+    read = cache(read_corpus)
+    failed = 0
     for number, cell in enumerate(pending, 1):
         log.info("cell %d of %d: %s", number, len(pending), " ".join(cell.words))
         try:

@@ -37,7 +37,7 @@ UNSPLIT = ("readability", "gnad")  # by their publishers
 
 
 def read_newsgroups() -> list[Document]:
-    """The posts keep their headers. They are older than UTF-8."""
+    """Read the posts with their headers. They are older than UTF-8."""
     path = _fetch(*TEXT_GCN)
     files = members(path, r"data/20ng/20news-bydate-(train|test)/([^/]+)/\d+")
     posts = [Document(file.read().decode("latin-1"), match[2], match[1]) for match, file in files]
@@ -45,13 +45,16 @@ def read_newsgroups() -> list[Document]:
 
 
 def read_ohsumed() -> list[Document]:
+    """Read the abstracts that belong to one of the 23 classes of disease alone."""
     path = _fetch(*TEXT_GCN)
     files = member_texts(path, r"data/ohsumed_single_23/(train|test)(?:ing)?/(C\d\d)/\d+")
     return _checked("ohsumed", path, [Document(text.strip(), match[2], match[1]) for match, text in files])
 
 
 def read_issues() -> list[Document]:
-    path, reports = _fetch(*NLBSE), []
+    """Read each report as its title and then its body."""
+    path = _fetch(*NLBSE)
+    reports = []
     for match, text in member_texts(path, r"data/issues_(train|test)\.csv"):
         table = pl.read_csv(io.StringIO(text), infer_schema=False).fill_null("")
         for title, body, label in table.select("title", "body", "label").iter_rows():
@@ -60,7 +63,7 @@ def read_issues() -> list[Document]:
 
 
 def read_movie_rationales() -> list[Document]:
-    """The copies without marks. The last tenth of each class was never annotated, and is the test set."""
+    """Read the copies without marks. The last tenth of each class was never annotated, and is for test."""
     path = _fetch(*RATIONALE_CNN)
     reviews = [
         Document(text.strip(), match[1], TEST if int(match[2]) >= 900 else TRAIN)
@@ -70,7 +73,7 @@ def read_movie_rationales() -> list[Document]:
 
 
 def read_reuters() -> list[Document]:
-    """cats.txt has a line for each story: its path, and then its labels."""
+    """Read the stories that cats.txt lists. Each of its lines has a path, and then the labels."""
     path = _fetch(*NLTK_COPY)
     found = members(path, r"reuters/(cats\.txt|(?:training|test)/\d+)")
     files = {match[1]: file.read().decode("latin-1") for match, file in found}
@@ -84,15 +87,18 @@ def read_reuters() -> list[Document]:
 
 
 def read_readability() -> list[Document]:
-    path, excerpts = _fetch(*CLEAR), []
+    """Read the excerpts, each with a score that is higher for an easier one."""
+    path = _fetch(*CLEAR)
+    excerpts = []
     for _, file in members(path, r"CLEAR[^/]*\.xlsx"):
         excerpts += pl.read_excel(file.read()).select("Excerpt", "BT_easiness").drop_nulls().rows()
     return _checked("readability", path, with_split(excerpts, COUNTS["readability"][TEST]))
 
 
 def read_gnad() -> list[Document]:
-    """The publisher's test part alone."""
-    path, articles = _fetch(*GNAD), []
+    """Read the publisher's test part alone, and split that."""
+    path = _fetch(*GNAD)
+    articles = []
     for _, content in member_texts(path, r"/test\.csv"):
         articles += [
             (text, label) for label, text in csv.reader(io.StringIO(content), delimiter=";", quotechar="'")
@@ -101,6 +107,7 @@ def read_gnad() -> list[Document]:
 
 
 def read_labelled_imdb() -> list[Document]:
+    """Read IMDb's reviews without the unlabelled ones."""
     rows = read_imdb().select(["text", "label", "part"]).to_pylist()
     return [Document(row["text"], row["label"], row["part"]) for row in rows if row["label"]]
 
@@ -111,7 +118,8 @@ def _fetch(repository: str, commit: str) -> Path:
 
 
 def _checked(name: str, path: Path, documents: list[Document]) -> list[Document]:
-    if (found := dict(Counter(document.split for document in documents))) != COUNTS[name]:
+    found = dict(Counter(document.split for document in documents))
+    if found != COUNTS[name]:
         raise UserError(
             f"{path} holds {found} documents of {name}, not {COUNTS[name]}; delete it and fetch it again, "
             f"or put the corpus in DOCSTRATA_DATA, as suite/{name}.parquet"

@@ -14,17 +14,25 @@ from studies.suite.means import first_draws, over_draws
 from studies.suite.plot import accuracy_against_speed
 from studies.suite.tables import fill
 
-TABLE, PAGES = Path("metrics/suite.csv"), (Path("docs/results.md"), Path("README.md"))
+TABLE = Path("metrics/suite.csv")
+PAGES = (Path("studies/suite/README.md"), Path("README.md"), Path("docs/results.md"))
 PLOT = Path("metrics/suite.png")
 COLUMNS = (
-    *("corpus", "rows", "system", "metric", "score"),
-    *("train_cpu_seconds", "predict_docs_per_cpu_second", "draws"),
+    "corpus",
+    "rows",
+    "system",
+    "metric",
+    "score",
+    "train_cpu_seconds",
+    "predict_docs_per_cpu_second",
+    "draws",
 )
 
 log = logging.getLogger("docstrata.studies")
 
 
 def main() -> None:
+    """Fill every page before writing any file, so that a broken page leaves them all as they were."""
     cells = read_cells()
     _warn_of_doubtful_results(cells)
     pages = {page: fill(page.read_text(encoding="utf-8"), cells) for page in PAGES if page.exists()}
@@ -66,7 +74,8 @@ def _warn_of_doubtful_results(cells: Sequence[Cell]) -> None:
             fingerprints[cell.corpus, cell.rows, cell.draw].add(result["fingerprint"])
         elif cell.result_file.exists():
             log.warning("%s has changed since it ran, so it counts as not run", " ".join(cell.words))
-    for corpus in dict.fromkeys(corpus for (corpus, _, _), seen in fingerprints.items() if len(seen) > 1):
+    differing = [corpus for (corpus, _, _), seen in fingerprints.items() if len(seen) > 1]
+    for corpus in dict.fromkeys(differing):
         log.warning(
             "the systems read different copies of %s; run it with --corpus %s --again", corpus, corpus
         )

@@ -252,7 +252,7 @@ def test_a_mean_needs_every_draw_and_every_corpus(project, caplog):
         record(each, score, members={"ngrams": score - 0.1})
     record(cells[4], 0.2)
     record(cells[5], 0.4, fingerprint="other")
-    results, readme = summary.PAGES
+    results, readme, _ = summary.PAGES
     results.write_text(
         "".join(f"<!-- suite: {kind} --><!-- end -->" for kind in ("full", "first-draw", "members"))
     )

@@ -8,6 +8,8 @@ from studies.suite.systems import INTERVALS, UNCASCADED, WHOLE, Predict
 
 
 class Predictor:
+    """It gives the model's answers, with an interval for each that is a number."""
+
     def __init__(self, classifier: Any) -> None:
         self.classifier = classifier
 
@@ -18,11 +20,12 @@ class Predictor:
         return answers
 
     def untimed(self, unseen: list[str]) -> dict[str, list[Any]]:
+        """Return the answers of each member, and of the stack without its cascade."""
         answers = docstrata.Classifier(self.classifier.model.without_cascade()).predict_by_member(unseen)
         answers[UNCASCADED] = answers.pop("stack")
         return answers
 
 
 def fit(texts: list[str], labels: list[Any], seed: int, **settings: Any) -> Predict:
-    """The seed is left at its default, like every setting that is not declared."""
+    """Train with the declared settings. The seed is left at its default, like all the others."""
     return Predictor(docstrata.train(texts, labels, settings=settings))

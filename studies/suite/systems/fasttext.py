@@ -28,15 +28,17 @@ def fit(
     start: dict[str, Any],
     fixed: dict[str, Any],
 ) -> Predict:
-    """The rows come shuffled, so the first of them can be held out."""
-    has_tags, n_held = isinstance(labels[0], list), round(held_out * len(texts))
-    tags = labels if has_tags else [[label] for label in labels]
-    classes = sorted({tag for own in tags for tag in own})
-    fixed = fixed | {"loss": "ova"} if has_tags else fixed  # as its tutorial advises, with a threshold of 0.5
-    # Numbered, since fastText would end a label at a space.
+    """Search for settings on the first rows, which come shuffled, and train with them on all."""
+    has_tags = isinstance(labels[0], list)
+    n_held = round(held_out * len(texts))
+    tags_by_text = labels if has_tags else [[label] for label in labels]
+    classes = sorted({tag for tags in tags_by_text for tag in tags})
+    if has_tags:
+        fixed = {**fixed, "loss": "ova"}  # as its tutorial advises, with a threshold of 0.5
+    # The labels are numbered, since fastText would end one at a space.
     lines = [
-        "".join(f"{_LABEL}{classes.index(tag)} " for tag in own) + f"{prepared(text)}\n"
-        for text, own in zip(texts, tags, strict=True)
+        "".join(f"{_LABEL}{classes.index(tag)} " for tag in tags) + f"{prepared(text)}\n"
+        for text, tags in zip(texts, tags_by_text, strict=True)
     ]
     options = {"thread": 1, "verbose": 0, "seed": seed}
     with tempfile.TemporaryDirectory() as folder:
@@ -54,10 +56,16 @@ def fit(
             # The search can settle on a learning rate at the edge of divergence.
             log.warning("fastText failed on all the rows (%s), so the search's model is kept", error)
 
+    def class_of(name: str) -> Any:
+        return classes[int(name.removeprefix(_LABEL))]
+
     def predict(unseen: list[str]) -> dict[str, list[Any]]:
-        found, _ = model.predict(list(map(prepared, unseen)), *((-1, 0.5) if has_tags else ()))
-        answers = [[classes[int(each.removeprefix(_LABEL))] for each in own] for own in found]
-        return {WHOLE: answers if has_tags else [best for (best,) in answers]}
+        lines = list(map(prepared, unseen))
+        if has_tags:
+            found, _ = model.predict(lines, k=-1, threshold=0.5)
+            return {WHOLE: [list(map(class_of, names)) for names in found]}
+        found, _ = model.predict(lines)
+        return {WHOLE: [class_of(name) for (name,) in found]}
 
     return predict
 
@@ -72,6 +80,6 @@ def _autotune(start: dict[str, Any], fixed: dict[str, Any]) -> Any:
 
 
 def prepared(text: str) -> str:
-    """As in fastText's tutorial: lower case, with spaces around punctuation, on one line."""
+    """Lower the case, space out the punctuation and join the lines, as fastText's tutorial does."""
     # A word with the labels' prefix would be read as a label.
     return " ".join(_PUNCTUATION.sub(r" \1 ", text.lower().replace(_LABEL, " ")).split())

@@ -26,6 +26,7 @@ def fit(
     costs: list[float],
     folds: int,
 ) -> Predict:
+    """Tune the body on pairs of texts, and choose its head's C in folds."""
     encoder = SentenceTransformer(body, revision=revision, device="cpu")
     if bfloat16:
         # SetFit's own `use_amp` means float16, which is for GPUs.
@@ -36,7 +37,8 @@ def fit(
     head = GridSearchCV(LogisticRegression(max_iter=1000), {"C": costs}, cv=splits)
     model = SetFitModel(model_body=encoder, model_head=head)
     classes = sorted(set(labels))
-    texts, numbers = [prefix + text for text in texts], [classes.index(label) for label in labels]
+    texts = [prefix + text for text in texts]
+    numbers = [classes.index(label) for label in labels]
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(
             output_dir=folder, max_steps=steps, seed=seed, save_strategy="no", report_to="none"
@@ -44,7 +46,8 @@ def fit(
         rows = Dataset.from_dict({"text": texts, "label": numbers})
         trainer = Trainer(model=model, args=arguments, train_dataset=rows)
         # The two halves of `Trainer.train`, so that the head is fitted on all that the body can read.
-        most_tokens, encoder.max_seq_length = encoder.max_seq_length, tuning_tokens
+        most_tokens = encoder.max_seq_length
+        encoder.max_seq_length = tuning_tokens
         trainer.train_embeddings(texts, numbers, args=arguments)
         encoder.max_seq_length = most_tokens
         trainer.train_classifier(texts, numbers, args=arguments)

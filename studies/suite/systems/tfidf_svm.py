@@ -12,12 +12,14 @@ from studies.suite.systems import WHOLE, Predict
 
 
 def fit(texts: list[str], labels: list[Any], seed: int, *, costs: list[float], folds: int) -> Predict:
+    """Choose C in folds, for one label, several labels or a number."""
     vectorizer = TfidfVectorizer(sublinear_tf=True)
     rows = vectorizer.fit_transform(texts)
     # Not stratified, since a small draw can hold a class only once.
     splits = KFold(folds, shuffle=True, random_state=seed)
     if isinstance(labels[0], list):
-        tags, svms = MultiLabelBinarizer(), OneVsRestClassifier(LinearSVC(random_state=seed))
+        tags = MultiLabelBinarizer()
+        svms = OneVsRestClassifier(LinearSVC(random_state=seed))
         search = GridSearchCV(svms, {"estimator__C": costs}, scoring="f1_micro", cv=splits)
         search.fit(rows, tags.fit_transform(labels))
         return lambda unseen: {WHOLE: tags.inverse_transform(search.predict(vectorizer.transform(unseen)))}
