@@ -14,10 +14,18 @@ import typer
 from docstrata.steps.workflow.cache import Record, StepCache, link
 from docstrata.steps.workflow.graph import LIBRARY, code_hash
 from docstrata.steps.workflow.locks import waiting_lock
-from docstrata.steps.workflow.repetition import PREDICTIONS, default_cache, plan_runs, repeat, total_seconds
+from docstrata.steps.workflow.repetition import (
+    PREDICTIONS,
+    SUMMARY,
+    default_cache,
+    plan_runs,
+    repeat,
+    total_seconds,
+)
 from docstrata.steps.workflow.runner import open_runner
 from docstrata.system.console import command_line
 from docstrata.system.errors import UserError
+from docstrata.system.outputs import guarded_output
 from docstrata.system.storage import replacing, write_json
 from docstrata.targets.evaluation.significance import Correctness
 from studies.declaration import OUTPUT, Cell, declared, read_cells, vectors_file
@@ -34,7 +42,12 @@ def run_cell(cell: Cell, cells: Mapping[str, Cell], cache: Path) -> None:
         borrowed = make_vectors(cells[cell.vectors_from], cache)
     if cell.parser_fraction:
         make_parser(cell)
-    result = repeat(runs, out, cache, cell.validation)
+    # These count as outputs of `repeat`, so that the cell's recorded command may replace them.
+    with (
+        guarded_output(out / SUMMARY, "repeat", None, force=True),
+        guarded_output(out / PREDICTIONS, "repeat", None, force=True),
+    ):
+        result = repeat(runs, out, cache, cell.validation)
     result["seconds"] = round(result["seconds"] + total_seconds(borrowed), 1)
     if not cell.validation:
         result["correct"] = Correctness.of(pq.read_table(out / PREDICTIONS)).pack()
