@@ -178,7 +178,9 @@ def test_a_column_for_each_label(cli, tmp_path):
     assert (found["target"], found["documents"], len(found["labels"])) == ("labels", 80, 3)
     flags = ["--label", "room", "--label", "soup", "--model", "tfidf-svm", "-S", "split.test=0"]
     assert cli("train", file, "--out", tmp_path / "model", *flags).status == 0
-    assert list(json.loads(cli("evaluate", tmp_path / "model", file, "--json").out)["classes"]) == [
+    unseen = [["What a noisy room.", 1, 0, 0], ["Nobody could eat that soup.", 0, 1, 1]]
+    new = write_csv(tmp_path / "new.csv", ["text", "room", "soup", "waiter"], unseen)
+    assert list(json.loads(cli("evaluate", tmp_path / "model", new, "--json").out)["classes"]) == [
         "room",
         "soup",
     ]
