@@ -1,1 +1,1 @@
-"""Batches without padding, and the kernels that compute on them."""
+"""This package holds batches without padding, and the kernels that compute on them."""

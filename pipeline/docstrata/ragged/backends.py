@@ -15,13 +15,15 @@ log = logging.getLogger(__name__)
 
 
 def choose_backend(device: torch.device) -> ReferenceBackend:
-    """The fastest backend for the device, unless DOCSTRATA_PATH asks for the reference."""
+    """Return the fastest backend for the device, unless DOCSTRATA_PATH asks for the reference."""
     wanted = os.environ.get("DOCSTRATA_PATH") or "fastest"
     if wanted not in ("fastest", "reference"):
         raise UserError(f"DOCSTRATA_PATH is {wanted!r}; set it to fastest or reference")
     if wanted == "fastest" and device.type == "cuda":
         return _gpu_backend(device)
-    return CpuBackend() if wanted == "fastest" and device.type == "cpu" else ReferenceBackend()
+    if wanted == "fastest" and device.type == "cpu":
+        return CpuBackend()
+    return ReferenceBackend()
 
 
 @cache  # so that a process checks each kernel, and warns, once

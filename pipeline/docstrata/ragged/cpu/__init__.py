@@ -1,1 +1,1 @@
-"""The CPU's kernels, compiled by Numba."""
+"""Numba compiles these kernels for the CPU."""

@@ -1,4 +1,4 @@
-"""Attention pooling. Between the matrix products, each segment is finished while it is in the cache."""
+"""Pool by attention. Between the matrix products, each segment is finished while it is in the cache."""
 
 import math
 from typing import Any
@@ -26,8 +26,11 @@ def _forward(
     weights: Values,
     pooled: Matrix,
 ) -> None:
+    """Score the rows, take a softmax in each segment, and add the weighted states to `pooled`."""
     for segment in range(*share(len(pooled), part, n_parts)):
-        rows, peak, mass = range(offsets[segment], offsets[segment + 1]), -math.inf, 0.0
+        rows = range(offsets[segment], offsets[segment + 1])
+        peak = -math.inf
+        mass = 0.0
         for row in rows:
             for j in range(0, keys.shape[1], LANES):
                 n = keys.shape[1] - j
@@ -58,9 +61,11 @@ def _backward(
     d_keys: Matrix,
     d_contexts: Matrices,
 ) -> None:
+    """Fill the gradients. `d_states` still lacks what comes through the keys."""
     d_context = d_contexts[part]
     for segment in range(*share(len(d_pooled), part, n_parts)):
-        rows, mean = range(offsets[segment], offsets[segment + 1]), 0.0
+        rows = range(offsets[segment], offsets[segment + 1])
+        mean = 0.0
         for row in rows:
             d_weights[row] = dot(states, row, d_pooled, segment)
             mean += weights[row] * d_weights[row]
@@ -75,12 +80,17 @@ def _backward(
 
 
 class Attention(torch.autograd.Function):
+    """This computes `ReferenceBackend.attend` from the projection's weight and bias."""
+
     @staticmethod
     def forward(
         ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, context: Tensor, segments: Segments
     ) -> tuple[Tensor, Tensor]:
-        keys, context = product(states, weight.T, bias), context.contiguous()[None]
-        weights, pooled = states.new_empty(len(states)), states.new_zeros(len(segments), states.shape[1])
+        """Return the pooled states, [segments, width], and each row's weight."""
+        keys = product(states, weight.T, bias)
+        context = context.contiguous()[None]
+        weights = states.new_empty(len(states))
+        pooled = states.new_zeros(len(segments), states.shape[1])
         _forward(streaming_part_count(keys.numel()), segments.offsets, states, keys, context, weights, pooled)
         ctx.save_for_backward(weight, segments.offsets, states, keys, context, weights)
         ctx.mark_non_differentiable(weights)
@@ -89,13 +99,25 @@ class Attention(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_pooled: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        """Return the gradients of the states, the projection's weight and bias, and the context."""
         weight, offsets, states, keys, context, weights = ctx.saved_tensors
-        d_weights, d_states, d_keys = map(torch.empty_like, (weights, keys, keys))
+        d_states = torch.empty_like(keys)
+        d_keys = torch.empty_like(keys)
         n_parts = streaming_part_count(keys.numel())
         d_contexts = aligned_zeros(n_parts, *context.shape)
         _backward(
-            *(n_parts, offsets, states, keys, context, weights),
-            *(d_pooled.contiguous(), d_weights, d_states, d_keys, d_contexts),
+            n_parts,
+            offsets,
+            states,
+            keys,
+            context,
+            weights,
+            d_pooled=d_pooled.contiguous(),
+            d_weights=torch.empty_like(weights),
+            d_states=d_states,
+            d_keys=d_keys,
+            d_contexts=d_contexts,
         )
         add_products(d_states, d_keys, weight)
-        return d_states, *linear_gradients(states, d_keys), d_contexts.sum((0, 1)), None
+        d_weight, d_bias = linear_gradients(states, d_keys)
+        return d_states, d_weight, d_bias, d_contexts.sum((0, 1)), None

@@ -1,6 +1,6 @@
-"""The CPU backend: kernels that Numba compiles, for float32. Anything else goes to the reference.
+"""Compute the layers with kernels that Numba compiles, for float32. Anything else goes to the reference.
 
-Each method imports its own kernels, so that Numba loads only when a network runs.
+Each method imports the kernels that it needs, so that Numba loads only when a network runs.
 """
 
 from collections.abc import Sequence
@@ -13,37 +13,48 @@ from docstrata.ragged.reference import ReferenceBackend
 
 
 class CpuBackend(ReferenceBackend):
+    """This is the fastest backend on a CPU. `ReferenceBackend` defines what each method returns."""
+
     name = "cpu"
 
     def gather(self, rows: Rows) -> Tensor:
+        """Gather the rows, with a backward pass that runs on several threads."""
         from docstrata.ragged.cpu.rows import Gather
 
-        if rows.index is None or not _served(rows, len(rows.index), rows.table.shape[1]):
-            return super().gather(rows)
-        return Gather.apply(rows.table, rows.index)
+        if rows.index is not None and _served(rows, len(rows.index), rows.table.shape[1]):
+            return Gather.apply(rows.table, rows.index)
+        return super().gather(rows)
 
     def dropout(self, rows: Tensor, rate: float) -> Tensor:
+        """Drop values out, at a rate that is rounded to a multiple of 1 / 65,536."""
         from docstrata.ragged.cpu.dropout import dropout
 
-        return (dropout if rows.dtype == torch.float32 else super().dropout)(rows, rate)
+        if rows.dtype == torch.float32:
+            return dropout(rows, rate)
+        return super().dropout(rows, rate)
 
     def recur(self, rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
+        """Run the RNN on groups of segments of similar length."""
         from docstrata.ragged.cpu.recurrence import recur
 
-        served = _served(inputs, segments.n_rows, rnn.input_size, rnn.get_parameter("weight_hh_l0"))
-        return (recur if served else super().recur)(rnn, inputs, segments)
+        if _served(inputs, segments.n_rows, rnn.input_size, rnn.get_parameter("weight_hh_l0")):
+            return recur(rnn, inputs, segments)
+        return super().recur(rnn, inputs, segments)
 
     def attend(
         self, states: Tensor, projection: nn.Linear, context: Tensor, segments: Segments
     ) -> tuple[Tensor, Tensor]:
+        """Pool by attention. The kernel takes only a square projection."""
         from docstrata.ragged.cpu.attention import Attention
 
-        weight, width = projection.weight, len(context)
+        weight = projection.weight
+        width = len(context)
         if weight.shape == (width, width) and _served(Rows(states), segments.n_rows, width, weight, context):
             return Attention.apply(states, weight, projection.bias, context, segments)
         return super().attend(states, projection, context, segments)
 
     def pool(self, states: Tensor, segments: Segments, pooling: str) -> Tensor:
+        """Pool the states. Only the mean and the maximum have a kernel."""
         from docstrata.ragged.cpu.pooling import Pooling
 
         if pooling in ("mean", "max") and _served(Rows(states), segments.n_rows, states.shape[1]):
@@ -51,21 +62,23 @@ class CpuBackend(ReferenceBackend):
         return super().pool(states, segments, pooling)
 
     def convolve(self, convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
+        """Convolve each segment, with no padding between the segments."""
         from docstrata.ragged.cpu.convolution import convolve
 
-        served = _served(inputs, segments.n_rows, convolution.in_channels, convolution.weight)
-        return (convolve if served else super().convolve)(convolution, inputs, segments, causal)
+        if _served(inputs, segments.n_rows, convolution.in_channels, convolution.weight):
+            return convolve([convolution], inputs, segments, causal, rectify=False)
+        return super().convolve(convolution, inputs, segments, causal)
 
     def convolve_and_rectify(
         self, convolutions: Sequence[nn.Conv1d], inputs: Rows, segments: Segments, causal: bool
     ) -> Tensor:
-        from docstrata.ragged.cpu.convolution import convolve_each
+        """Run the convolutions and the ReLU in one pass, if all have the same number of filters."""
+        from docstrata.ragged.cpu.convolution import convolve
 
-        alike = len({each.out_channels for each in convolutions}) == 1
-        if alike and all(
-            _served(inputs, segments.n_rows, each.in_channels, each.weight) for each in convolutions
-        ):
-            return convolve_each(convolutions, inputs, segments, causal, rectify=True)
+        filter_counts = {layer.out_channels for layer in convolutions}
+        served = [_served(inputs, segments.n_rows, layer.in_channels, layer.weight) for layer in convolutions]
+        if len(filter_counts) == 1 and all(served):
+            return convolve(convolutions, inputs, segments, causal, rectify=True)
         return super().convolve_and_rectify(convolutions, inputs, segments, causal)
 
     def compose(
@@ -77,18 +90,23 @@ class CpuBackend(ReferenceBackend):
         relations: Tensor | None,
         softmax: bool,
     ) -> tuple[Tensor, Tensor]:
+        """Compose all the trees together, one level at a time."""
         from docstrata.ragged.cpu.trees import Composition
 
-        matrices, width = [attention] if relations is None else [attention, relations], len(attention)
-        square = all(each.shape[-2:] == (width, width) for each in matrices)
-        if square and _served(Rows(units), len(forest.heads), width, *matrices):
+        width = len(attention)
+        matrices = [attention]
+        if relations is not None:
+            matrices.append(relations)
+        are_square = all(matrix.shape[-2:] == (width, width) for matrix in matrices)
+        if are_square and _served(Rows(units), len(forest.heads), width, *matrices):
             return Composition.apply(units, attention, relations, forest, softmax)
         return super().compose(units, forest, documents, attention, relations, softmax)
 
 
 def _served(rows: Rows, n_rows: int, width: int, *weights: Tensor) -> bool:
-    """Kernels check no bounds, so any mismatch is left for the reference to report."""
+    """Tell whether a kernel may run. Kernels check no bounds, so a mismatch is left for the reference."""
     table = rows.table
-    found = len(table if rows.index is None else rows.index), *table.shape[1:]
-    in_float32 = all(each.dtype == torch.float32 for each in (table, *weights))
-    return in_float32 and n_rows > 0 and found == (n_rows, width) and table.stride(1) == 1
+    n_found = len(table) if rows.index is None else len(rows.index)
+    has_shape = n_rows > 0 and n_found == n_rows and table.shape[1:] == (width,)
+    is_float32 = all(tensor.dtype == torch.float32 for tensor in (table, *weights))
+    return has_shape and is_float32 and table.stride(1) == 1

@@ -18,7 +18,7 @@ from torch import Tensor
 from docstrata.ragged.cpu.threads import run_parts
 from docstrata.system.errors import UserError
 
-# A kernel's annotations are its one signature. Any strides will do, but `simd` needs contiguous rows.
+# A kernel's annotations are its only signature. Any strides will do, but `simd` needs contiguous rows.
 Values = Annotated[np.ndarray, types.float32[::1]]
 Matrix = Annotated[np.ndarray, types.float32[:, :]]
 Matrices = Annotated[np.ndarray, types.float32[:, :, :]]
@@ -35,30 +35,33 @@ _compiling = threading.Lock()
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """A function that only kernels call."""
+    """Declare a function that only kernels call."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 class Kernel:
-    """Wraps function(part, n_parts, ...). Calling it with (n_parts, ...) runs every part, given tensors."""
+    """This decorates function(part, n_parts, ...). A call with (n_parts, ...) runs every part."""
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
+        self.signature = inspect.signature(function)
         self.compiled: Any = None
 
-    def __call__(self, n_parts: int, *arguments: Any) -> None:
+    def __call__(self, n_parts: int, *arguments: Any, **named: Any) -> None:
+        """Run the parts on torch's threads. A tensor is passed as an array that shares its memory."""
         if self.compiled is None:
             with _compiling:
                 self.compiled = self.compiled or _compile(self.function)
-        arrays = [each.numpy(force=True) if isinstance(each, Tensor) else each for each in arguments]
+        in_order = self.signature.bind(0, n_parts, *arguments, **named).args[2:]
+        arrays = [value.numpy(force=True) if isinstance(value, Tensor) else value for value in in_order]
         run_parts(lambda part: self.compiled(part, n_parts, *arrays), n_parts)
 
 
 def _compile(function: Callable[..., None]) -> Any:
     if numba.config.DISABLE_JIT:
         raise UserError("NUMBA_DISABLE_JIT is set; unset it, or set DOCSTRATA_PATH to reference")
-    kinds = [each.annotation for each in inspect.signature(function).parameters.values()]
-    signature = types.void(*(_SCALARS.get(kind) or get_args(kind)[1] for kind in kinds))
+    parameters = inspect.signature(function).parameters.values()
+    signature = types.void(*(_numba_type(parameter.annotation) for parameter in parameters))
     # Numba names its files after the function, and would miss a change to a subroutine in another file.
     function.__qualname__ = f"{function.__name__}_{_fingerprint()}"
     try:
@@ -68,6 +71,12 @@ def _compile(function: Callable[..., None]) -> Any:
         log.debug("%s is not cached: %s", function.__name__, failure)
         _warn_once()
         return compiled
+
+
+def _numba_type(annotation: Any) -> Any:
+    if annotation in _SCALARS:
+        return _SCALARS[annotation]
+    return get_args(annotation)[1]
 
 
 @cache
@@ -86,5 +95,5 @@ def _fingerprint() -> str:
 
 @subroutine
 def share(count: int, part: int, n_parts: int) -> tuple[int, int]:
-    """Where this part of `count` items starts and stops."""
+    """Return where this part of `count` items starts and stops."""
     return count * part // n_parts, count * (part + 1) // n_parts

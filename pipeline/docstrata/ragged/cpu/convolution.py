@@ -1,7 +1,7 @@
-"""Convolutions over ragged segments, with their outputs side by side and perhaps rectified."""
+"""Convolve ragged segments, with the outputs of several convolutions side by side and perhaps rectified."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,48 +23,62 @@ from docstrata.ragged.cpu.taps import BLOCK, backward, backward_by_word, forward
 from docstrata.ragged.cpu.threads import part_count, streaming_part_count
 from docstrata.ragged.reference import tap_shifts
 
-# Whether to rectify, the taps, the room, and the filters of each convolution.
-_Layout = tuple[bool, np.ndarray, np.ndarray, int]
+
+class _Layout(NamedTuple):
+    """Every kernel in `taps` takes these arguments first."""
+
+    rectify: bool
+    taps: np.ndarray  # [taps, 2]: a shift, and the first output column
+    room: np.ndarray  # [2, rows]: the rows before and after each one in its segment
+    filters: int  # of each convolution
+
+    @property
+    def shifts(self) -> np.ndarray:
+        return self.taps[:, 0]
 
 
-def convolve(convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
-    return convolve_each([convolution], inputs, segments, causal, rectify=False)
-
-
-def convolve_each(
+def convolve(
     convolutions: Sequence[nn.Conv1d], inputs: Rows, segments: Segments, causal: bool, rectify: bool
 ) -> Tensor:
-    """They have the same number of filters."""
+    """Return [rows, convolutions * filters]. The convolutions must have the same number of filters."""
     filters = convolutions[0].out_channels
-    taps = [(shift, i * filters) for i, each in enumerate(convolutions) for shift in tap_shifts(each, causal)]
-    weights = torch.cat([each.weight.permute(2, 0, 1) for each in convolutions])  # [taps, filters, width]
-    bias = torch.cat([each.get_parameter("bias") for each in convolutions])
-    layout = rectify, np.array(taps), _room(segments), filters
+    taps = []
+    for number, layer in enumerate(convolutions):
+        for shift in tap_shifts(layer, causal):
+            taps.append((shift, number * filters))
+    layout = _Layout(rectify, np.array(taps), _room(segments), filters)
+    weights = torch.cat([layer.weight.permute(2, 0, 1) for layer in convolutions])  # [taps, filters, width]
+    bias = torch.cat([layer.get_parameter("bias") for layer in convolutions])
     if inputs.index is None:
         return _OverRows.apply(inputs.table, weights, bias, layout)
     return _OverWords.apply(inputs.table, inputs.index, weights, bias, layout)
 
 
 def _room(segments: Segments) -> np.ndarray:
-    if _room not in segments.derived:
-        offsets, rows = segments.offsets.numpy(), np.arange(segments.n_rows)
-        starts, stops = (np.repeat(each, np.diff(offsets)) for each in (offsets[:-1], offsets[1:]))
-        segments.derived[_room] = np.stack([rows - starts, stops - 1 - rows])
-    return segments.derived[_room]
+    if "room" not in segments.derived:
+        offsets = segments.offsets.numpy()
+        lengths = np.diff(offsets)
+        rows = np.arange(segments.n_rows)
+        before = rows - np.repeat(offsets[:-1], lengths)
+        after = np.repeat(offsets[1:], lengths) - 1 - rows
+        segments.derived["room"] = np.stack([before, after])
+    return segments.derived["room"]
 
 
 def _sum_taps(
     n_parts: int, layout: _Layout, inputs: Tensor, index: np.ndarray, weights: Tensor, bias: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The output, and as much of it as the backward pass needs."""
-    rectify, _, room, _ = layout
-    out, places = inputs.new_empty(room.shape[1], len(bias)), np.empty((2 * n_parts, BLOCK), np.int64)
-    forward(n_parts, *layout, inputs, index, weights, bias.expand_as(out), out, places)
-    return out, out if rectify else out.new_empty(0, 0)
+    """Return the output, and as much of it as the backward pass needs."""
+    out = inputs.new_empty(layout.room.shape[1], len(bias))
+    pairs = np.empty((2 * n_parts, BLOCK), np.int64)
+    forward(n_parts, *layout, inputs, index, weights, bias.expand_as(out), out, pairs)
+    if layout.rectify:
+        return out, out
+    return out, out.new_empty(0, 0)
 
 
 class _OverWords(torch.autograd.Function):
-    """Each distinct word is multiplied by each tap only once."""
+    """This multiplies each distinct word by each tap only once."""
 
     @staticmethod
     def forward(
@@ -72,62 +86,77 @@ class _OverWords(torch.autograd.Function):
     ) -> Tensor:
         used, index = entries_in_use(index, len(table))
         products = product(table, weights.flatten(0, 1).T, sources=used)
-        ctx.layout, ctx.n_parts = layout, streaming_part_count(len(index) * products.shape[1])
-        out, kept = _sum_taps(ctx.n_parts, layout, products, index.numpy(), table.new_empty(0, 0, 0), bias)
+        ctx.layout = layout
+        ctx.n_parts = streaming_part_count(len(index) * products.shape[1])
+        no_weights = table.new_empty(0, 0, 0)
+        out, kept = _sum_taps(ctx.n_parts, layout, products, index.numpy(), no_weights, bias)
         ctx.save_for_backward(table, used, index, weights, kept)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        (table, used, index, weights, out), d_table = ctx.saved_tensors, None
-        d_products = table.new_zeros(len(used), weights.shape[0] * weights.shape[1])
+        table, used, index, weights, out = ctx.saved_tensors
+        n_taps, filters, _ = weights.shape
+        d_products = table.new_zeros(len(used), n_taps * filters)
         backward_by_word(ctx.n_parts, *ctx.layout, index, out, d_out.contiguous(), d_products)
+        d_table = None
         if ctx.needs_input_grad[0]:
-            d_table = add_products(
-                table.new_zeros(table.shape), d_products, weights.flatten(0, 1), targets=used
-            )
+            d_table = table.new_zeros(table.shape)
+            add_products(d_table, d_products, weights.flatten(0, 1), targets=used)
         d_weights, sums = linear_gradients(table, d_products, used)
-        d_bias = _bias_gradient(sums.unflatten(0, weights.shape[:2]), ctx.layout)
-        return d_table, None, d_weights.unflatten(0, weights.shape[:2]), d_bias, None
+        d_bias = _bias_gradient(sums.unflatten(0, (n_taps, filters)), ctx.layout)
+        return d_table, None, d_weights.unflatten(0, (n_taps, filters)), d_bias, None
 
 
 class _OverRows(torch.autograd.Function):
+    """This multiplies each row by the taps that stay inside its segment."""
+
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weights: Tensor, bias: Tensor, layout: _Layout) -> Tensor:
-        _, taps, room, _ = ctx.layout = layout
-        n_pairs = sum(np.count_nonzero(room[0] >= abs(shift)) for shift in taps[:, 0])
+        n_pairs = sum(np.count_nonzero(layout.room[0] >= abs(shift)) for shift in layout.shifts)
+        ctx.layout = layout
         ctx.work = count_products(int(n_pairs) * weights[0].numel())
-        out, kept = _sum_taps(part_count(ctx.work), layout, inputs, np.arange(0), padded(weights.mT), bias)
+        no_index = np.arange(0)
+        out, kept = _sum_taps(part_count(ctx.work), layout, inputs, no_index, padded(weights.mT), bias)
         ctx.save_for_backward(inputs, weights, kept)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weights, out), needs_inputs = ctx.saved_tensors, ctx.needs_input_grad[0]
-        (n_taps, filters, width), n_parts = (
-            weights.shape,
-            part_count(count_products(ctx.work * (1 + needs_inputs))),
-        )
-        d_inputs = inputs.new_empty(len(inputs) if needs_inputs else 0, width)
+        inputs, weights, out = ctx.saved_tensors
+        n_taps, filters, width = weights.shape
+        needs_inputs = ctx.needs_input_grad[0]
+        if needs_inputs:
+            work = 2 * ctx.work
+            d_inputs = inputs.new_empty(len(inputs), width)
+        else:
+            work = ctx.work
+            d_inputs = inputs.new_empty(0, width)
+        n_parts = part_count(count_products(work))
+        # A bias is the weight of one more input, which is always 1.
         sums = aligned_zeros(n_parts * n_taps, width + 1, filters)
         backward(
             n_parts,
-            *(*ctx.layout, inputs, padded(weights), out, d_out.contiguous(), d_inputs, sums),
-            inputs.new_ones(n_parts, BLOCK, padded_width(width + 1)),
-            aligned_zeros(n_parts, BLOCK, filters),
-            *(np.empty((2 * n_parts, BLOCK), np.int64), np.arange(max(BLOCK, width + 1))),
+            *ctx.layout,
+            inputs=inputs,
+            weights=padded(weights),
+            out=out,
+            d_out=d_out.contiguous(),
+            d_inputs=d_inputs,
+            sums=sums,
+            input_blocks=inputs.new_ones(n_parts, BLOCK, padded_width(width + 1)),
+            output_blocks=aligned_zeros(n_parts, BLOCK, filters),
+            pairs=np.empty((2 * n_parts, BLOCK), np.int64),
+            counting=np.arange(max(BLOCK, width + 1)),
         )
         sums = sums.unflatten(0, (n_parts, n_taps)).sum(0)
-        return (
-            d_inputs if needs_inputs else None,
-            sums[:, :-1].mT,
-            _bias_gradient(sums[:, -1], ctx.layout),
-            None,
-        )
+        d_weights = sums[:, :-1].mT
+        d_bias = _bias_gradient(sums[:, -1], ctx.layout)
+        return d_inputs if needs_inputs else None, d_weights, d_bias, None
 
 
 def _bias_gradient(sums: Tensor, layout: _Layout) -> Tensor:
-    """From each tap's sum of the output's gradient. Only a tap with no shift reaches every row."""
-    return sums[np.flatnonzero(layout[1][:, 0] == 0)].flatten()
+    """Pick it from each tap's sum of the output's gradient. Only a tap with no shift reaches every row."""
+    return sums[np.flatnonzero(layout.shifts == 0)].flatten()

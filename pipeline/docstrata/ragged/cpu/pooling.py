@@ -1,4 +1,4 @@
-"""Mean and max pooling, each in one pass. An empty segment gives zeros."""
+"""Pool by the mean or the maximum, in one pass. An empty segment gives zeros."""
 
 from typing import Any
 
@@ -15,14 +15,17 @@ from docstrata.ragged.cpu.threads import streaming_part_count
 @Kernel
 def _forward(part: int, n_parts: int, by_max: bool, offsets: Indices, states: Matrix, pooled: Matrix) -> None:
     for segment in range(*share(len(pooled), part, n_parts)):
-        start, stop = offsets[segment], offsets[segment + 1]
+        start = offsets[segment]
+        stop = offsets[segment + 1]
         for j in range(0, states.shape[1], LANES):
             n = states.shape[1] - j
             result = load(states, start, j, n if stop > start else 0)
             for row in range(start + 1, stop):
                 values = load(states, row, j, n)
                 result = maximum(result, values) if by_max else result + values
-            store(pooled, segment, j, n, result if by_max else result / max(1, stop - start))
+            if not by_max:
+                result = result / max(1, stop - start)
+            store(pooled, segment, j, n, result)
 
 
 @Kernel
@@ -40,18 +43,27 @@ def _backward(
         rows = range(offsets[segment], offsets[segment + 1])
         for j in range(0, states.shape[1], LANES):
             n = states.shape[1] - j
-            # Rows that tie for the maximum share its gradient, as in torch.
-            peak, count = load(pooled, segment, j, n), fill(0)
-            for row in rows:
-                count += equal(load(states, row, j, n), peak) if by_max else fill(1)
-            each = load(d_pooled, segment, j, n) / count
-            for row in rows:
-                store(d_states, row, j, n, each * equal(load(states, row, j, n), peak) if by_max else each)
+            if by_max:
+                # Rows that tie for the maximum share its gradient, as in torch.
+                peak = load(pooled, segment, j, n)
+                n_ties = fill(0)
+                for row in rows:
+                    n_ties += equal(load(states, row, j, n), peak)
+                d_state = load(d_pooled, segment, j, n) / n_ties
+                for row in rows:
+                    store(d_states, row, j, n, d_state * equal(load(states, row, j, n), peak))
+            else:
+                d_state = load(d_pooled, segment, j, n) / len(rows)
+                for row in rows:
+                    store(d_states, row, j, n, d_state)
 
 
 class Pooling(torch.autograd.Function):
+    """This computes `ReferenceBackend.pool` for the mean and the maximum."""
+
     @staticmethod
     def forward(ctx: Any, states: Tensor, segments: Segments, by_max: bool) -> Tensor:
+        """Reduce [rows, width] to [segments, width]."""
         pooled = states.new_empty(len(segments), states.shape[1])
         _forward(streaming_part_count(states.numel()), by_max, segments.offsets, states, pooled)
         ctx.by_max = by_max
@@ -61,7 +73,9 @@ class Pooling(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_pooled: Tensor) -> tuple[Tensor | None, ...]:
+        """Share each segment's gradient among the rows that made its value."""
         offsets, states, pooled = ctx.saved_tensors
-        d_states, n_parts = states.new_empty(states.shape), streaming_part_count(states.numel())
+        d_states = states.new_empty(states.shape)
+        n_parts = streaming_part_count(states.numel())
         _backward(n_parts, ctx.by_max, offsets, states, pooled, d_pooled.contiguous(), d_states)
         return d_states, None, None

@@ -1,4 +1,4 @@
-"""Moving rows about: gathering them, and adding them up by index."""
+"""Copy, combine and gather rows, and add them up by index."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from docstrata.ragged.cpu.threads import streaming_part_count
 
 @subroutine
 def clear(matrix: Matrix) -> None:
+    """Set every value to zero."""
     for row in range(len(matrix)):
         for j in range(0, matrix.shape[1], LANES):
             store(matrix, row, j, matrix.shape[1] - j, 0)
@@ -20,7 +21,7 @@ def clear(matrix: Matrix) -> None:
 
 @subroutine
 def copy_row(out: Matrix, target: int, matrix: Matrix, source: int) -> None:
-    """A source of -1 gives zeros."""
+    """Set out[target] to matrix[source]. A source of -1 gives zeros."""
     for j in range(0, matrix.shape[1], LANES):
         n = matrix.shape[1] - j
         store(out, target, j, n, load(matrix, source, j, n if source >= 0 else 0))
@@ -28,7 +29,7 @@ def copy_row(out: Matrix, target: int, matrix: Matrix, source: int) -> None:
 
 @subroutine
 def dot(left: Matrix, i: int, right: Matrix, k: int) -> float:
-    """left[i] @ right[k]."""
+    """Return left[i] @ right[k]."""
     sums = fill(0)
     for j in range(0, left.shape[1], LANES):
         n = left.shape[1] - j
@@ -38,7 +39,7 @@ def dot(left: Matrix, i: int, right: Matrix, k: int) -> float:
 
 @subroutine
 def add_scaled(out: Matrix, i: int, scale: float, rows: Matrix, k: int) -> None:
-    """out[i] += scale * rows[k]."""
+    """Add scale * rows[k] to out[i]."""
     for j in range(0, out.shape[1], LANES):
         n = out.shape[1] - j
         store(out, i, j, n, multiply_add(scale, load(rows, k, j, n), load(out, i, j, n)))
@@ -53,22 +54,28 @@ def _add_rows(part: int, n_parts: int, out: Matrix, targets: Indices, rows: Matr
 
 
 class Gather(torch.autograd.Function):
+    """This is table[index], with a backward pass whose sums do not depend on the number of threads."""
+
     @staticmethod
     def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
-        ctx.shape, ctx.index = table.shape, index
+        """Copy out the rows that the index names."""
+        ctx.shape = table.shape
+        ctx.index = index
         return table.index_select(0, index)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_rows: Tensor) -> tuple[Tensor, None]:
-        d_table, index = d_rows.new_zeros(ctx.shape), ctx.index.long().contiguous()
+        """Add each row's gradient to that of its entry in the table."""
+        d_table = d_rows.new_zeros(ctx.shape)
+        index = ctx.index.long().contiguous()
         _add_rows(streaming_part_count(d_rows.numel()), d_table, index, d_rows.contiguous())
         return d_table, None
 
 
 def entries_in_use(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:
-    """As index.unique(return_inverse=True), without sorting. An index outside the table is an error."""
+    """Return what index.unique(return_inverse=True) would, without sorting. A bad index is an error."""
     is_used = torch.zeros(n_entries, dtype=torch.bool).scatter_(0, index.long(), True)
     used = is_used.nonzero().flatten()
-    places = used.new_empty(n_entries).scatter_(0, used, torch.arange(len(used)))
-    return used, places.index_select(0, index)
+    ranks = used.new_empty(n_entries).scatter_(0, used, torch.arange(len(used)))
+    return used, ranks.index_select(0, index)

@@ -1,7 +1,12 @@
-"""A Numba type for several float32 values that are held in registers and computed together.
+"""Give Numba a type for several float32 values that are held in registers and computed together.
 
 LLVM maps it to the CPU's own instructions, such as AVX-512, AVX2 or NEON. Nothing is reordered or assumed
 finite, so NaN spreads as it does in torch, and a row's result does not depend on the rows beside it.
+
+Kernels walk along a row LANES columns at a time. They call the first of those columns `j`, and the number
+of columns from there to the row's end `n`, which is what `load` and `store` take as their count.
+
+Each intrinsic returns its signature, and a function that builds its instructions.
 """
 
 import operator
@@ -16,11 +21,12 @@ from numpy.polynomial import Polynomial
 
 from docstrata.ragged.cpu.compiler import CPU_FEATURES
 
-# Two of x86's registers, or four of Arm's.
+# This fills two of x86's registers, or four of Arm's.
 LANES = 32 if "+avx512f" in CPU_FEATURES else 16
+CACHE_LINE = 16  # values
 
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_FLOATS, _MASK = ir.VectorType(_FLOAT, LANES), ir.VectorType(ir.IntType(1), LANES)
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _LanesType(types.Type):
@@ -43,10 +49,13 @@ def _repeat(builder: Any, value: Any) -> Any:
 
 
 def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    return [
-        value if kind == _lanes else _repeat(builder, context.cast(builder, value, kind, types.float32))
-        for kind, value in zip(signature.args, values, strict=True)
-    ]
+    """Return the arguments, with each plain number repeated across the lanes."""
+    converted = []
+    for kind, value in zip(signature.args, values, strict=True):
+        if kind != _lanes:
+            value = _repeat(builder, context.cast(builder, value, kind, types.float32))
+        converted.append(value)
+    return converted
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -67,11 +76,16 @@ def _pick(builder: Any, value: Any, start: int, count: int) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Of matrix[row, column], the first three arguments."""
-    matrix = context.make_array(signature.args[0])(context, builder, values[0])
-    offset = builder.mul(values[1], builder.extract_value(matrix.strides, 0))
-    row = cgutils.pointer_add(builder, matrix.data, offset)
-    return builder.bitcast(builder.gep(row, [values[2]]), _FLOATS.as_pointer())
+    """Return the address of matrix[row, column], which are the first three arguments."""
+    matrix, row, column = values[:3]
+    array = context.make_array(signature.args[0])(context, builder, matrix)
+    offset = builder.mul(row, builder.extract_value(array.strides, 0))
+    row_start = cgutils.pointer_add(builder, array.data, offset)
+    return builder.bitcast(builder.gep(row_start, [column]), _FLOATS.as_pointer())
+
+
+def _fills_lanes(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed(">=", count, count.type(LANES))
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
@@ -80,16 +94,18 @@ def _first_lanes(builder: Any, count: Any) -> Any:
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
-    """At most `count` values from matrix[row, column] on, and then zeros."""
+    """Read at most `count` values from matrix[row, column] on. Any lanes after them are zeros."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, result = _address(context, builder, signature, values), cgutils.alloca_once(builder, _FLOATS)
-        with builder.if_else(builder.icmp_signed(">=", values[3], values[3].type(LANES))) as (whole, partial):
+        address = _address(context, builder, signature, values)
+        result = cgutils.alloca_once(builder, _FLOATS)
+        with builder.if_else(_fills_lanes(builder, values[3])) as (whole, partial):
             with whole:
                 builder.store(builder.load(address, align=4), result)
             with partial:
-                masked = address, _INT(4), _first_lanes(builder, values[3]), _FLOATS(None)
-                builder.store(_call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, *masked), result)
+                mask = _first_lanes(builder, values[3])
+                name = f"llvm.masked.load.v{LANES}f32.p0"
+                builder.store(_call(builder, name, _FLOATS, address, _INT(4), mask, _FLOATS(None)), result)
         return builder.load(result)
 
     return _lanes(matrix, types.int64, types.int64, types.int64), build
@@ -97,17 +113,18 @@ def load(_: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, count: Any, lanes: Any) -> Any:
-    """Write at most `count` values from matrix[row, column] on. A number is written to each place."""
+    """Write at most `count` values from matrix[row, column] on. A number is written to each column."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values)
         value = values[4] if lanes == _lanes else _repeat(builder, values[4])
-        with builder.if_else(builder.icmp_signed(">=", values[3], values[3].type(LANES))) as (whole, partial):
+        with builder.if_else(_fills_lanes(builder, values[3])) as (whole, partial):
             with whole:
                 builder.store(value, address, align=4)
             with partial:
-                masked = value, address, _INT(4), _first_lanes(builder, values[3])
-                _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *masked)
+                mask = _first_lanes(builder, values[3])
+                name = f"llvm.masked.store.v{LANES}f32.p0"
+                _call(builder, name, ir.VoidType(), value, address, _INT(4), mask)
 
     kind = lanes if lanes == _lanes else types.float32
     return types.void(matrix, types.int64, types.int64, types.int64, kind), build
@@ -115,7 +132,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, count: Any, lanes: Any) ->
 
 @intrinsic
 def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """matrix[row, column] at any strides, without the cost of allowing for a negative index."""
+    """Read matrix[row, column] at any strides, without the cost of allowing for a negative index."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(matrix)(context, builder, values[0])
@@ -129,8 +146,9 @@ def prefetch(_: Any, matrix: Any, row: Any) -> Any:
     """Start to bring a row into the cache. A row outside the matrix does no harm."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        width = builder.extract_value(context.make_array(matrix)(context, builder, values[0]).shape, 1)
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(16)) as (column, _):
+        array = context.make_array(matrix)(context, builder, values[0])
+        width = builder.extract_value(array.shape, 1)
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(CACHE_LINE)) as (column, _):
             address = _address(context, builder, signature, [*values, column])
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
 
@@ -139,11 +157,18 @@ def prefetch(_: Any, matrix: Any, row: Any) -> Any:
 
 @intrinsic
 def fill(_: Any, number: Any) -> Any:
-    return _lanes(number), lambda *arguments: _as_lanes(*arguments)[0]
+    """Put the number in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_lanes(context, builder, signature, values)[0]
+
+    return _lanes(number), build
 
 
 @intrinsic
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Compute left * right + addend, in one instruction where the CPU has it."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _multiply_add(builder, *_as_lanes(context, builder, signature, values))
 
@@ -152,12 +177,11 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def half_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """Twice as quick, but only the first half of the lanes is defined."""
+    """Compute only the first half of the lanes, which is twice as quick. The rest are undefined."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        halves = (
-            _pick(builder, each, 0, LANES // 2) for each in _as_lanes(context, builder, signature, values)
-        )
+        operands = _as_lanes(context, builder, signature, values)
+        halves = [_pick(builder, operand, 0, LANES // 2) for operand in operands]
         half = _multiply_add(builder, *halves)
         return builder.shuffle_vector(half, half.type(ir.Undefined), _counting(0, LANES))
 
@@ -166,32 +190,53 @@ def half_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
-    """The sum of the lanes, added in pairs."""
+    """Add up the lanes, in pairs."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sums = values[0]
-        while half := sums.type.count // 2:
+        while sums.type.count > 1:
+            half = sums.type.count // 2
             sums = builder.fadd(_pick(builder, sums, 0, half), _pick(builder, sums, half, half))
         return builder.extract_element(sums, _INT(0))
 
     return types.float32(lanes), build
 
 
-def _binary(instructions: Callable[..., Any]) -> Any:
-    """A function of two sets of lanes, either of which may be a number."""
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger value in each lane, or NaN if either is. Either side may be a number."""
 
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        return _lanes(left, right), lambda *site: instructions(site[1], *_as_lanes(*site))
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _as_lanes(context, builder, signature, values)
+        return _call(builder, f"llvm.maximum.v{LANES}f32", _FLOATS, *operands)
 
-    return operation
+    return _lanes(left, right), build
+
+
+@intrinsic
+def equal(_: Any, left: Any, right: Any) -> Any:
+    """Return 1 in the lanes where the sides are equal, and 0 elsewhere. Either side may be a number."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _as_lanes(context, builder, signature, values)
+        return builder.uitofp(builder.fcmp_ordered("==", *operands), _FLOATS)
+
+    return _lanes(left, right), build
 
 
 def _define_operator(symbol: Any, instruction: Callable[..., Any]) -> None:
+    """Let a Python operator take lanes on one side or both."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        return _lanes if _lanes in (left, right) else None
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return instruction(builder, *_as_lanes(context, builder, signature, values))
+
     # `overload` would be shorter, but it compiles a function for each pair of types.
-    type_callable(symbol)(lambda _: lambda left, right: _lanes if _lanes in (left, right) else None)
+    type_callable(symbol)(lambda _: result_type)
     for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
-        lower_builtin(symbol, *kinds)(lambda *site: instruction(site[1], *_as_lanes(*site)))
+        lower_builtin(symbol, *kinds)(build)
 
 
 _define_operator(operator.add, ir.IRBuilder.fadd)
@@ -199,17 +244,20 @@ _define_operator(operator.iadd, ir.IRBuilder.fadd)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
-maximum = _binary(lambda builder, *values: _call(builder, f"llvm.maximum.v{LANES}f32", _FLOATS, *values))
-# 1 where they are equal, and 0 elsewhere.
-equal = _binary(lambda builder, *values: builder.uitofp(builder.fcmp_ordered("==", *values), _FLOATS))
 
 
 def _tanh_fraction(depth: int) -> tuple[Polynomial, Polynomial]:
-    """tanh(x) / x as a ratio of polynomials in s = x * x: Lambert's 1 / (1 + s / (3 + s / (5 + ...)))."""
-    above, below = Polynomial([0]), Polynomial([1])
+    """Return two polynomials in s = x * x whose ratio is about tanh(x) / x.
+
+    They come from Lambert's continued fraction, 1 / (1 + s / (3 + s / (5 + ...))).
+    """
+    numerator = Polynomial([0])
+    denominator = Polynomial([1])
     for odd in range(2 * depth - 1, 0, -2):
-        above, below = below, odd * below + Polynomial([0, 1]) * above
-    return above / below.coef[0], below / below.coef[0]
+        next_denominator = odd * denominator + Polynomial([0, 1]) * numerator
+        numerator = denominator
+        denominator = next_denominator
+    return numerator / denominator.coef[0], denominator / denominator.coef[0]
 
 
 def _constant(number: float) -> Any:
@@ -222,25 +270,37 @@ def _clamp(builder: Any, value: Any, limit: float) -> Any:
     return value
 
 
+def _horner(builder: Any, polynomial: Polynomial, value: Any) -> Any:
+    result, *lower = map(_constant, polynomial.coef[::-1])
+    for coefficient in lower:
+        result = _multiply_add(builder, result, value, coefficient)
+    return result
+
+
 def _tanh(builder: Any, value: Any) -> Any:
-    """To within 4e-7. At this depth the fraction passes 1 before x reaches 10, so tanh saturates exactly."""
+    # At this depth the fraction passes 1 before x reaches 10, so tanh saturates exactly.
+    numerator, denominator = _tanh_fraction(13)
     value = _clamp(builder, value, 10)
-    square, sides = builder.fmul(value, value), []
-    for polynomial in _tanh_fraction(13):
-        side, *lower = map(_constant, polynomial.coef[::-1])
-        for coefficient in lower:
-            side = _multiply_add(builder, side, square, coefficient)
-        sides.append(side)
-    return _clamp(builder, builder.fdiv(builder.fmul(value, sides[0]), sides[1]), 1)
+    square = builder.fmul(value, value)
+    above = _horner(builder, numerator, square)
+    below = _horner(builder, denominator, square)
+    return _clamp(builder, builder.fdiv(builder.fmul(value, above), below), 1)
 
 
 @intrinsic
 def tanh(_: Any, lanes: Any) -> Any:
-    return _lanes(lanes), lambda context, builder, signature, values: _tanh(builder, values[0])
+    """Compute tanh in each lane, to within 4e-7."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _tanh(builder, values[0])
+
+    return _lanes(lanes), build
 
 
 @intrinsic
 def sigmoid(_: Any, lanes: Any) -> Any:
+    """Compute the logistic function in each lane, as (1 + tanh(x / 2)) / 2."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         half = _constant(0.5)
         return _multiply_add(builder, _tanh(builder, builder.fmul(values[0], half)), half, half)

@@ -1,4 +1,4 @@
-"""The kernels of convolution.
+"""Compute convolutions and their gradients, one tap at a time.
 
 A block of rows stays in the cache while each tap multiplies those rows for which it stays inside the segment.
 A tap is a shift and the first of the output columns that it adds to. `room` counts the rows before and after
@@ -19,7 +19,9 @@ def _pair_up(rows: Indices, partners: Indices, room: IndexRows, first: int, end:
     """List the block's rows that have a partner at this shift, and count them."""
     count = 0
     for row in range(first, end):
-        rows[count], partners[count] = row, row + shift
+        # Every row is written and only some are counted, which spares the loop a branch.
+        rows[count] = row
+        partners[count] = row + shift
         count += -room[0, row] <= shift <= room[1, row]
     return count
 
@@ -37,28 +39,33 @@ def forward(
     weights: Matrices,
     bias: Matrix,
     out: Matrix,
-    places: IndexRows,
+    pairs: IndexRows,  # scratch, two rows for each part
 ) -> None:
+    """Fill `out` with the bias plus what every tap adds, rectified if that is asked for."""
     start, stop = share(len(out), part, n_parts)
-    targets, sources = places[2 * part], places[2 * part + 1]
+    targets = pairs[2 * part]
+    sources = pairs[2 * part + 1]
     for first in range(start, stop, BLOCK):
         end = min(first + BLOCK, stop)
         for row in range(first, end):
             copy_row(out, row, bias, row)
         for tap in range(len(taps)):
-            count = _pair_up(targets, sources, room, first, end, taps[tap, 0])
-            own = out[:, taps[tap, 1] : taps[tap, 1] + filters]
+            shift = taps[tap, 0]
+            column = taps[tap, 1]
+            count = _pair_up(targets, sources, room, first, end, shift)
+            tap_out = out[:, column : column + filters]
             if len(index):
                 products = inputs[:, tap * filters : (tap + 1) * filters]
                 for i in range(count):
                     prefetch(products, index[sources[min(i + 8, count - 1)]])
-                    add_scaled(own, targets[i], 1.0, products, index[sources[i]])
+                    add_scaled(tap_out, targets[i], 1.0, products, index[sources[i]])
             else:
-                multiply(own, own, targets, inputs, sources[:count], weights[tap])
-        for row in range(first, end if rectify else first):
-            for j in range(0, out.shape[1], LANES):
-                n = out.shape[1] - j
-                store(out, row, j, n, maximum(load(out, row, j, n), 0))
+                multiply(tap_out, tap_out, targets, inputs, sources[:count], weights[tap])
+        if rectify:
+            for row in range(first, end):
+                for j in range(0, out.shape[1], LANES):
+                    n = out.shape[1] - j
+                    store(out, row, j, n, maximum(load(out, row, j, n), 0))
 
 
 @Kernel
@@ -77,28 +84,34 @@ def backward(
     sums: Matrices,  # for each part and tap, the gradient of the weights and then of a bias
     input_blocks: Matrices,
     output_blocks: Matrices,
-    places: IndexRows,
-    counting: Indices,
+    pairs: IndexRows,  # scratch, two rows for each part
+    counting: Indices,  # 0, 1, 2 and so on
 ) -> None:
+    """Fill `sums` and `d_inputs`. Each part takes its own input rows, so no two write to one."""
     start, stop = share(len(d_out), part, n_parts)
-    sources, targets, x, d = places[2 * part], places[2 * part + 1], input_blocks[part], output_blocks[part]
+    sources = pairs[2 * part]
+    targets = pairs[2 * part + 1]
+    input_block = input_blocks[part]
+    d_block = output_blocks[part]
     for first in range(start, stop, BLOCK):
         end = min(first + BLOCK, stop)
         clear(d_inputs[first:end])
         for tap in range(len(taps)):
-            count, column = _pair_up(sources, targets, room, first, end, -taps[tap, 0]), taps[tap, 1]
+            shift = taps[tap, 0]
+            column = taps[tap, 1]
+            count = _pair_up(sources, targets, room, first, end, -shift)
             for i in range(count):
-                copy_row(x, i, inputs, sources[i])
+                copy_row(input_block, i, inputs, sources[i])
                 for j in range(0, filters, LANES):
                     n = filters - j
                     gradient = load(d_out, targets[i], column + j, n)
                     if rectify:
                         gradient = gradient * (1 - equal(load(out, targets[i], column + j, n), 0))
-                    store(d, i, j, n, gradient)
-            own = sums[part * len(taps) + tap]
-            multiply(own, own, counting, x[:count].T, counting[: len(own)], d)
+                    store(d_block, i, j, n, gradient)
+            tap_sums = sums[part * len(taps) + tap]
+            multiply(tap_sums, tap_sums, counting, input_block[:count].T, counting[: len(tap_sums)], d_block)
             if len(d_inputs):
-                multiply(d_inputs, d_inputs, sources, d, counting[:count], weights[tap])
+                multiply(d_inputs, d_inputs, sources, d_block, counting[:count], weights[tap])
 
 
 @Kernel
@@ -114,15 +127,13 @@ def backward_by_word(
     d_out: Matrix,
     d_products: Matrix,
 ) -> None:
-    """Each part has its own taps, and so its own columns of `d_products`."""
+    """Add up the gradient of each word's product with each tap. The parts take different taps."""
     for row in range(len(d_out)):
         for tap in range(*share(len(taps), part, n_parts)):
-            shift, column, own = (
-                taps[tap, 0],
-                taps[tap, 1],
-                d_products[:, tap * filters : (tap + 1) * filters],
-            )
-            prefetch(own, index[min(max(row + shift + 2, 0), len(index) - 1)])
+            shift = taps[tap, 0]
+            column = taps[tap, 1]
+            d_tap = d_products[:, tap * filters : (tap + 1) * filters]
+            prefetch(d_tap, index[min(max(row + shift + 2, 0), len(index) - 1)])
             if -room[0, row] <= shift <= room[1, row]:
                 word = index[row + shift]
                 for j in range(0, filters, LANES):
@@ -130,4 +141,4 @@ def backward_by_word(
                     gradient = load(d_out, row, column + j, n)
                     if rectify:
                         gradient = gradient * (1 - equal(load(out, row, column + j, n), 0))
-                    store(own, word, j, n, load(own, word, j, n) + gradient)
+                    store(d_tap, word, j, n, load(d_tap, word, j, n) + gradient)

@@ -1,11 +1,11 @@
-"""Tree composition, a level at a time, as `ReferenceBackend.compose` defines it.
+"""Compose trees a level at a time, as `ReferenceBackend.compose` defines it.
 
 Units are sorted by depth and then by relation, so those that share a matrix are multiplied together.
 A unit's `message` is what it adds to its head, before the weight. The work is small, and takes one thread.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,8 +20,19 @@ from docstrata.ragged.cpu.simd import LANES, load, store, tanh
 from docstrata.ragged.cpu.tally import count_products
 
 
+class _Layout(NamedTuple):
+    """Both kernels take these arguments first."""
+
+    softmax: bool
+    order: Tensor  # [units], by depth and then by relation
+    offsets: Tensor  # [depths + 1]: where each depth begins in `order`
+    heads: Tensor
+    labels: Tensor  # [units]: each one's relation
+
+
 @subroutine
 def _add_by_relation(out: Matrix, rows: Matrix, level: Indices, labels: Indices, matrices: Matrices) -> None:
+    """Add to each unit of the level its row times its relation's matrix, a relation at a time."""
     start = 0
     for stop in range(1, len(level) + 1):
         if stop == len(level) or labels[level[stop]] != labels[level[start]]:
@@ -46,6 +57,7 @@ def _forward(
     peaks: Values,
     masses: Values,
 ) -> None:
+    """From the deepest level up, finish each unit's vector and add its weighted message to its head."""
     for depth in range(len(offsets) - 2, -1, -1):
         level = order[offsets[depth] : offsets[depth + 1]]
         for unit in level:
@@ -61,7 +73,10 @@ def _forward(
             peaks[heads[unit]] = max(peaks[heads[unit]], weights[unit])
         for unit in level:
             score = weights[unit]
-            weights[unit] = math.exp(score - peaks[heads[unit]]) if softmax else 1 / (1 + math.exp(-score))
+            if softmax:
+                weights[unit] = math.exp(score - peaks[heads[unit]])
+            else:
+                weights[unit] = 1 / (1 + math.exp(-score))
             masses[heads[unit]] += weights[unit]
         for unit in level:
             if softmax:
@@ -89,6 +104,7 @@ def _backward(
     d_weights: Values,
     means: Values,
 ) -> None:
+    """From the roots down, give each unit its part of its head's gradient, and pass that through tanh."""
     for depth in range(len(offsets) - 1):
         level = order[offsets[depth] : offsets[depth + 1]]
         if depth:
@@ -96,8 +112,12 @@ def _backward(
                 d_weights[unit] = dot(d_units, heads[unit], messages, unit)
                 means[heads[unit]] += weights[unit] * d_weights[unit]
             for unit in level:
-                head, weight = heads[unit], weights[unit]
-                d_score = weight * (d_weights[unit] - (means[head] if softmax else weight * d_weights[unit]))
+                head = heads[unit]
+                weight = weights[unit]
+                if softmax:
+                    d_score = weight * (d_weights[unit] - means[head])
+                else:
+                    d_score = weight * (d_weights[unit] - weight * d_weights[unit])
                 add_scaled(d_messages, unit, weight, d_units, head)
                 add_scaled(d_units, unit, d_score, queries, head)
                 add_scaled(d_queries, head, d_score, vectors, unit)
@@ -111,22 +131,37 @@ def _backward(
 
 
 class Composition(torch.autograd.Function):
+    """This computes `ReferenceBackend.compose`. Without relations, a unit's message is its vector."""
+
     @staticmethod
     def forward(
         ctx: Any, units: Tensor, attention: Tensor, relations: Tensor | None, forest: Forest, softmax: bool
     ) -> tuple[Tensor, Tensor]:
-        vectors = messages = units.clone(memory_format=torch.contiguous_format)
-        heads, labels = forest.heads.long().contiguous(), forest.relations.long().contiguous()
-        keys, matrices = forest.depths, units.new_empty(0, 0, 0)
-        if relations is not None:
+        """Return each subtree's vector, and the weight of each unit's link to its head."""
+        vectors = units.clone(memory_format=torch.contiguous_format)
+        labels = forest.relations.long().contiguous()
+        if relations is None:
+            sort_keys = forest.depths
+            matrices = units.new_empty(0, 0, 0)
+            messages = vectors
+        else:
             # As in the reference, a relation that has no matrix is an error.
-            keys = keys * len(relations) + torch.arange(len(relations)).index_select(0, labels)
-            matrices, messages = padded(relations.mT), torch.zeros_like(vectors)
+            checked_labels = torch.arange(len(relations)).index_select(0, labels)
+            sort_keys = forest.depths * len(relations) + checked_labels
+            matrices = padded(relations.mT)
+            messages = torch.zeros_like(vectors)
             count_products(units.numel() * units.shape[1])
-        offsets = functional.pad(forest.depths.bincount().cumsum(0), (1, 0))
-        ctx.layout = softmax, keys.argsort(stable=True), offsets, heads, labels
-        weights, peaks, masses = (units.new_full((len(units),), start) for start in (1, -math.inf, 0))
+        ctx.layout = _Layout(
+            softmax=softmax,
+            order=sort_keys.argsort(stable=True),
+            offsets=functional.pad(forest.depths.bincount().cumsum(0), (1, 0)),
+            heads=forest.heads.long().contiguous(),
+            labels=labels,
+        )
         queries = product(units, attention)
+        weights = units.new_ones(len(units))  # a root keeps its 1
+        peaks = units.new_full((len(units),), -math.inf)
+        masses = units.new_zeros(len(units))
         _forward(1, *ctx.layout, matrices, queries, vectors, messages, weights, peaks, masses)
         ctx.save_for_backward(units, attention, relations, queries, vectors, messages, weights)
         ctx.mark_non_differentiable(weights)
@@ -135,21 +170,43 @@ class Composition(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_vectors: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        """Return the gradients of the units, the attention's matrix and the relations' matrices."""
         units, attention, relations, queries, vectors, messages, weights = ctx.saved_tensors
-        d_units = d_messages = d_vectors.clone(memory_format=torch.contiguous_format)
-        d_queries, d_relations, matrices = torch.zeros_like(queries), None, units.new_empty(0, 0, 0)
-        if relations is not None:
-            matrices, d_messages = padded(relations), torch.zeros_like(vectors)
+        d_units = d_vectors.clone(memory_format=torch.contiguous_format)
+        d_queries = torch.zeros_like(queries)
+        if relations is None:
+            matrices = units.new_empty(0, 0, 0)
+            d_messages = d_units
+        else:
+            matrices = padded(relations)
+            d_messages = torch.zeros_like(vectors)
             count_products(units.numel() * units.shape[1])
         _backward(
-            *(1, *ctx.layout, matrices, queries, vectors, messages, weights),
-            *(d_units, d_messages, d_queries, *weights.new_zeros(2, len(weights))),
+            1,
+            *ctx.layout,
+            matrices=matrices,
+            queries=queries,
+            vectors=vectors,
+            messages=messages,
+            weights=weights,
+            d_units=d_units,
+            d_messages=d_messages,
+            d_queries=d_queries,
+            d_weights=torch.zeros_like(weights),
+            means=torch.zeros_like(weights),
         )
+        d_relations = None
         if relations is not None:
-            labels = ctx.layout[-1]
-            groups = labels.argsort(stable=True).split(labels.bincount(minlength=len(relations)).tolist())
-            d_relations = torch.stack(
-                [linear_gradients(vectors, d_messages, each, each)[0] for each in groups]
-            )
+            d_relations = _relation_gradients(vectors, d_messages, ctx.layout.labels, len(relations))
         add_products(d_units, d_queries, attention.T)
-        return d_units, linear_gradients(units, d_queries)[0].T, d_relations, None, None
+        d_transposed, _ = linear_gradients(units, d_queries)
+        return d_units, d_transposed.T, d_relations, None, None
+
+
+def _relation_gradients(vectors: Tensor, d_messages: Tensor, labels: Tensor, n_relations: int) -> Tensor:
+    counts = labels.bincount(minlength=n_relations).tolist()
+    gradients = []
+    for units in labels.argsort(stable=True).split(counts):
+        d_matrix, _ = linear_gradients(vectors, d_messages, units, units)
+        gradients.append(d_matrix)
+    return torch.stack(gradients)

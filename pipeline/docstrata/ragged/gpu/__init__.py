@@ -1,1 +1,1 @@
-"""The GPU's kernels, written in Triton."""
+"""These are the GPU's kernels, written in Triton."""

@@ -1,4 +1,4 @@
-"""The Triton backend. No operation waits for the host, and no shape depends on a tensor's values.
+"""Compute the layers in Triton. No operation waits for the host, and no shape depends on values.
 
 Large matrix products go to cuBLAS, in TF32 during a training step. The recurrence multiplies in TF32 on any
 GPU that has it. Values are stored in float32, and row addresses are 64-bit. A step takes as long as its
@@ -17,22 +17,29 @@ from docstrata.ragged.reference import ReferenceBackend
 
 
 class TritonBackend(ReferenceBackend):
+    """This is the fastest backend on a GPU. `ReferenceBackend` defines what each method returns."""
+
     name = "triton"
 
     def recur(self, rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
-        served = _served(inputs.table, segments) and rnn.hidden_size <= WIDEST_HIDDEN
-        return (recurrence.recur if served else super().recur)(rnn, inputs, segments)
+        """Run both directions in one launch. A layer that is too wide goes to cuDNN."""
+        if _served(inputs.table, segments) and rnn.hidden_size <= WIDEST_HIDDEN:
+            return recurrence.recur(rnn, inputs, segments)
+        return super().recur(rnn, inputs, segments)
 
     def attend(
         self, states: Tensor, projection: nn.Linear, context: Tensor, segments: Segments
     ) -> tuple[Tensor, Tensor]:
+        """Pool by attention, with one matrix product and one launch."""
         if _served(states, segments) and states.shape[1] <= 2 * WIDEST_HIDDEN:
             return Attention.apply(states, projection.weight, projection.bias, context, segments.offsets)
         return super().attend(states, projection, context, segments)
 
     def convolve(self, convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
-        convolve = gpu_convolution.convolve if _served(inputs.table, segments) else super().convolve
-        return convolve(convolution, inputs, segments, causal)
+        """Convolve each segment, with one matrix product and one launch."""
+        if _served(inputs.table, segments):
+            return gpu_convolution.convolve(convolution, inputs, segments, causal)
+        return super().convolve(convolution, inputs, segments, causal)
 
     def compose(
         self,
@@ -43,9 +50,10 @@ class TritonBackend(ReferenceBackend):
         relations: Tensor | None,
         softmax: bool,
     ) -> tuple[Tensor, Tensor]:
-        served = _served(units, documents) and units.shape[1] <= 2 * WIDEST_HIDDEN
-        compose = trees.compose if served else super().compose
-        return compose(units, forest, documents, attention, relations, softmax)
+        """Compose the trees, with one program for each document."""
+        if _served(units, documents) and units.shape[1] <= 2 * WIDEST_HIDDEN:
+            return trees.compose(units, forest, documents, attention, relations, softmax)
+        return super().compose(units, forest, documents, attention, relations, softmax)
 
 
 def _served(values: Tensor, segments: Segments) -> bool:

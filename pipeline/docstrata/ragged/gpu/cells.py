@@ -1,4 +1,4 @@
-"""One step of a GRU or an LSTM on a tile, [segments, columns], shared by both layouts of the recurrence.
+"""Take one step of a GRU or an LSTM on a tile, [segments, columns], for both layouts of the recurrence.
 
 Both cells keep four slots per row and direction, and one memory between steps:
 
@@ -20,27 +20,31 @@ from docstrata.ragged.gpu.activations import tanh
 def locate(
     order: tl.tensor, offsets: tl.tensor, n_segments: tl.tensor, group: tl.constexpr
 ) -> tuple[tl.tensor, ...]:
-    """This program's segments: the row where each starts and its length, [group, 1], and the row stride.
+    """Return the first row and the length of this program's segments, [group, 1], and the row stride.
 
     Rows are 64-bit, so every address made from them is too.
     """
-    places, direction = tl.program_id(0) * group + tl.arange(0, group), tl.program_id(1)
-    segments = tl.load(order + places, places < n_segments, 0)
+    ranks = tl.program_id(0) * group + tl.arange(0, group)
+    direction = tl.program_id(1)
+    segments = tl.load(order + ranks, ranks < n_segments, 0)
     starts = tl.load(offsets + segments).to(tl.int64)
-    lengths = tl.where(places < n_segments, tl.load(offsets + segments + 1) - starts, 0)
-    return (starts + direction * (lengths - 1))[:, None], lengths.to(tl.int32)[:, None], 1 - 2 * direction
+    lengths = tl.where(ranks < n_segments, tl.load(offsets + segments + 1) - starts, 0)
+    firsts = starts + direction * (lengths - 1)  # the backward direction starts at a segment's end
+    return firsts[:, None], lengths.to(tl.int32)[:, None], 1 - 2 * direction
 
 
 @triton.jit
 def load_slots(
     pointers: tl.tensor, stride: tl.constexpr, mask: tl.tensor, four: tl.constexpr
 ) -> tuple[tl.tensor, ...]:
-    """Where there are only three slots, the fourth value is a stand-in that nothing may use."""
+    """Load tiles that lie `stride` apart. If there are three, the fourth value is only a stand-in."""
     third = tl.load(pointers + 2 * stride, mask, 0.0)
     fourth = third
     if four:
         fourth = tl.load(pointers + 3 * stride, mask, 0.0)
-    return tl.load(pointers, mask, 0.0), tl.load(pointers + stride, mask, 0.0), third, fourth
+    first = tl.load(pointers, mask, 0.0)
+    second = tl.load(pointers + stride, mask, 0.0)
+    return first, second, third, fourth
 
 
 @triton.jit
@@ -53,6 +57,7 @@ def store_slots(
     third: tl.tensor,
     fourth: tl.tensor,
 ) -> None:
+    """Store four tiles, `stride` apart."""
     tl.store(pointers, first, mask)
     tl.store(pointers + stride, second, mask)
     tl.store(pointers + 2 * stride, third, mask)
@@ -69,14 +74,17 @@ def advance(
     memory: tl.tensor,
     lstm: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
-    """The four slots, the new memory and the state. A sum is a gate's input and recurrent parts together."""
-    slot0, slot1 = 1 / (1 + tl.exp(-sum0)), 1 / (1 + tl.exp(-sum1))
+    """Return the four slots, the new memory and the state. A sum adds a gate's input and recurrent parts."""
+    slot0 = 1 / (1 + tl.exp(-sum0))
+    slot1 = 1 / (1 + tl.exp(-sum1))
     if lstm:
-        candidate, slot3 = tanh(candidate_input + recall), 1 / (1 + tl.exp(-sum3))
+        candidate = tanh(candidate_input + recall)
+        slot3 = 1 / (1 + tl.exp(-sum3))
         memory = slot1 * memory + slot0 * candidate
         state = slot3 * tanh(memory)
     else:
-        candidate, slot3 = tanh(candidate_input + slot0 * recall), recall
+        candidate = tanh(candidate_input + slot0 * recall)
+        slot3 = recall
         memory = candidate + slot1 * (memory - candidate)
         state = memory
     return slot0, slot1, candidate, slot3, memory, state
@@ -93,19 +101,22 @@ def retreat(
     d_memory: tl.tensor,
     lstm: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
-    """Gradients of the four slots before their activations, and of the old memory."""
+    """Return the gradients of the four slots before their activations, and of the old memory."""
     if lstm:
         squashed = tanh(slot1 * old_memory + slot0 * candidate)
         d_memory += d_state * slot3 * (1 - squashed * squashed)
         d_candidate = d_memory * slot0 * (1 - candidate * candidate)
-        d_slot0, d_slot1 = d_memory * candidate, d_memory * old_memory
+        d_slot0 = d_memory * candidate
+        d_slot1 = d_memory * old_memory
         d_slot3 = d_state * squashed * slot3 * (1 - slot3)
     else:
         d_memory += d_state
         d_candidate = d_memory * (1 - slot1) * (1 - candidate * candidate)
-        d_slot0, d_slot1 = d_candidate * slot3, d_memory * (old_memory - candidate)
+        d_slot0 = d_candidate * slot3
+        d_slot1 = d_memory * (old_memory - candidate)
         d_slot3 = d_candidate * slot0
-    d_sum0, d_sum1 = d_slot0 * slot0 * (1 - slot0), d_slot1 * slot1 * (1 - slot1)
+    d_sum0 = d_slot0 * slot0 * (1 - slot0)
+    d_sum1 = d_slot1 * slot1 * (1 - slot1)
     return d_sum0, d_sum1, d_candidate, d_slot3, d_memory * slot1
 
 
@@ -122,8 +133,12 @@ def through_weights(
     weight3: tl.tensor,
     lstm: tl.constexpr,
 ) -> tl.tensor:
-    """d_state, plus what a step's slots pass back to the state before it."""
-    d_state = tl.dot(d1, weight1, tl.dot(d0, weight0, d_state))
+    """Return d_state, plus what a step's slots pass back to the state before it."""
+    d_state = tl.dot(d0, weight0, d_state)
+    d_state = tl.dot(d1, weight1, d_state)
     if lstm:
         d_state = tl.dot(d2, weight2, d_state)
-    return tl.dot(d3, weight3 if lstm else weight2, d_state)
+        d_state = tl.dot(d3, weight3, d_state)
+    else:
+        d_state = tl.dot(d3, weight2, d_state)  # a GRU's third matrix feeds its fourth slot
+    return d_state

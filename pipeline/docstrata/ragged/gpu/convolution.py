@@ -1,4 +1,4 @@
-"""A convolution as one matrix product, of every row with every tap, and a sum of shifted products."""
+"""Convolve by one matrix product, of every row with every tap, and a sum of the shifted products."""
 
 from typing import Any
 
@@ -13,7 +13,8 @@ from docstrata.ragged.batch import Rows, Segments
 from docstrata.ragged.gpu.launch import launch
 from docstrata.ragged.reference import tap_shifts
 
-CHUNK, TILE = 32, 64
+CHUNK = 32
+TILE = 64
 
 
 # The shifts are not compiled in, so that all of a TCN's dilations share one kernel.
@@ -31,10 +32,11 @@ def sum_taps(
     chunk: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
-    """output[row] = bias + the sum of products[row + shift, tap], where that is in the same segment."""
+    """Set output[row] to the bias plus each products[row + shift, tap] that is in the same segment."""
     rows = tl.program_id(0).to(tl.int64) * chunk + tl.arange(0, chunk)[:, None]
     columns = tl.program_id(1) * tile + tl.arange(0, tile)[None, :]
-    owner, inside = tl.load(owners + rows, rows < n_rows, -1), columns < filters
+    owner = tl.load(owners + rows, rows < n_rows, -1)
+    inside = columns < filters
     total = tl.broadcast_to(tl.load(bias + columns, inside, 0.0), (chunk, tile))
     for tap in tl.static_range(taps):
         sources = rows + first_shift + tap * dilation
@@ -57,11 +59,12 @@ def spread_taps(
     chunk: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
-    """The transpose of sum_taps. d_biases, [chunks, filters], gets each chunk's sum of d_output."""
+    """Apply the transpose of `sum_taps`. `d_biases`, [chunks, filters], gets each chunk's sum."""
     part = tl.program_id(0).to(tl.int64)
     rows = part * chunk + tl.arange(0, chunk)[:, None]
     columns = tl.program_id(1) * tile + tl.arange(0, tile)[None, :]
-    owner, inside = tl.load(owners + rows, rows < n_rows, -1), columns < filters
+    owner = tl.load(owners + rows, rows < n_rows, -1)
+    inside = columns < filters
     live = (rows < n_rows) & inside
     for tap in tl.static_range(taps):
         readers = rows - first_shift - tap * dilation
@@ -77,10 +80,11 @@ class _SumTaps(torch.autograd.Function):
     def forward(
         ctx: Any, products: Tensor, bias: Tensor, owners: Tensor, first_shift: int, dilation: int
     ) -> Tensor:
-        """products: [rows, taps, filters]."""
+        """Sum the products, [rows, taps, filters], into [rows, filters]."""
         n_rows, taps, filters = products.shape
-        ctx.grid, ctx.shape = (triton.cdiv(n_rows, CHUNK), triton.cdiv(filters, TILE)), products.shape
-        ctx.sizes = n_rows, first_shift, dilation, taps, filters, CHUNK, TILE
+        ctx.grid = (triton.cdiv(n_rows, CHUNK), triton.cdiv(filters, TILE))
+        ctx.shape = products.shape
+        ctx.sizes = (n_rows, first_shift, dilation, taps, filters, CHUNK, TILE)
         output = products.new_empty(n_rows, filters)
         launch(sum_taps, ctx.grid, products, bias, output, owners, *ctx.sizes)
         ctx.save_for_backward(owners)
@@ -89,15 +93,17 @@ class _SumTaps(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
-        d_products, d_biases = d_output.new_empty(ctx.shape), d_output.new_empty(ctx.grid[0], ctx.shape[2])
-        launch(
-            spread_taps, ctx.grid, d_output.contiguous(), d_products, d_biases, *ctx.saved_tensors, *ctx.sizes
-        )
+        (owners,) = ctx.saved_tensors
+        n_chunks = ctx.grid[0]
+        d_products = d_output.new_empty(ctx.shape)
+        d_biases = d_output.new_empty(n_chunks, d_output.shape[1])
+        launch(spread_taps, ctx.grid, d_output.contiguous(), d_products, d_biases, owners, *ctx.sizes)
         return d_products, d_biases.sum(0), None, None, None
 
 
 def convolve(convolution: nn.Conv1d, inputs: Rows, segments: Segments, causal: bool) -> Tensor:
-    by_tap = convolution.weight.permute(2, 0, 1)
+    """Compute `ReferenceBackend.convolve` for at least one row of float32."""
+    by_tap = convolution.weight.permute(2, 0, 1)  # [taps, filters, width]
     products = functional.linear(inputs.gather(), by_tap.flatten(0, 1)).unflatten(1, by_tap.shape[:2])
     first_shift = tap_shifts(convolution, causal)[0]
     return _SumTaps.apply(products, convolution.bias, segments.owners, first_shift, convolution.dilation[0])

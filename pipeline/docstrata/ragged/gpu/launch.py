@@ -1,4 +1,4 @@
-"""Start a kernel."""
+"""Start a Triton kernel on the right device."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What the kernels serve. This file needs no Triton."""
+"""State the sizes that the kernels serve. This file needs no Triton."""
 
-# The end of Ji and Smith's grid. Wider layers go to the reference, and so to cuDNN.
+# This is the end of Ji and Smith's grid. Wider layers go to the reference, and so to cuDNN.
 WIDEST_HIDDEN = 256

@@ -1,4 +1,6 @@
-"""Bidirectional GRU and LSTM over ragged segments, in one launch per pass.
+"""Run a bidirectional GRU or LSTM over ragged segments, in one launch for each pass.
+
+The buffers have these shapes:
 
     projected                           [rows, gates, 2 directions, hidden]
     weights                             [gates, 2, hidden out, hidden in]
@@ -21,20 +23,20 @@ from docstrata.ragged.gpu.launch import launch
 from docstrata.ragged.gpu.resident import resident_backward, resident_forward
 from docstrata.ragged.gpu.streamed import streamed_backward, streamed_forward
 
-# A tensor core's smallest tile: the segments that share a program, and the fewest columns.
+# This is a tensor core's smallest tile: the segments that share a program, and the fewest columns.
 GROUP = 16
-# Chosen from ptxas's register figures, not from timings: see docs/results.md.
+# This comes from ptxas's figures, which tests/ragged/gpu/registers.py prints, and not from timings.
 # At 128, an LSTM's weights are 256 KB a direction, and a program has 227 KB of shared memory on sm_90.
 WIDEST_RESIDENT = 64
 
 
 def has_tf32(device: torch.device) -> bool:
-    """From compute capability 8. The interpreter stands for such a GPU."""
+    """Tell whether the compute capability is 8 or more. The interpreter stands for such a GPU."""
     return device.type != "cuda" or torch.cuda.get_device_capability(device)[0] >= 8
 
 
 def _is_resident(hidden: int, device: torch.device) -> bool:
-    """Without TF32, a product is unrolled into scalar ones, and weights held on chip spill."""
+    """Tell whether the weights can stay on chip. Without TF32, products are unrolled and they spill."""
     return hidden <= WIDEST_RESIDENT and has_tf32(device)
 
 
@@ -57,28 +59,29 @@ class _Recurrence(torch.autograd.Function):
         biases: Tensor,
         offsets: Tensor,
     ) -> Tensor:
-        hidden, lstm = weights.shape[-1], len(weights) == 4
+        hidden = weights.shape[-1]
+        lstm = len(weights) == 4
         resident = _is_resident(hidden, rows.device)
         projected = torch.addmm(input_biases.flatten(), rows, input_weights.flatten(0, 2).T)
         # A program runs until its longest segment ends, so similar lengths go together.
         order = offsets.diff().int().argsort(descending=True, stable=True)
-        states, earlier_states = rows.new_empty(len(rows), 2 * hidden), rows.new_empty(len(rows), 2 * hidden)
-        memories, slots = torch.empty_like(states) if lstm else states, rows.new_empty(len(rows), 8 * hidden)
+        states = rows.new_empty(len(rows), 2 * hidden)
+        earlier_states = torch.empty_like(states)
+        memories = torch.empty_like(states) if lstm else states  # a GRU's memory is its state
+        slots = rows.new_empty(len(rows), 8 * hidden)
         launch(
             resident_forward if resident else streamed_forward,
             (triton.cdiv(len(order), GROUP), 2),
-            *(
-                projected,
-                weights,
-                biases,
-                order,
-                offsets,
-                len(order),
-                states,
-                earlier_states,
-                memories,
-                slots,
-            ),
+            projected,
+            weights,
+            biases,
+            order,
+            offsets,
+            len(order),
+            states,
+            earlier_states,
+            memories,
+            slots,
             **_layout(hidden, lstm, resident),
         )
         ctx.save_for_backward(rows, input_weights, weights, order, offsets, earlier_states, memories, slots)
@@ -88,39 +91,63 @@ class _Recurrence(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         rows, input_weights, weights, order, offsets, earlier_states, memories, slots = ctx.saved_tensors
-        n_gates, hidden, n_groups = len(weights), weights.shape[-1], triton.cdiv(len(order), GROUP)
-        resident, d_slots = _is_resident(hidden, rows.device), torch.empty_like(slots)
-        scratch = slots.new_empty(n_groups, 8 * hidden) if resident else torch.empty_like(memories)
+        n_gates = len(weights)
+        hidden = weights.shape[-1]
+        n_groups = triton.cdiv(len(order), GROUP)
+        resident = _is_resident(hidden, rows.device)
+        d_slots = torch.empty_like(slots)
+        if resident:
+            kernel = resident_backward
+            scratch = slots.new_empty(n_groups, 8 * hidden)  # each group's sum of d_slots
+            bias_terms = scratch
+        else:
+            kernel = streamed_backward
+            scratch = torch.empty_like(memories)  # the memories' gradients
+            bias_terms = d_slots
         launch(
-            resident_backward if resident else streamed_backward,
+            kernel,
             (n_groups, 2),
-            *(d_states.contiguous(), weights, order, offsets, len(order), memories, slots, d_slots, scratch),
+            d_states.contiguous(),
+            weights,
+            order,
+            offsets,
+            len(order),
+            memories,
+            slots,
+            d_slots,
+            scratch,
             **_layout(hidden, n_gates == 4, resident),
         )
-        d_biases = (scratch if resident else d_slots).sum(0).view(4, 2, hidden)
+
+        d_biases = bias_terms.sum(0).view(4, 2, hidden)
         # One aligned product pairs each direction with both; the diagonal pairs it with itself.
         d_weights = (d_slots.T @ earlier_states).view(4, 2, hidden, 2, hidden).diagonal(dim1=1, dim2=3)
         d_projected = d_slots[:, : n_gates * 2 * hidden]
-        return (
-            d_projected @ input_weights.flatten(0, 2) if ctx.needs_input_grad[0] else None,
-            (d_projected.T @ rows).view_as(input_weights),
-            d_biases[:n_gates].clone(),  # clipping scales in place, so two gradients must not share memory
-            _fed_by_state(d_weights.movedim(-1, 1), n_gates),
-            _fed_by_state(d_biases, n_gates),
-            None,
-        )
+        d_rows = None
+        if ctx.needs_input_grad[0]:
+            d_rows = d_projected @ input_weights.flatten(0, 2)
+        d_input_weights = (d_projected.T @ rows).view_as(input_weights)
+        # Clipping scales in place, so two gradients must not share memory.
+        d_input_biases = d_biases[:n_gates].clone()
+        d_state_weights = _fed_by_state(d_weights.movedim(-1, 1), n_gates)
+        d_state_biases = _fed_by_state(d_biases, n_gates)
+        return d_rows, d_input_weights, d_input_biases, d_state_weights, d_state_biases, None
 
 
 def _fed_by_state(by_slot: Tensor, n_gates: int) -> Tensor:
-    return by_slot if n_gates == 4 else torch.cat([by_slot[:2], by_slot[3:]])
+    """Keep the slots that the state feeds. It does not feed a GRU's slot 2."""
+    if n_gates == 4:
+        return by_slot
+    return torch.cat([by_slot[:2], by_slot[3:]])
 
 
 def _by_gate(rnn: nn.GRU | nn.LSTM, name: str) -> Tensor:
-    """[gates, 2 directions, hidden, ...]."""
-    directions = (getattr(rnn, f"{name}_l0{suffix}") for suffix in ("", "_reverse"))
+    """Arrange one of the RNN's parameters as [gates, 2 directions, hidden, ...]."""
+    directions = [getattr(rnn, f"{name}_l0"), getattr(rnn, f"{name}_l0_reverse")]
     return torch.stack([values.unflatten(0, (-1, rnn.hidden_size)) for values in directions], 1)
 
 
 def recur(rnn: nn.GRU | nn.LSTM, inputs: Rows, segments: Segments) -> Tensor:
-    parameters = (_by_gate(rnn, name) for name in ("weight_ih", "bias_ih", "weight_hh", "bias_hh"))
+    """Compute `ReferenceBackend.recur` for at least one row of float32."""
+    parameters = [_by_gate(rnn, name) for name in ("weight_ih", "bias_ih", "weight_hh", "bias_hh")]
     return _Recurrence.apply(inputs.gather(), *parameters, segments.offsets)

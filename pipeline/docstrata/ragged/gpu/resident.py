@@ -1,4 +1,4 @@
-"""The recurrence for narrow layers: weights and state stay on chip for the whole time loop.
+"""Run the recurrence of a narrow layer, whose weights and state stay on chip for the whole time loop.
 
 A program owns `group` segments and one direction. It loads each step's inputs one step early, so
 that memory is off the chain of dependent steps. `recurrence` gives the buffers' shapes.
@@ -28,9 +28,12 @@ def resident_forward(
     group: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
+    """Fill each row's state, the state before it, its slots and, for an LSTM, its memory."""
     rows, lengths, stride = locate(order, offsets, n_segments, group)
-    across, down = tl.arange(0, tile)[None, :], tl.arange(0, tile)[:, None]
-    columns, inside = tl.program_id(1) * hidden + across, across < hidden
+    across = tl.arange(0, tile)[None, :]
+    down = tl.arange(0, tile)[:, None]
+    columns = tl.program_id(1) * hidden + across
+    inside = across < hidden
     weight0, weight1, weight2, weight3 = load_slots(
         weights + columns * hidden + down, 2 * hidden * hidden, inside & (down < hidden), lstm
     )
@@ -39,27 +42,39 @@ def resident_forward(
     input0, input1, input2, input3 = load_slots(
         projected + rows * input_width + columns, 2 * hidden, inside & (lengths > 0), lstm
     )
-    state, memory = tl.full((group, tile), 0, tl.float32), tl.full((group, tile), 0, tl.float32)
-    step, n_steps = 0, tl.max(lengths)
+
+    state = tl.full((group, tile), 0, tl.float32)
+    memory = tl.full((group, tile), 0, tl.float32)
+    step = 0
+    n_steps = tl.max(lengths)
+
     while step < n_steps:
-        live, at = inside & (step < lengths), rows * (2 * hidden) + columns
+        live = inside & (step < lengths)
+        indices = rows * (2 * hidden) + columns
         next0, next1, next2, next3 = load_slots(
             projected + (rows + stride) * input_width + columns,
             2 * hidden,
             inside & (step + 1 < lengths),
             lstm,
         )
-        tl.store(earlier_states + at, state, live)
-        sum0, sum1 = tl.dot(state, weight0, input0 + bias0), tl.dot(state, weight1, input1 + bias1)
-        recall, sum3 = tl.dot(state, weight2) + bias2, input3
+
+        tl.store(earlier_states + indices, state, live)
+        sum0 = tl.dot(state, weight0, input0 + bias0)
+        sum1 = tl.dot(state, weight1, input1 + bias1)
+        recall = tl.dot(state, weight2) + bias2
+        sum3 = input3  # a GRU has no fourth sum
         if lstm:
             sum3 = tl.dot(state, weight3, input3 + bias3)
         slot0, slot1, slot2, slot3, memory, state = advance(sum0, sum1, input2, recall, sum3, memory, lstm)
         store_slots(slots + rows * (8 * hidden) + columns, 2 * hidden, live, slot0, slot1, slot2, slot3)
-        tl.store(states + at, state, live)
+        tl.store(states + indices, state, live)
         if lstm:
-            tl.store(memories + at, memory, live)
-        input0, input1, input2, input3 = next0, next1, next2, next3
+            tl.store(memories + indices, memory, live)
+
+        input0 = next0
+        input1 = next1
+        input2 = next2
+        input3 = next3
         rows += stride
         step += 1
 
@@ -80,37 +95,50 @@ def resident_backward(
     group: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
-    """d_biases, [groups, 4, 2, hidden], gets each group's sum of d_slots.
+    """Fill `d_slots`, and give `d_biases`, [groups, 4, 2, hidden], each group's sum of them.
 
     Until the loop reaches a segment's last step, all that it loads is zero, and so are its gradients.
     """
     firsts, lengths, stride = locate(order, offsets, n_segments, group)
-    across, down, direction = tl.arange(0, tile)[None, :], tl.arange(0, tile)[:, None], tl.program_id(1)
-    columns, inside = direction * hidden + across, across < hidden
+    across = tl.arange(0, tile)[None, :]
+    down = tl.arange(0, tile)[:, None]
+    direction = tl.program_id(1)
+    columns = direction * hidden + across
+    inside = across < hidden
     weight0, weight1, weight2, weight3 = load_slots(
         weights + (direction * hidden + down) * hidden + across,
         2 * hidden * hidden,
         inside & (down < hidden),
         lstm,
     )
+
     zeros = tl.full((group, tile), 0, tl.float32)
-    d_state, d_memory, total0, total1, total2, total3 = zeros, zeros, zeros, zeros, zeros, zeros
+    d_state = zeros
+    d_memory = zeros
+    total0 = zeros
+    total1 = zeros
+    total2 = zeros
+    total3 = zeros
     step = tl.max(lengths) - 1
     rows = firsts + step * stride
-    live, at = inside & (step < lengths) & (lengths > 0), rows * (2 * hidden) + columns
+    live = inside & (step < lengths) & (lengths > 0)
+    indices = rows * (2 * hidden) + columns
     slot0, slot1, slot2, slot3 = load_slots(slots + rows * (8 * hidden) + columns, 2 * hidden, live, True)
-    old_memory = tl.load(memories + at - stride * (2 * hidden), live & (rows != firsts), 0.0)
-    d_output = tl.load(d_states + at, live, 0.0)
+    old_memory = tl.load(memories + indices - stride * (2 * hidden), live & (rows != firsts), 0.0)
+    d_output = tl.load(d_states + indices, live, 0.0)
+
     while step >= 0:
-        next_rows, next_live = rows - stride, inside & (step <= lengths) & (rows != firsts)
-        next_at = next_rows * (2 * hidden) + columns
+        next_rows = rows - stride
+        next_live = inside & (step <= lengths) & (rows != firsts)
+        next_indices = next_rows * (2 * hidden) + columns
         next0, next1, next2, next3 = load_slots(
             slots + next_rows * (8 * hidden) + columns, 2 * hidden, next_live, True
         )
         next_memory = tl.load(
-            memories + next_at - stride * (2 * hidden), next_live & (next_rows != firsts), 0.0
+            memories + next_indices - stride * (2 * hidden), next_live & (next_rows != firsts), 0.0
         )
-        next_output = tl.load(d_states + next_at, next_live, 0.0)
+        next_output = tl.load(d_states + next_indices, next_live, 0.0)
+
         d0, d1, d2, d3, d_memory = retreat(
             slot0, slot1, slot2, slot3, old_memory, d_state + d_output, d_memory, lstm
         )
@@ -118,10 +146,20 @@ def resident_backward(
             d_slots + rows * (8 * hidden) + columns, 2 * hidden, inside & (step < lengths), d0, d1, d2, d3
         )
         d_state = through_weights(zeros, d0, d1, d2, d3, weight0, weight1, weight2, weight3, lstm)
-        total0, total1, total2, total3 = total0 + d0, total1 + d1, total2 + d2, total3 + d3
-        slot0, slot1, slot2, slot3 = next0, next1, next2, next3
-        rows, old_memory, d_output = next_rows, next_memory, next_output
+        total0 = total0 + d0
+        total1 = total1 + d1
+        total2 = total2 + d2
+        total3 = total3 + d3
+
+        slot0 = next0
+        slot1 = next1
+        slot2 = next2
+        slot3 = next3
+        rows = next_rows
+        old_memory = next_memory
+        d_output = next_output
         step -= 1
+
     store_slots(
         d_biases + tl.program_id(0).to(tl.int64) * (8 * hidden) + columns,
         2 * hidden,

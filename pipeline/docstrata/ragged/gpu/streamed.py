@@ -1,4 +1,4 @@
-"""The recurrence for wide layers, whose weights do not fit on chip and are read in tiles at each step.
+"""Run the recurrence of a wide layer, whose weights do not fit on chip and are read in tiles at each step.
 
 A program owns `group` segments and one direction. It computes `tile` columns at a time, from products
 `depth` deep. A step reads from memory what the step before it stored, and other threads stored most
@@ -29,22 +29,32 @@ def streamed_forward(
     tile: tl.constexpr,
     depth: tl.constexpr,
 ) -> None:
+    """Fill each row's state, the state before it, its slots and, for an LSTM, its memory."""
     firsts, lengths, stride = locate(order, offsets, n_segments, group)
-    rows, half = firsts, tl.program_id(1) * hidden
+    rows = firsts
+    half = tl.program_id(1) * hidden
     input_width: tl.constexpr = (8 if lstm else 6) * hidden
-    step, n_steps = 0, tl.max(lengths)
+    step = 0
+    n_steps = tl.max(lengths)
+
     while step < n_steps:
-        continues, before = (rows != firsts) & (step < lengths), (rows - stride) * (2 * hidden) + half
+        continues = (rows != firsts) & (step < lengths)
+        before = (rows - stride) * (2 * hidden) + half
         for first_column in range(0, hidden, tile):
             across = first_column + tl.arange(0, tile)[None, :]
-            columns, inside = half + across, across < hidden
-            live, at = inside & (step < lengths), rows * (2 * hidden) + columns
+            columns = half + across
+            inside = across < hidden
+            live = inside & (step < lengths)
+            indices = rows * (2 * hidden) + columns
             bias0, bias1, bias2, bias3 = load_slots(biases + columns, 2 * hidden, inside, lstm)
             input0, input1, input2, input3 = load_slots(
                 projected + rows * input_width + columns, 2 * hidden, live, lstm
             )
-            sum0, sum1, sum3 = input0 + bias0, input1 + bias1, input3 + bias3
+            sum0 = input0 + bias0
+            sum1 = input1 + bias1
+            sum3 = input3 + bias3
             recall = tl.broadcast_to(bias2, (group, tile))
+
             for first_term in range(0, hidden, depth):
                 terms = first_term + tl.arange(0, depth)
                 part = tl.load(states + before + terms[None, :], continues & (terms[None, :] < hidden), 0.0)
@@ -54,21 +64,23 @@ def streamed_forward(
                     inside & (terms[:, None] < hidden),
                     lstm,
                 )
-                sum0, sum1 = tl.dot(part, weight0, sum0), tl.dot(part, weight1, sum1)
+                sum0 = tl.dot(part, weight0, sum0)
+                sum1 = tl.dot(part, weight1, sum1)
                 recall = tl.dot(part, weight2, recall)
                 if lstm:
                     sum3 = tl.dot(part, weight3, sum3)
+
             memory = tl.load(states + before + across, continues & inside, 0.0)
-            tl.store(earlier_states + at, memory, live)
+            tl.store(earlier_states + indices, memory, live)
             if lstm:
                 memory = tl.load(memories + before + across, continues & inside, 0.0)
             slot0, slot1, slot2, slot3, memory, state = advance(
                 sum0, sum1, input2, recall, sum3, memory, lstm
             )
             store_slots(slots + rows * (8 * hidden) + columns, 2 * hidden, live, slot0, slot1, slot2, slot3)
-            tl.store(states + at, state, live)
+            tl.store(states + indices, state, live)
             if lstm:
-                tl.store(memories + at, memory, live)
+                tl.store(memories + indices, memory, live)
         tl.debug_barrier()
         rows += stride
         step += 1
@@ -91,18 +103,23 @@ def streamed_backward(
     tile: tl.constexpr,
     depth: tl.constexpr,
 ) -> None:
-    """d_memories, [rows, 2, hidden], is scratch: what each row passes back to the memory before it."""
+    """Fill `d_slots`. `d_memories` is scratch, for what each row passes back to the memory before it."""
     firsts, lengths, stride = locate(order, offsets, n_segments, group)
     half = tl.program_id(1) * hidden
     step = tl.max(lengths) - 1
     rows = firsts + step * stride
+
     while step >= 0:
-        has_later, later_slots = step + 1 < lengths, d_slots + (rows + stride) * (8 * hidden) + half
+        has_later = step + 1 < lengths
+        later_slots = d_slots + (rows + stride) * (8 * hidden) + half
         for first_column in range(0, hidden, tile):
             across = first_column + tl.arange(0, tile)[None, :]
-            columns, inside = half + across, across < hidden
-            live, at = inside & (step < lengths), rows * (2 * hidden) + columns
-            d_state = tl.load(d_states + at, live, 0.0)
+            columns = half + across
+            inside = across < hidden
+            live = inside & (step < lengths)
+            indices = rows * (2 * hidden) + columns
+            d_state = tl.load(d_states + indices, live, 0.0)
+
             for first_term in range(0, hidden, depth):
                 terms = first_term + tl.arange(0, depth)
                 later0, later1, later2, later3 = load_slots(
@@ -117,16 +134,17 @@ def streamed_backward(
                 d_state = through_weights(
                     d_state, later0, later1, later2, later3, weight0, weight1, weight2, weight3, lstm
                 )
+
             slot0, slot1, slot2, slot3 = load_slots(
                 slots + rows * (8 * hidden) + columns, 2 * hidden, live, True
             )
-            old_memory = tl.load(memories + at - stride * (2 * hidden), live & (rows != firsts), 0.0)
-            d_memory = tl.load(d_memories + at + stride * (2 * hidden), inside & has_later, 0.0)
+            old_memory = tl.load(memories + indices - stride * (2 * hidden), live & (rows != firsts), 0.0)
+            d_memory = tl.load(d_memories + indices + stride * (2 * hidden), inside & has_later, 0.0)
             d0, d1, d2, d3, d_memory = retreat(
                 slot0, slot1, slot2, slot3, old_memory, d_state, d_memory, lstm
             )
             store_slots(d_slots + rows * (8 * hidden) + columns, 2 * hidden, live, d0, d1, d2, d3)
-            tl.store(d_memories + at, d_memory, live)
+            tl.store(d_memories + indices, d_memory, live)
         tl.debug_barrier()
         rows -= stride
         step -= 1

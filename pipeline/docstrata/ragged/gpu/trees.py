@@ -1,4 +1,4 @@
-"""Tree composition for a whole batch, with no shape that depends on the trees."""
+"""Compose the trees of a whole batch, with no shape that depends on the trees."""
 
 from typing import Any
 
@@ -30,7 +30,9 @@ def _layout(width: int, softmax: bool, related: bool) -> dict[str, int]:
 
 
 def _sort(heads: Tensor, documents: Segments) -> Tensor:
-    keys, grid = torch.empty_like(heads), (triton.cdiv(len(heads), KEYS_PER_PROGRAM),)
+    """Return the order in which the kernels walk the units."""
+    keys = torch.empty_like(heads)
+    grid = (triton.cdiv(len(heads), KEYS_PER_PROGRAM),)
     launch(
         tree_sort_keys, grid, heads, documents.owners, documents.offsets, len(heads), keys, KEYS_PER_PROGRAM
     )
@@ -48,20 +50,21 @@ class _Composition(torch.autograd.Function):
         documents: Segments,
         softmax: bool,
     ) -> tuple[Tensor, Tensor]:
-        heads, order = forest.heads, _sort(forest.heads, documents)
+        heads = forest.heads
+        order = _sort(heads, documents)
         walk = (order, heads.index_select(0, order), forest.relations, documents.offsets)
-        totals, scores, log_masses = units.clone(), units.new_empty(len(units)), units.new_empty(len(units))
+        totals = units.clone()
+        scores = units.new_empty(len(units))
+        log_masses = units.new_empty(len(units))
         ctx.layout = _layout(units.shape[1], softmax, relations is not None)
-        # Without relations, `units` fills the place of an argument that the kernel never reads.
+        # Without relations, `units` stands in for an argument that the kernels never read.
         matrices = units if relations is None else relations.mT.contiguous()
-        launch(
-            tree_forward,
-            (len(documents),),
-            *(units, queries, matrices, *walk, totals, scores, log_masses),
-            **ctx.layout,
-        )
+        grid = (len(documents),)
+        launch(tree_forward, grid, units, queries, matrices, *walk, totals, scores, log_masses, **ctx.layout)
+
         weights = (scores - log_masses[heads]).exp() if softmax else scores.sigmoid()
-        vectors, weights = totals.tanh(), weights.masked_fill(heads < 0, 1)
+        vectors = totals.tanh()
+        weights = weights.masked_fill(heads < 0, 1)
         ctx.save_for_backward(units, queries, relations, heads, totals, vectors, weights, *walk)
         ctx.mark_non_differentiable(weights)
         ctx.set_materialize_grads(False)
@@ -71,18 +74,33 @@ class _Composition(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_vectors: Tensor, _: None) -> tuple[Tensor | None, ...]:
         units, queries, relations, heads, totals, vectors, weights, *walk = ctx.saved_tensors
-        labels, offsets = walk[2:]
-        d_totals, d_queries, d_relations = torch.empty_like(units), torch.zeros_like(units), None
+        order, sorted_heads, labels, offsets = walk
+        d_totals = torch.empty_like(units)
+        d_queries = torch.zeros_like(units)
         matrices = units if relations is None else relations.contiguous()
         launch(
             tree_backward,
             (len(offsets) - 1,),
-            *(d_vectors.contiguous(), units, queries, matrices, *walk, totals, weights, d_totals, d_queries),
+            d_vectors.contiguous(),
+            units,
+            queries,
+            matrices,
+            order,
+            sorted_heads,
+            labels,
+            offsets,
+            totals,
+            weights,
+            d_totals,
+            d_queries,
             **ctx.layout,
         )
+
+        d_relations = None
         if ctx.needs_input_grad[2]:
-            chosen = labels[:, None] == torch.arange(len(relations), device=labels.device)
-            shares = chosen * (weights * (heads >= 0))[:, None]  # [units, relations]
+            # One dense product serves every relation, so that no shape depends on the labels.
+            has_relation = labels[:, None] == torch.arange(len(relations), device=labels.device)
+            shares = has_relation * (weights * (heads >= 0))[:, None]  # [units, relations]
             d_messages = (shares[:, :, None] * d_totals[heads][:, None]).flatten(1)
             d_relations = (d_messages.T @ vectors).view_as(relations)
         return d_totals, d_queries, d_relations, None, None, None
@@ -96,4 +114,5 @@ def compose(
     relations: Tensor | None,
     softmax: bool,
 ) -> tuple[Tensor, Tensor]:
+    """Compute `ReferenceBackend.compose` for at least one unit of float32."""
     return _Composition.apply(units.contiguous(), units @ attention, relations, forest, documents, softmax)
