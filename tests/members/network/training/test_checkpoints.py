@@ -72,10 +72,21 @@ def test_a_damaged_checkpoint_is_redone(damage, unstopped, tmp_path, monkeypatch
     assert actual[2] == unstopped[2] and "damaged" in caplog.text
 
 
-def test_a_checkpoint_that_finds_no_room_is_an_error(tmp_path, monkeypatch):
-    with little_room(), pytest.raises(UserError, match="no room"):
-        train(tmp_path, monkeypatch)
+def test_training_goes_on_when_a_checkpoint_finds_no_room(unstopped, tmp_path, monkeypatch, caplog):
+    with little_room():
+        actual = train(tmp_path, monkeypatch)
+    torch.testing.assert_close(actual[0], unstopped[0], rtol=0, atol=0)
+    assert caplog.text.count("cannot keep checkpoints") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_training_goes_on_when_the_checkpoints_folder_cannot_be_used(
+    unstopped, tmp_path, monkeypatch, caplog
+):
+    (tmp_path / "state").touch()  # a file in a folder's place stops even root, whom permissions do not
+    actual = train(tmp_path / "state", monkeypatch)
+    torch.testing.assert_close(actual[0], unstopped[0], rtol=0, atol=0)
+    assert caplog.text.count("cannot keep checkpoints") == 1
 
 
 class SmallDevice(CpuBackend):

@@ -5,6 +5,7 @@ import io
 import logging
 import time
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 
 from docstrata.members.network.training.averaging import WeightAverage
 from docstrata.system.distributed import from_first
+from docstrata.system.errors import UserError
 from docstrata.system.runtime import process_rank
 from docstrata.system.storage import replacing
 
@@ -59,7 +61,10 @@ class Checkpoint:
         return time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES
 
     def save(self, progress: Progress) -> None:
-        """Replace the file once the new one is whole. Under torchrun, only the first process writes."""
+        """Replace the file once the new one is whole. If it cannot be written, warn and keep no more.
+
+        Under torchrun, only the first process writes.
+        """
         self.saved_at = time.monotonic()
         if self.path is None or process_rank():
             return
@@ -71,16 +76,11 @@ class Checkpoint:
             "average": (self.average.seen, self.average.averages),
             "random": (self.shuffler.bit_generator.state, torch_generator(self._device).get_state()),
         }
-        # It goes straight to the file, since tuned vectors and their optimiser's state can be gigabytes.
-        with replacing(self.path) as scratch, scratch.open("w+b") as file:
-            file.seek(_DIGEST_BYTES)
-            try:
-                torch.save(state, file)
-            except RuntimeError as error:  # torch's account of a failed write
-                raise error.__context__ or error from None
-            digest = _digest(file)
-            file.seek(0)
-            file.write(digest)
+        try:
+            _write(self.path, state)
+        except (OSError, UserError):  # the second is a full disk
+            _warn_once(self.path.parent)
+            self.path = None
 
     def restore(self) -> Progress:
         """Put the saved state in place and return its progress, or start afresh if no whole file is there."""
@@ -117,12 +117,17 @@ class Checkpoint:
         return next(self.network.parameters()).device
 
     def _read(self) -> bytes | None:
-        if self.path is None or not self.path.exists():
+        if self.path is None:
             return None
-        with self.path.open("rb") as file:
-            if file.read(_DIGEST_BYTES) == _digest(file):
-                file.seek(_DIGEST_BYTES)
-                return file.read()
+        try:
+            with self.path.open("rb") as file:
+                if file.read(_DIGEST_BYTES) == _digest(file):
+                    file.seek(_DIGEST_BYTES)
+                    return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            log.debug("%s cannot be read: %s", self.path, error)
         log.warning("the checkpoint is damaged, so training starts again")
         return None
 
@@ -137,6 +142,24 @@ def torch_generator(device: torch.device) -> torch.Generator:
 def changing_weights(network: nn.Module) -> dict[str, Tensor]:
     """Return a copy of the network's state, without its frozen parameters."""
     return {name: tensor.clone() for name, tensor in _unfrozen(network).items()}
+
+
+def _write(path: Path, state: dict[str, Any]) -> None:
+    # It goes straight to the file, since tuned vectors and their optimiser's state can be gigabytes.
+    with replacing(path) as scratch, scratch.open("w+b") as file:
+        file.seek(_DIGEST_BYTES)
+        try:
+            torch.save(state, file)
+        except RuntimeError as error:  # torch's account of a failed write
+            raise error.__context__ or error from None
+        digest = _digest(file)
+        file.seek(0)
+        file.write(digest)
+
+
+@cache  # every network of an ensemble has its checkpoint in the one folder
+def _warn_once(folder: Path) -> None:
+    log.warning("cannot keep checkpoints in %s, so training goes on without them", folder)
 
 
 def _digest(file: io.BufferedIOBase) -> bytes:
