@@ -18,13 +18,6 @@ EXPORT_VERSION = 3  # raise it when `export` writes or refuses something else
 log = logging.getLogger(__name__)
 
 
-def export_folder(key: str) -> Path:
-    """Return the folder in which Hugging Face's cache keeps an export."""
-    from huggingface_hub import constants
-
-    return Path(constants.HF_ASSETS_CACHE) / "docstrata" / key
-
-
 def cached_export(name: str, folder: Path | None = None, layers: int = 1) -> Path:
     """Return a folder that holds the encoder's export, whose name is a hash of its source.
 

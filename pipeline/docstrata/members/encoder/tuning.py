@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from docstrata.config.sections import TrainSettings
 from docstrata.members.base import Fitted, Task
 from docstrata.members.encoder.export import LastStates, int8_graph
 from docstrata.members.encoder.head import fit_head
@@ -20,10 +19,10 @@ from docstrata.system.storage import read_selected
 
 def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     """Fine-tune the transformer and fit its head. It never sees a validation document, so those judge it."""
-    plan = task.work.read_plan("train")
-    model, pieces = load_pretrained(weights_folder(frozen.card, task.work.locate(plan.model.encoder)))
+    local_folder = task.work.locate(task.plan.model.encoder)
+    model, pieces = load_pretrained(weights_folder(frozen.card, local_folder))
     module = LastStates(model, frozen.card.layers)
-    _fine_tune(module, frozen, task, plan.train)
+    _fine_tune(module, frozen, task)
     graph = int8_graph(module, pieces, frozen.card.name)
     encoder = Encoder(frozen.files | {GRAPH: graph}, frozen.most_pieces)
 
@@ -36,7 +35,8 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     return Fitted(EncoderMember(encoder, head, is_tuned=True), scores)
 
 
-def _fine_tune(module: LastStates, frozen: Encoder, task: Task, settings: TrainSettings) -> None:
+def _fine_tune(module: LastStates, frozen: Encoder, task: Task) -> None:
+    settings = task.plan.train
     documents = _training_windows(frozen, task)
     readable = np.flatnonzero([len(windows) for windows in documents])
     truth = task.truth(TRAIN)[readable]
