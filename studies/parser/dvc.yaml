@@ -1,7 +1,7 @@
 # dvc repro studies/parser/dvc.yaml
 #
 # No stage writes into the package: the main pipeline depends on the shipped weights, and would then
-# retrain them. To ship a new parser, copy it there (docs/parser.md).
+# retrain them. To ship a new parser, copy it there (README.md).
 stages:
   train:
     wdir: ../..
