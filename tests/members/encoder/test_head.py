@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 
 from docstrata.members.encoder import head as heads
 from docstrata.members.encoder.head import fit_head
-from docstrata.targets import OneLabel
+from docstrata.targets import OneLabel, SeveralLabels
 
 TARGET = OneLabel(["a", "b", "c"])
 TRUTH, FOLDS = np.arange(90) % 4 % 3, np.arange(90) % 5 - 1
@@ -43,3 +43,21 @@ def test_the_labels_names_help_a_small_table_unless_they_mean_nothing():
 
     without = accuracy(np.ones((3, 100)))
     assert accuracy(centres) > without + 0.1 and accuracy(random.normal(size=(3, 100))) > without - 0.04
+
+
+def test_a_class_with_one_example_leaves_no_trace_of_its_vector():
+    target, truth = OneLabel(["a", "b", "c", "lone"]), np.r_[3, TRUTH[1:]]
+    names = np.random.default_rng(2).normal(size=(4, 8))
+    other = np.vstack([-VECTORS[0], VECTORS[1:]])
+    # The first document is in no fold, so it does not even take part in weighing the head's parts.
+    first, second = (fit_head([vectors], truth, FOLDS, names, target)[0] for vectors in (VECTORS, other))
+    assert first.to_bytes() == second.to_bytes()
+    assert np.corrcoef(first.weights[:, 3], names[3] - names.mean(0))[0, 1] > 0.999
+
+
+def test_a_tag_with_one_example_is_not_regressed_but_its_document_teaches_its_other_tags():
+    target = SeveralLabels(["a", "b", "c", "lone"])
+    truth = np.column_stack([np.eye(3, dtype=bool)[TRUTH], np.arange(90) == 0])
+    head, _ = fit_head([VECTORS], truth, FOLDS, np.ones((4, 8)), target)
+    assert not head.weights[:, 3].any() and head.weights[:, :3].all()
+    np.testing.assert_allclose(head.centre, VECTORS.mean(0))

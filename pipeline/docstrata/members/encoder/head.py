@@ -65,9 +65,11 @@ def fit_head(
     """Fit a head on all the documents, and return it with the out-of-fold scores of those not in fold -1.
 
     `names`, [labels, width], are the vectors of the labels' own names. A text's likeness to them counts too.
-    Where a vector holds several layers, each has a regression of its own.
+    A label with one example is known by that likeness alone. Where a vector holds several layers, each has
+    a regression of its own.
     """
-    sums = _sum_moments(shards, target.regressands(truth), folds)
+    regressands, is_learned = _without_lone_examples(target.regressands(truth))
+    sums = _sum_moments(shards, regressands, folds, is_learned)
     held_truth = truth[folds >= 0]
     centre = _solve(sums.moments)[0].centre
     layers = np.split(np.arange(len(centre)), target.encoder_layers)
@@ -82,7 +84,21 @@ def fit_head(
     return Head(centre, weights, np.array(mixture.biases)), mixture.logits(*held_scores)
 
 
-def _sum_moments(shards: Iterable[np.ndarray | None], regressands: np.ndarray, folds: np.ndarray) -> _Sums:
+def _without_lone_examples(regressands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Clear each label that only one document has, and tell which documents the head may learn from.
+
+    Such a label's weights would be that document's vector, which tells much of its text. A document with
+    no other label is left out altogether, since the other labels' weights would add up to its opposite.
+    """
+    is_lone = np.count_nonzero(regressands, axis=0) == 1
+    has_lone_label = regressands[:, is_lone].any(1)
+    cleared = np.where(is_lone, 0, regressands)
+    return cleared, cleared.any(1) | ~has_lone_label
+
+
+def _sum_moments(
+    shards: Iterable[np.ndarray | None], regressands: np.ndarray, folds: np.ndarray, is_learned: np.ndarray
+) -> _Sums:
     fold_moments: dict[int, np.ndarray] = {}
     held_shards = []
     start = 0
@@ -91,9 +107,9 @@ def _sum_moments(shards: Iterable[np.ndarray | None], regressands: np.ndarray, f
         rows = slice(start, start + len(vectors))
         start += len(vectors)
         terms = np.hstack([np.ones((len(vectors), 1)), vectors, regressands[rows]])
-        is_learned = vectors.any(1)
+        is_counted = is_learned[rows] & vectors.any(1)
         for fold in np.unique(folds[rows]).tolist():
-            fold_terms = terms[(folds[rows] == fold) & is_learned]
+            fold_terms = terms[(folds[rows] == fold) & is_counted]
             inputs = fold_terms[:, : 1 + vectors.shape[1]]
             fold_moments[fold] = fold_moments.get(fold, 0) + inputs.T @ fold_terms
         held_shards.append(vectors[folds[rows] >= 0])
