@@ -98,3 +98,12 @@ def test_a_new_file_has_the_usual_mode(tmp_path):
     (tmp_path / "usual").touch()
     write_table(tmp_path / "table.parquet", TABLE)
     assert (tmp_path / "table.parquet").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_a_private_file_does_not_take_the_old_files_readers(tmp_path):
+    path = tmp_path / "page.html"
+    path.write_text("old")
+    path.chmod(0o644)
+    with replacing(path, private=True) as scratch:
+        scratch.write_text("new")
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -71,12 +71,6 @@ Device = Annotated[
 ]
 
 
-def protect_input(file: Path, out: Path | None) -> None:
-    """Refuse an output that is the input itself."""
-    if out is not None and out.resolve() == file.resolve():
-        raise UserError(f"--out would overwrite the input, {file}; name another path")
-
-
 def chosen_settings(
     assignments: list[str] | None,
     file: Path | None = None,

@@ -35,8 +35,11 @@ def needing_room(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which takes `path`'s place and its permissions if the block succeeds."""
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path, which takes `path`'s place and its permissions if the block succeeds.
+
+    Only its owner can read the scratch file. With `private`, that stays so.
+    """
     if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
         with needing_room(path):
             yield path
@@ -51,7 +54,9 @@ def replacing(path: Path) -> Iterator[Path]:
             usual_mode = stat.S_IMODE(scratch.stat().st_mode)
             _set_mode(scratch, _PRIVATE)
             yield scratch
-            if target.exists():
+            if private:
+                _set_mode(scratch, _PRIVATE)
+            elif target.exists():
                 copy_permissions(target, scratch)
             else:
                 _set_mode(scratch, usual_mode)
