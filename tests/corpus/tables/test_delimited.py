@@ -76,6 +76,10 @@ def test_values_that_sound_like_names_do_not_make_a_header(pairs):
     assert pairs("text,kind\ntext,a\nsome more,a\n") == [("text", "a"), ("some more", "a")]
 
 
+def test_group_names_above_the_header_are_ignored(pairs):
+    assert pairs("Details,,Values\n" + table(("Answer", "n", "label"), [(a, 1, b) for a, b in ROWS])) == ROWS
+
+
 def test_a_survey_question_is_a_header(pairs):
     assert pairs(table(("What did you think of your stay?", "Overall"))) == ROWS
 

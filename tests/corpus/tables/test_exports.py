@@ -85,7 +85,12 @@ def test_a_bare_na_far_down_is_missing(opened):
 
 
 @pytest.mark.parametrize(
-    "content", ["text\tlabel\n1\tFine\ta\n2\tUnread\tNA\n", ",text,label\r\n1,Fine,a\r\n2,Unread,NA\r\n"]
+    "content",
+    [
+        "text\tlabel\n1\tFine\ta\n2\tUnread\tNA\n",
+        ",text,label\r\n1,Fine,a\r\n2,Unread,NA\r\n",
+        '"label";"text";\n"a";"Fine";1\n"NA";"Unread";2\n',
+    ],
 )
 def test_na_is_missing_beside_the_row_numbers_of_r(opened, content):
     source = opened(content)

@@ -15,7 +15,16 @@ def tags(index):
 
 
 @pytest.mark.parametrize(
-    ("yes", "no"), [("1", "0"), ("1.0", "0.0"), ("TRUE", "false"), ("Yes", "no"), ("x", "")]
+    ("yes", "no"),
+    [
+        ("1", "0"),
+        ("1.0", "0.0"),
+        ("1.00e+00", "0.00e+00"),
+        ("WAHR", "FALSCH"),
+        ("TRUE", "false"),
+        ("Yes", "no"),
+        ("x", ""),
+    ],
 )
 @pytest.mark.parametrize(
     "options", [{}, {"tag_columns": ("Food", "noise")}, {"prefer_tags": ("food", "noise")}]

@@ -40,11 +40,12 @@ def message(form="base64", charset="utf-8"):
         ),
         message("quoted-printable", "cp1252").as_bytes(policy=SMTP),
         message("8bit", "cp1252").as_bytes(),
+        message().as_bytes().replace(b"base64\n", b"base64 \n"),
         message("8bit", "cp1252").as_bytes().replace(b"cp1252", b"no-such-set"),
         message("8bit").as_bytes().decode().encode("utf-8-sig"),
         f"Subject: {SUBJECT}\nMessage-ID: <1@example.com>\n\n{BODY}",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 @pytest.mark.parametrize("name", ["a.eml", "a.txt", "1700000000.M1.host"])
 def test_a_message_is_its_subject_and_its_decoded_body(texts, content, name):

@@ -6,9 +6,10 @@ from typing import Any
 from docstrata.corpus.tables.records import as_text
 
 # A spreadsheet saves true and false in its own language.
-_YES = ["1", "1.0", "1,0", "true", "yes", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
-_NO = ["0", "0.0", "0,0", "false", "no", "falsch", "faux", "falso", "onwaar"]
+_YES = ["true", "yes", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
+_NO = ["false", "no", "falsch", "faux", "falso", "onwaar"]
 _MARKS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+_ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0*)?(?:e\+0+)?")
 
 # As Python, numpy, PyTorch, R and Postgres print a vector.
 _BRACKETED = re.compile(r"(?:array|tensor|c)?[\[({]+(.*?)(?:[\])], *dtype=[\w.]+)?[\])}]+", re.DOTALL)
@@ -32,7 +33,7 @@ def read_mark(cell: str, column: str) -> bool | None:
     """Return what a cell of a tag's 0/1 column says, or None if it is no mark."""
     if cell.strip() == column:  # surveys mark an option by repeating its name
         return True
-    return _MARKS.get(cell.strip().casefold())
+    return _as_mark(cell)
 
 
 def read_vector(cell: Any) -> list[bool] | None:
@@ -47,7 +48,12 @@ def read_vector(cell: Any) -> list[bool] | None:
     else:
         items = _VECTOR_ITEM.findall(cell)
         fewest = 3  # without brackets, 0,1 may be a decimal or two numbered tags
-    keys = [item.casefold().removesuffix(".") for item in items]
-    if len(keys) < fewest or not all(key in _MARKS for key in keys):
-        return None
-    return [_MARKS[key] for key in keys]
+    marks = [mark for mark in map(_as_mark, items) if mark is not None]
+    return marks if len(marks) == len(items) >= fewest else None
+
+
+def _as_mark(cell: str) -> bool | None:
+    key = cell.strip().casefold()
+    if number := _ZERO_OR_ONE.fullmatch(key):
+        return number[1] == "1"
+    return _MARKS.get(key)

@@ -48,7 +48,9 @@ def find_start(rows: Rows, named: Sequence[str]) -> int:
         is_detail = cells[0].startswith("# ") or cells[0].rstrip().endswith(":")
         # A header may leave a cell blank, as over a pandas index, or be narrower than rows at fault.
         fits = filled >= usual or (filled > 1 and (names[index] or usual - 1 <= filled < len(cells)))
-        if fits and not is_detail:
+        # Group names, with gaps between them, may stand above the names of the columns.
+        is_above_names = filled < usual and not names[index] and any(wide_names[index + 1 : index + 2])
+        if fits and not is_detail and not is_above_names:
             return index
     return 0
 

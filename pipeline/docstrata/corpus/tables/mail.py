@@ -113,6 +113,8 @@ def _body(part: Message, where: str, encoding: str | None) -> str:
 
 
 def _leaf_text(part: Message, where: str, encoding: str | None) -> str:
+    if transfer_encoding := part.get("Content-Transfer-Encoding"):  # a space after it would hide it
+        part.replace_header("Content-Transfer-Encoding", transfer_encoding.strip())
     content = part.get_payload(decode=True)
     # A multipart message that has lost its boundaries is one piece of text.
     is_text = part.get_content_type() in ("text/plain", "text/html")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from docstrata.corpus.tables.delimited import SEPARATORS, split_cells
 from docstrata.corpus.tables.layouts.content import Content
 from docstrata.corpus.tables.layouts.headed import read_headed
+from docstrata.corpus.tables.numbers import parse_numbers
 from docstrata.corpus.tables.quoting import DOUBLED, ESCAPED_QUOTES, Quoting, standard_lines, written_rows
 from docstrata.corpus.tables.records import Record, Records
 
@@ -31,10 +32,12 @@ def read_numbered(content: Content[Record]) -> Records | None:
     Its rows are numbered from 1 under a blank heading. Those of pandas are numbered from 0.
     """
     table = content.table
-    if table.marks_missing or "column_2" in table.columns or "column_1" not in table.columns:
+    unnamed = [column for column in table.columns if re.fullmatch(r"column_\d+", column)]
+    if table.marks_missing or table.layout or len(unnamed) != 1:
         return None
-    row_names = [cells.get("column_1", "").strip() for _, cells in content.sample]
-    is_numbered = row_names == [str(number) for number in range(1, len(row_names) + 1)]
+    row_names = [cells.get(unnamed[0], "") for _, cells in content.sample]
+    numbers = parse_numbers(row_names).values
+    is_numbered = all(numbers.get(name) == number for number, name in enumerate(row_names, 1))
     if not is_numbered or not any("NA" in cells.values() for _, cells in content.sample):
         return None
     rows = (
@@ -67,7 +70,9 @@ def _read_quoted(content: Content[str], separator: str, quoting: Quoting) -> Rec
     if quoting != DOUBLED and not is_r:
         return None
     lines = standard_lines(content.items, separator, quoting, missing="NA")
-    return _table(lines, content, separator, has_row_names, "R" if is_r else None)
+    records = _table(lines, content, separator, has_row_names, "R" if is_r else None)
+    # Without a bare NA, a quoted one may be a missing value that another program has quoted.
+    return replace(records, marks_missing=any("NA" in cells for cells in rows))
 
 
 def _read_unquoted(content: Content[str]) -> Records | None:

@@ -19,7 +19,7 @@ _STATISTIC = re.compile(r"(?:average|mean|median|count|min|max)\W*", re.IGNORECA
 _FIGURE = re.compile(r" *[^\w\s]{0,2} ?\d[\d.,: ]*(?:[eE][-+]?\d+|[^\w\s])?|=\w+\(.*\)|-")
 _FOOTNOTE = re.compile(
     r"\W*(?:source:|(?:report )?(?:generated|exported|printed|downloaded) (?:on|at|by|from)\b|copyright\b)"
-    r"|©|\(?\d[\d,.]* (?:rows|records)(?: affected| selected)?[.)]*$",
+    r"|```$|©|\(?\d[\d,.]* (?:rows|records)(?: affected| selected)?[.)]*$",
     re.IGNORECASE,
 )
 _MOST_ROWS = 6
