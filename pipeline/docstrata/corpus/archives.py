@@ -22,8 +22,9 @@ _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\]|$)")
 
 
 def members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], IO[bytes]]]:
-    """The files whose names end in the pattern. The archive is known to be whole only once these run out."""
-    wanted, declared = re.compile(pattern + "$"), 0
+    """Yield the files whose names end in the pattern. Only their end shows that the archive is whole."""
+    wanted = re.compile(pattern + "$")
+    declared = 0
     with _unpacking(path) as stream:
         allowed = limits.most_unpacked(path.stat().st_size)
         try:
@@ -47,7 +48,7 @@ def members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], IO[bytes]
 
 
 def member_texts(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], str]]:
-    """The same files' text, for archives of small files."""
+    """Yield the text of the files whose names end in the pattern. Each must be small."""
     with mending(path, "files") as decode:
         for match, file in members(path, pattern):
             content = b""
@@ -59,7 +60,7 @@ def member_texts(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], str]
 
 
 def is_whole(path: Path) -> bool:
-    """Whether the file is gzip to its end, with the length and checksum that it states."""
+    """Say whether the file is gzip to its end, with the length and checksum that it states."""
     try:
         with _unpacking(path) as stream:
             while stream.read_up_to(_BLOCK_BYTES):
@@ -73,7 +74,9 @@ class _Unpacked:
     """An archive's unpacked bytes, as tarfile reads them: forwards, and never past the end."""
 
     def __init__(self, path: Path, packed: IO[bytes], unpacked: gzip.GzipFile) -> None:
-        self._path, self._packed, self._unpacked = path, packed, unpacked
+        self._path = path
+        self._packed = packed
+        self._unpacked = unpacked
         self._position = 0
 
     def read_up_to(self, size: int) -> bytes:
@@ -89,7 +92,8 @@ class _Unpacked:
     def read(self, size: int) -> bytes:
         if not 0 <= size <= _MOST_READ_BYTES:
             raise _refused(self._path, f"it declares a header of {size:,} bytes")
-        if len(block := self.read_up_to(size)) < size:
+        block = self.read_up_to(size)
+        if len(block) < size:
             raise _damaged(self._path, "it ends too early")
         return block
 

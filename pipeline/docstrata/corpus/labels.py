@@ -34,16 +34,21 @@ class LabelColumn:
     values: dict[str, float] = field(default_factory=dict)  # the min, median and max of a number
 
     def doubted(self, problem: str) -> Self:
+        """Return the same reading with this problem first."""
         return replace(self, problems=[problem, *self.problems])
 
 
 def listed_labels(spelling: str) -> list[str] | None:
-    """None unless it is a list, as JSON, Python, numpy or R prints one."""
-    if not (found := _BRACKETED.fullmatch(spelling := spelling.strip())):
+    """Return the labels in a list as JSON, Python, numpy or R prints one, or None for any other spelling."""
+    spelling = spelling.strip()
+    bracketed = _BRACKETED.fullmatch(spelling)
+    if bracketed is None:
         return None
+    inside = bracketed[1]
     items = None
-    if not _QUOTED.sub("", found[1]).strip(", \n"):
-        items = [re.sub(r"\\(.)", r"\1", single or double) for single, double in _QUOTED.findall(found[1])]
+    is_all_quoted = not _QUOTED.sub("", inside).strip(", \n")
+    if is_all_quoted:
+        items = [re.sub(r"\\(.)", r"\1", single or double) for single, double in _QUOTED.findall(inside)]
     with suppress(ValueError, RecursionError):
         items = json.loads(spelling, parse_int=str, parse_float=str) or items
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
@@ -52,7 +57,7 @@ def listed_labels(spelling: str) -> list[str] | None:
 
 
 def label_key(label: str) -> str:
-    """Equal for spellings of one class: Spam and `spam `, or 5 and 5.0."""
+    """Return a key that is equal for spellings of one class: Spam and `spam `, or 5 and 5.0."""
     key = " ".join(unicodedata.normalize("NFKC", _ZERO_WIDTH.sub("", label)).casefold().split())
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
@@ -71,23 +76,25 @@ def merge_labels(counts: Mapping[str, int]) -> dict[str, str]:
             votes[spelling.strip()] += counts[spelling]
         # Ties must not depend on the order of the rows.
         name = min(votes, key=lambda spelling: (-votes[spelling], len(spelling), spelling))
-        names |= dict.fromkeys(spellings, name)
+        names.update(dict.fromkeys(spellings, name))
         if len(spellings) > 1:
             log.info("The labels %s are one class, %r.", ", ".join(map(repr, spellings)), name)
     return names
 
 
 def sort_labels(labels: Iterable[str]) -> list[str]:
-    """Numerically when all are numbers, otherwise alphabetically."""
+    """Sort labels by value if all are numbers, and otherwise alphabetically."""
     ordered = sorted(labels, key=lambda label: (label.casefold(), label))
-    return ordered if as_numbers(ordered) is None else sorted(ordered, key=_as_number)
+    if as_numbers(ordered) is None:
+        return ordered
+    return sorted(ordered, key=_as_number)
 
 
 def as_numbers(labels: Sequence[str]) -> list[float] | None:
-    """None unless every label is a number."""
-    return (
-        list(map(_as_number, labels)) if all(_NUMBER.fullmatch(label.strip()) for label in labels) else None
-    )
+    """Return the labels' values, or None unless every label is a number."""
+    if all(_NUMBER.fullmatch(label.strip()) for label in labels):
+        return list(map(_as_number, labels))
+    return None
 
 
 def _as_number(label: str) -> float:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from docstrata.corpus.tables import writing
+from docstrata.corpus.tables import excel_writing
 from docstrata.corpus.tables.writing import open_writer
 from docstrata.system.errors import UserError
 
@@ -61,7 +61,7 @@ def test_excel_holds_text_and_numbers_but_no_formula(tmp_path):
 def test_what_excel_cannot_hold_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="40,000 characters"):
         write(tmp_path / "a.xlsx", pa.table({"text": ["a" * 40_000]}))
-    monkeypatch.setattr(writing, "EXCEL_ROWS", 5)
+    monkeypatch.setattr(excel_writing, "MOST_ROWS", 5)
     with pytest.raises(UserError, match="5 rows"):
         write(tmp_path / "b.xlsx")
 

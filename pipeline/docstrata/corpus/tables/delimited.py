@@ -20,7 +20,7 @@ from docstrata.system.errors import UserError
 Line = tuple[int, str]
 
 SEPARATORS = "\t,;|"
-# A character that text does not hold, so that each line is one cell.
+# Text does not hold this character, so with it each line is one cell.
 _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?[,;\t]*\s*', re.IGNORECASE)
 _TRIAL_ROWS = 100
@@ -33,72 +33,86 @@ class _Dialect:
 
 
 def read_delimited(text: Iterator[str], name: str, named: Sequence[str]) -> Records:
+    """Read lines as a table with one header row. `named` are the names that the header should hold."""
     return read_grid(split_cells(text, name, named), name, "line", named)
 
 
 def split_cells(
     text: Iterator[str], name: str, named: Sequence[str], separator: str | None = None
 ) -> Iterator[GridRow]:
+    """Split lines into rows of cells, at the separator that is given or else at the one that fits."""
     # The csv module's own limit, 128 KiB a cell, is less than a long document.
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     sample, lines = peek(numbered_lines(text, name), lambda line: len(line[1]))
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0][1])):
         dialect = _Dialect(hint[1])
         next(lines)
+    elif separator:
+        dialect = _Dialect(separator)
     else:
-        dialect = _Dialect(separator) if separator else _find_dialect(sample, named)
+        dialect = _find_dialect(sample, named)
     return refuse_swallowed_rows(_split_rows(lines, dialect, name), dialect.separator, name)
 
 
 def _find_dialect(sample: list[Line], named: Sequence[str]) -> _Dialect:
-    """The separator that reveals familiar column names, or else gives the most rows of one width."""
-    best, best_score = _Dialect(_NO_SEPARATOR), (0, False, 0)
+    """Find the separator that reveals familiar column names, or else gives the most rows of one width."""
+    best = _Dialect(_NO_SEPARATOR)
+    best_score = (0, False, 0)
     for separator in SEPARATORS:
         rows = _trial_rows(sample, separator)
-        start = find_start([cells for _, cells in rows], named) if rows else 0
-        if not rows or len(rows[start][1]) < 2:
+        if not rows:
             continue
-        number, first = rows[start]
-        padded = _is_padded(sample[number - 1][1], separator)
-        n_padded = sum(_is_padded(sample[number - 1][1], separator) for number, _ in rows)
-        names = count_names(first, named)
+        start = find_start([cells for _, cells in rows], named)
+        first = rows[start][1]
+        if len(first) < 2:
+            continue
+        is_padded = [_is_padded(sample[number - 1][1], separator) for number, _ in rows]
+        n_names = count_names(first, named)
         widths = [len(cells) for _, cells in rows[start:]]
-        matching = widths.count(len(first))
-        if len(rows[0][1]) == 1 and count_names(rows[0][1], named) and not names:
+        n_matching = widths.count(len(first))
+
+        top = rows[0][1]
+        if len(top) == 1 and count_names(top, named) and not n_names:
             is_table = False
-        elif padded or (not names and n_padded > len(rows) / 2):
+        elif is_padded[start] or (not n_names and sum(is_padded) > len(rows) / 2):
             # These may be the commas of prose, whose number varies from line to line.
-            is_table = matching >= max(2, 0.9 * len(widths)) and (names > 0 or _has_codes(rows[start + 1 :]))
+            is_even = n_matching >= max(2, 0.9 * len(widths))
+            is_table = is_even and (n_names > 0 or _has_codes(rows[start + 1 :]))
         else:
-            is_table = names > 0 or widths.count(1) < len(widths) / 2
-        if (is_table or names > 1) and (score := (names, not padded, matching)) > best_score:
-            best, best_score = _Dialect(separator, padded), score
+            is_table = n_names > 0 or widths.count(1) < len(widths) / 2
+
+        score = (n_names, not is_padded[start], n_matching)
+        if (is_table or n_names > 1) and score > best_score:
+            best = _Dialect(separator, is_padded[start])
+            best_score = score
     return best
 
 
 def _trial_rows(sample: list[Line], separator: str) -> list[GridRow]:
     rows: list[GridRow] = []
+    trial = _split_rows(iter(sample), _Dialect(separator, padded=True), "")
     with suppress(UserError):  # the real reading reports it, if this separator is the one
-        for row in islice(_split_rows(iter(sample), _Dialect(separator, padded=True), ""), _TRIAL_ROWS):
-            if count_filled(row[1]):
-                rows.append(row)
+        for number, cells in islice(trial, _TRIAL_ROWS):
+            if count_filled(cells):
+                rows.append((number, cells))
     return rows
 
 
 def _has_codes(rows: list[GridRow]) -> bool:
-    """Whether a column holds single words all the way down, as the clauses of sentences would not."""
+    """Say whether a column holds single words all the way down, as the clauses of sentences would not."""
     columns = zip(*(cells for _, cells in rows), strict=False)
     return len(rows) > 3 and any(all(" " not in cell for cell in column) for column in columns)
 
 
 def _is_padded(line: str, separator: str) -> bool:
     n_separators = line.rstrip(separator + "\n").count(separator)
-    return separator != "\t" and n_separators == line.count(separator + " ") > 0
+    return separator != "\t" and n_separators > 0 and n_separators == line.count(separator + " ")
 
 
 def _split_rows(lines: Iterator[Line], dialect: _Dialect, name: str) -> Iterator[GridRow]:
-    unread: deque[Line] = deque()
-    taken: list[Line] = []
+    """Each row is read as CSV, or else with backslashes as escapes, or else as one line with stray quotes."""
+    unread: deque[Line] = deque()  # those that a failed attempt gave back
+    taken: list[Line] = []  # those of the present attempt
     width = 2  # of the widest row so far
 
     def next_line() -> Line | None:
@@ -123,7 +137,7 @@ def _split_rows(lines: Iterator[Line], dialect: _Dialect, name: str) -> Iterator
         number, line = first
         taken[:] = [first]
         cells = attempt(row_lines())
-        if cells is None and any('\\"' in line for _, line in taken):
+        if cells is None and any('\\"' in text for _, text in taken):
             taken[:] = [first]
             cells = attempt(standard_lines(row_lines(), dialect.separator, BACKSLASHES))
         if cells is None:
@@ -146,7 +160,7 @@ def _parse(lines: Iterator[str], dialect: _Dialect) -> list[str] | None:
 
 
 def _spans_whole_rows(lines: list[Line], dialect: _Dialect, width: int) -> bool:
-    """Whether two unescaped quotes in a TSV file only happened to pair up across rows."""
+    """Say whether two unescaped quotes in a TSV file only happened to pair up across rows."""
     if dialect.separator != "\t" or len(lines) == 1:
         return False
     tabs = {line.count("\t") for _, line in lines if line.strip()}
@@ -154,10 +168,15 @@ def _spans_whole_rows(lines: list[Line], dialect: _Dialect, width: int) -> bool:
 
 
 def _parse_loosely(line: str, dialect: _Dialect) -> list[str] | None:
-    """A line that breaks the rules of quoting, where it still has only one reading."""
+    """Read a line that breaks the rules of quoting, if it still has only one reading."""
     cells = line.removesuffix("\n").split(dialect.separator)
     if dialect.separator == "\t":
         return cells
     if any(cell.count('"') % 2 for cell in cells):
         return None
-    return [(_parse(iter([cell]), dialect) or [cell])[0] for cell in cells]
+    return [_unquoted(cell, dialect) for cell in cells]
+
+
+def _unquoted(cell: str, dialect: _Dialect) -> str:
+    parsed = _parse(iter([cell]), dialect)
+    return parsed[0] if parsed else cell

@@ -14,28 +14,28 @@ Rows = Sequence[list[str]]
 
 
 def count_filled(cells: Sequence[str]) -> int:
+    """Count the cells that hold more than white space."""
     return sum(1 for cell in cells if cell and not cell.isspace())
 
 
 def count_names(cells: Sequence[str], named: Sequence[str]) -> int:
-    """How many cells are familiar column names. One that the user gave counts twice."""
+    """Count the cells that are familiar column names. One that the user gave counts twice."""
     keys = {name_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME} - {""}
     given = keys & {name_key(name) for name in named if not name.isdigit()}
     return len((keys & HEADER_NAMES) - given) + 2 * len(given)
 
 
 def find_start(rows: Rows, named: Sequence[str]) -> int:
-    """The index of the table's first row, below any title or export details. No row is blank."""
+    """Return the index of the table's first row, below any title or export details. No row may be blank."""
     top = rows[:HEADER_SEARCH_ROWS]
-    names = [
+    names = []  # the number of familiar names in each row
+    wide_names = []  # the same, but only in rows that could head several columns
+    for index, cells in enumerate(top):
         # A document whose labels are "email" and "comment" is no header.
-        0 if index and _has_data(cells) else count_names(cells, named)
-        for index, cells in enumerate(top)
-    ]
-    wide_names = [
-        count if count and count_filled(cells) > 1 and not (index and _recurs(cells, rows[index:])) else 0
-        for index, (count, cells) in enumerate(zip(names, top, strict=True))
-    ]
+        count = 0 if index and _has_data(cells) else count_names(cells, named)
+        names.append(count)
+        is_wide = count and count_filled(cells) > 1 and not (index and _recurs(cells, rows[index:]))
+        wide_names.append(count if is_wide else 0)
     if max(wide_names) > 1:
         return wide_names.index(max(wide_names))
 
@@ -44,10 +44,12 @@ def find_start(rows: Rows, named: Sequence[str]) -> int:
         filled = count_filled(cells)
         if filled == usual == 1:
             # Only a familiar name just below tells a title from the header of a single column.
-            return next((below for below in range(index, min(index + 3, len(top))) if names[below]), index)
+            nearby = range(index, min(index + 3, len(top)))
+            return next((below for below in nearby if names[below]), index)
         is_detail = cells[0].startswith("# ") or cells[0].rstrip().endswith(":")
         # A header may leave a cell blank, as over a pandas index, or be narrower than rows at fault.
-        fits = filled >= usual or (filled > 1 and (names[index] or usual - 1 <= filled < len(cells)))
+        has_one_blank = usual - 1 <= filled < len(cells)
+        fits = filled >= usual or (filled > 1 and (names[index] or has_one_blank))
         # Group names, with gaps between them, may stand above the names of the columns.
         is_above_names = filled < usual and not names[index] and any(wide_names[index + 1 : index + 2])
         if fits and not is_detail and not is_above_names:
@@ -76,6 +78,7 @@ def may_be_a_document(heading: str, below: Rows) -> bool:
 
 
 def is_header(first: list[str], below: Rows, named: Sequence[str]) -> bool:
+    """Say whether the table's first row names the columns, or else is a document like those below it."""
     written = [cell for cell in first if cell]
     if len(written) > 1 and written == [str(number) for number in range(len(written))]:
         return True  # pandas numbers the columns that have no names
@@ -85,7 +88,7 @@ def is_header(first: list[str], below: Rows, named: Sequence[str]) -> bool:
 
 
 def _recurs(cells: list[str], rows: Rows) -> bool:
-    """Whether a cell's value is found again in its column, as a label's is and a name's is not."""
+    """Say whether a cell's value is found again in its column, as a label's is and a name's is not."""
     values = {(position, cell.strip()) for position, cell in enumerate(cells) if cell.strip()}
     others = (row for row in rows if row != cells)
     return any((position, cell.strip()) in values for row in others for position, cell in enumerate(row))

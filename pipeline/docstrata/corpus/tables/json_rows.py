@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
 from docstrata.corpus.tables import limits
 from docstrata.corpus.tables.names import PARTS, ROLE_NAMES, name_key
-from docstrata.corpus.tables.records import Record, Records, peek, record_size
+from docstrata.corpus.tables.records import Record, Records, columns_of, peek, record_size
 from docstrata.corpus.tables.streams import join_lines, numbered_lines
 from docstrata.system.errors import UserError
+
+Values = Iterator[tuple[int, Any]]  # each with the number of its line or record
 
 # Numbers stay as they were written, and the NaN that pandas writes is a missing value.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
@@ -19,34 +21,41 @@ _OPENING = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\s*"[^"\n]*"\s*[,
 
 
 def looks_like_json(opening: str) -> bool:
+    """Say whether a text starts as an object does, or an array of objects or strings."""
     return _OPENING.match(opening) is not None
 
 
 def read_json(text: Iterator[str], name: str) -> Records:
-    sample, text = peek(text, len)
-    first = next((line.strip() for line in sample if line.strip()), "")
-    if first.startswith("[") or not first.endswith(("}", '"')) or len(first) > limits.ROW_CHARACTERS:
-        whole = join_lines(text, limits.JSON_ARRAY_CHARACTERS, name, "save it as JSON Lines")
-        values: Iterator[tuple[int, Any]] = enumerate(_decode(whole, 1, name), 1)
-        unit = "record"
-    else:
-        lines = numbered_lines(text, name)
-        values = ((number, value) for number, line in lines for value in _decode(line, number, name))
-        unit = "line"
+    """Read JSON in any of its layouts. The columns are the keys of the first rows."""
+    values, unit = _top_values(text, name)
     start = list(islice(values, 2))
-    if len(start) == 1 and (inner := _unwrap(start[0][1])) is not None:
-        start, unit = list(enumerate(inner, 1)), "record"
-    elif start and _is_table(start[0][1], or_empty=True):
-        # Several arrays, as when exports are appended to one file.
-        arrays = (value if _is_table(value, or_empty=True) else [value] for _, value in chain(start, values))
-        start, values, unit = list(enumerate(chain.from_iterable(arrays), 1)), iter([]), "record"
+    values = chain(start, values)
+    inner = _unwrap(start[0][1]) if len(start) == 1 else None
+    if inner is not None:
+        values = enumerate(inner, 1)
+        unit = "record"
+    elif start and _is_table_or_empty(start[0][1]):
+        values = enumerate(_joined_arrays(values), 1)
+        unit = "record"
 
-    records = (_record(number, value, name, unit) for number, value in chain(start, values))
-    opening, rows = peek(records, record_size)
-    columns = list(dict.fromkeys(key for _, cells in opening for key in cells))
+    records = (_record(number, value, name, unit) for number, value in values)
+    sample, rows = peek(records, record_size)
+    columns = columns_of(sample)
     if not columns:
         raise UserError(f"{name} is empty; give a JSON object for each document.")
     return Records(columns, rows, unit)
+
+
+def _top_values(text: Iterator[str], name: str) -> tuple[Values, str]:
+    """Return the values that are inside no other, and what their numbers count."""
+    sample, text = peek(text, len)
+    first = next((line.strip() for line in sample if line.strip()), "")
+    is_whole_line = first.endswith(("}", '"')) and len(first) <= limits.ROW_CHARACTERS
+    if is_whole_line and not first.startswith("["):
+        lines = numbered_lines(text, name)
+        return ((number, value) for number, line in lines for value in _decode(line, number, name)), "line"
+    whole = join_lines(text, limits.JSON_ARRAY_CHARACTERS, name, "save it as JSON Lines")
+    return enumerate(_decode(whole, 1, name), 1), "record"
 
 
 def _decode(text: str, first_line: int, name: str) -> Iterator[Any]:
@@ -62,34 +71,61 @@ def _decode(text: str, first_line: int, name: str) -> Iterator[Any]:
         yield value
 
 
-def _is_table(value: Any, or_empty: bool = False) -> bool:
-    return isinstance(value, list) and (type(value[0]) is dict if value else or_empty)
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _is_table_or_empty(value: Any) -> bool:
+    return value == [] or _is_table(value)
+
+
+def _joined_arrays(values: Iterable[tuple[int, Any]]) -> Iterator[Any]:
+    """A file has several arrays when exports were appended to it."""
+    for _, value in values:
+        if _is_table_or_empty(value):
+            yield from value
+        else:
+            yield value
 
 
 def _unwrap(value: Any) -> list[Any] | None:
-    """The rows of a file that is one value: an array, {"data": [...]}, or columns as pandas writes them."""
+    """Return the rows of a file that is one value: an array, {"data": [...]}, or an object of columns."""
     if isinstance(value, list):
         return value
     if not isinstance(value, dict) or not value:
         return None
-    parts = list(value.values())
-    tables = [key for key, part in value.items() if _is_table(part)]
-    is_document = any(name_key(key) in ROLE_NAMES and isinstance(part, str) for key, part in value.items())
     if isinstance(value.get("data"), dict) and "annotations" in value:
         return None  # one annotated task
+    tables = {key: part for key, part in value.items() if _is_table(part)}
+    is_document = any(name_key(key) in ROLE_NAMES and isinstance(part, str) for key, part in value.items())
     if len(tables) > 1 and not is_document:
-        are_parts = all(name_key(key) in PARTS for key in tables)
-        if are_parts or all(value[key][0].keys() == value[tables[0]][0].keys() for key in tables):
-            column = "split" if are_parts else "array"
-            return [{column: key} | row if type(row) is dict else row for key in tables for row in value[key]]
-    if len(tables) == 1 and (tables == ["data"] or not is_document):
-        return value[tables[0]]
-    if all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
-        if all(key.isdigit() for key in parts[0]):
-            return [{column: cells[key] for column, cells in value.items()} for key in parts[0]]
-        return None
-    if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
-        return [dict(zip(value, cells, strict=True)) for cells in zip(*parts, strict=True)]
+        if all(name_key(key) in PARTS for key in tables):
+            return _rows_of_tables(tables, "split")
+        if len({frozenset(rows[0]) for rows in tables.values()}) == 1:
+            return _rows_of_tables(tables, "array")
+    if len(tables) == 1 and ("data" in tables or not is_document):
+        return next(iter(tables.values()))
+    return _rows_of_columns(value)
+
+
+def _rows_of_tables(tables: dict[str, list[Any]], column: str) -> list[Any]:
+    """Each row gets its table's key in a column. What is no object is reported later."""
+    rows = []
+    for key, table in tables.items():
+        for row in table:
+            rows.append({column: key} | row if isinstance(row, dict) else row)
+    return rows
+
+
+def _rows_of_columns(columns: dict[str, Any]) -> list[Any] | None:
+    """A column is a list, or as pandas writes it, an object with the rows' numbers as keys."""
+    first = next(iter(columns.values()))
+    if all(isinstance(cells, dict) and cells.keys() == first.keys() for cells in columns.values()):
+        if not all(key.isdigit() for key in first):
+            return None
+        return [{column: cells[key] for column, cells in columns.items()} for key in first]
+    if all(isinstance(cells, list) and len(cells) == len(first) for cells in columns.values()):
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return None
 
 
@@ -100,8 +136,15 @@ def _record(number: int, value: Any, name: str, unit: str) -> Record:
         value = {"text": value[0]} | value[1]  # a text and its annotations, as spaCy pairs them
     if not isinstance(value, dict):
         raise UserError(f'{name}, {unit} {number} is no object; write each document as {{"text": "..."}}.')
-    cells: dict[str, Any] = {}
+    cells = {}
     for key, cell in value.items():
-        inner = {f"{key}.{part}": cell[part] for part in cell} if isinstance(cell, dict) else {key: cell}
-        cells |= {key: json.dumps(cell) if isinstance(cell, bool) else cell for key, cell in inner.items()}
+        if isinstance(cell, dict):
+            for inner_key, inner_cell in cell.items():
+                cells[f"{key}.{inner_key}"] = _as_cell(inner_cell)
+        else:
+            cells[key] = _as_cell(cell)
     return number, cells
+
+
+def _as_cell(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, bool) else value

@@ -29,9 +29,11 @@ GZIP_RATIO = 200
 
 
 def most_unpacked(packed_bytes: int) -> int:
+    """Return the most bytes to which a gzip stream of this size may unpack."""
     return max(GZIP_FREE_BYTES, GZIP_RATIO * packed_bytes)
 
 
 def require_within(amount: int, limit: int, unit: str, subject: str, cure: str) -> None:
+    """Raise an error that names the limit and its cure if the amount is over it."""
     if amount > limit:
         raise UserError(f"{subject} is over the limit of {limit:,} {unit}; {cure}.")

@@ -23,6 +23,7 @@ def _reporting_damage(name: str) -> Iterator[None]:
 
 
 def read_parquet(stream: IO[bytes], name: str) -> Records:
+    """Read each value as text where it has one, with a nested field named as in `review.text`."""
     with _reporting_damage(name):
         # With a buffer, pages are read as they are needed, however large the row group.
         file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
@@ -47,4 +48,6 @@ def _cells(column: pa.ChunkedArray) -> list[Any]:
         cells = column.cast(pa.large_string()).to_pylist()
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return column.to_pylist()
-    return [None if cell == "nan" else cell for cell in cells] if pa.types.is_floating(column.type) else cells
+    if pa.types.is_floating(column.type):
+        return [None if cell == "nan" else cell for cell in cells]
+    return cells

@@ -10,13 +10,15 @@ from docstrata.corpus.tables.names import PARTS, name_key
 from docstrata.corpus.tables.numbers import parse_numbers
 from docstrata.corpus.tables.records import Record, Skip, as_text
 
-# A run of letters between spaces or marks. Where a script has no spaces, two characters make a word.
-# So does an emoji.
 _WORD = re.compile(
-    r"[\u2600-\u27bf\U0001f300-\U0001faff]|[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|(?<!\S)\W{0,3}[^\W\d_]"
+    r"[\u2600-\u27bf\U0001f300-\U0001faff]"  # an emoji
+    r"|[\u0e00-\u0e7f\u3040-\u9fff]{1,2}"  # two characters of a script that has no spaces
+    r"|(?<!\S)\W{0,3}[^\W\d_]"  # the first letter after a space
 )
 _DATE = re.compile(r"(?:\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4})(?:[T ]\d.*)?|(?:19|20)\d\d[01]\d[0-3]\d")
 _BETWEEN_TAGS = re.compile("[;,|#]")
+_OPENING_CHARACTERS = 1_000
+_COUNTED_VALUES = 200
 _LABEL_WORDS = 5
 _USUAL_MOST_TAGS = 10
 _SMALL_SAMPLE = 20
@@ -25,12 +27,14 @@ _FEWEST_TO_JUDGE = 5
 
 @dataclass(frozen=True)
 class Profile:
+    """The traits from which a column's role is guessed."""
+
     words: float  # in the average value
-    repeats: bool  # few short values, as a column of classes has
+    repeats: bool  # it has few short values, as a column of classes does
     constant: bool
     nearly_unique: bool
     nested: bool  # it holds objects, or lists of them
-    holds_parts: bool
+    holds_parts: bool  # train, validation and test
     holds_tags: bool  # lists, or delimited cells, of a few short values
     holds_numbers: bool
     holds_serials: bool  # row numbers, ids or dates
@@ -38,16 +42,14 @@ class Profile:
 
 
 def profile_column(column: str, sample: Sequence[Record]) -> Profile:
-    cells = [cell for _, row in sample if not isinstance(cell := row.get(column), Skip)]
-    values = [cell.strip()[:1000] for cell in cells if isinstance(cell, str) and cell.strip()]
+    """Describe a column from its cells in the sample."""
+    cells = [row.get(column) for _, row in sample if not isinstance(row.get(column), Skip)]
+    values = [cell.strip()[:_OPENING_CHARACTERS] for cell in cells if isinstance(cell, str) and cell.strip()]
     lists = [list(map(as_text, cell)) for cell in cells if isinstance(cell, list) and is_plain(cell)]
     distinct = set(values)
     repeats = _repeats(values)
     numbers = distinct - {"NA"}
     holds_numbers = bool(numbers) and len(parse_numbers(numbers).values) == len(numbers)
-    marks = {read_mark(value, column) for value in distinct}
-    if marks == {True} and len(values) < len(cells):
-        marks.add(False)
     return Profile(
         words=_mean_words(values),
         repeats=repeats,
@@ -58,33 +60,44 @@ def profile_column(column: str, sample: Sequence[Record]) -> Profile:
         holds_tags=not holds_numbers and _holds_tags(values, lists),
         holds_numbers=holds_numbers,
         holds_serials=bool(values) and (all(map(_DATE.fullmatch, distinct)) or _are_ids(values, column)),
-        marks=frozenset() if None in marks else frozenset(map(bool, marks)),
+        marks=_marks(distinct, column, has_blanks=len(values) < len(cells)),
     )
 
 
+def _marks(values: set[str], column: str, has_blanks: bool) -> frozenset[bool]:
+    marks = {read_mark(value, column) for value in values}
+    if None in marks:
+        return frozenset()
+    if marks == {True} and has_blanks:
+        marks.add(False)
+    return frozenset(map(bool, marks))
+
+
 def _mean_words(values: list[str]) -> float:
-    return fmean(len(_WORD.findall(value)) for value in values[:200]) if values else 0
+    if not values:
+        return 0
+    return fmean(len(_WORD.findall(value)) for value in values[:_COUNTED_VALUES])
 
 
 def _repeats(values: list[str]) -> bool:
     n_distinct = len(set(values))
-    few = n_distinct <= len(values) / 2 or n_distinct < len(values) <= _SMALL_SAMPLE
-    return bool(values) and few and _mean_words(values) <= _LABEL_WORDS
+    are_few = n_distinct <= len(values) / 2 or n_distinct < len(values) <= _SMALL_SAMPLE
+    return bool(values) and are_few and _mean_words(values) <= _LABEL_WORDS
 
 
 def _holds_tags(values: list[str], lists: list[list[str]]) -> bool:
-    split = [[tag.strip(" []'\"") for tag in _BETWEEN_TAGS.split(value)] for value in values]
-    tags = [tag for each in split + lists for tag in each]
+    rows = [[tag.strip(" []'\"") for tag in _BETWEEN_TAGS.split(value)] for value in values] + lists
+    tags = [tag for row in rows for tag in row]
     has_several = bool(lists) or len(tags) > len(values)
-    return has_several and len(tags) <= _USUAL_MOST_TAGS * len(split + lists) and _repeats(tags)
+    return has_several and len(tags) <= _USUAL_MOST_TAGS * len(rows) and _repeats(tags)
 
 
 def _are_ids(values: list[str], column: str) -> bool:
     if not all(value.isdecimal() for value in values):
         return False
-    numbers = list(map(int, values))
     if min(map(len, values)) > 8:  # such as seconds since 1970
         return True
+    numbers = list(map(int, values))
     if len(set(numbers)) < len(numbers):
         return False
     is_dense = max(numbers) - min(numbers) < 1.25 * len(numbers)

@@ -20,16 +20,19 @@ _BLOCK_BYTES = 2**20
 
 @contextmanager
 def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
-    """A file's content, unpacked if it is gzipped. It can be rewound, even if it came from a pipe."""
+    """Open a file's content, unpacked if it is gzipped. It can be rewound, even if it came from a pipe."""
     with ExitStack() as stack:
-        try:
-            stream: IO[bytes] = (
-                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-            )
-        except OSError as error:
-            raise UserError(f"Cannot open {name} ({error.strerror}); check the path.") from None
+        stream: IO[bytes]
+        if path == STANDARD_INPUT:
+            stream = sys.stdin.buffer
+        else:
+            try:
+                stream = stack.enter_context(path.open("rb"))
+            except OSError as error:
+                raise UserError(f"Cannot open {name} ({error.strerror}); check the path.") from None
         if path == STANDARD_INPUT or not stream.seekable():
-            pipe, stream = stream, stack.enter_context(tempfile.TemporaryFile())
+            pipe = stream
+            stream = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(pipe, stream)
         if first_bytes(stream).startswith(b"\x1f\x8b"):
             packed = stream
@@ -44,6 +47,7 @@ def format_suffix(path: Path) -> str:
 
 
 def first_bytes(stream: IO[bytes]) -> bytes:
+    """Return the bytes that mark a file's format, and leave the stream at its start."""
     stream.seek(0)
     start = stream.read(64)
     stream.seek(0)
@@ -65,6 +69,7 @@ def _check_gzip(packed: IO[bytes], unpacked: IO[bytes], name: str) -> None:
 
 
 def numbered_lines(lines: Iterator[str], name: str) -> Iterator[tuple[int, str]]:
+    """Number the lines from 1, and raise an error at one that is too long."""
     for number, line in enumerate(lines, 1):
         if len(line) > limits.ROW_CHARACTERS:
             raise UserError(
@@ -74,9 +79,10 @@ def numbered_lines(lines: Iterator[str], name: str) -> Iterator[tuple[int, str]]
 
 
 def join_lines(lines: Iterator[str], limit: int, name: str, cure: str) -> str:
-    """The whole text, refused as soon as it passes the limit."""
+    """Return the whole text, or raise an error as soon as it passes the limit."""
     text = io.StringIO()
     for line in lines:
         text.write(line)
-        limits.require_within(text.tell() - line.endswith("\n"), limit, "characters", name, cure)
+        final_newline = int(line.endswith("\n"))
+        limits.require_within(text.tell() - final_newline, limit, "characters", name, cure)
     return text.getvalue()

@@ -13,7 +13,7 @@ from docstrata.corpus.tables.records import Item, Records
 
 @dataclass(frozen=True)
 class Content(Generic[Item]):
-    """A file as lines, as rows of cells, or as records."""
+    """A file that is offered to a layout: as lines, as rows of cells, or as records."""
 
     name: str
     sample: list[Item]

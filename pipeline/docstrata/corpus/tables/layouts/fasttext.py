@@ -16,6 +16,7 @@ _AT_AN_END = re.compile(rf"^\s*{_LABELS}\s|\s{_LABELS}\s*$")
 
 
 def read(content: Content[str]) -> Records | None:
+    """Split each line into its text and its labels, if the lines start or end with fastText's labels."""
     lines = [line for line in content.sample if line.strip()]
     n_labelled = sum("__label__" in line and bool(_AT_AN_END.search(line)) for line in lines)
     if not n_labelled:
@@ -28,6 +29,7 @@ def read(content: Content[str]) -> Records | None:
     def rows() -> Iterator[Record]:
         for number, line in numbered_lines(content.items, content.name):
             if line.strip() or content.options.lines:
-                yield number, {"text": _LABEL.sub("", line).strip(), "label": _LABEL.findall(line) or None}
+                text = _LABEL.sub("", line).strip()
+                yield number, {"text": text, "label": _LABEL.findall(line) or None}
 
     return Records(["text", "label"], rows(), "line", has_header=False, layout="fastText")

@@ -11,22 +11,23 @@ from docstrata.system.errors import UserError
 
 
 def read(content: Content[Record]) -> Records | None:
+    """Replace the numbers of classes with their names, if the file's metadata has any."""
     table = content.table
     try:
         features = json.loads(table.metadata[b"huggingface"])["info"]["features"].items()
     except (KeyError, ValueError, TypeError, AttributeError):
         return None
-    classes = {
-        column: names
-        for column, feature in features
-        if column in table.columns and (names := _names(feature))
-    }
+    classes = {}
+    for column, feature in features:
+        names = _names(feature)
+        if names and column in table.columns:
+            classes[column] = names
     if not classes:
         return None
 
     def named(cell: Any, column: str, number: int) -> Any:
         if isinstance(cell, list):
-            return [named(each, column, number) for each in cell]
+            return [named(item, column, number) for item in cell]
         if str(cell) == "-1":
             return None
         if not str(cell).isdecimal():  # the column was converted, and the metadata left behind
@@ -46,7 +47,7 @@ def read(content: Content[Record]) -> Records | None:
 
 
 def _names(feature: Any) -> list[str]:
-    """Those of a ClassLabel, or of a sequence of them, which is written in two ways."""
+    """Return the names of a ClassLabel, or of a sequence of them, which is written in two ways."""
     if isinstance(feature, list) and feature:
         return _names(feature[0])
     if not isinstance(feature, dict):

@@ -9,8 +9,11 @@ from typing import Any
 from docstrata.corpus.tables.cells import is_blank
 from docstrata.corpus.tables.layouts.content import Content
 from docstrata.corpus.tables.layouts.votes import Ballot, as_ballot, gather, objects, settle
+from docstrata.corpus.tables.options import BETWEEN_LEVELS
 from docstrata.corpus.tables.profiles import profile_column
 from docstrata.corpus.tables.records import SAMPLE_ROWS, Record, Records, Skip, as_text
+
+Annotation = dict[str, Ballot]  # one annotator's answers to one task, by question
 
 _NAME = "Label Studio"
 _CANCELLED = Skip("cancelled annotations")
@@ -30,70 +33,87 @@ _FLAT_FIELDS = {
 
 
 def read_tasks(content: Content[Record]) -> Records | None:
+    """Give each question a column of its settled answers, if the records are Label Studio's tasks."""
     table = content.table
     key = "completions" if "completions" in table.columns else "annotations"
     data = [column for column in table.columns if column.startswith("data.")]
-    entries = [entry for _, cells in content.sample for entry in objects(cells.get(key))]
-    if (
-        not data
-        or {key, "predictions"}.isdisjoint(table.columns)
-        or any("result" not in each for each in entries)
-    ):
+    if not data or {key, "predictions"}.isdisjoint(table.columns):
+        return None
+    entries = (entry for _, cells in content.sample for entry in objects(cells.get(key)))
+    if any("result" not in entry for entry in entries):
         return None
 
     tasks = list(content.items)
     annotated = [_annotations(cells, key) for _, cells in tasks]
-    answered = (answers for each in annotated if not isinstance(each, Skip) for answers in each)
-    questions = list(dict.fromkeys(question for answers in answered for question in answers))
+    questions = _questions(annotated)
     for question in questions:
-        ballots = [
-            each if isinstance(each, Skip) else [answers.get(question, []) for answers in each]
-            for each in annotated
-        ]
-        for (_, cells), verdict in zip(tasks, settle(ballots), strict=True):
+        verdicts = settle([_answers_to(question, annotations) for annotations in annotated])
+        for (_, cells), verdict in zip(tasks, verdicts, strict=True):
             cells[question] = verdict
-    own = [column for column in table.columns if column not in data + questions]
-    columns = data + questions + own
-    return replace(table, columns=columns, rows=iter(tasks), layout=_NAME, answers=questions, bookkeeping=own)
+    bookkeeping = [column for column in table.columns if column not in data + questions]
+    return replace(
+        table,
+        columns=data + questions + bookkeeping,
+        rows=iter(tasks),
+        layout=_NAME,
+        answers=questions,
+        bookkeeping=bookkeeping,
+    )
 
 
-def _annotations(task: dict[str, Any], key: str) -> list[dict[str, Ballot]] | Skip:
-    """Each annotator's answers, by question."""
+def _annotations(task: dict[str, Any], key: str) -> list[Annotation] | Skip:
     entries = objects(task.get(key))
     done = [entry for entry in entries if not (entry.get("was_cancelled") or entry.get("skipped"))]
     if not done and (entries or task.get("cancelled_annotations") not in (None, "0")):
         return _CANCELLED
-    return [
-        {
-            str(result.get("from_name", "label")): ballot
-            for result in objects(entry.get("result"))
-            if (ballot := _ballot(result.get("value")))
-        }
-        for entry in done
-    ]
+    return list(map(_annotation, done))
+
+
+def _annotation(entry: dict[str, Any]) -> Annotation:
+    answers = {}
+    for result in objects(entry.get("result")):
+        if ballot := _ballot(result.get("value")):
+            answers[str(result.get("from_name", "label"))] = ballot
+    return answers
+
+
+def _questions(tasks: list[list[Annotation] | Skip]) -> list[str]:
+    questions: Annotation = {}
+    for annotations in tasks:
+        if not isinstance(annotations, Skip):
+            for annotation in annotations:
+                questions.update(annotation)
+    return list(questions)
+
+
+def _answers_to(question: str, annotations: list[Annotation] | Skip) -> list[Ballot] | Skip:
+    if isinstance(annotations, Skip):
+        return annotations
+    return [annotation.get(question, []) for annotation in annotations]
 
 
 def _ballot(value: Any) -> Ballot:
     if not isinstance(value, dict) or "start" in value:  # a choice with a start is about a span
         return []
-    if isinstance(paths := value.get("taxonomy"), list):
-        return [" > ".join(as_ballot(path)) for path in paths]
+    paths = value.get("taxonomy")
+    if isinstance(paths, list):
+        return [BETWEEN_LEVELS.join(as_ballot(path)) for path in paths]
     return next((as_ballot(value[control]) for control in _CONTROLS if control in value), [])
 
 
 def read_flat(content: Content[Record]) -> Records | None:
+    """Join the rows of each task and settle their answers, if the table is Label Studio's CSV or JSON-MIN."""
     table = content.table
-    if not {"annotation_id", "annotator"} <= set(table.columns) or {"id", "lead_time"}.isdisjoint(
-        table.columns
-    ):
+    columns = set(table.columns)
+    if not {"annotation_id", "annotator"} <= columns or columns.isdisjoint({"id", "lead_time"}):
         return None
 
-    tasks = gather(content.items, lambda row: as_text(row[1].get("id") or [row[0]]))
+    tasks = gather(content.items, _task_key)
+    every_row = [cells for _, rows in tasks for cells in rows]
     # JSON-MIN writes one choice as text and several as an object, so a question can have two keys.
-    keys = dict.fromkeys(key.removesuffix(".choices") for _, rows in tasks for cells in rows for key in cells)
+    keys = dict.fromkeys(key.removesuffix(".choices") for cells in every_row for key in cells)
     fields = [key for key in keys if key not in _FLAT_FIELDS]
     documents = [(number, dict(rows[0])) for number, rows in tasks]
-    every_row = [cells for _, rows in tasks for cells in rows]
     unannotated = [cells for cells in every_row if is_blank(cells.get("annotation_id"))]
     questions = []
     for field in fields:
@@ -109,10 +129,21 @@ def read_flat(content: Content[Record]) -> Records | None:
                 cells[field] = verdict
             if is_control or varies or not profile.constant:
                 questions.append(field)
-    own = [key for key in keys if key in _FLAT_FIELDS]
+    bookkeeping = [key for key in keys if key in _FLAT_FIELDS]
     return replace(
-        table, columns=fields + own, rows=iter(documents), layout=_NAME, answers=questions, bookkeeping=own
+        table,
+        columns=fields + bookkeeping,
+        rows=iter(documents),
+        layout=_NAME,
+        answers=questions,
+        bookkeeping=bookkeeping,
     )
+
+
+def _task_key(record: Record) -> str | int:
+    """A row with no id is a task of its own."""
+    number, cells = record
+    return as_text(cells["id"]) if cells.get("id") else number
 
 
 def _is_cancelled(cells: dict[str, Any]) -> bool:
@@ -127,10 +158,11 @@ def _flat_ballots(rows: list[dict[str, Any]], field: str) -> list[Ballot] | Skip
 
 
 def _control_ballot(cells: dict[str, Any], field: str) -> Ballot:
-    """The answer in a cell such as {"choices": [...]} or [{"rating": 4}], which CSV has as text."""
+    """Read the answer in a cell such as {"choices": [...]} or [{"rating": 4}], which CSV has as text."""
     cell = cells.get(field)
     if isinstance(cell, str) and _CONTROL_JSON.match(cell):
         with suppress(json.JSONDecodeError, RecursionError):
             cell = json.loads(cell, parse_int=str, parse_float=str)
-    chosen = [label for value in objects(cell) or objects([cell]) for label in _ballot(value)]
+    values = objects(cell) or objects([cell])
+    chosen = [label for value in values for label in _ballot(value)]
     return chosen or as_ballot(cells.get(f"{field}.choices"))

@@ -36,23 +36,27 @@ _ANNOTATIONS: list[Layout[Record]] = [
 
 
 def read_own_syntax(content: Content[str]) -> Records | None:
+    """Read lines that have a tool's own syntax, and so are no CSV."""
     return _first(_OWN_SYNTAX, content)
 
 
 def read_separated(content: Content[str]) -> Records:
-    name, options = content.name, content.options
+    """Read lines of separated cells, in a tool's dialect or as ordinary CSV."""
     if records := _first(_DIALECTS, content):
-        return _tidy(records, name)
-    return read_cells(split_cells(content.items, name, options.named_columns), name, "line", options)
+        return _tidy(records, content.name)
+    grid = split_cells(content.items, content.name, content.options.named_columns)
+    return read_cells(grid, content.name, "line", content.options)
 
 
 def read_cells(grid: Iterator[GridRow], name: str, unit: str, options: TableOptions) -> Records:
+    """Read rows of cells as a table, without its totals and with any annotations settled."""
     return _tidy(read_headed(grid, name, unit, options), name)
 
 
 def rearrange(records: Records, name: str) -> Records:
-    """A row for each document, with its annotations settled in plain columns."""
-    return _apply(_ANNOTATIONS, _apply([hugging_face.read], records, name), name)
+    """Turn JSON or Parquet records into a row for each document, with its annotations settled."""
+    records = _apply([hugging_face.read], records, name)
+    return _apply(_ANNOTATIONS, records, name)
 
 
 def _tidy(records: Records, name: str) -> Records:
@@ -68,4 +72,7 @@ def _apply(layouts: list[Layout[Record]], records: Records, name: str) -> Record
 
 
 def _first(layouts: list[Layout[Item]], content: Content[Item]) -> Records | None:
-    return next(filter(None, (layout(content) for layout in layouts)), None)
+    for layout in layouts:
+        if records := layout(content):
+            return records
+    return None

@@ -15,6 +15,7 @@ _SCORES = "Values between 0 and 1 may be a model's scores, so 'cats' is not take
 
 
 def read(content: Content[Record]) -> Records | None:
+    """Gather the categories that apply to each document in the column `cats`, if the table has any."""
     table = content.table
     categories = [column for column in table.columns if column.startswith(_PREFIX)]
     others = [column for column in table.columns if column not in categories]
@@ -23,13 +24,14 @@ def read(content: Content[Record]) -> Records | None:
         return None
 
     def applies(key: str, cell: Any, number: int) -> bool:
-        if (mark := read_mark(as_text(cell), key)) is not None:
+        mark = read_mark(as_text(cell), key)
+        if mark is not None:
             return mark
         try:
             score = float(as_text(cell))
         except ValueError:
-            place = f"{content.name}, {table.unit} {number}"
-            raise UserError(f"{place}: {key!r} holds {listing([as_text(cell)])}; write 1 or 0.") from None
+            where = f"{content.name}, {table.unit} {number}"
+            raise UserError(f"{where}: {key!r} holds {listing([as_text(cell)])}; write 1 or 0.") from None
         return score >= 0.5
 
     def rows() -> Iterator[Record]:

@@ -12,35 +12,33 @@ from docstrata.corpus.tables.records import Records
 
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 _RESPONSE_FIELDS = {"startdate", "enddate", "responseid", "recordeddate"}
-_OWN_FIELDS = (
-    _RESPONSE_FIELDS
-    | {"status", "ipaddress", "progress", "duration(inseconds)", "finished", "responseset", "userlanguage"}
-    | {
-        "recipientlastname",
-        "recipientfirstname",
-        "recipientemail",
-        "externalreference",
-        "distributionchannel",
-    }
-    | {"locationlatitude", "locationlongitude", "locationaccuracy", "externaldatareference", "name"}
-    | {"respondentid", "collectorid", "emailaddress", "firstname", "lastname", "customdata1"}
-)
+# fmt: off
+_TOOL_FIELDS = {
+    *_RESPONSE_FIELDS, "status", "ipaddress", "progress", "duration(inseconds)", "finished", "responseset",
+    "userlanguage", "recipientlastname", "recipientfirstname", "recipientemail", "externalreference",
+    "distributionchannel", "locationlatitude", "locationlongitude", "locationaccuracy",
+    "externaldatareference", "name", "respondentid", "collectorid", "emailaddress", "firstname", "lastname",
+    "customdata1",
+}
+# fmt: on
 _WHOLE_ANSWER = ("response", "openendedresponse")
 
 
 def read(content: Content[GridRow]) -> Records | None:
+    """Read a survey's export, and skip its extra header rows."""
     return _read_qualtrics(content) or _read_survey_monkey(content) or _read_questions(content)
 
 
 def _read_qualtrics(content: Content[GridRow]) -> Records | None:
-    """Names, then the questions, and then in CSV files a row of import ids."""
+    """The header has the names, then the questions, and then in CSV files a row of import ids."""
     top = _filled_rows(content)[:HEADER_SEARCH_ROWS]
     for end, (_, cells) in enumerate(top[1:], 2):
         if any(map(_IMPORT_ID.match, cells)):
             header = top[max(0, end - 3) : end]
             return _table(content, _qualtrics_names(header), header, "Qualtrics")
     for header in map(list, pairwise(top[:3])):
-        names, questions = ([*map(name_key, cells)] for cells in (_qualtrics_names(header), header[1][1]))
+        names = list(map(name_key, _qualtrics_names(header)))
+        questions = list(map(name_key, header[1][1]))
         shared = {name for name, question in zip(names, questions, strict=False) if name == question}
         if shared & _RESPONSE_FIELDS and names != questions:
             return _table(content, _qualtrics_names(header), header, "Qualtrics")
@@ -50,7 +48,7 @@ def _read_qualtrics(content: Content[GridRow]) -> Records | None:
 def _qualtrics_names(header: list[GridRow]) -> list[str]:
     """The older format calls its own columns V1, V2 and so on, and names them in the row below."""
     return [
-        below if re.fullmatch(r"V\d+", name) and name_key(below) in _OWN_FIELDS else name
+        below if re.fullmatch(r"V\d+", name) and name_key(below) in _TOOL_FIELDS else name
         for name, below in zip_longest(header[0][1], header[1][1], fillvalue="")
     ]
 
@@ -77,21 +75,22 @@ def _read_survey_monkey(content: Content[GridRow]) -> Records | None:
 
 
 def _read_questions(content: Content[GridRow]) -> Records | None:
-    """Any export with the wording of its questions under their short names."""
+    """Any other export may have the wording of its questions under their short names."""
     rows = _filled_rows(content)
     if len(rows) < 4:
         return None
-    asks = [
-        {place for place, cell in enumerate(cells) if cell.endswith("?") and " " in cell} for _, cells in rows
-    ]
-    if (
-        asks[0]
-        or len(asks[1]) < 2
-        or not asks[1].difference(*asks[2:])
-        or 4 * sum(map(bool, asks[2:])) > len(rows)
-    ):
+    in_names, in_wording, *in_answers = (_question_columns(cells) for _, cells in rows)
+    if in_names or len(in_wording) < 2:
+        return None
+    # The documents themselves may be questions.
+    asks_only_there = in_wording.difference(*in_answers)
+    if not asks_only_there or sum(map(bool, in_answers)) > len(rows) / 4:
         return None
     return _table(content, rows[0][1], rows[:2], "survey")
+
+
+def _question_columns(cells: list[str]) -> set[int]:
+    return {position for position, cell in enumerate(cells) if cell.endswith("?") and " " in cell}
 
 
 def _filled_rows(content: Content[GridRow]) -> list[GridRow]:
@@ -104,5 +103,5 @@ def _table(content: Content[GridRow], names: list[str], header: list[GridRow], l
     grid = chain(above, [(header[0][0], names)], body)
     records = read_grid(grid, content.name, content.table.unit, names)
     records.skipped["being extra header rows"] += len(header) - 1
-    own = [column for column in records.columns if name_key(column) in _OWN_FIELDS]
-    return replace(records, layout=layout, bookkeeping=own)
+    bookkeeping = [column for column in records.columns if name_key(column) in _TOOL_FIELDS]
+    return replace(records, layout=layout, bookkeeping=bookkeeping)
