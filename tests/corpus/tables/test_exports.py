@@ -87,7 +87,7 @@ def test_a_bare_na_far_down_is_missing(opened):
 @pytest.mark.parametrize(
     "content",
     [
-        "text\tlabel\n1\tFine\ta\n2\tUnread\tNA\n",
+        'text\tlabel\n1\t"Fine\ta\n2\tUnread\tNA\n',
         ",text,label\r\n1,Fine,a\r\n2,Unread,NA\r\n",
         '"label";"text";\n"a";"Fine";1\n"NA";"Unread";2\n',
     ],

@@ -95,7 +95,9 @@ def _read_unquoted(content: Content[str]) -> Records | None:
     if not (is_numbered and _are_row_names(rows[1:])):
         return None
     records = _table(content, "\t", DOUBLED, has_row_names=True)
-    return replace(records, layout=records.layout or "R", marks_missing=True)
+    # A quote is plain text here, so an NA after one is missing too.
+    without_na = ((number, _without_na(cells)) for number, cells in records.rows)
+    return replace(records, rows=without_na, layout=records.layout or "R", marks_missing=True)
 
 
 def _are_row_names(rows: list[list[str]]) -> bool:
