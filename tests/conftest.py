@@ -37,8 +37,8 @@ LONG_FILES = """
 
 
 def pytest_collection_modifyitems(items):
-    places = {name: place for place, name in enumerate(LONG_FILES)}
-    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+    ranks = {name: rank for rank, name in enumerate(LONG_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
 
 
 def pytest_collection_finish():
@@ -76,8 +76,8 @@ def cli(monkeypatch, capsys):
 @pytest.fixture(scope="session")
 def run_folder(request, tmp_path_factory):
     """A temporary folder that all of this run's workers share."""
-    own = tmp_path_factory.getbasetemp()
-    return own.parent if hasattr(request.config, "workerinput") else own
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if hasattr(request.config, "workerinput") else base
 
 
 @pytest.fixture(scope="session")
@@ -103,8 +103,9 @@ def model_folder(tmp_path_factory, run_folder, reviews_csv):
     with FileLock(run_folder / "model.lock"):
         if not folder.exists():
             settings = resolve({"data.name": "file", "data.path": str(reviews_csv), **QUICK})
-            train_on_file(settings, own := tmp_path_factory.mktemp("training") / "model")
-            own.rename(folder)
+            scratch = tmp_path_factory.mktemp("training") / "model"
+            train_on_file(settings, scratch)
+            scratch.rename(folder)
     return shutil.copytree(folder, tmp_path_factory.mktemp("trained") / "model")
 
 

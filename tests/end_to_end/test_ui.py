@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 import time
 from contextlib import suppress
+from http.client import HTTPConnection
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -29,6 +30,10 @@ def test_the_printed_address_opens_the_runs_and_their_artifacts(tmp_path):
             with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
                 break
             time.sleep(0.2)
+        foreign = HTTPConnection("127.0.0.1", port, timeout=90)
+        foreign.request("GET", "/", headers={"Host": "other.example"})
+        assert foreign.getresponse().status == 403
+        foreign.close()
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=executable).new_page()
             page.set_default_timeout(90_000)

@@ -97,7 +97,6 @@ def repeat(runs: list[Settings], out: Path, cache: Path, validation: bool = Fals
     choose_device()  # a wrong one is refused before any work
     if reads_a_stream(runs[0]):
         raise UserError("a pipe can be read only once, and each run needs the documents; save them to a file")
-    _require_replaceable(out)
     require_writable(out, runs[0])
     require_outside_documents(cache, runs[0])
 
@@ -216,15 +215,3 @@ def _pooled_scores(predictions: pa.Table, target_name: str) -> dict[str, Any]:
         "against_baseline": asdict(paired_test(model, baseline)),
         "against_nbsvm": asdict(paired_test(model, nbsvm)),
     }
-
-
-def _require_replaceable(out: Path) -> None:
-    try:
-        is_ours = _FORMAT_KEY in read_json(out / SUMMARY)
-    except (OSError, ValueError, TypeError):
-        is_ours = False
-    for file in (out / SUMMARY, out / PREDICTIONS):
-        if file.exists() and not is_ours:
-            raise UserError(
-                f"{file} is not from `docstrata repeat`, so it is left alone; choose another --out"
-            )
