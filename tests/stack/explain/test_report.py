@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from scipy.stats import binomtest
 
 from docstrata.config.resolve import resolve
-from docstrata.stack.explain import plots
+from docstrata.stack.explain import word_plots
 from docstrata.steps import evaluate
 from docstrata.steps.workflow.runner import open_runner
 from docstrata.system.storage import content_hash, read_json
@@ -181,7 +181,9 @@ def test_attention_is_drawn_for_the_models_own_words_and_says_which_classes(visi
 
 def test_a_figure_keeps_long_hostile_and_chinese_names_as_text(visit):
     names = ["W" * 60, "<script>alert(1)</script> $5 & $6 \x1b", "退款申请" * 12]
-    svg = plots.attention_by_class("w" * 50, dict.fromkeys(names, np.array([0.2, 1.0])), svg=True).decode()
+    svg = word_plots.attention_by_class(
+        "w" * 50, dict.fromkeys(names, np.array([0.2, 1.0])), svg=True
+    ).decode()
     with visit(
         f'<img src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">', DESK
     ) as page:
@@ -192,7 +194,7 @@ def test_a_figure_keeps_long_hostile_and_chinese_names_as_text(visit):
 
 
 def test_a_figure_holds_no_date_or_random_id():
-    first, second = (plots.attention_by_class("a", {"b": np.array([0.2])}, svg=True) for _ in range(2))
+    first, second = (word_plots.attention_by_class("a", {"b": np.array([0.2])}, svg=True) for _ in range(2))
     assert first == second and b"date" not in first
 
 

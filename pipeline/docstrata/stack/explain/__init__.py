@@ -1,1 +1,1 @@
-"""What decided a prediction, and the pages and plots that show it."""
+"""These modules find what decided a prediction, and show it in pages and plots."""

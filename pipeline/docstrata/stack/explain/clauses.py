@@ -3,7 +3,6 @@
 N-grams and an encoder read no units, so these cuts change no prediction and no word's contribution.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -26,38 +25,45 @@ CONTRASTS = {
 
 
 def in_clauses(documents: Documents, language: str) -> Documents:
-    """Documents whose units were sentences. In any other language, only a semicolon cuts."""
-    turns, _, concessions = (set(part.split()) for part in CONTRASTS.get(language, "").partition("|"))
-    encoded, starts, lengths, counts = documents.encoded, [], [], []
-    for document, words in enumerate(documents.tokens["words"].to_pylist()):
-        sentences = encoded.unit_tokens[slice(*encoded.unit_offsets[document : document + 2])].tolist()
-        own = [
-            first + cut
-            for first, after in pairwise([*sentences, len(words)])
-            for cut in _openings([word.lower() for word in words[first:after]], turns, concessions)
-        ]
-        places = encoded.word_tokens[slice(*encoded.word_offsets[document : document + 2])]
-        starts += own
-        lengths += np.diff(np.searchsorted(places, own), append=len(places)).tolist()
-        counts.append(len(own))
-    clauses = replace(
+    """Cut documents whose units are sentences. In a language with no list, only a semicolon cuts."""
+    encoded = documents.encoded
+    first_tokens: list[int] = []
+    clause_lengths: list[int] = []
+    document_lengths = []
+    for row, tokens in enumerate(documents.tokens["words"].to_pylist()):
+        sentences = encoded.unit_tokens[encoded.unit_offsets[row] : encoded.unit_offsets[row + 1]].tolist()
+        clauses = []
+        for first, after in pairwise([*sentences, len(tokens)]):
+            sentence = [token.lower() for token in tokens[first:after]]
+            clauses += [first + start for start in _clause_starts(sentence, language)]
+        word_tokens = encoded.word_tokens[encoded.word_offsets[row] : encoded.word_offsets[row + 1]]
+        first_words = np.searchsorted(word_tokens, clauses)
+        first_tokens += clauses
+        clause_lengths += np.diff(first_words, append=len(word_tokens)).tolist()
+        document_lengths.append(len(clauses))
+    cut = replace(
         encoded,
-        unit_lengths=np.array(lengths, np.int32),
-        unit_tokens=np.array(starts, np.int32),
-        heads=np.full(len(starts), -1, np.int32),
-        relations=encoded.relations[:1].repeat(len(starts)),  # every sentence is a root
-        document_lengths=np.array(counts, np.int64),
+        unit_lengths=np.array(clause_lengths, np.int32),
+        unit_tokens=np.array(first_tokens, np.int32),
+        heads=np.full(len(first_tokens), -1, np.int32),
+        relations=encoded.relations[:1].repeat(len(first_tokens)),  # every sentence is a root
+        document_lengths=np.array(document_lengths, np.int64),
     )
-    return Documents(documents.tokens, clauses, documents.encodings)
+    return Documents(documents.tokens, cut, documents.encodings)
 
 
-def _openings(sentence: list[str], turns: set[str], concessions: set[str]) -> Iterator[int]:
-    """The first token of each clause."""
-    contrasts = turns | concessions
-    counted = np.cumsum([0, *(word not in contrasts and any(map(str.isalnum, word)) for word in sentence)])
-    yield (start := 0)
-    for place, (before, word) in enumerate(pairwise(sentence), 1):
-        is_conceded = before == "," and start == 0 and sentence[0] in concessions
-        shorter_side = min(counted[place] - counted[start], counted[-1] - counted[place])
-        if (word in contrasts or before == ";" or is_conceded) and shorter_side >= FEWEST_WORDS:
-            yield (start := place)
+def _clause_starts(sentence: list[str], language: str) -> list[int]:
+    """Find the first token of each clause."""
+    turns, _, concessions = CONTRASTS.get(language, "").partition("|")
+    contrasts = {*turns.split(), *concessions.split()}
+    counts = [token not in contrasts and any(map(str.isalnum, token)) for token in sentence]
+    words_before = np.cumsum([0, *counts])
+    starts = [0]
+    for index, (previous, token) in enumerate(pairwise(sentence), 1):
+        ends_concession = previous == "," and len(starts) == 1 and sentence[0] in concessions.split()
+        if token in contrasts or previous == ";" or ends_concession:
+            on_the_left = words_before[index] - words_before[starts[-1]]
+            on_the_right = words_before[-1] - words_before[index]
+            if min(on_the_left, on_the_right) >= FEWEST_WORDS:
+                starts.append(index)
+    return starts

@@ -1,4 +1,4 @@
-"""What `explain` returns."""
+"""An explanation shows itself as a page, as text and in a notebook."""
 
 from docstrata.stack.explain.reasons import Reasons, Unit, Word
 
@@ -6,8 +6,10 @@ __all__ = ["Explanation", "Unit", "Word"]
 
 
 class Explanation(Reasons):
+    """`explain` returns one for each document: the prediction, and what each word and unit gave to it."""
+
     def to_html(self) -> str:
-        """A page that needs no network."""
+        """Return a page that needs no network."""
         from docstrata.stack.explain.pages import explanation_page
 
         return explanation_page([self])

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages: no script, no network, and every text escaped."""
+"""The HTML pages are self-contained: they run no script, need no network, and escape every text."""
 
 import base64
 import html
@@ -11,9 +11,9 @@ from markupsafe import Markup
 
 from docstrata.corpus.tables.decoding import without_surrogates
 from docstrata.stack.explain.layout import lay_out
-from docstrata.stack.explain.readings import tally
+from docstrata.stack.explain.outcomes import ROLES, SOURCES, is_right, runner_up
 from docstrata.stack.explain.reasons import Reasons
-from docstrata.stack.explain.verdicts import ROLES, SOURCES, is_right, runner_up
+from docstrata.stack.explain.unit_predictions import tally
 from docstrata.targets.evaluation.metrics import show_number
 
 
@@ -23,12 +23,18 @@ def _signed(value: float, decimals: int = 2) -> str:
 
 def _chance(value: float) -> str:
     """Rounding must not make a model look certain."""
-    return "over 99.9%" if value > 0.9994 else "under 0.1%" if value < 0.0005 else f"{value:.1%}"
+    if value > 0.9994:
+        return "over 99.9%"
+    if value < 0.0005:
+        return "under 0.1%"
+    return f"{value:.1%}"
 
 
 def _name(label: Any) -> Markup:
-    """A long one may break between its parts."""
-    parts = re.split(r"(?<=[._/:])(?=\w)", str(label)) if len(str(label)) > 12 else [label]
+    """Let a long name break between its parts."""
+    parts = [label]
+    if len(str(label)) > 12:
+        parts = re.split(r"(?<=[._/:])(?=\w)", str(label))
     return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(parts))
 
 
@@ -61,21 +67,24 @@ _TEMPLATES.globals |= {"ROLES": ROLES, "SOURCES": SOURCES}
 
 
 def explanation_page(explanations: Sequence[Reasons]) -> str:
+    """Render explanations, with a table of contents if there are several."""
     return _render("explanations.html", explanations)
 
 
 def report_page(**content: Any) -> str:
+    """Render the report. It is given no explanation, so that it cannot quote a document."""
     return _render("report.html", [], **content)
 
 
 def mistakes_page(mistakes: Sequence[Reasons], **content: Any) -> str:
+    """Render the private page, which explains mistakes and lists the warnings about the data."""
     return _render("mistakes.html", mistakes, **content)
 
 
 def review_page(
     rows: Sequence[dict[str, Any]], explanations: Sequence[Reasons], doubted: int, labelled: int
 ) -> str:
-    """`rows` are those of `docstrata review`, each with the explanation of its suggestion."""
+    """Render the rows of `docstrata review`, each with the explanation of its suggestion."""
     return _render("review.html", explanations, reviewed=rows, doubted=doubted, labelled=labelled)
 
 
@@ -86,17 +95,19 @@ def trial_page(
     explanations: Sequence[Reasons] = (),
     refusal: str | None = None,
 ) -> str:
-    """The server's form, above as much of an answer as there is."""
+    """Render the server's form, above as much of an answer as there is."""
     return _render(
         "trial.html", explanations, labels=labels, text=text, prediction=prediction, refusal=refusal
     )
 
 
 def notebook_frame(explanation: Reasons) -> str:
-    """A frame keeps the page's styles and the notebook's apart. With no script, its height is a guess."""
+    """Render a frame, which keeps the page's styles and the notebook's apart."""
     layout = lay_out(explanation)
-    shown = ("".join(piece.text for piece in row.pieces) for row in layout.excerpts or layout.rows)
-    lines = sum(1 + len(line) // 50 for text in shown for line in text.splitlines()) + len(layout.others)
+    lines = len(layout.others)  # with no script, the frame's height is a guess
+    for row in layout.excerpts or layout.rows:
+        text = "".join(piece.text for piece in row.pieces)
+        lines += sum(1 + len(line) // 50 for line in text.splitlines())
     page = _render("notebook.html", [explanation])
     return (
         f'<div style="height:{min(25 + 2 * lines, 54)}em;font-size:16px;resize:vertical;overflow:hidden">'

@@ -1,4 +1,7 @@
-"""A prediction with its reasons. Offsets count characters of `text`, as Python slices do."""
+"""These records hold a prediction and what contributed to it.
+
+Offsets count characters of `text`, as Python slices do.
+"""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -6,6 +9,8 @@ from typing import Any
 
 @dataclass
 class Word:
+    """A word has a span of the text, and a share in the prediction."""
+
     start: int
     end: int
     text: str
@@ -17,7 +22,7 @@ class Word:
 
 @dataclass
 class Unit:
-    """A sentence, or an elementary discourse unit."""
+    """A unit is a sentence, or an elementary discourse unit."""
 
     start: int
     end: int
@@ -33,6 +38,8 @@ class Unit:
 
 @dataclass
 class Reasons:
+    """It holds the prediction for one text, and the units and words that contributed to it."""
+
     text: str
     label: Any  # what is explained: a label, of the type that `predict` gives, or the number
     confidence: float | None  # its probability; None for a number
@@ -55,7 +62,9 @@ class Reasons:
 
     @property
     def words(self) -> list[Word]:
+        """The words of all the units stand in the order of the text."""
         return [word for unit in self.units for word in unit.words]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields as plain values, which JSON can hold."""
         return asdict(self)

@@ -1,6 +1,7 @@
-"""What each sentence or clause says when the model is given nothing else."""
+"""Score each sentence or clause as if the model were given nothing else."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -20,45 +21,52 @@ FULL_WORDS = 100  # a unit this long counts in full, however long the training d
 
 
 def unit_scores(model: Stack, documents: Documents, strengths: np.ndarray) -> np.ndarray:
-    """[units, labels]. In a very long document, the encoder reads the units of the greatest `strengths`."""
-    target, alone = model.target, _each_unit_alone(documents)
-    if not len(alone):
+    """Return each unit's probabilities or number, as [units, labels].
+
+    In a very long document, the encoder reads only the units of the greatest `strengths`.
+    """
+    target = model.target
+    units = _units_as_documents(documents)
+    if not len(units):
         return np.empty((0, len(target.labels)))
     by_member = []
     for member in model.members.values():
         if isinstance(member, EncoderMember):
-            rows = _strongest(strengths, documents.encoded.unit_offsets)
-            by_member.append(np.tile(member.biases, (len(alone), 1)))
-            by_member[-1][rows] = member.scores(alone.take(rows))
+            rows = _strongest_units(strengths, documents.encoded.unit_offsets)
+            scores = np.tile(member.biases, (len(units), 1))
+            scores[rows] = member.scores(units.take(rows))
         else:
-            by_member.append(member.scores(alone))
+            scores = member.scores(units)
+        by_member.append(scores)
     logits = model.mixture.logits(*by_member)
     if isinstance(target, OneLabel):
-        logits = (logits - _prior(model)) * _discounts(model, alone.encoded.word_counts)[:, None]
+        logits = (logits - _prior(model)) * _discounts(model, units.encoded.word_counts)[:, None]
     if target.has_probabilities:
         return target.probabilities(logits)
-    return target.explained(logits, np.zeros(len(logits), int))[0][:, None]
+    values, _ = target.explained(logits, np.zeros(len(logits), int))
+    return values[:, None]
 
 
-def _strongest(strengths: np.ndarray, unit_offsets: np.ndarray) -> np.ndarray:
-    documents = zip(unit_offsets, np.split(strengths, unit_offsets[1:-1]), strict=False)
-    return np.concatenate(
-        [at + np.argsort(-own, kind="stable")[:MOST_ENCODED_UNITS] for at, own in documents]
-    )
+def _strongest_units(strengths: np.ndarray, unit_offsets: np.ndarray) -> np.ndarray:
+    rows = []
+    for start, end in pairwise(unit_offsets):
+        rows.append(start + np.argsort(-strengths[start:end], kind="stable")[:MOST_ENCODED_UNITS])
+    return np.concatenate(rows)
 
 
 def _prior(model: Stack) -> np.ndarray:
-    """[labels]: logits for how common each is. An older model knows only what it says of an empty text."""
+    """Return a logit for how common each label is."""
     if model.held_out is not None:
         return np.log(model.target.probabilities(model.held_out.logits).mean(0).clip(min=1e-9))
-    tokens, trees = (pa.table([[[]]] * len(schema), schema=schema) for schema in (TOKENS, TREES))
-    return model.logits(Documents(tokens, encode(tokens, trees, model.vocabulary, model.description.model)))[
-        0
-    ]
+    # A stored model without held-out logits knows only what it says of an empty text.
+    tokens = pa.Table.from_pylist([{name: [] for name in TOKENS.names}], TOKENS)
+    trees = pa.Table.from_pylist([{name: [] for name in TREES.names}], TREES)
+    empty = Documents(tokens, encode(tokens, trees, model.vocabulary, model.description.model))
+    return model.logits(empty)[0]
 
 
 def _discounts(model: Stack, lengths: np.ndarray) -> np.ndarray:
-    """[units]: how much of its evidence a unit of each length keeps.
+    """Return how much of its evidence a unit of each length keeps.
 
     A model scales a text of any length to the same size, which magnifies a few words, and their noise, by
     about the square root of how much shorter they are than its documents. This undoes that.
@@ -67,29 +75,35 @@ def _discounts(model: Stack, lengths: np.ndarray) -> np.ndarray:
     if recipe and recipe.weighting in ("presence", "counts"):  # these add words up, and scale nothing
         return np.ones(len(lengths))
     n_documents = (model.description.provenance or {}).get("data", {}).get("train")
-    full = min(model.vocabulary.n_tokens / n_documents, FULL_WORDS) if n_documents else FULL_WORDS
-    return np.sqrt(np.minimum(lengths / max(full, 1), 1))
+    full_length: float = FULL_WORDS
+    if n_documents:
+        full_length = min(model.vocabulary.n_tokens / n_documents, FULL_WORDS)
+    return np.sqrt(np.minimum(lengths / max(full_length, 1), 1))
 
 
-def _each_unit_alone(documents: Documents) -> Documents:
-    """They keep their tokens, and are not parsed again."""
-    tokens, encoded = documents.tokens, documents.encoded
-    n_units, offsets = len(encoded.unit_lengths), np.r_[0, pc.list_value_length(tokens["words"])].cumsum()
-    edges = pa.array(np.r_[encoded.unit_tokens + offsets[:-1].repeat(encoded.document_lengths), offsets[-1]])
-    columns = {
-        name: pa.ListArray.from_arrays(edges, pc.list_flatten(tokens[name]).combine_chunks())
-        for name in ("words", "starts", "ends")
-    }
-    columns |= dict.fromkeys(("sentence_starts", "paragraph_starts"), [[0]] * n_units)
+def _units_as_documents(documents: Documents) -> Documents:
+    """Make a document of each unit. It keeps its tokens, and is not parsed again."""
+    tokens = documents.tokens
+    encoded = documents.encoded
+    n_units = len(encoded.unit_lengths)
+    token_offsets = np.r_[0, pc.list_value_length(tokens["words"])].cumsum()
+    first_tokens = encoded.unit_tokens + token_offsets[:-1].repeat(encoded.document_lengths)
+    edges = pa.array(np.r_[first_tokens, token_offsets[-1]])
+    columns = {}
+    for name in ("words", "starts", "ends"):
+        columns[name] = pa.ListArray.from_arrays(edges, pc.list_flatten(tokens[name]).combine_chunks())
+    for name in ("sentence_starts", "paragraph_starts"):
+        columns[name] = [[0]] * n_units
     ones = np.ones(n_units, np.int64)
-    alone = replace(
+    units = replace(
         encoded,
         word_tokens=encoded.word_tokens - encoded.unit_tokens.repeat(encoded.unit_lengths),
         unit_tokens=np.zeros(n_units, np.int32),
         heads=np.full(n_units, -1, np.int32),
         relations=np.full(n_units, RELATIONS.index("root"), np.int8),
         document_lengths=ones,
-        sentence_lengths=encoded.sentence_lengths and Runs(encoded.unit_lengths, ones),
         extras={},
     )
-    return Documents(pa.table(columns, tokens.schema), alone)
+    if encoded.sentence_lengths is not None:
+        units = replace(units, sentence_lengths=Runs(encoded.unit_lengths, ones))
+    return Documents(pa.table(columns, tokens.schema), units)

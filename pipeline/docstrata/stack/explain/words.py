@@ -14,7 +14,8 @@ from docstrata.members.network.layers.network import Network
 from docstrata.members.network.member import NetworkMember
 from docstrata.members.network.scoring import predict_outputs
 from docstrata.ragged.reference import ReferenceBackend
-from docstrata.stack.explain import plots
+from docstrata.stack.explain import word_plots
+from docstrata.stack.explain.drawing import WIDTH
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TEST
 from docstrata.text.vocabulary import UNKNOWN_INDEX, Vocabulary
@@ -81,8 +82,8 @@ def word_figures(
     mapped = telling[:MOST_MAPPED_WORDS]
     words = [vocabulary.words[index] for index in mapped]
     points = _in_two_dimensions(network.vectors.detach()[mapped].cpu().numpy())
-    wide_map = plots.word_map(words, points, (9, 5.5), svg=True)
-    narrow_map = plots.word_map(words, points, (plots.WIDTH, 7), svg=True)
+    wide_map = word_plots.word_map(words, points, (9, 5.5), svg=True)
+    narrow_map = word_plots.word_map(words, points, (WIDTH, 7), svg=True)
     return WordFigures(attention, wide_map, narrow_map)
 
 
@@ -110,7 +111,7 @@ def _attention_figure(
     if len(drawn) < n_using:
         note += f" These {len(drawn)} use it most."
     by_class = {uses.class_names[index]: weights[is_used & (uses.classes == index)] for index in drawn}
-    return plots.attention_by_class(word, by_class, note, svg=True)
+    return word_plots.attention_by_class(word, by_class, note, svg=True)
 
 
 def _in_two_dimensions(vectors: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""What a page says of a prediction before it gives the reasons, and its plain words for the model's terms."""
+"""A page says whether a prediction was right and what came second, and has plain words for our terms."""
 
-from docstrata.stack.explain.readings import spelling
 from docstrata.stack.explain.reasons import Reasons
+from docstrata.stack.explain.unit_predictions import label_name
 
 SOURCES = {
     "ngrams": "the word counts",
@@ -30,23 +30,24 @@ ROLES = {
 
 
 def is_right(explanation: Reasons) -> bool | None:
-    """None if the truth is not known. A number is right when its interval holds the true value."""
+    """Compare with the truth, if it is known. A number is right when its interval holds the true value."""
     if explanation.true_value is not None and explanation.low is not None and explanation.high is not None:
         return explanation.low <= explanation.true_value <= explanation.high
     if explanation.true_labels is not None:
-        return _given(explanation) == {spelling(explanation, label) for label in explanation.true_labels}
+        return _given(explanation) == {label_name(explanation, label) for label in explanation.true_labels}
     if explanation.true_label is not None:
-        return _given(explanation) == {spelling(explanation, explanation.true_label)}
+        return _given(explanation) == {label_name(explanation, explanation.true_label)}
     return None
 
 
 def runner_up(explanation: Reasons) -> tuple[str, float] | None:
-    """The likeliest label of those not given, and its probability."""
+    """Return the likeliest label of those not given, and its probability."""
     given = _given(explanation)
     others = (pair for pair in explanation.probabilities.items() if pair[0] not in given)
     return max(others, key=lambda pair: pair[1], default=None)
 
 
 def _given(explanation: Reasons) -> set[str]:
-    labels = [explanation.label] if explanation.labels is None else explanation.labels
-    return {spelling(explanation, label) for label in labels}
+    if explanation.labels is None:
+        return {label_name(explanation, explanation.label)}
+    return {label_name(explanation, label) for label in explanation.labels}
