@@ -101,7 +101,7 @@ parse:
 
 vocab:
   rule: null # HAN's rule, or Ji and Smith's. Setting a rule's number selects it. [min-count, unk-share]
-  min_count: null # Keep words seen at least this often. [>= 1, auto]
+  min_count: null # Keep words seen at least this often. Addresses, long numbers and a single document's words are never kept. [>= 1, auto]
   unk_share: null # The greatest share of tokens left unknown [>= 0 and < 1, auto]
   lowercase: null # Lower-case words. [true, false]
   number_token: null # Read all numbers as one token. [true, false]

@@ -21,7 +21,7 @@ def settled(rows, chosen=None, pieces=(100, 300, 1500), machine=REFERENCE, has_g
     settings = resolve({"data.name": "file", **(chosen or {})})
     sizes = Sizes(rows, rows * 7 // 10, rows // 5, 0, 4, 0.8 * np.mean(pieces), np.array(pieces))
     budget = Budget(Costs(sizes, machine), settings.model, settings.train, settings.embed, has_gpu)
-    budget.settle()
+    budget.decide()
     return budget
 
 

@@ -1,1 +1,1 @@
-"""The settings, their presets, and the workspace in which a run keeps its files."""
+"""These modules declare the settings and their presets, and name the files of a run's workspace."""

@@ -1,4 +1,4 @@
-"""The baselines of HAN's table, and three that a practitioner would try first. See docs/models.md."""
+"""These are the baselines of HAN's table, and three that a practitioner would try first."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ Weighting = Literal["presence", "counts", "mean", "tfidf", "sublinear-tfidf"]
 
 @dataclass(frozen=True)
 class Recipe:
-    """A baseline with no network: what it reads of a document, and what fits its weights."""
+    """A recipe says what a baseline with no network reads of a document, and what fits its weights."""
 
     features: Literal["none", "ngrams", "text", "clusters", "mean-vector", "sswe", "paragraph"]
     learner: Literal["majority", "logistic", "svm", "nbsvm", "fasttext"]

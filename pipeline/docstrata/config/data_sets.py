@@ -1,4 +1,4 @@
-"""What each data set changes from the defaults in `sections`."""
+"""Each data set changes a few of the defaults in `sections`."""
 
 from docstrata.config.sections import Overrides
 
@@ -28,7 +28,7 @@ DATA_SETS: dict[str, Overrides] = {
     "file": {"split.stable": True, "tokenize.language": "auto"},
 }
 
-# Those of which a user may hold a copy of their own, which data.path can name.
+# A user may hold a copy of these, which data.path can name.
 OWN_COPIES = DATA_SETS.keys() - {"imdb-sample", "imdb", "movies", "debates", "file"}
 
 _DISCOURSE: dict[str, Overrides] = {

@@ -1,4 +1,4 @@
-"""What each model changes from the defaults in `sections`."""
+"""A preset is what one model changes from the defaults in `sections`."""
 
 from docstrata.config.baselines import BASELINES
 from docstrata.config.data_sets import PAPER_PAIRS, QUICK_VECTORS

@@ -175,7 +175,12 @@ class VocabSettings(Section):
     rule: Literal["min-count", "unk-share"] = setting(
         "min-count", Owner.VOCABULARY, "HAN's rule, or Ji and Smith's. Setting a rule's number selects it."
     )
-    min_count: Count | Auto = setting("auto", Owner.VOCABULARY, "Keep words seen at least this often.")
+    min_count: Count | Auto = setting(
+        "auto",
+        Owner.VOCABULARY,
+        "Keep words seen at least this often. Addresses, long numbers and a single document's words "
+        "are never kept.",
+    )
     unk_share: Share | Auto = setting("auto", Owner.VOCABULARY, "The greatest share of tokens left unknown")
     lowercase: bool = setting(True, Owner.VOCABULARY, "Lower-case words.")
     number_token: bool = setting(False, Owner.VOCABULARY, "Read all numbers as one token.")

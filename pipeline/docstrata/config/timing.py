@@ -1,4 +1,4 @@
-"""The seconds that this run has spent on each member. They are no output, so a cache restores none."""
+"""Record the seconds that this run spends on each member. They are no output, so a cache restores none."""
 
 import time
 from collections import defaultdict
@@ -13,11 +13,13 @@ Step = Callable[[Workspace], None]
 
 
 def seconds_file(work: Workspace) -> Path:
+    """Name the file that has a line for each timed block."""
     return work.data / "seconds.txt"
 
 
 @contextmanager
 def timing(work: Workspace, member: str) -> Iterator[None]:
+    """Charge the block's seconds to a member, if it succeeds."""
     start = time.monotonic()
     yield
     with seconds_file(work).open("a", encoding="utf-8") as file:
@@ -25,7 +27,7 @@ def timing(work: Workspace, member: str) -> Iterator[None]:
 
 
 def timed(member: str) -> Callable[[Step], Step]:
-    """For a step that serves one member."""
+    """Decorate a step that serves one member, so that its seconds are charged to that member."""
 
     def decorate(step: Step) -> Step:
         @wraps(step)
@@ -39,6 +41,7 @@ def timed(member: str) -> Callable[[Step], Step]:
 
 
 def seconds_by_member(work: Workspace) -> dict[str, float]:
+    """Add up the recorded seconds."""
     totals: dict[str, float] = defaultdict(float)
     for line in seconds_file(work).read_text(encoding="utf-8").splitlines():
         seconds, member = line.split(" ", 1)

@@ -1,6 +1,5 @@
-"""Where each step reads and writes. dvc.yaml names the same paths."""
+"""A workspace says where each step reads and writes. dvc.yaml names the same paths."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, TypeVar
 from docstrata.config.keys import SECTION_TYPES
 from docstrata.config.sections import Overrides, ParseSettings, Section, Settings
 from docstrata.system.runtime import SHIPPED_WEIGHTS
-from docstrata.system.storage import remove_scratch
+from docstrata.system.storage import read_json, remove_scratch
 
 SectionType = TypeVar("SectionType", bound=Section)
 
@@ -18,11 +17,15 @@ def find_parser_weights(name: str | None, home: Path) -> Path:
     if name is None:
         return SHIPPED_WEIGHTS
     path = home / Path(name).expanduser()
-    return SHIPPED_WEIGHTS.with_stem(name) if name == "strong" and not path.is_file() else path
+    if name == "strong" and not path.is_file():
+        return SHIPPED_WEIGHTS.with_stem(name)
+    return path
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """It names the files of one run, and reads the steps' plans."""
+
     root: Path
     home: Path  # where the user's relative paths start
     state: Path | None = None  # for the running step's finished shards and checkpoints
@@ -34,65 +37,77 @@ class Workspace:
 
     @property
     def data(self) -> Path:
+        """This folder holds the steps' outputs, which stay out of git."""
         return self.root / "data"
 
     @property
     def metrics(self) -> Path:
+        """This folder holds the scores and plots, which git tracks."""
         return self.root / "metrics"
 
     @property
     def plots(self) -> Path:
+        """This folder holds the plots that dvc.yaml declares."""
         return self.metrics / "plots"
 
     @property
     def model(self) -> Path:
+        """The `train` step writes the model folder here."""
         return self.data / "model"
 
     @property
     def export(self) -> Path:
-        """The folder in which `fetch` leaves the encoder's int8 export."""
+        """The `fetch` step leaves the encoder's int8 export in this folder."""
         return self.data / "export"
 
     @property
     def mistakes(self) -> Path:
-        """The page that quotes the test documents which the model got wrong."""
+        """This page quotes the test documents which the model got wrong."""
         return self.data / "mistakes.html"
 
     def table(self, name: str) -> Path:
+        """Name a step's Parquet file."""
         return self.data / f"{name}.parquet"
 
     def arrays(self, name: str) -> Path:
+        """Name a step's safetensors file."""
         return self.data / f"{name}.safetensors"
 
     def plan(self, step: str) -> Path:
+        """Name the file of the settings that a step reads."""
         return self.data / "plan" / f"{step}.json"
 
     def decisions(self, step: str) -> Path:
-        """What the budget made of the step's `auto` settings."""
+        """Name the file of what the budget made of the step's `auto` settings."""
         return self.data / "budget" / f"{step}.json"
 
     @property
     def language(self) -> Path:
-        """The code of the texts' language, as `download` found it or was told it."""
+        """This file holds the code of the texts' language, as `download` found it or was told it."""
         return self.data / "language.txt"
 
     @property
     def fetched(self) -> Path:
+        """This file says which encoder `fetch` exported, or could not download."""
         return self.data / "fetched.json"
 
     def remove_scratch(self) -> None:
-        """What a killed stage left half written."""
+        """Remove what a killed stage left half written."""
         remove_scratch(self.data)
         remove_scratch(self.metrics)
 
     def locate(self, path: str) -> Path:
-        return Path(path) if path == "-" else self.home / Path(path).expanduser()
+        """Find a path that the user gave. A dash stays, since it means standard input."""
+        if path == "-":
+            return Path(path)
+        return self.home / Path(path).expanduser()
 
     def parser_weights(self, settings: ParseSettings) -> Path:
+        """Find the file that `parse.weights` means."""
         return find_parser_weights(settings.weights, self.home)
 
     def read_plan(self, step: str) -> Settings:
-        """Read the step's settings, as the budget settled them.
+        """Read the step's settings, with the budget's decisions.
 
         It has only the sections in the step's plan, and there a key that the step is not declared to read
         has its default. So no step can depend on a setting that DVC does not track for it.
@@ -105,23 +120,29 @@ class Workspace:
         return Settings.model_construct(**sections)
 
     def settings(self, step: str, kind: type[SectionType]) -> SectionType:
-        """A section of the step's own plan, so that it cannot read a setting that DVC does not track."""
+        """Read one section of the step's plan."""
         return kind.model_validate(self.planned(step)[kind.__name__.removesuffix("Settings").lower()])
 
     def planned(self, step: str, with_decisions: bool = True) -> dict[str, Any]:
-        planned = json.loads(self.plan(step).read_bytes())
-        changes, unless_english = {}, planned.pop("unless_english", {})
-        if (
-            step != "download"
-            and planned.get("tokenize", {}).get("language") == "auto"
-            and self.language.exists()
-        ):
+        """Read the step's plan as plain values, with the language that `download` found for `auto`."""
+        planned = read_json(self.plan(step))
+        unless_english = planned.pop("unless_english", {})
+        changes: Overrides = {}
+        finds_language = planned.get("tokenize", {}).get("language") == "auto"
+        if finds_language and step != "download" and self.language.exists():
             language = self.language.read_text(encoding="utf-8").strip()
-            changes = {"tokenize.language": language} | ({} if language == "en" else unless_english)
-        for key, value in (changes | (self.decided(step) if with_decisions else {})).items():
+            changes["tokenize.language"] = language
+            if language != "en":
+                changes |= unless_english
+        if with_decisions:
+            changes |= self.decided(step)
+        for key, value in changes.items():
             section, name = key.split(".")
             planned.setdefault(section, {})[name] = value
         return planned
 
     def decided(self, step: str) -> Overrides:
-        return json.loads(self.decisions(step).read_bytes()) if self.decisions(step).exists() else {}
+        """Read the budget's decisions for a step. There are none before the budget has run."""
+        if not self.decisions(step).exists():
+            return {}
+        return read_json(self.decisions(step))

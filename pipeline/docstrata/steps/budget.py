@@ -1,16 +1,17 @@
-"""Which members run, and on how much. It ignores the split and the seeds, so their runs share it."""
+"""Decide which members run, and on how much. Runs that differ in fold or seed share these decisions."""
 
 import logging
+import math
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.keys import keys_read_by
-from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, SplitSettings, TrainSettings
+from docstrata.config.sections import EmbedSettings, Overrides, Settings, SplitSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
-from docstrata.members.encoder.reading import Encoder, spelt_out
+from docstrata.members.encoder.reading import Encoder, Window, spelt_out
 from docstrata.steps.budgeting.costs import Costs, Machine, Sizes
 from docstrata.steps.budgeting.decisions import Budget, duration
 from docstrata.system.runtime import choose_device
@@ -33,38 +34,49 @@ log = logging.getLogger(__name__)
 
 
 def run(work: Workspace) -> None:
-    model, train = work.settings("budget", ModelSettings), work.settings("budget", TrainSettings)
-    export, decided = read_json(work.fetched)["export"], Overrides()
-    if not model.recipe and (export or model.network == "auto" or train.time != "auto"):
-        decided = _decide(
-            work, model if export else model.model_copy(update={"encoder": "none"}), train, export
-        )
+    """Write the decisions of each step to its own file, so that it reruns only when those change."""
+    settings = work.read_plan("budget")
+    model = settings.model
+    fetched = read_json(work.fetched)
+    has_encoder = bool(fetched["export"])
+    decided: Overrides = {}
+    if not model.recipe and (has_encoder or model.network == "auto" or settings.train.time != "auto"):
+        decided = _decide(work, settings, has_encoder)
+
+    by_step: dict[str, Overrides] = {"vocab": {}, "encode": {}, "evaluate": {}}
     for step in INFORMED_STEPS:
         keys = keys_read_by(step)
-        write_json(work.decisions(step), {key: value for key, value in decided.items() if key in keys})
-    has_network = decided.get("model.network", model.network)
-    write_json(work.decisions("vocab"), {} if has_network else {"model.network": False})
-    missing = read_json(work.fetched).get("missing_encoder")
-    write_json(work.decisions("evaluate"), {"fetch.missing_encoder": missing} if missing else {})
-    limit = decided.get("model.encoder_pieces")
-    write_json(work.decisions("encode"), {"export": export, "most_pieces": limit} if limit else {})
+        by_step[step] = {key: value for key, value in decided.items() if key in keys}
+    if not decided.get("model.network", model.network):
+        by_step["vocab"] = {"model.network": False}
+    if "model.encoder_pieces" in decided:
+        by_step["encode"] = {"export": fetched["export"], "most_pieces": decided["model.encoder_pieces"]}
+    if "missing_encoder" in fetched:
+        by_step["evaluate"] = {"fetch.missing_encoder": fetched["missing_encoder"]}
+    for step, decisions in by_step.items():
+        write_json(work.decisions(step), decisions)
 
 
-def _decide(work: Workspace, model: ModelSettings, train: TrainSettings, export: str | None) -> Overrides:
+def _decide(work: Workspace, settings: Settings, has_encoder: bool) -> Overrides:
     documents = read_table(work.table("documents"), ["label", "part"])
-    labelled = pc.is_valid(documents["label"]).to_numpy()
-    encoder, sample = None, []
-    if export:
-        encoder, stride = Encoder.from_folder(work.export), -(-labelled.sum() // SAMPLED_DOCUMENTS)
-        shards = read_selected(work.table("tokens"), labelled & (labelled.cumsum() % stride == 0))
-        sample = [encoder.windows(each.text) for shard in shards for each in spelt_out(shard)]
-    pieces = [sum(len(window.ends) for window in document) for document in sample]
-    windows = [window.pieces for document in sample for window in document]
-    machine = Machine() if train.time == "auto" else Machine.measured(encoder, windows)
-    embed = work.settings("budget", EmbedSettings) if "embed" in work.planned("budget") else EmbedSettings()
-    has_gpu = encoder is not None and choose_device().type == "cuda"
-    budget = Budget(Costs(_sizes(work, documents, pieces), machine), model, train, embed, has_gpu)
-    budget.settle()
+    model = settings.model
+    train = settings.train
+    encoder = None
+    sample = []
+    if has_encoder:
+        encoder = Encoder.from_folder(work.export)
+        sample = _sampled_windows(work, documents, encoder)
+    else:
+        model = model.model_copy(update={"encoder": "none"})
+    machine = Machine()
+    if train.time != "auto":
+        machine = Machine.measured(encoder, [window.pieces for document in sample for window in document])
+    costs = Costs(_sizes(work, settings.split, documents, sample), machine)
+    embed = getattr(settings, "embed", EmbedSettings())  # it is planned only if the network's cost counts
+    has_gpu = has_encoder and choose_device().type == "cuda"
+
+    budget = Budget(costs, model, train, embed, has_gpu)
+    budget.decide()
     for note in budget.notes():
         log.info("%s", note)
     if train.time != "auto" and budget.spent > train.time:
@@ -75,17 +87,26 @@ def _decide(work: Workspace, model: ModelSettings, train: TrainSettings, export:
     return budget.decided
 
 
-def _sizes(work: Workspace, documents: pa.Table, pieces: list[int]) -> Sizes:
-    split, labels = work.settings("budget", SplitSettings), documents["label"].drop_null()
-    given = documents.filter(pc.is_valid(documents["label"]))["part"].to_pylist().count(TEST)
-    test = given or round(split.test * len(labels))
-    words = count_tokens(read_shards(work.table("tokens"), ["starts"]))
+def _sampled_windows(work: Workspace, documents: pa.Table, encoder: Encoder) -> list[list[Window]]:
+    """Cut an even sample of the labelled documents into the encoder's windows."""
+    labelled = pc.is_valid(documents["label"]).to_numpy()
+    stride = math.ceil(labelled.sum() / SAMPLED_DOCUMENTS)
+    shards = read_selected(work.table("tokens"), labelled & (labelled.cumsum() % stride == 0))
+    return [encoder.windows(document.text) for shard in shards for document in spelt_out(shard)]
+
+
+def _sizes(work: Workspace, split: SplitSettings, documents: pa.Table, sample: list[list[Window]]) -> Sizes:
+    """Estimate the parts' sizes from their shares, so as not to depend on the split itself."""
+    labelled = documents.filter(pc.is_valid(documents["label"]))
+    n_test = labelled["part"].to_pylist().count(TEST) or round(split.test * len(labelled))
+    n_tokens = count_tokens(read_shards(work.table("tokens"), ["starts"]))
+    target = TARGETS[stored_target(work.table("documents"))]
     return Sizes(
-        labelled=len(labels),
-        train=max(round((len(labels) - test) * (1 - split.validation)), 1),
-        test=test,
-        unlabelled=len(documents) - len(labels),
-        labels=len(TARGETS[stored_target(work.table("documents"))].names(labels.unique().to_pylist())),
-        words=words / len(documents),
-        pieces=np.array(pieces),
+        labelled=len(labelled),
+        train=max(round((len(labelled) - n_test) * (1 - split.validation)), 1),
+        test=n_test,
+        unlabelled=len(documents) - len(labelled),
+        labels=len(target.names(labelled["label"].unique().to_pylist())),
+        words=n_tokens / len(documents),
+        pieces=np.array([sum(len(window.ends) for window in document) for document in sample]),
     )

@@ -1,1 +1,1 @@
-"""What a run can afford: estimates of its parts' costs, and the choice among them."""
+"""These modules estimate what each part of a run costs, and choose the parts that it can afford."""

@@ -1,4 +1,4 @@
-"""Estimates of the seconds that each part of a run takes. The constants are those of a reference machine."""
+"""Estimate the seconds that each part of a run takes. The constants are those of a reference machine."""
 
 import time
 from collections.abc import Sequence
@@ -14,12 +14,21 @@ from docstrata.members.network.training.schedule import Schedule, epoch_document
 from docstrata.system.runtime import thread_count
 
 PROBE_SECONDS = 0.15  # what `_probe` takes on the reference machine
-START, REPORT, NETWORK_START = 7.0, 2.5, 6.0
+START = 7.0
+REPORT = 2.5
+NETWORK_START = 6.0
 STEP = 0.03  # of the network, whatever its batch holds
-# For a million words.
-TOKENIZING, NGRAMS, NGRAMS_BY_LABEL, NBSVM_BY_LABEL = 7.0, 3.5, 0.4, 0.2
-SEARCH, SEARCH_BY_LABEL = 7.0, 0.5
-PARSING, FASTTEXT_EPOCH, NETWORK_EPOCH = 9.0, 1.2, 12.0
+# These are the seconds for a million words.
+TOKENIZING = 7.0
+NGRAMS = 3.5
+NGRAMS_BY_LABEL = 0.4
+NBSVM_BY_LABEL = 0.2
+SEARCH = 7.0
+SEARCH_BY_LABEL = 0.5
+PARSING = 9.0
+FASTTEXT_EPOCH = 1.2
+NETWORK_EPOCH = 12.0
+# These are ratios.
 CUTTING = 0.05  # a text into pieces, against encoding them
 TUNING_PASS = 15.0  # a step of fine-tuning on a CPU, against encoding in int8
 GPU_GAIN = 20.0  # over two cores, in fine-tuning. This is a guess.
@@ -27,6 +36,8 @@ GPU_GAIN = 20.0  # over two cores, in fine-tuning. This is a guess.
 
 @dataclass(frozen=True)
 class Sizes:
+    """These are all that the estimates know of a corpus."""
+
     labelled: int  # documents, as are the next three
     train: int
     test: int
@@ -35,10 +46,15 @@ class Sizes:
     words: float  # in a mean document
     pieces: np.ndarray  # of each of a sample of the labelled documents
 
+    @property
+    def validation(self) -> int:
+        """The labelled documents that neither train nor test are for validation."""
+        return self.labelled - self.test - self.train
+
 
 @dataclass(frozen=True)
 class Machine:
-    """By default, the reference."""
+    """It says how fast a machine is. The defaults are those of the reference."""
 
     cores: int = 2
     slowness: float = 1.0
@@ -46,17 +62,21 @@ class Machine:
 
     @classmethod
     def measured(cls, encoder: Encoder | None, windows: Sequence[np.ndarray]) -> Self:
-        cores, slowness = thread_count(), float(np.median([_probe() for _ in range(5)])) / PROBE_SECONDS
+        """Time this machine on a probe, and on a few of the encoder's windows."""
+        cores = thread_count()
+        slowness = float(np.median([_probe() for _ in range(5)])) / PROBE_SECONDS
         if not encoder or not windows:
             return cls(cores, slowness)
         encoder.on_threads(encoder.states, windows[:cores])  # the first calls load the graph
-        start, timed = time.perf_counter(), windows[: 12 * cores]
+        timed = windows[: 12 * cores]
+        start = time.perf_counter()
         encoder.on_threads(encoder.states, timed)
-        return cls(cores, slowness, sum(map(len, timed)) / (time.perf_counter() - start))
+        seconds = time.perf_counter() - start
+        return cls(cores, slowness, sum(map(len, timed)) / seconds)
 
 
 def _probe() -> float:
-    """Python's own loops and a sort, which is what tokenizing and counting n-grams mostly are."""
+    """Time Python's own loops and a sort, which is what tokenizing and counting n-grams mostly are."""
     start = time.perf_counter()
     counts = dict.fromkeys(map(str, range(300_000)), 0)
     np.unique(np.random.default_rng(0).integers(len(counts), size=1_000_000), return_inverse=True)
@@ -65,65 +85,104 @@ def _probe() -> float:
 
 @dataclass(frozen=True)
 class Costs:
+    """Its methods estimate seconds, for one corpus on one machine."""
+
     sizes: Sizes
     machine: Machine
 
     def least(self) -> float:
-        """Tokenizing, the plain n-gram model, the baselines and the report."""
+        """Estimate what every run needs: tokenizing, the plain n-gram model, the baselines and the report."""
         sizes = self.sizes
-        fitting = self._millions(sizes.labelled - sizes.test) * (NGRAMS + NGRAMS_BY_LABEL * self._fits())
-        scoring = REPORT + self._millions(sizes.labelled) * (NGRAMS + NBSVM_BY_LABEL * self._classifiers())
-        tokenizing = TOKENIZING * self._millions(sizes.labelled + sizes.unlabelled)
-        return self.machine.slowness * (START + tokenizing + fitting + scoring * bool(sizes.test))
+        seconds = START + TOKENIZING * self._million_words(sizes.labelled + sizes.unlabelled)
+        seconds += self._million_words(sizes.labelled - sizes.test) * (
+            NGRAMS + NGRAMS_BY_LABEL * self._fits()
+        )
+        if sizes.test:
+            baselines = self._million_words(sizes.labelled) * (NGRAMS + NBSVM_BY_LABEL * self._classifiers())
+            seconds += REPORT + baselines
+        return self.machine.slowness * seconds
 
     def ngram_search(self) -> float:
-        words = self._millions(self.sizes.labelled - self.sizes.test)
-        return self.machine.slowness * (
-            SEARCH * words * (words <= 2) + SEARCH_BY_LABEL * words * self._fits()
-        )
+        """Estimate what character n-grams and the search for a strength add."""
+        million_words = self._million_words(self.sizes.labelled - self.sizes.test)
+        seconds = SEARCH_BY_LABEL * million_words * self._fits()
+        if million_words <= 2:  # a larger corpus gets no character n-grams
+            seconds += SEARCH * million_words
+        return self.machine.slowness * seconds
 
     def encoder(self, most_pieces: int | str) -> float:
-        explained = 20 * bool(self.sizes.test)  # the report's mistakes are read twice more
+        """Estimate the frozen encoder's reading of the labelled documents."""
+        n_documents = self.sizes.labelled
+        if self.sizes.test:
+            n_documents += 20  # the explained mistakes are read twice more
         pieces = self.mean_pieces(most_pieces) + CUTTING * self.mean_pieces("all")
-        return (self.sizes.labelled + explained) * pieces / self.machine.pieces_per_second
+        return n_documents * pieces / self.machine.pieces_per_second
 
     def tuning(self, most_pieces: int | str, has_gpu: bool) -> float:
-        read = self.mean_pieces(tuning_pieces(most_pieces))
-        passes = TUNING_EPOCHS * TUNING_PASS * self.sizes.train * read
-        speed = GPU_GAIN * Machine().pieces_per_second if has_gpu else self.machine.pieces_per_second
-        return 3 * START * self.machine.slowness + passes / speed + self.encoder(most_pieces)
+        """Estimate fine-tuning the encoder, exporting it, and reading the documents again."""
+        pieces = TUNING_EPOCHS * TUNING_PASS * self.sizes.train * self.mean_pieces(tuning_pieces(most_pieces))
+        speed = self.machine.pieces_per_second
+        if has_gpu:
+            speed = GPU_GAIN * Machine().pieces_per_second
+        return 3 * START * self.machine.slowness + pieces / speed + self.encoder(most_pieces)
 
     def network(self, model: ModelSettings, train: TrainSettings, embed: EmbedSettings) -> float:
-        sizes, schedule = self.sizes, Schedule.of(train, self.sizes.train)
-        taught = sizes.unlabelled * bool(train.self_training)
-        parsing = PARSING * self._millions(sizes.labelled + taught) * (model.units == "edus")
-        text = self._millions(sizes.train + sizes.unlabelled)
-        passes = np.clip(20 / max(text, 1e-6), 4, 20) if embed.epochs == "auto" else embed.epochs
-        slower = (5 if embed.algorithm == "skipgram" else 1) * (2 if embed.subwords else 1)
-        vectors = FASTTEXT_EPOCH * text * passes * slower * (embed.source in ("auto", "fasttext"))
-        epochs = schedule.epochs
-        drawn: float = epoch_documents(train, sizes.train, schedule.batch_size) * epochs
-        drawn += train.self_training * (sizes.train + taught) * bool(taught)
-        drawn *= (1 + 0.75 * (epochs - 1)) / epochs if train.skip_easy else 1
-        read = drawn + (epochs * (sizes.labelled - sizes.test - sizes.train) + sizes.test) / 4
-        width = (1 + (model.hidden / 64) ** 1.5) / 2 * (1 if model.front == "none" else 2)
-        training = NETWORK_EPOCH * self._millions(read) * width + STEP * drawn / schedule.batch_size
-        training *= model.members * (2.3 if train.adversarial else 1)
+        """Estimate all that only the network needs: its trees, its word vectors and its training."""
+        n_unlabelled = self.sizes.unlabelled if train.self_training else 0
+        seconds = self._word_vectors(embed) + self._training(model, train, n_unlabelled)
+        if model.units == "edus":
+            seconds += PARSING * self._million_words(self.sizes.labelled + n_unlabelled)
         speed = min(self.machine.cores / 2, 2) ** 0.7  # the layers are too small to fill many cores
-        return self.machine.slowness * (NETWORK_START + (parsing + vectors + training) / speed)
+        return self.machine.slowness * (NETWORK_START + seconds / speed)
 
     def mean_pieces(self, most_pieces: int | str) -> float:
-        """With each window's special pieces."""
+        """Return how many pieces the encoder reads of a mean document, with its windows' special pieces."""
         pieces = self.sizes.pieces
-        return float(np.mean(pieces if isinstance(most_pieces, str) else pieces.clip(max=most_pieces))) + 6
+        if not isinstance(most_pieces, str):
+            pieces = pieces.clip(max=most_pieces)
+        return float(np.mean(pieces)) + 6
 
-    def _millions(self, documents: float) -> float:
-        return documents * self.sizes.words / 1e6
+    def _word_vectors(self, embed: EmbedSettings) -> float:
+        if embed.source not in ("auto", "fasttext"):
+            return 0.0
+        million_words = self._million_words(self.sizes.train + self.sizes.unlabelled)
+        if embed.epochs == "auto":
+            epochs = float(np.clip(20 / max(million_words, 1e-6), 4, 20))
+        else:
+            epochs = embed.epochs
+        seconds = FASTTEXT_EPOCH * million_words * epochs
+        if embed.algorithm == "skipgram":
+            seconds *= 5
+        if embed.subwords:
+            seconds *= 2
+        return seconds
+
+    def _training(self, model: ModelSettings, train: TrainSettings, n_unlabelled: int) -> float:
+        sizes = self.sizes
+        schedule = Schedule.of(train, sizes.train)
+        epochs = schedule.epochs
+        n_trained: float = epoch_documents(train, sizes.train, schedule.batch_size) * epochs
+        if n_unlabelled:
+            n_trained += train.self_training * (sizes.train + n_unlabelled)
+        if train.skip_easy:
+            n_trained *= (1 + 0.75 * (epochs - 1)) / epochs
+        n_scored = epochs * sizes.validation + sizes.test  # each costs a quarter of one that trains
+        width = (1 + (model.hidden / 64) ** 1.5) / 2
+        if model.front != "none":
+            width *= 2
+        seconds = NETWORK_EPOCH * self._million_words(n_trained + n_scored / 4) * width
+        seconds += STEP * n_trained / schedule.batch_size
+        if train.adversarial:
+            seconds *= 2.3
+        return seconds * model.members
+
+    def _million_words(self, n_documents: float) -> float:
+        return n_documents * self.sizes.words / 1e6
 
     def _classifiers(self) -> int:
         return 1 if self.sizes.labels == 2 else self.sizes.labels
 
     def _fits(self) -> float:
-        """One for each label and fold. A large corpus has fewer folds."""
+        """Count a fit for each label and fold, in sevens. A large corpus has fewer folds."""
         folds = np.clip(2000 / (self.sizes.labelled - self.sizes.test + 1) * 5.5 + 0.5, 1, 6)
         return self._classifiers() * (1 + folds) / 7

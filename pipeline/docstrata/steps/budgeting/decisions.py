@@ -1,4 +1,4 @@
-"""Settle the `auto` settings that decide a run's length, and say what was left out."""
+"""Decide the `auto` settings that set a run's length, and say what was left out."""
 
 import math
 from collections.abc import Iterator
@@ -10,29 +10,20 @@ from docstrata.members.network.training.schedule import Schedule
 from docstrata.steps.budgeting.costs import Costs
 
 AIM = 0.9  # the share of a budget that the estimates may fill
-_TOO_FEW_PIECES = (96, 64, 48, 32)  # for the encoder to be worth its time, unless the user asked for it
-PIECE_LIMITS: tuple[int | str, ...] = (
-    "all",
-    4096,
-    2048,
-    1024,
-    768,
-    512,
-    384,
-    256,
-    192,
-    128,
-    *_TOO_FEW_PIECES,
-)
+# With so few pieces the encoder is not worth its time, unless the user asked for it.
+_TOO_FEW_PIECES = (96, 64, 48, 32)
+_ENOUGH_PIECES = (4096, 2048, 1024, 768, 512, 384, 256, 192, 128)
+PIECE_LIMITS: tuple[int | str, ...] = ("all", *_ENOUGH_PIECES, *_TOO_FEW_PIECES)
 # With no budget, the encoder reads at most so many pieces on average, unless that needs a lower limit.
-MEAN_PIECES, LOWEST_AUTO_LIMIT = 900, 1024
+MEAN_PIECES = 900
+LOWEST_AUTO_LIMIT = 1024
 # With no budget, fewer documents than this, labelled or not, are not worth a network.
 DOCUMENTS_FOR_NETWORK = 2000
 
 
 @dataclass
 class Budget:
-    """Its parts are settled in the order of their worth."""
+    """A budget spends `train.time` on the parts of a run, in the order of their worth."""
 
     costs: Costs
     model: ModelSettings
@@ -43,129 +34,161 @@ class Budget:
     left_out: dict[str, str] = field(default_factory=dict)  # in words, by the setting
     spent: float = 0.0
 
-    def settle(self) -> None:
-        model, has_encoder = self.model, self.model.encoder != "none"
+    def decide(self) -> None:
+        """Fill in `decided`, `left_out` and `spent`."""
+        model = self.model
+        has_encoder = model.encoder != "none"
+        has_time_limit = self.train.time != "auto"
         self.spent = self.costs.least()
-        if model.network is True and self.train.time != "auto":
-            self._settle_network(self._left() / (2 if has_encoder else 1), required=True)
+        if model.network is True and has_time_limit:
+            share = 0.5 if has_encoder else 1
+            self._decide_network(share * self._seconds_left(), required=True)
         if model.ngram_search == "auto":
-            self._settle_search()
-        else:
-            self.spent += self.costs.ngram_search() * model.ngram_search
-        limit = self._settle_encoder() if has_encoder else None
+            self._decide_search()
+        elif model.ngram_search:
+            self.spent += self.costs.ngram_search()
+        most_pieces = None
+        if has_encoder:
+            most_pieces = self._decide_encoder()
         if model.network == "auto":
             sizes = self.costs.sizes
-            is_large = sizes.train + sizes.unlabelled >= DOCUMENTS_FOR_NETWORK
-            self._settle_network(self._left() if is_large or self.train.time != "auto" else 0, required=False)
-        if limit and model.tune_encoder == "auto":
-            cost = self.costs.tuning(limit, self.has_gpu)
-            affordable = self.has_gpu if self.train.time == "auto" else cost <= self._left()
-            self._take("model.tune_encoder", affordable, "fine-tuning the encoder", cost)
+            if has_time_limit or sizes.train + sizes.unlabelled >= DOCUMENTS_FOR_NETWORK:
+                self._decide_network(self._seconds_left(), required=False)
+            else:
+                self._leave_out_network()
+        if most_pieces and model.tune_encoder == "auto":
+            cost = self.costs.tuning(most_pieces, self.has_gpu)
+            affordable = cost <= self._seconds_left() if has_time_limit else self.has_gpu
+            self._switch("model.tune_encoder", affordable, "fine-tuning the encoder", cost)
 
     def notes(self) -> Iterator[str]:
-        if (time := self.train.time) != "auto":
+        """Say how long the run should take, and what budget would add each part that is left out."""
+        time = self.train.time
+        if time != "auto":
             yield f"the run should take about {duration(self.spent)}, of a budget of {duration(time)}"
-        for key, what in self.left_out.items():
-            yield f"left out: {what}; about --time {duration(self._time_for(key))} would add it"
+        for key, part in self.left_out.items():
+            yield f"left out: {part}; about --time {duration(self._time_for(key))} would add it"
 
     def _time_for(self, key: str) -> float:
-        """About the least budget from which on that is not left out."""
-
-        def leaves_out(seconds: float) -> bool:
-            larger = replace(
-                self, train=self.train.model_copy(update={"time": seconds}), decided={}, left_out={}
-            )
-            larger.settle()
-            return key in larger.left_out or (key.endswith("tune_encoder") and key not in larger.decided)
-
+        """Find about the least budget from which on that setting's part is not left out."""
         seconds = 1e4 * self.spent
-        while seconds > self.spent and not leaves_out(seconds / 1.05):
+        while seconds > self.spent and not self._leaves_out(key, seconds / 1.05):
             seconds /= 1.05
         return seconds
 
-    def _left(self) -> float:
-        return math.inf if self.train.time == "auto" else AIM * self.train.time - self.spent
+    def _leaves_out(self, key: str, seconds: float) -> bool:
+        other = replace(self, train=self.train.model_copy(update={"time": seconds}), decided={}, left_out={})
+        other.decide()
+        if key == "model.tune_encoder" and key not in other.decided:  # the encoder itself is left out
+            return True
+        return key in other.left_out
 
-    def _take(self, key: str, affordable: bool, what: str, cost: float) -> None:
+    def _seconds_left(self) -> float:
+        if self.train.time == "auto":
+            return math.inf
+        return AIM * self.train.time - self.spent
+
+    def _switch(self, key: str, affordable: bool, part: str, cost: float) -> None:
         self.decided[key] = bool(affordable)
         if affordable:
             self.spent += cost
         else:
-            self.left_out[key] = what
+            self.left_out[key] = part
 
-    def _settle_search(self) -> None:
-        """The encoder is worth more, so the search takes at most a quarter of what both would need."""
-        cost, left = self.costs.ngram_search(), self._left()
-        rest = self.costs.encoder(self.model.encoder_pieces) if self.model.encoder != "none" else 0
-        what = "character n-grams, and the search for the linear models' strengths"
-        what += "" if self.model.fusion else ", in the baseline"
-        self._take("model.ngram_search", cost <= max(left / 4, left - rest), what, cost)
+    def _decide_search(self) -> None:
+        """The encoder is worth more, so the search takes what that leaves, or else a quarter at most."""
+        cost = self.costs.ngram_search()
+        left = self._seconds_left()
+        spare = left
+        if self.model.encoder != "none":
+            spare -= self.costs.encoder(self.model.encoder_pieces)
+        part = "character n-grams, and the search for the linear models' strengths"
+        if not self.model.fusion:
+            part += ", in the baseline"
+        self._switch("model.ngram_search", cost <= max(left / 4, spare), part, cost)
 
-    def _settle_encoder(self) -> int | str | None:
-        """The most pieces that it reads, or None if it is left out."""
-        costs, model = self.costs, self.model
-        if model.encoder_pieces != "auto":
-            limits: list[int | str] = [model.encoder_pieces]
-        elif self.train.time == "auto":
-            limits = [
-                each
-                for each in PIECE_LIMITS
-                if costs.mean_pieces(each) <= MEAN_PIECES or each == LOWEST_AUTO_LIMIT
-            ]
-        else:
-            limits = [each for each in PIECE_LIMITS if self._encoder_cost(each) <= self._left()]
-        if model.encoder_is_optional and (not limits or limits[0] in _TOO_FEW_PIECES):
+    def _decide_encoder(self) -> int | str | None:
+        """Return the most pieces that it reads, or None if it is left out."""
+        limit = next(self._affordable_limits(), PIECE_LIMITS[-1])
+        if self.model.encoder_is_optional and limit in _TOO_FEW_PIECES:
             self.decided["model.encoder"] = "none"
             self.left_out["model.encoder"] = "the encoder"
             return None
-        limit = self.decided["model.encoder_pieces"] = limits[0] if limits else PIECE_LIMITS[-1]
+        self.decided["model.encoder_pieces"] = limit
         self.spent += self._encoder_cost(limit)
-        if model.encoder_pieces == "auto" and (
-            unread := 1 - costs.mean_pieces(limit) / costs.mean_pieces("all")
-        ):
-            what = f"{unread:.0%} of the text, since the encoder reads at most {limit:,} pieces of a document"
-            self.left_out["model.encoder_pieces"] = what
+        unread = 1 - self.costs.mean_pieces(limit) / self.costs.mean_pieces("all")
+        if self.model.encoder_pieces == "auto" and unread:
+            part = f"{unread:.0%} of the text, since the encoder reads at most {limit:,} pieces of a document"
+            self.left_out["model.encoder_pieces"] = part
         return limit
 
-    def _encoder_cost(self, limit: int | str) -> float:
-        return self.costs.encoder(limit) + self.costs.tuning(limit, self.has_gpu) * (
-            self.model.tune_encoder is True
-        )
-
-    def _settle_network(self, seconds: float, required: bool) -> None:
-        def cost(changes: Overrides) -> float:
-            return self.costs.network(self.model, self.train.model_copy(update=changes), self.embed)
-
-        choices = list(self._shorter_trainings(required))
-        if required:  # past the budget in any case, it is not worth spoiling for a small saving
-            seconds = max(seconds, 1.25 * cost(choices[-1]))
-        fitting = [changes for changes in choices if cost(changes) <= seconds]
-        if not fitting:
-            self.decided |= WITHOUT_NETWORK
-            self.left_out["model.network"] = "the network"
+    def _affordable_limits(self) -> Iterator[int | str]:
+        """Yield limits on the encoder's pieces, from the highest down. One that the user gave stands."""
+        if self.model.encoder_pieces != "auto":
+            yield self.model.encoder_pieces
             return
-        changes = fitting[0]
-        self.decided |= {"model.network": True} | {f"train.{key}": value for key, value in changes.items()}
-        self.spent += cost(changes)
+        for limit in PIECE_LIMITS:
+            if self.train.time == "auto":
+                affordable = self.costs.mean_pieces(limit) <= MEAN_PIECES or limit == LOWEST_AUTO_LIMIT
+            else:
+                affordable = self._encoder_cost(limit) <= self._seconds_left()
+            if affordable:
+                yield limit
+
+    def _encoder_cost(self, limit: int | str) -> float:
+        cost = self.costs.encoder(limit)
+        if self.model.tune_encoder is True:
+            cost += self.costs.tuning(limit, self.has_gpu)
+        return cost
+
+    def _decide_network(self, seconds: float, required: bool) -> None:
+        trainings = list(self._shorter_trainings(required))
+        if required:  # past the budget in any case, it is not worth spoiling for a small saving
+            seconds = max(seconds, 1.25 * self._network_cost(trainings[-1]))
+        affordable = [changes for changes in trainings if self._network_cost(changes) <= seconds]
+        if not affordable:
+            self._leave_out_network()
+            return
+        changes = affordable[0]
+        self.decided["model.network"] = True
+        for name, value in changes.items():
+            self.decided[f"train.{name}"] = value
+        self.spent += self._network_cost(changes)
         if changes:
             self.left_out["train.epochs"] = "the rest of the network's training"
 
-    def _shorter_trainings(self, required: bool) -> Iterator[Overrides]:
-        """From the whole training down. A number of epochs that was given stands."""
+    def _leave_out_network(self) -> None:
+        self.decided |= WITHOUT_NETWORK
+        self.left_out["model.network"] = "the network"
+
+    def _network_cost(self, changes: dict[str, int]) -> float:
+        return self.costs.network(self.model, self.train.model_copy(update=changes), self.embed)
+
+    def _shorter_trainings(self, required: bool) -> Iterator[dict[str, int]]:
+        """Yield changes to the `train` section, from none down. A number of epochs that was given stands."""
         yield {}
         if self.train.epochs != "auto" or self.train.epoch_steps != "all":
             return
         schedule = Schedule.of(self.train, self.costs.sizes.train)
-        shorter = {"self_training": 0} if self.train.self_training else {}
-        for epochs in range(schedule.epochs, 0 if required else schedule.epochs // 2, -1):
+        shorter = {}
+        if self.train.self_training:
+            shorter["self_training"] = 0
+        too_few_epochs = 0 if required else schedule.epochs // 2
+        for epochs in range(schedule.epochs, too_few_epochs, -1):
             yield shorter | {"epochs": epochs}
-        steps = self.costs.sizes.train // schedule.batch_size
-        while required and (steps := steps * 3 // 4) >= 10:
+        if not required:
+            return
+        steps_in_epoch = self.costs.sizes.train // schedule.batch_size
+        steps = steps_in_epoch * 3 // 4
+        while steps >= 10:
             yield shorter | {"epochs": 1, "epoch_steps": steps}
+            steps = steps * 3 // 4
 
 
 def duration(seconds: float) -> str:
-    """As --time takes it, rounded up."""
+    """Spell a time as --time takes it, rounded up."""
     if seconds <= 120:
         return f"{math.ceil(seconds)}s"
-    return f"{math.ceil(seconds / 60)}m" if seconds <= 7200 else f"{math.ceil(seconds / 3600)}h"
+    if seconds <= 7200:
+        return f"{math.ceil(seconds / 60)}m"
+    return f"{math.ceil(seconds / 3600)}h"
