@@ -154,6 +154,11 @@ def test_a_letter_with_commas_is_one_text(pairs, text, has_id):
     assert pairs(content if has_id else table(rows=rows))[-1] == (text, "pos")
 
 
+def test_indented_lines_in_a_tsv_cell_are_one_text(pairs):
+    rows = [*ROWS, ("It fails:" + "\n\tat main" * 9 + "\nWhy?", "neg")]
+    assert pairs(table(rows=rows, delimiter="\t")) == rows
+
+
 def test_tsv_quotes_need_no_escapes(pairs):
     rows = [('"Opens here', "a"), ("plain", "b"), ('closes here"', "a"), ('"Never closed', "b"), ("end", "a")]
     assert pairs("text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows), "data.tsv") == rows

@@ -65,7 +65,8 @@ def _holds_rows(cells: list[str], separator: str, columns: list[_Column]) -> boo
     full = [line for line in lines if len(line) == len(cells)]
     if len(lines) < 2 or len(full) < 0.8 * len(lines):
         return False
-    if len(full) >= _FEWEST_TIGHT_LINES and _are_tight(full):
+    # Code and aligned text have a tab on every line.
+    if separator != "\t" and len(full) >= _FEWEST_TIGHT_LINES and _are_tight(full):
         return True
     quoted = next(position for position, cell in enumerate(cells) if "\n" in cell)
     n_familiar = 0
