@@ -21,5 +21,6 @@ def test_parse_gives_the_same_trees_when_workers_tokenize_for_a_gpu(reviews_csv,
     monkeypatch.setattr(Parser, "load", lambda *_: on_cpu)
     monkeypatch.setenv("DOCSTRATA_WORKERS", "2")
     monkeypatch.setattr(streams, "CHARACTERS_ALONE", 0)
-    monkeypatch.setattr("docstrata.text.tokenize._tokenize_one", None)  # so that only a worker can tokenize
+    # Only a worker can then tokenize.
+    monkeypatch.setattr("docstrata.text.tokenize._sentences_and_paragraphs", None)
     assert cli("parse", reviews_csv).out == expected and expected.count("\n") == 200

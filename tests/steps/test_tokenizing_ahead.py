@@ -32,7 +32,8 @@ def test_predictions_and_the_language_warning_are_those_of_one_process(monkeypat
     first = next(answers)  # which loads the parser, on the CPU
     monkeypatch.setattr(Stack, "device_type", "cuda")
     monkeypatch.setenv("DOCSTRATA_WORKERS", "2")
-    monkeypatch.setattr("docstrata.text.tokenize._tokenize_one", None)  # so that only a worker can tokenize
+    # Only a worker can then tokenize.
+    monkeypatch.setattr("docstrata.text.tokenize._sentences_and_paragraphs", None)
     monkeypatch.setattr(classifier.Classifier, "predict_table", None)
     assert [first, *answers] == expected
     assert {"", "empty"} <= set(expected[1][1]["note"].to_pylist())
