@@ -27,16 +27,18 @@ def shared_folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("preset", LOSSES)
-def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder):
+def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder, monkeypatch):
     if preset == "paragraph-vector":
         skip_without_gensim()
     chosen = {"model.name": preset, "train.warmup": 0, "train.adversarial_cap": 0}  # as in the release
     if resolve(chosen).model.units == "edus":
         chosen["parse.path"] = str(STORED / "trees.rsd")  # its parser's
-    # The last loss is the whole stack's, and the n-gram member is now fitted in folds.
-    own = slice(-1 if preset == "strata" else None)
+    if resolve(chosen).model.recipe:  # the release also stored the n-grams that a single document holds
+        monkeypatch.setattr("docstrata.members.ngrams.counting.FEWEST_DOCUMENTS", 1)
+    # The last loss is the whole stack's, whose n-gram member the release did not fit in folds.
+    compared = slice(-1 if preset == "strata" else None)
     found = seeded_losses(shared_folder, chosen | {"model.encoder": "none"})
-    assert found[own] == pytest.approx(LOSSES[preset][own], abs=2e-4)
+    assert found[compared] == pytest.approx(LOSSES[preset][compared], abs=2e-4)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from docstrata.config.sections import ModelSettings, ParseSettings, VocabSettings
+from docstrata.config.sections import ModelSettings
 from docstrata.config.workspace import Workspace
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
 from docstrata.system.parallel import map_shards
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 def run(work: Workspace) -> None:
     """Write the transformer and the table of its vectors. Each is empty if the model has no use for it."""
-    model = work.settings("transform", ModelSettings)
+    settings = work.read_plan("transform")
+    model = settings.model
     with table_writer(work.table("transformed"), DOCUMENT_VECTORS) as write:
         if model.transformer is None:
             write_bytes(work.arrays("transformer"), None)
@@ -34,9 +35,9 @@ def run(work: Workspace) -> None:
 
         reuse_freed_memory()
         transformer.to(choose_device())
-        rows = rows_to_read(work, work.settings("transform", ParseSettings))
+        rows = rows_to_read(work, settings.parse)
         # No word need be known: the vocabulary only says which tokens are removed.
-        vocabulary = Vocabulary.build([], work.settings("transform", VocabSettings))
+        vocabulary = Vocabulary.build([], settings.vocab)
         trees = read_selected(work.table("trees"), rows)
         tokens = read_selected(work.table("tokens"), rows)
         shards = (_with_trees(shard, next(trees, None)) for shard in tokens)

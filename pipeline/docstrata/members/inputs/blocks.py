@@ -25,11 +25,6 @@ def stratified_folds(labels: np.ndarray, n_folds: int) -> np.ndarray:
     return ranks % n_folds
 
 
-def update_mean(mean: np.ndarray, last: np.ndarray, n_values: int) -> None:
-    """Update a running mean in place, so that it covers `n_values` values, of which `last` is new."""
-    mean += (last - mean) / n_values
-
-
 def training_blocks(
     work: Workspace, parts: Parts, table: str = "tokens", column: str = "words"
 ) -> Iterator[Block]:

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow.compute as pc
 import torch
 
-from docstrata.config.sections import TrainSettings
 from docstrata.members.base import Task
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.inputs.encoding import EncodedDocuments
@@ -38,7 +37,7 @@ def untrained(task: Task) -> Iterator[tuple[list[Network], Subwords | None]]:
 
     Within the block, torch's generator follows train.seed, and torchrun's processes are joined.
     """
-    seed = task.work.settings("train", TrainSettings).seed
+    seed = task.plan.train.seed
     with process_group(task.device) as device:
         gpus = [device] if device.type == "cuda" else []
         with torch.random.fork_rng(gpus):
@@ -89,7 +88,7 @@ def _build_networks(task: Task, vectors: torch.Tensor) -> list[Network]:
 
 def train(networks: list[Network], inputs: Inputs, task: Task) -> tuple[np.ndarray, float, dict[str, Any]]:
     """Train the networks, and return their validation logits, their prior weight and their history."""
-    settings = task.work.settings("train", TrainSettings)
+    settings = task.plan.train
     data = _read_training_data(inputs, task, settings.self_training > 0)
     ensemble = fit_ensemble(networks, data, settings, task.on_epoch, task.work.state)
     history = {
