@@ -93,9 +93,10 @@ def review(
     The table has the columns `index`, `label`, `suggested`, `score` and `text`.
     """
     from docstrata.api.arguments import as_table
-    from docstrata.api.reviewing import OutOfFold
+    from docstrata.api.reviewing import OutOfFold, Unreserved
 
-    return OutOfFold.of(*as_table(texts, labels, settings or {}, groups)).doubted()
+    tables, chosen, label_type = as_table(texts, labels, settings or {}, groups)
+    return OutOfFold.of(Unreserved(tables), chosen, label_type).doubted()
 
 
 def load(folder: str | PathLike[str], device: str | None = None, cascade: bool = True) -> "Classifier":

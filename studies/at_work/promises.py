@@ -55,7 +55,9 @@ def _runs(corpus: str, draw: int, settings: dict[str, Any]) -> Iterator[Run]:
     """The new rows are further training rows, since some corpora's test rows are from a later time."""
     rows = plain(drawn(corpus, draw)[0])
     review = partial(_review, settings=settings)
-    for name, table, new in tables(rows[:ROWS], rows[ROWS : ROWS + NEW_ROWS], review, draw):
+    for name, table, new in tables(
+        rows[:ROWS], rows[ROWS : ROWS + NEW_ROWS], review, len(CORPORA) * draw + CORPORA.index(corpus)
+    ):
         model = _train(table, settings)
         stack = model.model
         spellings = [row.label if isinstance(row.label, str) else json.dumps(row.label) for row in new]

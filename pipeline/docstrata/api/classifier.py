@@ -244,7 +244,7 @@ class Classifier:
 
     def _notes(self, texts: list[str], documents: Documents, familiarities: np.ndarray) -> list[str]:
         causes = {
-            "empty": [not has_words(text, self.description.tokenize.rules) for text in texts],
+            "empty": [not has_words(text) for text in texts],
             "no known words": ~self.model.readable(documents),
             UNFAMILIAR: familiarities < 0,
         }

@@ -1,8 +1,6 @@
 """Out-of-fold predictions for every labelled document, and the labels that they cast doubt on."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -60,16 +58,12 @@ class OutOfFold:
         """Return each document's `index`, and the columns of its prediction."""
         return self.predictions.add_column(0, "index", self.documents["id"].cast(pa.int64()))
 
-    def listable(self) -> np.ndarray:
-        """Mark the documents that are not reserved for judging later models."""
-        return ~is_reserved(short_keys(self.documents["text"].to_pylist()))
-
     def doubted(self) -> pa.Table:
         """List `index`, `label`, `suggested`, `score` and `text` where the model disagrees, surest first."""
         target = self.model.target
         label_type = self.model.description.label_type
         cells = self.documents["label"].to_pylist()
-        scores = target.doubts(self.predictions, cells) * self.listable()
+        scores = target.doubts(self.predictions, cells)
         columns = {
             "index": self.table()["index"],
             "label": target.typed(cells, label_type),
@@ -111,20 +105,25 @@ class OutOfFold:
             "data.target": self.model.description.target,
             "tokenize.language": self.model.description.tokenize.language,
         }
-        # Its table lacks the rows that `review` lists, and the user must not be warned of that.
-        with _logs_hidden("docstrata.stack"), trained([others], self.settings | found) as (_, model):
+        with trained([others], self.settings | found) as (_, model):
             return Classifier(model)
 
 
-@contextmanager
-def _logs_hidden(name: str) -> Iterator[None]:
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
+class Unreserved:
+    """It passes on tables without their reserved rows, which `review` neither lists nor learns from.
+
+    If it learned from them, its suggestions would carry their labels into the rest of the table.
+    """
+
+    def __init__(self, tables: Iterable[pa.Table]) -> None:
+        self._tables = tables
+        self.n_reserved = 0  # of the labelled rows so far
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for table in self._tables:
+            reserved = is_reserved(short_keys(table["text"].to_pylist()))
+            self.n_reserved += pc.count(table["label"].filter(reserved)).as_py()
+            yield table.filter(~reserved)
 
 
 def _within_limit(tables: Iterable[pa.Table]) -> Iterable[pa.Table]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -73,7 +73,7 @@ def _scored(side: _Side, left_out: frozenset[str]) -> Correctness:
     columns = {name: list(compress(values, kept)) for name, values in side.columns.items()}
     scorer = TARGETS.get(side.target, OneLabel)()
     for name in ("true_label", "label"):  # two models may spell a class differently
-        columns[name] = scorer.cells([_key(str(cell)) for cell in columns[name]])
+        columns[name] = scorer.cells([label_key(str(cell)) for cell in columns[name]])
     return Correctness.of(pa.table(columns), "label", scorer)
 
 
@@ -104,7 +104,7 @@ def _of_predictions(path: Path, file: Path | None, options: TableOptions) -> _Si
         column = _true_column(path, records.columns, list(rows.values()), options.label, target)
         truth = {row: _text(cells.get(column)) for row, cells in rows.items() if cells.get("note") != "empty"}
     else:
-        truth = _labels_of_file(file, options, path, rows)
+        truth = _labels_of_file(file, replace(options, target=name), path, rows)
     cells = {row: cell for row, cell in zip(truth, target.cells(list(truth.values())), strict=True) if cell}
     if not cells:
         raise UserError(f"no row of {path} has both words and a label; check --label")
@@ -147,9 +147,4 @@ def _true_column(path: Path, columns: list[str], rows: list[Row], named: str | N
 
 
 def _text(cell: object) -> str | None:
-    return None if cell is None else as_text(cell).lstrip("'").strip() or None
-
-
-def _key(label: str | None) -> str:
-    """A CSV file has an apostrophe before a label that a spreadsheet would take for a formula."""
-    return label_key((label or "").lstrip("'"))
+    return None if cell is None else as_text(cell).strip() or None

@@ -1,9 +1,10 @@
 """docstrata review: the rows whose label is probably wrong."""
 
 import logging
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,7 +13,6 @@ from docstrata.cli import options
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from docstrata.api.reviewing import OutOfFold
     from docstrata.corpus.tables import DocumentSource
 
 ON_A_PAGE = 50
@@ -44,6 +44,9 @@ def review(
     """Rank the rows whose label is probably wrong. The file is never changed."""
     chosen = options.chosen_settings(assignments, language=language, time=time, target=target)
 
+    import pyarrow as pa
+
+    from docstrata.api.reviewing import OutOfFold, Unreserved
     from docstrata.cli.columns import with_input_column
     from docstrata.corpus.tables import TableOptions, open_documents
     from docstrata.corpus.tables.writing import open_writer
@@ -51,7 +54,14 @@ def review(
     from docstrata.system.outputs import guarded_output
     from docstrata.system.storage import replacing
 
-    table = TableOptions(tuple(text or ()), id=identifier, group=group, sheet=sheet, encoding=encoding)
+    table = TableOptions(
+        tuple(text or ()),
+        id=identifier,
+        group=group,
+        sheet=sheet,
+        encoding=encoding,
+        target=chosen.get("data.target", "auto"),
+    )
     page = out if out and out.suffix.lower() in (".html", ".htm") else None
     if page and limit is None:
         limit = ON_A_PAGE
@@ -62,13 +72,15 @@ def review(
         nullcontext() if page else open_writer(out) as writer,
         open_documents(file, table.with_labels(label), "required") as source,
     ):
-        held_out, ids = _out_of_fold(source, chosen)
+        ids: dict[int, str] = {}
+        tables = Unreserved(_numbered(source, ids))
+        held_out = OutOfFold.of(tables, chosen, source=source)
         doubted = held_out.doubted()
         shown = doubted[:limit]
         rows = shown.rename_columns({"index": "row"})
         if identifier or file.is_dir():
             name = "id" if page and identifier else identifier or "file"
-            rows = with_input_column(rows, name, ids.take(rows["row"]))
+            rows = with_input_column(rows, name, pa.array(map(ids.get, rows["row"].to_pylist()), pa.string()))
         if writer:
             writer.write(rows)
         elif scratch:
@@ -76,28 +88,18 @@ def review(
             content = review_page(rows.to_pylist(), reasons, len(doubted), len(held_out.documents))
             scratch.write_text(content, encoding="utf-8", newline="\n")
 
-    n_listable = int(held_out.listable().sum())
-    summary = f"The model disagrees with {len(doubted):,} of {n_listable:,} labels."
+    summary = f"The model disagrees with {len(doubted):,} of {len(held_out.documents):,} labels."
     if not held_out.model.target.has_probabilities:
         summary += " By chance, a fifth lie outside its intervals."
     log.info("%s", summary)
     log.info(
         "The other %s rows are never listed, so that they keep scores and promises true after your edits.",
-        f"{len(held_out.documents) - n_listable:,}",
+        f"{tables.n_reserved:,}",
     )
 
 
-def _out_of_fold(source: "DocumentSource", chosen: dict[str, Any]) -> tuple["OutOfFold", "pa.Array"]:
-    """The documents are known by their rows' numbers, which index the ids that it returns."""
-    import pyarrow as pa
-
-    from docstrata.api.reviewing import OutOfFold
-
-    ids: dict[int, str] = {}
-
-    def numbered(batch: pa.Table) -> pa.Table:
+def _numbered(source: "DocumentSource", ids: dict[int, str]) -> Iterator["pa.Table"]:
+    """The documents are known by their rows' numbers, and the user's own ids go to `ids`."""
+    for batch in source.batches():
         ids.update(zip(batch["row"].to_pylist(), batch["id"].to_pylist(), strict=True))
-        return batch.drop_columns("id").append_column("id", batch["row"])
-
-    held_out = OutOfFold.of(map(numbered, source.batches()), chosen, source=source)
-    return held_out, pa.array(map(ids.get, range(source.last_row + 1)), pa.string())
+        yield batch.drop_columns("id").append_column("id", batch["row"])

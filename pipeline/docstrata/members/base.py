@@ -3,15 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from docstrata.config.sections import ModelSettings, Settings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
-from docstrata.members.inputs.documents import Documents, read_documents
+from docstrata.members.inputs.documents import Documents, read_documents, read_encodings
+from docstrata.system.storage import read_selected
 from docstrata.targets import Target
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.vocabulary import Vocabulary
@@ -53,6 +56,18 @@ class Task(Setup):
 
     def documents(self, rows: np.ndarray) -> Iterator[Documents]:
         return read_documents(self.work, rows, self.vocabulary, self.settings)
+
+    def tokens(self, rows: np.ndarray) -> Iterator[pa.Table]:
+        """Yield the tokens of the documents for which `rows` is true, a shard at a time."""
+        return read_selected(self.work.table("tokens"), rows)
+
+    def encodings(self, rows: np.ndarray) -> Iterator[np.ndarray | None]:
+        """Yield the frozen encoder's vectors of those documents."""
+        return read_encodings(self.work, rows)
+
+    def locate(self, path: str) -> Path:
+        """Find a file or a folder that a setting names."""
+        return self.work.locate(path)
 
     def truth(self, *parts: str) -> np.ndarray:
         return self.target.truth(self.parts, *parts)

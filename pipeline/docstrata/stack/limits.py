@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from docstrata.corpus.parts import FINGERPRINT
+from docstrata.corpus.parts import COPY_SET, FINGERPRINT
 from docstrata.members.base import Task
-from docstrata.stack.familiarity import FEWEST_DOCUMENTS, MOST_DOCUMENTS, Familiarity
+from docstrata.stack.familiarity import MOST_DOCUMENTS, Familiarity
 from docstrata.stack.held_out import HeldOut
 from docstrata.stack.learned import LearnedTexts
 from docstrata.stack.stack import CASCADED, WHOLE, Stack
@@ -45,8 +45,6 @@ def _familiarity(stack: Stack, task: Task) -> Familiarity | None:
     learned = task.parts.rows(TRAIN, VALIDATION)
     stride = -(-learned.sum() // MOST_DOCUMENTS)
     folds = task.parts.folds(every=True)[::stride]
-    if len(folds) < FEWEST_DOCUMENTS or not np.ptp(folds):
-        return None
     sampled = np.zeros(len(learned), bool)
     sampled[np.flatnonzero(learned)[::stride]] = True
     tokens = []
@@ -55,4 +53,5 @@ def _familiarity(stack: Stack, task: Task) -> Familiarity | None:
         tokens.append(shard.tokens.select(["words"]))
         if (encodings := stack.encodings(shard)) is not None:
             vectors.append(encodings)
-    return Familiarity.fit(pa.concat_tables(tokens), np.concatenate(vectors) if vectors else None, folds)
+    encodings = np.concatenate(vectors) if vectors else None
+    return Familiarity.fit(pa.concat_tables(tokens), encodings, folds, task.parts.column(COPY_SET)[sampled])

@@ -88,7 +88,13 @@ def store(
 
 def _table_options(data: DataSettings, split: str | None, group: str | None) -> TableOptions:
     options = TableOptions(
-        text=tuple(data.text), id=data.id, split=split, group=group, sheet=data.sheet, encoding=data.encoding
+        text=tuple(data.text),
+        id=data.id,
+        split=split,
+        group=group,
+        sheet=data.sheet,
+        encoding=data.encoding,
+        target=data.target,
     )
     return options.with_labels(data.label)
 
