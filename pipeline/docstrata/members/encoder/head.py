@@ -93,7 +93,7 @@ def _without_lone_examples(regressands: np.ndarray) -> tuple[np.ndarray, np.ndar
     is_lone = np.count_nonzero(regressands, axis=0) == 1
     has_lone_label = regressands[:, is_lone].any(1)
     cleared = np.where(is_lone, 0, regressands)
-    return cleared, cleared.any(1) | ~has_lone_label
+    return cleared, np.logical_or(cleared.any(1), ~has_lone_label)
 
 
 def _sum_moments(
