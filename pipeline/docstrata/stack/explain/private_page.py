@@ -9,7 +9,6 @@ import os
 from itertools import count
 from pathlib import Path
 
-from docstrata.system.privacy import FILE_MODE, make_private
 from docstrata.system.storage import replacing
 
 log = logging.getLogger(__name__)
@@ -48,11 +47,8 @@ def copy_page_beside(page: Path, folder: Path) -> None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.touch(FILE_MODE)
-        make_private(scratch)
+    with replacing(path, private=True) as scratch:
         scratch.write_bytes(content)
-    make_private(path)
 
 
 def _checksum_line(content: bytes) -> bytes:
