@@ -189,6 +189,7 @@ def test_a_footnote_is_skipped(opened, end):
         "__label__a, __label__b One, two",
         "__label__a, __label__b, One, two",
         "__label__a,__label__b One, two",
+        '"__label__a, __label__b One, two"',
         "One, two __label__a, __label__b",
     ],
 )

@@ -43,6 +43,12 @@ def test_repeated_or_numbered_columns_are_one_list_of_tags(opened, header, separ
     assert tag_lists(opened(content, prefer_label=named.label_column, labels="optional")) == TAGS
 
 
+@pytest.mark.parametrize("placeholder", ["-", "NA", "None"])
+def test_a_placeholder_for_a_further_tag_is_no_tag(opened, placeholder):
+    rows = [[*tags, placeholder, placeholder][:3] for tags in TAGS if tags]
+    assert tag_lists(opened(table(["label", "label2", "label3"], rows))) == list(filter(None, TAGS))
+
+
 def test_one_name_stands_for_its_repeats_but_not_for_other_columns(opened):
     assert tag_lists(opened(table(["Component/s"] * 3, TAGS), label="Component/s")) == TAGS
     assert tag_lists(opened(table(["tag1", "tag2", "tag3"], TAGS), label="tag")) == TAGS

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from docstrata.corpus.tables.cells import is_blank, is_plain, read_mark, read_vector
-from docstrata.corpus.tables.label_columns import LabelColumns
+from docstrata.corpus.tables.label_columns import LabelColumns, is_placeholder
 from docstrata.corpus.tables.options import BETWEEN_LEVELS
 from docstrata.corpus.tables.records import Record, Skip, as_text, listing
 from docstrata.system.errors import UserError
@@ -123,11 +123,13 @@ def _marks_reader(columns: Sequence[str], sample: Sequence[Record]) -> LabelRead
 def _read_tags(columns: Sequence[str], cells: dict[str, Any], where: str) -> Label:
     if skip := _first_skip(columns, cells):
         return skip
-    tags = [tag.strip() for column in columns for tag in _labels_in(cells, column, where)]
+    tags = _labels_in(cells, columns[0], where)
+    for column in columns[1:]:
+        tags += [tag for tag in _labels_in(cells, column, where) if not is_placeholder(tag)]
     if not tags:
         return None
     # A list even for one tag, so that a tag with a comma in it is never split.
-    return json.dumps(list(dict.fromkeys(tags)), ensure_ascii=False)
+    return json.dumps(list(dict.fromkeys(map(str.strip, tags))), ensure_ascii=False)
 
 
 def _read_levels(columns: Sequence[str], cells: dict[str, Any], where: str) -> Label:

@@ -23,6 +23,7 @@ _PLURALS = {"categories": "category", "classes": "class", "class": "class"}
 # Tags move between the columns. A class's levels share only the odd value, such as "other".
 _MOST_SHARED_BY_LEVELS = 0.25
 _NESTED_SHARE = 0.8
+_PLACEHOLDERS = {"-", "–", "na", "n/a", "nan", "none", "null"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ def stem(column: str) -> str:
     """Return the name without its number or plural, so that `tag1` and `Tags 2` have the same stem."""
     key = name_key(_NUMBERING.sub("", column))
     return _PLURALS.get(key, key.removesuffix("s"))
+
+
+def is_placeholder(tag: str) -> bool:
+    """Say whether a value in a column after the first only stands for "no further tag"."""
+    return tag.strip().casefold() in _PLACEHOLDERS
 
 
 def families(columns: Sequence[str]) -> dict[str, list[str]]:
@@ -81,7 +87,10 @@ def look_like_tags(columns: Sequence[str], sample: Sequence[Record]) -> bool:
 
 
 def _labelled_rows(columns: Sequence[str], sample: Sequence[Record]) -> list[list[str]]:
-    rows = ([_comparable(cells.get(column)) for column in columns] for _, cells in sample)
+    rows = []
+    for _, cells in sample:
+        first, *others = (_comparable(cells.get(column)) for column in columns)
+        rows.append([first, *("" if is_placeholder(cell) else cell for cell in others)])
     return [row for row in rows if any(row)]
 
 
