@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from docstrata.members.base import Attribution, Fitted, Member, Setup, Task
 from docstrata.members.encoder.head import Head, fit_head
 from docstrata.members.encoder.reading import FILES, NAMES, Detokenized, Encoder, spelt_out
-from docstrata.members.inputs.documents import Documents, read_encodings
+from docstrata.members.inputs.documents import Documents
 from docstrata.system.schemas import TRAIN, VALIDATION
 
 HEAD = "encoder_head.safetensors"
@@ -35,7 +35,7 @@ class EncoderMember(Member):
         """Fit the head. An earlier stage has encoded the documents, so that folds and seeds share that."""
         files = {name: task.stored(f"encoder/{name}") for name in FILES}
         encoder = Encoder(files, task.settings.encoder_pieces)
-        vectors = read_encodings(task.work, task.parts.rows(TRAIN, VALIDATION))
+        vectors = task.encodings(task.parts.rows(TRAIN, VALIDATION))
         truth = task.truth(TRAIN, VALIDATION)
         head, held_out = fit_head(vectors, truth, task.parts.folds(), stored_names(task), task.target)
         return Fitted(cls(encoder, head), held_out_scores=held_out)

@@ -12,14 +12,12 @@ from docstrata.members.encoder.reading import GRAPH, Encoder, spelt_out
 from docstrata.members.encoder.sources import weights_folder
 from docstrata.members.encoder.tuning_limits import tuning_pieces
 from docstrata.members.encoder.tuning_loop import tune
-from docstrata.members.inputs.documents import read_encodings
 from docstrata.system.schemas import INNER_FOLD, TRAIN, VALIDATION
-from docstrata.system.storage import read_selected
 
 
 def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     """Fine-tune the transformer and fit its head. It never sees a validation document, so those judge it."""
-    local_folder = task.work.locate(task.plan.model.encoder)
+    local_folder = task.locate(task.plan.model.encoder)
     model, pieces = load_pretrained(weights_folder(frozen.card, local_folder))
     module = LastStates(model, frozen.card.layers)
     _fine_tune(module, frozen, task)
@@ -27,7 +25,7 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     encoder = Encoder(frozen.files | {GRAPH: graph}, frozen.most_pieces)
 
     # The head is fitted again, on the int8 arithmetic that will predict.
-    shards = read_selected(task.work.table("tokens"), task.parts.rows(TRAIN, VALIDATION))
+    shards = task.tokens(task.parts.rows(TRAIN, VALIDATION))
     vectors = map(encoder.vectors, shards)
     only_validation = np.where(task.parts.folds() == 0, 0, -1)
     names = encoder.name_vectors(task.target.labels)
@@ -55,7 +53,7 @@ def _training_windows(frozen: Encoder, task: Task) -> list[list[np.ndarray]]:
     """Return the pieces of each window of each training document."""
     reader = Encoder(frozen.files, tuning_pieces(frozen.most_pieces))
     documents = []
-    for shard in read_selected(task.work.table("tokens"), task.parts.rows(TRAIN)):
+    for shard in task.tokens(task.parts.rows(TRAIN)):
         for document in spelt_out(shard):
             documents.append([window.pieces for window in reader.windows(document.text)])
     return documents
@@ -64,7 +62,7 @@ def _training_windows(frozen: Encoder, task: Task) -> list[list[np.ndarray]]:
 def _first_head(task: Task) -> tuple[torch.nn.Linear, torch.Tensor]:
     """Fit the frozen encoder's head on the training documents alone, as a layer and its input's centre."""
     rows = task.parts.rows(TRAIN)
-    vectors = read_encodings(task.work, rows)
+    vectors = task.encodings(rows)
     folds = task.parts.column(INNER_FOLD)[rows]
     head, _ = fit_head(vectors, task.truth(TRAIN), folds, stored_names(task), task.target)
     layer = torch.nn.Linear(*head.weights.shape)
