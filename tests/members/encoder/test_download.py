@@ -19,7 +19,7 @@ from docstrata.steps import download as download_step
 from docstrata.steps import fetch, plan
 from docstrata.system.storage import content_hash, read_json
 from tests.corpora import reviews, write_csv
-from tests.members.encoder.mock_hub import MockHub
+from tests.members.encoder.mock_hub import COMMIT, MockHub
 from tests.programs import python_command
 
 TEXTS, LABELS = reviews(60)
@@ -61,7 +61,7 @@ def warnings_in(caplog):
         ("HEAD", [503, 429]),
         ("/revision/", [502]),
         ("/tree/", [429]),
-        (f"GET /{NAME}/resolve/{'1' * 40}/model.safetensors", [500]),
+        (f"GET /{NAME}/resolve/{COMMIT}/model.safetensors", [500]),
     ],
 )
 def test_a_busy_hub_is_tried_again(hub, part, statuses):
@@ -113,6 +113,15 @@ def test_only_the_sample_goes_on_and_records_what_it_lacks(hub, tmp_path):
     for chosen in ({"data.name": "imdb"}, {"data.name": "imdb-sample", "model.encoder": ENGLISH}):
         with pytest.raises(docstrata.UserError, match=CURE):
             fetched(chosen)
+
+
+def test_a_cached_commit_needs_no_request_unless_a_file_is_missing(hub):
+    hub.files["README.md"] = b"A model."
+    folder = download(NAME, COMMIT)
+    hub.requests.clear()
+    assert download(NAME, COMMIT) == folder and not hub.requests
+    (folder / "tokenizer.json").unlink()
+    assert (download(NAME, COMMIT) / "tokenizer.json").is_file()
 
 
 def test_a_whole_download_serves_while_the_hub_is_down(hub):

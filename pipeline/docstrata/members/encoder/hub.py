@@ -4,6 +4,7 @@ import errno
 import json
 import logging
 import os
+import re
 import time
 from http import HTTPStatus
 from pathlib import Path
@@ -35,46 +36,26 @@ PINNED = {
 }
 RETRY_WAITS = (1, 2, 4, 8, 16)  # in seconds, before each further try of a busy hub
 LONGEST_WAIT = 60  # whatever the hub asks for
+_COMMIT = re.compile("[0-9a-f]{40}")
 _UNWRITABLE = {errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 log = logging.getLogger(__name__)
 
 
 def download(repository: str, revision: str) -> Path:
-    """Return the folder of the model's files. A busy hub is tried again, and any other failure is final."""
+    """Return the folder of the model's files. The hub is not asked for a commit that is already cached."""
     from huggingface_hub import constants
-    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
     cache_folder = Path(constants.HF_HUB_CACHE)
-    has_spare_folder = not _is_writable(cache_folder)
-    if has_spare_folder:
+    is_writable = _is_writable(cache_folder)
+    if _COMMIT.fullmatch(revision) or not is_writable:
         cached = _cached_snapshot(repository, revision, cache_folder)
-        if cached is not None:
+        # transformers fetches no model card, and so leaves a copy without its licence and its prefix.
+        if cached is not None and (cached / "README.md").is_file():
             return cached
-        cache_folder = spare_folder(cache_folder) / "hub"
-    waits = list(RETRY_WAITS)
-    while True:
-        try:
-            return _download_once(repository, revision, cache_folder)
-        except (HFValidationError, RepositoryNotFoundError) as error:
-            raise UserError(
-                f"{repository} is neither a folder nor a model open to you on Hugging Face; check its name"
-            ) from error
-        except Exception as error:  # the hub's client lets its HTTP library's errors through
-            cached = _cached_snapshot(repository, revision, cache_folder)
-            if cached is not None:
-                return cached
-            response = _http_response(error)
-            if isinstance(error, OSError) and error.errno in _UNWRITABLE and not has_spare_folder:
-                cache_folder = spare_folder(cache_folder) / "hub"
-                has_spare_folder = True
-            elif _is_busy(response) and waits:
-                _wait(response, waits.pop(0))
-            else:
-                raise UserError(
-                    f"cannot download {repository} from Hugging Face ({_cause(error)}); "
-                    "check its name and the network, or give a folder that holds it"
-                ) from error
+    if not is_writable:
+        return _keep_trying(repository, revision, [cache_folder, spare_folder(cache_folder) / "hub"])
+    return _keep_trying(repository, revision, [cache_folder])
 
 
 def stated_licence(model_card: Path) -> str | None:
@@ -86,6 +67,36 @@ def stated_licence(model_card: Path) -> str | None:
     header = metadata_load(model_card) or {}
     licence = header.get("license")
     return str(licence).upper() if licence else None
+
+
+def _keep_trying(repository: str, revision: str, cache_folders: list[Path]) -> Path:
+    """Download to the last of the folders. A busy hub is tried again, unless any of them has a copy."""
+    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+
+    log.info("asking Hugging Face for %s", repository)
+    waits = list(RETRY_WAITS)
+    while True:
+        try:
+            return _download_once(repository, revision, cache_folders[-1])
+        except (HFValidationError, RepositoryNotFoundError) as error:
+            raise UserError(
+                f"{repository} is neither a folder nor a model open to you on Hugging Face; check its name"
+            ) from error
+        except Exception as error:  # the hub's client lets its HTTP library's errors through
+            for folder in cache_folders:
+                cached = _cached_snapshot(repository, revision, folder)
+                if cached is not None:
+                    return cached
+            response = _http_response(error)
+            if isinstance(error, OSError) and error.errno in _UNWRITABLE and len(cache_folders) == 1:
+                cache_folders = [*cache_folders, spare_folder(cache_folders[0]) / "hub"]
+            elif _is_busy(response) and waits:
+                _wait(response, waits.pop(0))
+            else:
+                raise UserError(
+                    f"cannot download {repository} from Hugging Face ({_cause(error)}); "
+                    "check its name and the network, or give a folder that holds it"
+                ) from error
 
 
 def _is_writable(folder: Path) -> bool:
@@ -140,7 +151,7 @@ def _cached_snapshot(repository: str, revision: str, cache_folder: Path) -> Path
     try:
         folder = Path(snapshot_download(repository, allow_patterns=WANTED_FILES, **options))
         has_weights = any(folder.glob("model*.safetensors"))
-    except OSError:
+    except (OSError, ValueError):  # the second is for a name that no repository can have
         return None
     if has_weights and not _damaged_files(folder):
         return folder
