@@ -22,13 +22,14 @@ from docstrata.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     import torch
 
-# The files of a model folder that a network and a linear baseline both use.
-WEIGHTS, PARAGRAPHS = "weights.safetensors", "paragraphs.safetensors"
+# A network and a linear baseline both use these files of a model folder.
+WEIGHTS = "weights.safetensors"
+PARAGRAPHS = "paragraphs.safetensors"
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What the members of a model share."""
+    """The members of a model share these."""
 
     settings: ModelSettings
     target: Target
@@ -36,13 +37,15 @@ class Setup:
     device: "torch.device"  # or its name, in a model whose members do not use torch
 
     def paragraphs(self, read: Callable[[str], bytes]) -> ParagraphVectors | None:
-        wanted = self.settings.paragraph_vector
-        return ParagraphVectors.from_bytes(read(PARAGRAPHS), self.vocabulary) if wanted else None
+        """Load the paragraph vectors through `read`, if the settings ask for them."""
+        if not self.settings.paragraph_vector:
+            return None
+        return ParagraphVectors.from_bytes(read(PARAGRAPHS), self.vocabulary)
 
 
 @dataclass(frozen=True)
 class Task(Setup):
-    """What a member is fitted on. It must not read the test part."""
+    """A member is fitted on this. It must not read the test part."""
 
     work: Workspace
     parts: Parts
@@ -51,14 +54,15 @@ class Task(Setup):
     teacher: "Fitted | None" = None  # a member that helps to guess the labels of unlabelled documents
 
     def stored(self, name: str) -> bytes:
-        """A file that an earlier stage wrote."""
+        """Read a file that an earlier stage wrote."""
         return (self.work.data / name).read_bytes()
 
     def documents(self, rows: np.ndarray) -> Iterator[Documents]:
+        """Yield the documents for which `rows` is true, a shard at a time."""
         return read_documents(self.work, rows, self.vocabulary, self.settings)
 
     def tokens(self, rows: np.ndarray) -> Iterator[pa.Table]:
-        """Yield the tokens of the documents for which `rows` is true, a shard at a time."""
+        """Yield only the tokens of those documents."""
         return read_selected(self.work.table("tokens"), rows)
 
     def encodings(self, rows: np.ndarray) -> Iterator[np.ndarray | None]:
@@ -70,24 +74,30 @@ class Task(Setup):
         return self.work.locate(path)
 
     def truth(self, *parts: str) -> np.ndarray:
+        """Return the labels of the documents in these parts, as the target's array."""
         return self.target.truth(self.parts, *parts)
 
     def scores(self, member: "Member", rows: np.ndarray) -> np.ndarray:
+        """Score the documents for which `rows` is true with a fitted member."""
         return np.concatenate(list(map(member.scores, self.documents(rows))))
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """This is a member that has just been fitted, with what the stack needs in order to weigh it."""
+
     member: "Member"
     validation_scores: np.ndarray | None = None  # if fitting has already computed them
     prior_weight: float = 1.0  # in the stack, before validation has its say
     history: dict[str, Any] = field(default_factory=dict)
-    # Of each document that `Parts.folds` holds out, from a fit without its fold. A member that gives
-    # these may then learn from the validation documents too.
+    # These score each document that `Parts.folds` holds out, from a fit without its fold. A member that
+    # gives them may then learn from the validation documents too.
     held_out_scores: np.ndarray | None = None
 
 
 class Contributions(NamedTuple):
+    """They say what one member's words gave to the explained score."""
+
     words: np.ndarray  # [words]
     sources: dict[str, np.ndarray]  # [documents] each: what the member gave in all
     word_weights: np.ndarray | None = None  # attention, where there is any
@@ -96,59 +106,92 @@ class Contributions(NamedTuple):
 
 
 class Member(ABC):
-    """One whose scores are a sum over tokens has `biases` and `token_scores`; any other, `attribution`."""
+    """A member is one way to read a document.
+
+    One whose scores are a sum over tokens has `biases` and `token_scores`, and any other has `attribution`.
+    """
 
     source: ClassVar[str]  # its name in an explanation
     biases: np.ndarray  # [labels]: the scores of a document with no tokens
-    can_explain = True
-    uses_torch: ClassVar[bool] = True
     prediction_cost = 1.0  # for each word, against that of tokenizing it and reading its n-grams
-    # To explain, in words: the size of a batch, and the longest document that memory allows.
-    explained_at_once, longest_explained = 15_000, 10**9
+    can_explain = True
+    explained_at_once = 15_000  # the words in a batch
+    longest_explained = 10**9  # in words, as memory allows
+
+    # The stack knows a member only by these.
+    uses_torch: ClassVar[bool] = True
+    teaches: ClassVar[bool] = False  # it is cheap and has folds, so later members learn and are judged by it
+    is_costly: ClassVar[bool] = False  # the cascade spares it the easy documents
+    learns_balance: ClassVar[bool] = False  # it applies train.class_weights itself
+    reads_vocabulary: ClassVar[bool] = False  # rather than any token
+    reads_trees: ClassVar[bool] = False  # if the settings give it a composer that follows them
+    trains_in_epochs: ClassVar[bool] = False  # which have a learning curve, and which processes can share
 
     @classmethod
     @abstractmethod
-    def fit(cls, task: Task) -> Fitted: ...
+    def fit(cls, task: Task) -> Fitted:
+        """Learn from the task's documents."""
 
     @classmethod
     @abstractmethod
-    def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self: ...
+    def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self:
+        """Open the member from the files of a model folder."""
 
     @abstractmethod
     def files(self) -> dict[str, bytes]:
-        """What the model folder holds of it, by names that no other member uses."""
+        """Return what the model folder holds of it, by names that no other member uses."""
 
     @abstractmethod
     def scores(self, documents: Documents) -> np.ndarray:
-        """[documents, labels], on any scale."""
+        """Score the documents on any scale, [documents, labels]."""
+
+    def refinements(self, task: Task) -> dict[str, Callable[[], Fitted]]:
+        """Offer slower fits of this member, by their titles. One replaces it only if it is clearly better."""
+        return {}
 
     def scores_once(self, documents: Documents) -> np.ndarray:
+        """Return the scores, which the documents keep for the next caller."""
         return documents.once(self, lambda: self.scores(documents))
 
     def readable(self, documents: Documents) -> np.ndarray:
-        """[documents]: whether it finds anything to read."""
+        """Tell for each document whether the member finds anything to read."""
         return documents.encoded.readable()
 
+    def embeddings(self, documents: Documents) -> np.ndarray | None:
+        """Return vectors that place similar texts near each other, [documents, width], if it has any."""
+        return None
+
+    def word_vectors(self) -> np.ndarray | None:
+        """Return a vector for each word of the vocabulary, if it has any."""
+        return None
+
+    def word_attention(self, documents: Documents) -> np.ndarray | None:
+        """Return the attention that each word of the documents gets, if it attends to words."""
+        return None
+
     def token_scores(self, documents: Documents, directions: np.ndarray) -> np.ndarray:
-        """[all tokens]: each one's part of its document's scores times `directions`, [documents, labels]."""
+        """Return each token's part of its document's scores times `directions`, [documents, labels]."""
         raise NotImplementedError
 
     def attribution(self, documents: Documents) -> "Attribution":
+        """Begin the member's part in explaining these documents."""
         return Attribution(self, documents)
 
 
 class Attribution:
-    """A member's part in integrated gradients. This one serves a member that is a sum over tokens."""
+    """This is a member's part in integrated gradients. It serves a member that is a sum over tokens."""
 
     is_linear = True
 
     def __init__(self, member: Member, documents: Documents) -> None:
-        self.member, self.documents, self.scores = member, documents, member.scores_once(documents)
+        self.member = member
+        self.documents = documents
+        self.scores = member.scores_once(documents)
         self.slopes = np.zeros(self.scores.shape)
         self.biases = member.biases
 
     def faded(self, share: float) -> np.ndarray:
-        """The scores, when this share of the input is left."""
+        """Return the scores when this share of the input is left."""
         return self.biases + share * (self.scores - self.biases)
 
     def add(self, slopes: np.ndarray) -> None:
@@ -156,15 +199,15 @@ class Attribution:
         self.slopes += slopes
 
     def contributions(self) -> Contributions:
-        """A token that is no word, such as removed punctuation, counts with the word before it."""
-        tokens, encoded = self.documents.tokens, self.documents.encoded
+        """Sum up what each word gave. A token that is no word counts with the word before it."""
+        encoded = self.documents.encoded
+        token_counts = pc.list_value_length(self.documents.tokens["words"]).to_numpy()
         by_token = self.member.token_scores(self.documents, self.slopes)
-        documents = np.split(by_token, pc.list_value_length(tokens["words"]).to_numpy().cumsum()[:-1])
-        places = np.split(encoded.word_tokens, encoded.word_offsets[1:-1])
-        words = [
-            np.add.reduceat(own, np.r_[0, starts[1:]])
-            for own, starts in zip(documents, places, strict=True)
-            if len(starts)
-        ]
-        total = np.array([own.sum() for own in documents])
-        return Contributions(np.concatenate([np.empty(0), *words]), {self.member.source: total})
+        by_document = np.split(by_token, token_counts.cumsum()[:-1])
+        word_starts = np.split(encoded.word_tokens, encoded.word_offsets[1:-1])
+        words = [np.empty(0)]
+        for token_scores, starts in zip(by_document, word_starts, strict=True):
+            if len(starts):
+                words.append(np.add.reduceat(token_scores, np.r_[0, starts[1:]]))
+        totals = np.array([token_scores.sum() for token_scores in by_document])
+        return Contributions(np.concatenate(words), {self.member.source: totals})

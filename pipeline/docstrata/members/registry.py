@@ -1,15 +1,26 @@
 """The members that a stack can hold."""
 
-from docstrata.config.sections import ModelSettings
+from collections.abc import Collection
+
+from docstrata.config.sections import SHIPPED_COMPOSERS, ModelSettings
 from docstrata.members.base import Member
 from docstrata.members.encoder.member import EncoderMember
 from docstrata.members.ngrams.member import NgramMember
+from docstrata.system.errors import UserError
+from docstrata.targets import TARGETS
 
 MEMBERS: dict[str, type[Member]] = {"ngrams": NgramMember, "encoder": EncoderMember}
+# The pages call the sources of a score by these titles, and any other source by its name.
+SOURCE_TITLES = {
+    "ngrams": "the word counts",
+    "encoder": "the pretrained encoder",
+    "network": "the network",
+    "paragraph_vector": "the paragraph vector",
+}
 
 
 def member_type(name: str) -> type[Member]:
-    """Two need torch or scipy, so they are imported only for a model that has them."""
+    """Find a member by its name. Two need torch or scipy, so they are imported only when they are used."""
     if name == "network":
         from docstrata.members.network.member import NetworkMember
 
@@ -22,9 +33,32 @@ def member_type(name: str) -> type[Member]:
 
 
 def member_names(model: ModelSettings) -> list[str]:
-    wanted = {
-        "linear" if model.recipe else "network": model.network,
-        "ngrams": model.fusion,
-        "encoder": model.encoder != "none",
-    }
-    return list(dict.fromkeys([*filter(wanted.get, wanted), *model.extra_members]))
+    """List the members that these settings ask for, in the order of the stack."""
+    names = []
+    if model.network:
+        names.append("linear" if model.recipe else "network")
+    if model.fusion:
+        names.append("ngrams")
+    if model.encoder != "none":
+        names.append("encoder")
+    return list(dict.fromkeys([*names, *model.extra_members]))
+
+
+def require_registered(model: ModelSettings, target: str) -> None:
+    """Refuse settings that name a member, a composer or a target which this copy of the library lacks."""
+    for name in model.extra_members:
+        _require("member", name, MEMBERS)
+    if model.composer not in SHIPPED_COMPOSERS:
+        from docstrata.members.network.layers.composers import COMPOSERS
+
+        _require("composer", model.composer, COMPOSERS)
+    if target != "auto":
+        _require("target", target, TARGETS)
+
+
+def _require(kind: str, name: str, registered: Collection[str]) -> None:
+    if name not in registered:
+        raise UserError(
+            f"this copy of docstrata has no {kind} {name!r}, only {', '.join(registered)}; "
+            "if it is a project's own, set PYTHONPATH to that project's pipeline folder"
+        )

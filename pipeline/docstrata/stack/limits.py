@@ -51,7 +51,7 @@ def _familiarity(stack: Stack, task: Task) -> Familiarity | None:
     vectors = []
     for shard in task.documents(sampled):
         tokens.append(shard.tokens.select(["words"]))
-        if (encodings := stack.encodings(shard)) is not None:
+        if (encodings := stack.embeddings(shard)) is not None:
             vectors.append(encodings)
     encodings = np.concatenate(vectors) if vectors else None
     return Familiarity.fit(pa.concat_tables(tokens), encodings, folds, task.parts.column(COPY_SET)[sampled])

@@ -5,18 +5,16 @@ import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from docstrata.config.baselines import RECIPES
-from docstrata.config.sections import SHIPPED_COMPOSERS, ModelSettings
 from docstrata.members.base import Member, Setup
-from docstrata.members.encoder.member import EncoderMember
 from docstrata.members.inputs.documents import Documents
-from docstrata.members.registry import MEMBERS, member_names, member_type
+from docstrata.members.registry import member_names, member_type, require_registered
 from docstrata.stack.description import Description, Exit
 from docstrata.stack.familiarity import FEWEST_DOCUMENTS, Familiarity
 from docstrata.stack.held_out import HeldOut
@@ -33,19 +31,24 @@ from docstrata.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     import torch
 
-FORMAT, VERSION_KEY = 4, "docstrata_format"
-MANIFEST, VOCABULARY, PARSER = "model.json", "vocabulary.parquet", "parser.safetensors"
-HELD_OUT, FAMILIARITY = "held_out.parquet", "familiarity.safetensors"
-WHOLE, CASCADED = "promise.safetensors", "cascade_promise.safetensors"
+FORMAT = 4
+VERSION_KEY = "docstrata_format"
+
+MANIFEST = "model.json"
+VOCABULARY = "vocabulary.parquet"
+PARSER = "parser.safetensors"
+HELD_OUT = "held_out.parquet"
+FAMILIARITY = "familiarity.safetensors"
 LEARNED = "learned.safetensors"
+WHOLE = "promise.safetensors"
+CASCADED = "cascade_promise.safetensors"
+
 UNFAMILIAR = "unfamiliar"  # a prediction's note
 TRAIN_AGAIN = f"train it again with this version, on at least {FEWEST_DOCUMENTS} documents"
 
-MemberType = TypeVar("MemberType", bound=Member)
-
 
 class Answer(NamedTuple):
-    """Of those documents that the same members answered."""
+    """It covers the documents that the same members answered."""
 
     rows: np.ndarray
     documents: Documents
@@ -55,11 +58,13 @@ class Answer(NamedTuple):
 
 @dataclass(eq=False)
 class Stack:
+    """A stack weighs its members' scores, and knows when its answer may be wrong."""
+
     description: Description
     vocabulary: Vocabulary
     members: dict[str, Member]
     parser_weights: bytes | None = None
-    # An older model has none of these, and one of very few documents lacks the second.
+    # An older model may lack these, and one of very few documents lacks the second.
     held_out: HeldOut | None = None
     familiarity: Familiarity | None = None
     splitter: Splitter | None = None
@@ -68,129 +73,145 @@ class Stack:
 
     @property
     def target(self) -> Target:
+        """The target turns logits into answers, with the thresholds that training chose."""
         return TARGETS[self.description.target](self.description.labels, **self.description.target_state)
 
     @property
     def mixture(self) -> Mixture:
+        """The mixture turns the members' scores into logits. That of one member is stored as a temperature."""
         return self.description.fusion or Mixture.of_one(self.description.temperature)
 
     @mixture.setter
     def mixture(self, mixture: Mixture) -> None:
-        alone = len(mixture.scales) == 1 and not any(mixture.biases)
-        self.description.temperature = 1 / mixture.scales[0] if alone else 1.0
-        self.description.fusion = None if alone else mixture
+        """Store the mixture in the description."""
+        if len(mixture.scales) == 1 and not any(mixture.biases):
+            self.description.temperature = 1 / mixture.scales[0]
+            self.description.fusion = None
+        else:
+            self.description.temperature = 1.0
+            self.description.fusion = mixture
 
     @property
     def device(self) -> "torch.device":
+        """This is the first member's device, or the CPU if it names none."""
         import torch
 
-        return torch.device(getattr(next(iter(self.members.values())), "device", "cpu"))
+        first = next(iter(self.members.values()))
+        return torch.device(getattr(first, "device", "cpu"))
 
     @property
     def device_type(self) -> str:
-        return self.device.type if any(each.uses_torch for each in self.members.values()) else "cpu"
-
-    def member(self, kind: type[MemberType]) -> MemberType | None:
-        return next((each for each in self.members.values() if isinstance(each, kind)), None)
+        """This is the kind of that device, found without torch where no member uses it."""
+        if any(member.uses_torch for member in self.members.values()):
+            return self.device.type
+        return "cpu"
 
     def scores(self, documents: Documents) -> list[np.ndarray]:
-        """Of every member."""
-        return [each.scores_once(documents) for each in self.members.values()]
+        """Return every member's scores of the documents."""
+        return [member.scores_once(documents) for member in self.members.values()]
 
     def answers(self, documents: Documents) -> Iterator[Answer]:
-        """The cascade: at each exit, the documents leave whose answer further members would hardly change."""
+        """Run the cascade. At each exit, the documents leave whose answer more members would hardly change."""
         rows = np.arange(len(documents))
-        for place in self.description.cascade:
-            cheap = self._only(place)
-            leads = self.target.leads(logits := cheap.logits(documents))
+        for early_exit in self.description.cascade:
+            cheap = self._up_to(early_exit)
+            logits = cheap.logits(documents)
+            leads = self.target.leads(logits)
             assert leads is not None
-            if len(leaving := np.flatnonzero(leads > place.lead)):
+            is_leaving = leads > early_exit.lead
+            leaving = np.flatnonzero(is_leaving)
+            staying = np.flatnonzero(~is_leaving)
+            if len(leaving):
                 yield Answer(rows[leaving], documents.take(leaving), cheap, logits[leaving])
-            if not len(staying := np.flatnonzero(~(leads > place.lead))):
+            if not len(staying):
                 return
-            rows, documents = rows[staying], documents.take(staying)
+            rows = rows[staying]
+            documents = documents.take(staying)
         yield Answer(rows, documents, self.without_cascade(), self.mixture.logits(*self.scores(documents)))
 
     def logits(self, documents: Documents) -> np.ndarray:
-        """[documents, labels], calibrated."""
-        return in_order([(each.rows, each.logits) for each in self.answers(documents)])
+        """Return calibrated logits, [documents, labels]."""
+        return _in_order([(answer.rows, answer.logits) for answer in self.answers(documents)])
 
     def logits_and_familiarities(self, documents: Documents) -> tuple[np.ndarray, np.ndarray]:
+        """Return the logits, and each document's familiarity to the members that answered it."""
         answers = list(self.answers(documents))
-        return (
-            in_order([(each.rows, each.logits) for each in answers]),
-            in_order([(each.rows, each.stack.familiarities(each.documents)) for each in answers]),
-        )
+        logits = [(answer.rows, answer.logits) for answer in answers]
+        familiarities = [(answer.rows, answer.stack.familiarities(answer.documents)) for answer in answers]
+        return _in_order(logits), _in_order(familiarities)
 
     def readable(self, documents: Documents) -> np.ndarray:
-        """[documents]: whether any member finds something to read."""
+        """Tell for each document whether any member finds something to read."""
         found = np.zeros(len(documents), bool)
-        for member in reversed(self.members.values()):  # the encoder can tell without a parse
-            if len(rest := np.flatnonzero(~found)):
+        for member in reversed(self.members.values()):  # the later ones can tell without a parse
+            rest = np.flatnonzero(~found)
+            if len(rest):
                 found[rest] = member.readable(documents.take(rest) if found.any() else documents)
         return found
 
     def without_cascade(self) -> "Stack":
-        """Every member reads every document."""
+        """Return the stack in which every member reads every document."""
         if not self.description.cascade:
             return self
         return replace(self, description=self.description.model_copy(update={"cascade": []}))
 
-    def _only(self, place: Exit) -> "Stack":
-        stack = replace(self.without_cascade(), members={name: self.members[name] for name in place.members})
-        stack.mixture = place.mixture
+    def _up_to(self, early_exit: Exit) -> "Stack":
+        members = {name: self.members[name] for name in early_exit.members}
+        stack = replace(self.without_cascade(), members=members)
+        stack.mixture = early_exit.mixture
         return stack
 
     @property
     def promise(self) -> Promise:
+        """This is the promise of precision, for the cascade if the stack has one."""
         if self.held_out is None:
             raise UserError("this model is older than promises of precision; train it again")
         stored = self.promises.get(CASCADED if self.description.cascade else WHOLE)
         return stored or Promise.of(self.held_out.claims(self.target), self.held_out.groups)
 
     def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
-        """A prediction that has a note is never accepted."""
-        claims, noted = (
-            self.target.claims(predictions, cells),
-            np.array(predictions["note"].to_pylist(), bool),
-        )
-        return claims._replace(certainty=np.where(noted, -1, claims.certainty))
+        """Say how sure and how right each prediction was. One that has a note is never accepted."""
+        claims = self.target.claims(predictions, cells)
+        has_note = np.array(predictions["note"].to_pylist(), bool)
+        return claims._replace(certainty=np.where(has_note, -1, claims.certainty))
 
-    def encodings(self, documents: Documents) -> np.ndarray | None:
-        """[documents, width]: the last layer of its encoder, if it has one."""
-        if (member := self.member(EncoderMember)) is None:
-            return None
-        return np.hsplit(member.vectors(documents), member.encoder.card.layers)[-1]
+    def embeddings(self, documents: Documents) -> np.ndarray | None:
+        """Return those of the first member that has any, [documents, width]."""
+        for member in self.members.values():
+            if (embeddings := member.embeddings(documents)) is not None:
+                return embeddings
+        return None
 
     def vectors(self, documents: Documents) -> np.ndarray:
-        """[documents, width], of length 1: the encoder's, or else hashed TF-IDF."""
-        if (encodings := self.encodings(documents)) is not None:
-            return encodings / np.linalg.norm(encodings, axis=1, keepdims=True).clip(min=1e-9)
+        """Return vectors of length 1, [documents, width]: the embeddings, or else hashed TF-IDF."""
+        if (embeddings := self.embeddings(documents)) is not None:
+            return embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(min=1e-9)
         if self.familiarity is None:
             raise UserError(f"this model gives no vectors; {TRAIN_AGAIN}")
         return self.familiarity.word_vectors(documents.tokens)
 
     def familiarities(self, documents: Documents) -> np.ndarray:
-        """[documents]: below 0 for one that is unlike the training documents."""
+        """Return a number for each document, which is below 0 if it is unlike the training documents."""
         if self.familiarity is None:
             return np.zeros(len(documents))
-        return self.familiarity.margins(documents.tokens, self.encodings(documents))
+        return self.familiarity.margins(documents.tokens, self.embeddings(documents))
 
     def files(self) -> dict[str, bytes]:
+        """Return the files of the model's folder, by their names."""
         files = {VOCABULARY: table_bytes(self.vocabulary.table)}
-        files |= {PARSER: self.parser_weights} if self.parser_weights else {}
-        files |= {SPLITTER: self.splitter.rules} if self.splitter else {}
-        for name, part in (
-            (HELD_OUT, self.held_out),
-            (FAMILIARITY, self.familiarity),
-            (LEARNED, self.learned),
-            *self.promises.items(),
-        ):
-            files |= {name: part.to_bytes()} if part else {}
+        if self.parser_weights:
+            files[PARSER] = self.parser_weights
+        if self.splitter:
+            files[SPLITTER] = self.splitter.rules
+        parts = {HELD_OUT: self.held_out, FAMILIARITY: self.familiarity, LEARNED: self.learned, **self.promises}
+        for name, part in parts.items():
+            if part is not None:
+                files[name] = part.to_bytes()
         for name, member in self.members.items():
-            if taken := (own := member.files()).keys() & {*files, MANIFEST}:
+            member_files = member.files()
+            if taken := member_files.keys() & {*files, MANIFEST}:
                 raise UserError(f"the member {name} writes {min(taken)}, which the model has; rename it")
-            files |= own
+            files |= member_files
         checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
         manifest = {VERSION_KEY: FORMAT, **self.description.model_dump(), "sha256": checksums}
         return files | {MANIFEST: json_bytes(manifest)}
@@ -200,31 +221,40 @@ class Stack:
         return from_files, (self.files(), self.device_type)
 
 
-def in_order(parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """From pairs of some documents' places and their values."""
-    rows, values = map(np.concatenate, zip(*parts, strict=True))
-    return values[np.argsort(rows)]
-
-
 def from_files(files: Mapping[str, bytes], device: "torch.device | str | None") -> Stack:
-    """With no `device`, on a GPU if there is one."""
+    """Open a model of any format. With no `device`, it is on a GPU if there is one."""
     manifest = json.loads(files[MANIFEST])
     if manifest[VERSION_KEY] < 3 and manifest["model"]["name"] in RECIPES:  # it had no model.recipe
         manifest["model"]["recipe"] = manifest["model"]["name"]
     description = Description.model_validate(manifest)
     require_registered(description.model, description.target)
     vocabulary = Vocabulary(pq.ParquetFile(io.BytesIO(files[VOCABULARY])).read(), description.vocab)
-    stack = Stack(description, vocabulary, {}, None if description.trees == "none" else files[PARSER])
+    stack = Stack(description, vocabulary, {})
+    if description.trees != "none":
+        stack.parser_weights = files[PARSER]
+
     kinds = {name: member_type(name) for name in member_names(description.model)}
-    place: Any = _torch_device(device) if any(kind.uses_torch for kind in kinds.values()) else "cpu"
-    setup = Setup(description.model, stack.target, vocabulary, place)
+    uses_torch = any(kind.uses_torch for kind in kinds.values())
+    member_device: Any = _torch_device(device) if uses_torch else "cpu"
+    setup = Setup(description.model, stack.target, vocabulary, member_device)
     stack.members = {name: kind.load(files, setup) for name, kind in kinds.items()}
-    stack.splitter = Splitter(files[SPLITTER]) if SPLITTER in files else None
+
+    if SPLITTER in files:
+        stack.splitter = Splitter(files[SPLITTER])
+    if HELD_OUT in files:
+        stack.held_out = HeldOut.from_bytes(files[HELD_OUT])
+    if FAMILIARITY in files:
+        stack.familiarity = Familiarity.from_bytes(files[FAMILIARITY])
+    if LEARNED in files:
+        stack.learned = LearnedTexts.from_bytes(files[LEARNED])
     stack.promises = {name: Promise.from_bytes(files[name]) for name in (WHOLE, CASCADED) if name in files}
-    stack.held_out = HeldOut.from_bytes(files[HELD_OUT]) if HELD_OUT in files else None
-    stack.familiarity = Familiarity.from_bytes(files[FAMILIARITY]) if FAMILIARITY in files else None
-    stack.learned = LearnedTexts.from_bytes(files[LEARNED]) if LEARNED in files else None
     return stack
+
+
+def _in_order(parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Each part has some documents' rows and their values."""
+    rows, values = map(np.concatenate, zip(*parts, strict=True))
+    return values[np.argsort(rows)]
 
 
 def _torch_device(wanted: "torch.device | str | None") -> "torch.device":
@@ -233,20 +263,3 @@ def _torch_device(wanted: "torch.device | str | None") -> "torch.device":
     if wanted is None:
         return choose_device()
     return torch.device(wanted if torch.cuda.is_available() else "cpu")
-
-
-def require_registered(model: ModelSettings, target: str) -> None:
-    needs: list[tuple[str, str, Mapping[str, Any]]] = [
-        ("member", name, MEMBERS) for name in model.extra_members
-    ]
-    if model.composer not in SHIPPED_COMPOSERS:
-        from docstrata.members.network.layers.composers import COMPOSERS
-
-        needs.append(("composer", model.composer, COMPOSERS))
-    needs += [("target", target, TARGETS)] * (target != "auto")
-    for kind, name, registry in needs:
-        if name not in registry:
-            raise UserError(
-                f"this copy of docstrata has no {kind} {name!r}, only {', '.join(registry)}; "
-                "if it is a project's own, set PYTHONPATH to that project's pipeline folder"
-            )

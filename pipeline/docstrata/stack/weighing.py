@@ -18,7 +18,7 @@ Members = Mapping[str, Fitted]
 
 
 class Gain(NamedTuple):
-    """A fall in the mean held-out loss."""
+    """A gain is a fall in the mean held-out loss."""
 
     mean: float
     standard_error: float
@@ -29,11 +29,14 @@ class Judge:
     """Most members are scored out of fold. One that is too slow for that is scored on validation alone."""
 
     def __init__(self, task: Task) -> None:
-        folds, self.task, self.target = task.parts.folds(), task, task.target
-        self.truth, self.is_validation = task.truth(TRAIN, VALIDATION)[folds >= 0], folds[folds >= 0] == 0
+        folds = task.parts.folds()
+        self.task = task
+        self.target = task.target
+        self.truth = task.truth(TRAIN, VALIDATION)[folds >= 0]
+        self.is_validation = folds[folds >= 0] == 0
 
     def scored(self, fitted: Fitted) -> Fitted:
-        """With its scores of the validation documents."""
+        """Add the member's scores of the validation documents."""
         if fitted.held_out_scores is not None:
             return replace(fitted, validation_scores=fitted.held_out_scores[self.is_validation])
         if fitted.validation_scores is None:
@@ -42,66 +45,83 @@ class Judge:
         return fitted
 
     def doubted(self, fitted: Fitted) -> Fitted:
-        """With a low prior weight, if only a few validation documents can speak against it."""
-        evidence = 1 if fitted.held_out_scores is not None else self.is_validation.sum() / DOCUMENTS_TO_JUDGE
-        return replace(fitted, prior_weight=fitted.prior_weight * min(evidence, 1))
+        """Lower the member's prior weight, if only a few validation documents can speak against it."""
+        if fitted.held_out_scores is not None:
+            return fitted
+        evidence = min(self.is_validation.sum() / DOCUMENTS_TO_JUDGE, 1)
+        return replace(fitted, prior_weight=fitted.prior_weight * evidence)
 
     def weigh(self, members: Members) -> Mixture:
-        folded = {name: each for name, each in members.items() if each.held_out_scores is not None}
+        """Fit the weights with which the members' scores add up to calibrated logits."""
+        folded = {name: fitted for name, fitted in members.items() if fitted.held_out_scores is not None}
         if len(folded) in (0, len(members)) or self.is_validation.all():
             scores, truth = self.held_out(members, in_folds(members))
-            return self.target.calibrate(scores, truth, [each.prior_weight for each in members.values()])
+            return self.target.calibrate(scores, truth, _prior_weights(members))
+
         # The folded members' weights stand, and validation says how much to add of the others.
-        base, others = (
-            self.weigh(folded),
-            {name: each for name, each in members.items() if name not in folded},
-        )
-        scores, truth = self.held_out(others, False)
-        priors = [
-            sum(each.prior_weight for each in folded.values()),
-            *(each.prior_weight for each in others.values()),
-        ]
-        top = self.target.calibrate(
-            [base.logits(*self.held_out(folded, False)[0]), *scores], truth, priors, True
-        )
+        others = {name: fitted for name, fitted in members.items() if name not in folded}
+        base = self.weigh(folded)
+        folded_scores, truth = self.held_out(folded, use_folds=False)
+        other_scores, _ = self.held_out(others, use_folds=False)
+        priors = [sum(_prior_weights(folded)), *_prior_weights(others)]
+        top = self.target.calibrate([base.logits(*folded_scores), *other_scores], truth, priors, anchored=True)
 
         def joined(inner: list[float], outer: list[float]) -> list[float]:
             by_name = dict(zip([*folded, *others], [*np.multiply(inner, outer[0]), *outer[1:]], strict=True))
             return [by_name[name] for name in members]
 
-        biases = (np.multiply(base.biases, top.scales[0]) + top.biases).tolist()
         return Mixture(
-            scales=joined(base.scales, top.scales), biases=biases, shares=joined(base.shares, top.shares)
+            scales=joined(base.scales, top.scales),
+            biases=(np.multiply(base.biases, top.scales[0]) + top.biases).tolist(),
+            shares=joined(base.shares, top.shares),
         )
 
     def logits(self, members: Members, use_folds: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The stack's logits and the truth, for all the held-out documents or for validation alone."""
+        """Return the stack's logits and the truth, for all the held-out documents or for validation alone."""
         scores, truth = self.held_out(members, use_folds)
         return self.weigh(members).logits(*scores), truth
 
     def gain(self, before: Members, after: Members) -> Gain:
+        """Compare two stacks on the documents that both have scored."""
         use_folds = in_folds(before) and in_folds(after)
-        old, new = (self.target.held_out_losses(*self.logits(each, use_folds)) for each in (before, after))
+        old = self.target.held_out_losses(*self.logits(before, use_folds))
+        new = self.target.held_out_losses(*self.logits(after, use_folds))
         return Gain(np.mean(old - new), np.std(old - new) / len(old) ** 0.5, np.mean(old))
 
     def pays(self, name: str, members: Members) -> bool:
-        """Folds give a member the benefit of the doubt. Validation chose its weight, so it must show more."""
-        others = {other: each for other, each in members.items() if other != name}
-        costs = [sum(each.member.prediction_cost for each in stack.values()) for stack in (members, others)]
+        """Tell whether what a member adds to the others is worth its cost in prediction.
+
+        Folds give it the benefit of the doubt. Without them validation chose its weight, so it must show more.
+        """
+        others = {other: fitted for other, fitted in members.items() if other != name}
+        doublings = np.log2(_prediction_cost(members) / _prediction_cost(others))
         gain = self.gain(others, members)
         allowance = gain.standard_error if in_folds(members) else -1 / self.is_validation.sum()
-        return gain.mean + allowance >= PRICE * np.log2(costs[0] / costs[1]) * gain.loss_before
+        return gain.mean + allowance >= PRICE * doublings * gain.loss_before
 
     def standing(self, members: Members) -> dict[str, Any]:
-        """Their accuracy and loss together, on as many held-out documents as all of them have scored."""
-        logits, truth = self.logits(members, in_folds(members))
+        """Score the members together, on as many held-out documents as all of them have scored."""
+        return self.figures(*self.logits(members, in_folds(members)))
+
+    def figures(self, logits: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
+        """Return the score, the loss and the number of these documents."""
         return self.target.validate(logits, truth)._asdict() | {"documents": len(truth)}
 
     def held_out(self, members: Members, use_folds: bool) -> tuple[list[Any], np.ndarray]:
+        """Return each member's scores and the truth, out of fold or for validation alone."""
         if use_folds:
-            return [each.held_out_scores for each in members.values()], self.truth
-        return [each.validation_scores for each in members.values()], self.truth[self.is_validation]
+            return [fitted.held_out_scores for fitted in members.values()], self.truth
+        return [fitted.validation_scores for fitted in members.values()], self.truth[self.is_validation]
 
 
 def in_folds(members: Members) -> bool:
-    return all(each.held_out_scores is not None for each in members.values())
+    """Tell whether every member has out-of-fold scores."""
+    return all(fitted.held_out_scores is not None for fitted in members.values())
+
+
+def _prior_weights(members: Members) -> list[float]:
+    return [fitted.prior_weight for fitted in members.values()]
+
+
+def _prediction_cost(members: Members) -> float:
+    return sum(fitted.member.prediction_cost for fitted in members.values())

@@ -1,0 +1,72 @@
+"""Give a stack whose members are fitted its weights, its thresholds, its cascade and its promises."""
+
+import logging
+
+import numpy as np
+import pyarrow as pa
+
+from docstrata.stack.cascade import choose_exits
+from docstrata.stack.edits import looks_edited
+from docstrata.stack.limits import record_limits
+from docstrata.stack.stack import Stack
+from docstrata.stack.trials import Trials
+from docstrata.stack.weighing import Judge, Members, in_folds
+from docstrata.system.runtime import process_rank
+from docstrata.targets.mixture import Mixture
+
+log = logging.getLogger(__name__)
+
+
+def calibrate(stack: Stack, judge: Judge, members: Members) -> None:
+    """Settle all that the stack learns from held-out documents."""
+    task = judge.task
+    trials = Trials.of(task.parts, in_folds(members))
+    scores, truth = judge.held_out(members, in_folds(members))
+    by_name = dict(zip(members, scores, strict=True))
+    edited = _is_edited(judge, members, trials)
+    trusted = trials.reserved if edited else np.ones(len(truth), bool)
+
+    def weigh(chosen: Members) -> Mixture:
+        mixture = judge.weigh(chosen)
+        if edited:
+            flattered = mixture.logits(*(by_name[name][trusted] for name in chosen))
+            mixture = mixture.then(task.target.calibrate([flattered], truth[trusted], [1]))
+        wants_balance = task.plan.train.class_weights == "balanced"
+        if wants_balance and not all(fitted.member.learns_balance for fitted in chosen.values()):
+            mixture = task.target.balanced(mixture, judge.truth)
+        return mixture
+
+    stack.description.edited = edited
+    stack.mixture = weigh(members)
+    logits = stack.mixture.logits(*scores)
+    target = task.target.settled(logits[trusted], truth[trusted]).with_rare_thresholds(logits, truth)
+    stack.description.target_state = target.state
+
+    cheap = []
+    if task.settings.cascade:
+        cheap = [(list(chosen), weigh(chosen)) for chosen in _cheap_stacks(members)]
+    stack.description.cascade, cascaded = choose_exits(target, logits, truth, by_name, cheap)
+    if not process_rank():
+        record_limits(stack, task, trials, logits, cascaded)
+
+
+def _is_edited(judge: Judge, members: Members, trials: Trials) -> bool:
+    logits, truth = judge.logits(members, in_folds(members))
+    target = judge.target.settled(logits, truth)
+    errors = target.doubts(pa.table(target.columns(logits)), trials.cells)
+    distinct = trials.distinct(trials.unseen)
+    if not looks_edited(errors[distinct], trials.reserved[distinct]):
+        return False
+    log.warning(
+        "The table seems to have been edited after `review`. The model learns from all its rows, but its "
+        "scores and promises rest on the fifth that `review` never lists."
+    )
+    return True
+
+
+def _cheap_stacks(members: Members) -> list[Members]:
+    """These are the cheapest member, then the two cheapest, and so on, up to the costly one."""
+    costs = {name: fitted.member.prediction_cost for name, fitted in members.items()}
+    highest = max((costs[name] for name, fitted in members.items() if fitted.member.is_costly), default=0)
+    limits = sorted({cost for cost in costs.values() if cost < highest})
+    return [{name: members[name] for name in members if costs[name] <= limit} for limit in limits]
