@@ -334,19 +334,22 @@ stages:
       - ${lib}/discourse/weights_file.py
       - ${lib}/members
       - ${lib}/ragged
+      - ${lib}/stack/calibration.py
       - ${lib}/stack/cascade.py
       - ${lib}/stack/description.py
       - ${lib}/stack/edits.py
       - ${lib}/stack/familiarity.py
-      - ${lib}/stack/fitting.py
       - ${lib}/stack/folder.py
       - ${lib}/stack/held_out.py
+      - ${lib}/stack/history.py
       - ${lib}/stack/learned.py
       - ${lib}/stack/limits.py
       - ${lib}/stack/selection.py
       - ${lib}/stack/stack.py
       - ${lib}/stack/trials.py
       - ${lib}/stack/weighing.py
+      - ${lib}/steps/budgeting/outcome.py
+      - ${lib}/steps/untrained.py
       - ${lib}/targets
       - ${lib}/text/cleaning.py
       - ${lib}/text/markup.py
