@@ -3,18 +3,27 @@
 They know no markup but line breaks, no lists and no unspaced scripts, and spaCy itself applies them.
 """
 
+import re
 from itertools import pairwise
 
 import numpy as np
 
-from docstrata.text.cleaning import blank_markup, piece_starts
+from docstrata.text.cleaning import blank_controls, piece_starts
 from docstrata.text.spacy_rules import MOST_STORED_STRINGS, load_spacy
 from docstrata.text.splitter import Words
+
+_BREAK = re.compile(r"<br\s{0,3}/?>|</?p>|(?:\\r)?\\n", re.IGNORECASE)
 
 
 def blank_breaks(text: str) -> str:
     """Return text of the same length, with a newline and spaces for each tag or escape that breaks a line."""
-    return blank_markup(text, 1)
+
+    def blank(match: re.Match[str]) -> str:
+        if match[0].endswith("N"):  # only a small letter makes an escape
+            return match[0]
+        return "\n".ljust(len(match[0]))
+
+    return blank_controls(_BREAK.sub(blank, text))
 
 
 def split_with_spacy(text: str, language: str) -> Words:
