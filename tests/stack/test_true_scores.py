@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 import docstrata
 from docstrata.corpus.text_keys import RESERVED_SHARE, is_reserved, short_keys
 from docstrata.stack.cascade import choose_exits
-from docstrata.stack.edits import FALSE_ALARMS, looks_edited
+from docstrata.stack.edits import EDITED, SUSPECTED, evidence_of_edits
 from docstrata.targets import OneLabel, SeveralLabels
 from docstrata.targets.evaluation.promise import Claims, Promise
 from docstrata.targets.mixture import Mixture
@@ -48,10 +48,10 @@ def test_a_level_just_out_of_reach_is_hardly_ever_promised():
 
 def test_an_untouched_table_seldom_looks_edited():
     generator = np.random.default_rng(0)
-    alarms = [
-        looks_edited(generator.random(200), generator.random(200) < RESERVED_SHARE) for _ in range(2000)
-    ]
-    assert np.mean(alarms) <= FALSE_ALARMS
+    draws = ((generator.random(200), generator.random(200) < RESERVED_SHARE) for _ in range(2000))
+    evidence = np.array([evidence_of_edits(errors, reserved) for errors, reserved in draws])
+    assert np.mean(evidence >= SUSPECTED) <= 1 / SUSPECTED
+    assert np.mean(evidence >= EDITED) <= 1 / EDITED
 
 
 @pytest.mark.parametrize("edit", ["delete", "relabel"])

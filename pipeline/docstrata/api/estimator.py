@@ -8,9 +8,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from docstrata.api.arguments import checked_labels
 from docstrata.api.classifier import Classifier
 from docstrata.api.texts import checked_texts
-from docstrata.api.training import checked_labels, train_on_texts
+from docstrata.api.training import train_on_texts
 from docstrata.corpus.labels import label_key
 from docstrata.system.errors import UserError
 

@@ -120,7 +120,8 @@ def _render(
 
 
 def _warn_unless_english(texts: list[str]) -> bool:
-    from docstrata.text.language import MIXED, detect, language_name
+    from docstrata.text.language import detect
+    from docstrata.text.language_codes import MIXED, language_name
 
     stride = len(texts) // _SAMPLED_TEXTS + 1
     found = detect(texts[::stride])

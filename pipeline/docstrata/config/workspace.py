@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from docstrata.config.keys import SECTION_TYPES
-from docstrata.config.sections import Overrides, ParseSettings, Section, Settings
+from docstrata.config.sections import Overrides, ParseSettings, Settings
 from docstrata.system.runtime import SHIPPED_WEIGHTS
 from docstrata.system.storage import read_json, remove_scratch
-
-SectionType = TypeVar("SectionType", bound=Section)
 
 
 def find_parser_weights(name: str | None, home: Path) -> Path:
@@ -118,10 +116,6 @@ class Workspace:
             if name in planned:
                 sections[name] = kind.model_validate(planned[name])
         return Settings.model_construct(**sections)
-
-    def settings(self, step: str, kind: type[SectionType]) -> SectionType:
-        """Read one section of the step's plan."""
-        return kind.model_validate(self.planned(step)[kind.__name__.removesuffix("Settings").lower()])
 
     def planned(self, step: str, with_decisions: bool = True) -> dict[str, Any]:
         """Read the step's plan as plain values, with the language that `download` found for `auto`."""

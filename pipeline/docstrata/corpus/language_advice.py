@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from docstrata.text.cleaning import has_words
-from docstrata.text.language import MIXED, Languages, detect, language_name
+from docstrata.text.language import Languages, detect
+from docstrata.text.language_codes import MIXED, language_name
 
 _LETTER = re.compile(r"[^\W\d_]")
 # Scripts that put no spaces between words, with the language code that spaCy has for them.

@@ -10,13 +10,6 @@ from docstrata.system.errors import UserError
 from docstrata.targets import TARGETS
 
 MEMBERS: dict[str, type[Member]] = {"ngrams": NgramMember, "encoder": EncoderMember}
-# The pages call the sources of a score by these titles, and any other source by its name.
-SOURCE_TITLES = {
-    "ngrams": "the word counts",
-    "encoder": "the pretrained encoder",
-    "network": "the network",
-    "paragraph_vector": "the paragraph vector",
-}
 
 
 def member_type(name: str) -> type[Member]:

@@ -1,12 +1,13 @@
 """Give a stack whose members are fitted its weights, its thresholds, its cascade and its promises."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from docstrata.stack.cascade import choose_exits
-from docstrata.stack.edits import looks_edited
+from docstrata.stack.edits import EDITED, SUSPECTED, evidence_of_edits
 from docstrata.stack.limits import record_limits
 from docstrata.stack.stack import Stack
 from docstrata.stack.trials import Trials
@@ -23,7 +24,8 @@ def calibrate(stack: Stack, judge: Judge, members: Members) -> None:
     trials = Trials.of(task.parts, in_folds(members))
     scores, truth = judge.held_out(members, in_folds(members))
     by_name = dict(zip(members, scores, strict=True))
-    edited = _is_edited(judge, members, trials)
+    evidence = _evidence_of_edits(judge, members, trials)
+    edited = evidence >= EDITED
     trusted = trials.reserved if edited else np.ones(len(truth), bool)
 
     def weigh(chosen: Members) -> Mixture:
@@ -46,22 +48,28 @@ def calibrate(stack: Stack, judge: Judge, members: Members) -> None:
     if task.settings.cascade:
         cheap = [(list(chosen), weigh(chosen)) for chosen in _cheap_stacks(members)]
     stack.description.cascade, cascaded = choose_exits(target, logits, truth, by_name, cheap)
+    if evidence >= SUSPECTED:
+        trials = replace(trials, usable=trials.usable & trials.reserved)
     if not process_rank():
         record_limits(stack, task, trials, logits, cascaded)
 
 
-def _is_edited(judge: Judge, members: Members, trials: Trials) -> bool:
+def _evidence_of_edits(judge: Judge, members: Members, trials: Trials) -> float:
     logits, truth = judge.logits(members, in_folds(members))
     target = judge.target.settled(logits, truth)
     errors = target.doubts(pa.table(target.columns(logits)), trials.cells)
-    distinct = trials.distinct(trials.unseen)
-    if not looks_edited(errors[distinct], trials.reserved[distinct]):
-        return False
-    log.warning(
-        "The table seems to have been edited after `review`. The model learns from all its rows, but its "
-        "scores and promises rest on the fifth that `review` never lists."
-    )
-    return True
+    distinct = trials.distinct()
+    evidence = evidence_of_edits(errors[distinct], trials.reserved[distinct])
+    if evidence >= EDITED:
+        log.warning(
+            "The table seems to have been edited after `review`. The model learns from all its rows, but its "
+            "scores and promises rest on the fifth that `review` never lists."
+        )
+    elif evidence >= SUSPECTED and target.has_probabilities:
+        log.info(
+            "In case the table was edited after `review`, promises rest on the fifth that it never lists."
+        )
+    return evidence
 
 
 def _cheap_stacks(members: Members) -> list[Members]:

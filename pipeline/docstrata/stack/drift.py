@@ -13,6 +13,7 @@ from docstrata.stack.familiarity import FLAGGED_SHARE
 from docstrata.targets.evaluation.scores import wilson_interval
 
 FAR_MORE = 3  # times the share of held-out documents that are unfamiliar
+FEWEST_STRANGERS = 10  # a few odd rows in a small batch say little of the others
 
 
 def count_strangers(notes: Mapping[str, int]) -> tuple[int, int]:
@@ -27,7 +28,7 @@ def count_strangers(notes: Mapping[str, int]) -> tuple[int, int]:
 def has_drifted(notes: Mapping[str, int]) -> bool:
     """Tell whether the rows with these counts of `note` hold clearly more strangers than chance allows."""
     strangers, with_words = count_strangers(notes)
-    if strangers < 2:
+    if strangers < FEWEST_STRANGERS:
         return False
     lowest_share, _ = wilson_interval(strangers, with_words)
     return lowest_share > FAR_MORE * FLAGGED_SHARE

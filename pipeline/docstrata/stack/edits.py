@@ -6,20 +6,22 @@ errors. Once the listed rows are deleted or relabelled, they have most of them.
 
 import numpy as np
 
-from docstrata.corpus.text_keys import RESERVED_SHARE
+# The odds that a grave error is in a reserved row grow so many times, if a few, some or all rows were edited.
+EDITED_ODDS = (2.0, 5.0, 15.0)
+# An untouched table gives such evidence with a chance of at most one in so many.
+SUSPECTED = 10  # the promises rest on the reserved rows
+EDITED = 100  # and so do the calibration and the scores
 
-# The reserved rows' share of the gravest errors, if a few, some or all of the listed rows were edited.
-EDITED_SHARES = (0.35, 0.55, 0.8)
-FALSE_ALARMS = 0.02  # at most this share of untouched tables look edited
 
+def evidence_of_edits(errors: np.ndarray, reserved: np.ndarray) -> float:
+    """Weigh whether too many of the gravest errors are in reserved rows. `errors` is 0 where there is none.
 
-def looks_edited(errors: np.ndarray, reserved: np.ndarray) -> bool:
-    """Test whether too many of the gravest errors are in reserved rows. `errors` is 0 where there is none.
-
-    It goes down the errors with a likelihood ratio, which Ville's inequality lets it stop anywhere.
+    It is the highest likelihood ratio on the way down the errors, which Ville's inequality bounds.
     """
+    if not reserved.any() or not errors.any():
+        return 0.0
     gravest = reserved[np.argsort(-errors, kind="stable")[: np.count_nonzero(errors)]]
-    shares = np.array(EDITED_SHARES)[:, None]
-    steps = np.where(gravest, shares / RESERVED_SHARE, (1 - shares) / (1 - RESERVED_SHARE))
-    log_ratios = np.logaddexp.reduce(np.log(steps).cumsum(1)) - np.log(len(shares))
-    return bool(np.any(log_ratios >= -np.log(FALSE_ALARMS)))
+    odds = np.array(EDITED_ODDS)[:, None]
+    steps = np.where(gravest, odds, 1) / (1 + reserved.mean() * (odds - 1))
+    log_ratios = np.logaddexp.reduce(np.log(steps).cumsum(1)) - np.log(len(odds))
+    return float(np.exp(min(log_ratios.max(), 100)))

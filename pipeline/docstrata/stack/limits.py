@@ -36,9 +36,8 @@ def record_limits(stack: Stack, task: Task, trials: Trials, logits: np.ndarray, 
 
 def _promise(stack: Stack, trials: Trials, logits: np.ndarray) -> Promise:
     claims = stack.target.claims(pa.table(stack.target.columns(logits)), trials.cells)
-    usable = trials.unseen & trials.reserved if stack.description.edited else trials.unseen
-    claims = claims._replace(certainty=np.where(usable, claims.certainty, -1))
-    return Promise.of(claims, trials.groups, trials.distinct(usable))
+    claims = claims._replace(certainty=np.where(trials.usable, claims.certainty, -1))
+    return Promise.of(claims, trials.groups, trials.distinct())
 
 
 def _familiarity(stack: Stack, task: Task) -> Familiarity | None:

@@ -18,7 +18,7 @@ class Trials:
     groups: np.ndarray
     copy_sets: np.ndarray
     reserved: np.ndarray
-    unseen: np.ndarray  # false if a copy stands in another fold, as a given split or groups can cause
+    usable: np.ndarray  # false if a copy stands in another fold, as a given split or groups can cause
 
     @classmethod
     def of(cls, parts: Parts, in_folds: bool) -> Self:
@@ -37,12 +37,12 @@ class Trials:
             groups=parts.groups()[documents],
             copy_sets=copy_sets[documents],
             reserved=parts.column(RESERVED)[documents],
-            unseen=~np.isin(copy_sets[documents], divided),
+            usable=~np.isin(copy_sets[documents], divided),
         )
 
-    def distinct(self, among: np.ndarray) -> np.ndarray:
-        """Return a mask of the first document of each set of copies, among those of another mask."""
-        rows = np.flatnonzero(among)
-        firsts = np.zeros(len(among), bool)
+    def distinct(self) -> np.ndarray:
+        """Return a mask of the first usable document of each set of copies."""
+        rows = np.flatnonzero(self.usable)
+        firsts = np.zeros(len(self.usable), bool)
         firsts[rows[np.unique(self.copy_sets[rows], return_index=True)[1]]] = True
         return firsts

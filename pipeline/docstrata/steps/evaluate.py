@@ -9,7 +9,6 @@ import pyarrow as pa
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import LEFT_OUT, Parts, marked
 from docstrata.members.inputs.documents import read_documents
-from docstrata.ragged.backends import choose_backend
 from docstrata.stack.explain.results import Results
 from docstrata.stack.folder import read_model
 from docstrata.stack.stack import UNFAMILIAR, Stack
@@ -62,7 +61,7 @@ def run(work: Workspace, report: bool = True) -> None:
         from docstrata.stack.explain.report import write_report  # matplotlib takes a second to import
 
         _write_curve(work, history, model.target.metric.key)
-        write_report(work, work.read_plan("evaluate"), model, choose_backend(device), results)
+        write_report(work, work.read_plan("evaluate"), model, results)
 
 
 def _keep_reserved_tests(parts: Parts) -> np.ndarray:

@@ -97,6 +97,6 @@ def _require_registered(settings: Settings) -> None:
     model = settings.model
     target = settings.data.target
     if model.composer not in SHIPPED_COMPOSERS or model.extra_members or target not in SHIPPED_TARGETS:
-        from docstrata.stack.stack import require_registered
+        from docstrata.members.registry import require_registered
 
         require_registered(model, target)

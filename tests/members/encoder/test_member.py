@@ -14,7 +14,6 @@ import pytest
 import docstrata
 from docstrata.config.resolve import resolve
 from docstrata.members.encoder import window_cache
-from docstrata.members.encoder.member import EncoderMember
 from docstrata.members.encoder.reading import Encoder
 from docstrata.stack.weighing import Gain, Judge
 from docstrata.steps.workflow.cache import StepCache
@@ -160,7 +159,7 @@ def test_the_tuned_encoder_is_kept_only_if_validation_prefers_it(
     losses = [record.args[1] for record in caplog.records if record.msg.startswith("fine-tuning, epoch")]
     assert losses[-1] < losses[0]
     tokens = tokenize(UNSEEN[:1])
-    own = model.model.member(EncoderMember).encoder
+    own = model.model.members["encoder"].encoder
     assert np.array_equal(own.vectors(tokens), encoder.vectors(tokens)) != preferred
     # Evaluation must not read the frozen encoder's stored vectors for a tuned one.
     texts = [TEXTS[int(row) - 1] for row in scored["id"]]

@@ -17,6 +17,8 @@ class LinearMember(Member):
     """It scores documents with one of the linear recipes of `config.baselines`."""
 
     source = "ngrams"  # the only features that it can explain
+    learns_balance = True
+    reads_vocabulary = True
 
     def __init__(
         self, linear: LinearModel, vocabulary: Vocabulary, paragraphs: ParagraphVectors | None

@@ -1,16 +1,16 @@
 """The member that reads the whole text through a pretrained transformer and a linear head."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from docstrata.members.base import Attribution, Fitted, Member, Setup, Task
 from docstrata.members.encoder.head import Head, fit_head
-from docstrata.members.encoder.reading import FILES, NAMES, Detokenized, Encoder, spelt_out
+from docstrata.members.encoder.label_names import stored_names
+from docstrata.members.encoder.reading import FILES, Detokenized, Encoder, spelt_out
 from docstrata.members.inputs.documents import Documents
 from docstrata.system.schemas import TRAIN, VALIDATION
 
@@ -23,6 +23,7 @@ class EncoderMember(Member):
     source = "encoder"
     prediction_cost = 15.0
     uses_torch = False
+    is_costly = True
 
     def __init__(self, encoder: Encoder, head: Head, is_tuned: bool = False) -> None:
         self.encoder = encoder
@@ -39,6 +40,18 @@ class EncoderMember(Member):
         truth = task.truth(TRAIN, VALIDATION)
         head, held_out = fit_head(vectors, truth, task.parts.folds(), stored_names(task), task.target)
         return Fitted(cls(encoder, head), held_out_scores=held_out)
+
+    def refinements(self, task: Task) -> dict[str, Callable[[], Fitted]]:
+        """Offer the fine-tuned encoder, if the settings ask for it."""
+        if task.plan.model.tune_encoder is not True:
+            return {}
+        return {"tuned encoder": partial(self._tuned, task)}
+
+    def _tuned(self, task: Task) -> Fitted:
+        from docstrata.members.encoder.tuning import fit_tuned  # prediction needs no torch
+
+        encoder, head, validation_scores = fit_tuned(self.encoder, task)
+        return Fitted(EncoderMember(encoder, head, is_tuned=True), validation_scores)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], setup: Setup) -> Self:
@@ -59,6 +72,10 @@ class EncoderMember(Member):
         if documents.encodings is not None and not self.is_tuned:
             return documents.encodings
         return documents.once(self.encoder, lambda: self.encoder.vectors(documents.tokens))
+
+    def embeddings(self, documents: Documents) -> np.ndarray:
+        """Return the last layer's part of the vectors."""
+        return np.hsplit(self.vectors(documents), self.encoder.card.layers)[-1]
 
     def readable(self, documents: Documents) -> np.ndarray:
         """Tell which documents have any token, since the encoder can read even an unknown word."""
@@ -113,10 +130,3 @@ class EncoderMember(Member):
         read_tokens = np.unique(piece_tokens)
         shares[read_tokens] += (vector - self.head.centre) @ weights / len(read_tokens)
         return vector, shares
-
-
-def stored_names(task: Task) -> np.ndarray:
-    """Return the frozen encoder's vectors of the labels' names, as [labels, width]."""
-    table = pq.ParquetFile(pa.BufferReader(task.stored(f"encoder/{NAMES}"))).read()
-    by_label = dict(zip(table["label"].to_pylist(), table["vector"].to_pylist(), strict=True))
-    return np.array([by_label[label] for label in task.target.labels])

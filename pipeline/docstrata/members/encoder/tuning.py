@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from docstrata.members.base import Fitted, Task
+from docstrata.members.base import Task
 from docstrata.members.encoder.export import LastStates, int8_graph
-from docstrata.members.encoder.head import fit_head
-from docstrata.members.encoder.member import EncoderMember, stored_names
+from docstrata.members.encoder.head import Head, fit_head
+from docstrata.members.encoder.label_names import stored_names
 from docstrata.members.encoder.pretrained import load_pretrained
 from docstrata.members.encoder.reading import GRAPH, Encoder, spelt_out
 from docstrata.members.encoder.sources import weights_folder
@@ -15,8 +15,8 @@ from docstrata.members.encoder.tuning_loop import tune
 from docstrata.system.schemas import INNER_FOLD, TRAIN, VALIDATION
 
 
-def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
-    """Fine-tune the transformer and fit its head. It never sees a validation document, so those judge it."""
+def fit_tuned(frozen: Encoder, task: Task) -> tuple[Encoder, Head, np.ndarray]:
+    """Fine-tune the transformer, fit its head, and score the validation documents, which it never saw."""
     local_folder = task.locate(task.plan.model.encoder)
     model, pieces = load_pretrained(weights_folder(frozen.card, local_folder))
     module = LastStates(model, frozen.card.layers)
@@ -30,7 +30,7 @@ def fit_tuned(frozen: Encoder, task: Task) -> Fitted:
     only_validation = np.where(task.parts.folds() == 0, 0, -1)
     names = encoder.name_vectors(task.target.labels)
     head, scores = fit_head(vectors, task.truth(TRAIN, VALIDATION), only_validation, names, task.target)
-    return Fitted(EncoderMember(encoder, head, is_tuned=True), scores)
+    return encoder, head, scores
 
 
 def _fine_tune(module: LastStates, frozen: Encoder, task: Task) -> None:

@@ -15,7 +15,7 @@ from docstrata.members.network.custom_composer import composer_source, has_chang
 from docstrata.members.network.extras import unknown_word_vectors, word_pieces
 from docstrata.members.network.layers.ensembles import ensemble_weights, load_ensemble
 from docstrata.members.network.layers.network import Network
-from docstrata.members.network.scoring import mean_logits
+from docstrata.members.network.scoring import mean_logits, predict_outputs
 from docstrata.ragged.backends import choose_backend
 from docstrata.system.errors import UserError
 from docstrata.text.paragraphs import ParagraphVectors
@@ -36,6 +36,10 @@ class NetworkMember(Member):
     """This member scores a document by the mean of its networks' logits."""
 
     prediction_cost = 2.0  # with its parser
+    learns_balance = True
+    reads_vocabulary = True
+    reads_trees = True
+    trains_in_epochs = True
 
     def __init__(
         self,
@@ -124,6 +128,21 @@ class NetworkMember(Member):
     def scores(self, documents: Documents) -> np.ndarray:
         """Return the networks' mean logits, [documents, labels]."""
         return mean_logits(self.networks, self.backend, self.inputs(documents), np.arange(len(documents)))
+
+    def word_vectors(self) -> np.ndarray | None:
+        """Return the first network's. One that reads characters or a transformer's states has none."""
+        if self.transformer is not None or not self.can_explain:
+            return None
+        return self.networks[0].vectors.detach().cpu().numpy()
+
+    def word_attention(self, documents: Documents) -> np.ndarray | None:
+        """Return the first network's weights within each unit, if it pools its words by attention."""
+        network = self.networks[0]
+        if network.settings.pooling != "attention":
+            return None
+        outputs = predict_outputs(network, self.backend, self.inputs(documents), np.arange(len(documents)))
+        weights = [output.word_weights.cpu() for output in outputs if output.word_weights is not None]
+        return np.concatenate([np.empty(0), *weights])
 
     def attribution(self, documents: Documents) -> NetworkAttribution:
         """Start integrated gradients on the documents, as one batch."""

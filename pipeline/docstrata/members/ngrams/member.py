@@ -19,6 +19,7 @@ class NgramMember(Member):
 
     source = "ngrams"
     uses_torch = False
+    teaches = True
 
     def __init__(self, ngrams: NgramModel) -> None:
         self.ngrams = ngrams

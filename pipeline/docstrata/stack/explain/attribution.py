@@ -85,7 +85,7 @@ def integrate_gradients(
 
 def _reads_vocabulary(model: Stack) -> bool:
     """The n-grams and the encoder read tokens, and know nothing of the vocabulary or of units."""
-    return "network" in model.members or "linear" in model.members
+    return any(member.reads_vocabulary for member in model.members.values())
 
 
 def _explain_outputs(
@@ -188,7 +188,8 @@ def _words(model: Stack, text: str, documents: Documents, row: int, fields: Fiel
 def _units(model: Stack, words: list[Word], documents: Documents, row: int, fields: Fields) -> list[Unit]:
     corpus = documents.encoded
     starts, ends = _token_spans(documents, row)
-    has_tree = model.description.model.follows_tree and "network" in model.members
+    reads_trees = any(member.reads_trees for member in model.members.values())
+    has_tree = reads_trees and model.description.model.follows_tree
     indices = range(corpus.unit_offsets[row], corpus.unit_offsets[row + 1])
     token_edges = pairwise([*corpus.unit_tokens[indices].tolist(), len(starts)])
     units = []

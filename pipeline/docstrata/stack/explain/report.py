@@ -9,8 +9,6 @@ from typing import Any
 from docstrata.config.sections import Settings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import LEFT_OUT
-from docstrata.members.network.member import NetworkMember
-from docstrata.ragged.reference import ReferenceBackend
 from docstrata.stack.explain import plots
 from docstrata.stack.explain.attribution import can_explain
 from docstrata.stack.explain.charts import charts
@@ -18,7 +16,7 @@ from docstrata.stack.explain.mistakes import explain_mistakes
 from docstrata.stack.explain.pages import mistakes_page, report_page
 from docstrata.stack.explain.private_page import write_private_page
 from docstrata.stack.explain.results import Results
-from docstrata.stack.explain.words import WordFigures, word_figures
+from docstrata.stack.explain.words import word_figures
 from docstrata.stack.stack import Stack
 from docstrata.system.schemas import TEST
 from docstrata.system.storage import content_hash, read_json, write_bytes
@@ -34,9 +32,7 @@ _COUNT_TITLES = {
 }
 
 
-def write_report(
-    work: Workspace, settings: Settings, model: Stack, backend: ReferenceBackend, results: Results
-) -> None:
+def write_report(work: Workspace, settings: Settings, model: Stack, results: Results) -> None:
     """Write metrics/plots, report.html and mistakes.html."""
     history = read_json(work.data / "history.json")
     source = read_json(work.data / "source.json")
@@ -51,10 +47,7 @@ def write_report(
         mistakes = explain_mistakes(work, model, results, settings.report.mistakes)
     write_private_page(work.mistakes, mistakes_page(mistakes, problems=source["problems"], **shared))
 
-    words = WordFigures()
-    network = model.member(NetworkMember)
-    if network is not None and network.can_explain:
-        words = word_figures(work, model, network, backend, results.parts, settings.report.words)
+    words = word_figures(work, model, results.parts, settings.report.words)
     page = report_page(
         **shared,
         **_scores_section(model, results),
@@ -78,7 +71,7 @@ def _write_plots(work: Workspace, model: Stack, results: Results, history: Any) 
     figures |= charts(target, results.predictions, results.parts.labels(TEST), results.model_scores)
     for title, image in figures.items():
         write_bytes(work.plots / f"{title}.png", image)
-    if model.member(NetworkMember) is None:
+    if not any(member.trains_in_epochs for member in model.members.values()):
         del figures["learning_curve"]  # its one point tells a reader nothing
     if isinstance(results.model_scores, Scores):
         figures.pop("confusion_matrix", None)  # the report has a table in its place

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from docstrata.config.baselines import RECIPES
 from docstrata.discourse.relations import RELATIONS
-from docstrata.members.encoder.member import EncoderMember
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.inputs.encoding import Runs, encode
 from docstrata.stack.stack import Stack
@@ -31,7 +30,7 @@ def unit_scores(model: Stack, documents: Documents, strengths: np.ndarray) -> np
         return np.empty((0, len(target.labels)))
     by_member = []
     for member in model.members.values():
-        if isinstance(member, EncoderMember):
+        if member.is_costly:
             rows = _strongest_units(strengths, documents.encoded.unit_offsets)
             scores = np.tile(member.biases, (len(units), 1))
             scores[rows] = member.scores(units.take(rows))

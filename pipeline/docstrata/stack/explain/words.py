@@ -10,10 +10,6 @@ from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
 from docstrata.members.inputs.documents import read_documents
 from docstrata.members.inputs.encoding import EncodedDocuments
-from docstrata.members.network.layers.network import Network
-from docstrata.members.network.member import NetworkMember
-from docstrata.members.network.scoring import predict_outputs
-from docstrata.ragged.reference import ReferenceBackend
 from docstrata.stack.explain import word_plots
 from docstrata.stack.explain.drawing import WIDTH
 from docstrata.stack.stack import Stack
@@ -50,30 +46,25 @@ class _WordUses:
     class_names: Sequence[str]
 
 
-def word_figures(
-    work: Workspace,
-    model: Stack,
-    member: NetworkMember,
-    backend: ReferenceBackend,
-    parts: Parts,
-    chosen: Sequence[str],
-) -> WordFigures:
+def word_figures(work: Workspace, model: Stack, parts: Parts, chosen: Sequence[str]) -> WordFigures:
     """Draw the word map, and HAN's figures of attention for the chosen words or for two telling ones."""
-    vocabulary = model.vocabulary
-    network = member.networks[0]
-    if network.transformer is not None:  # it has neither attention on words nor word vectors
+    member = next(iter(model.members.values()))
+    vectors = member.word_vectors()
+    if vectors is None:
         return WordFigures()
+    vocabulary = model.vocabulary
     rows, sampled = parts.sample(TEST, MOST_DOCUMENTS)
-    shards = read_documents(work, rows, vocabulary, model.description.model)
-    corpus = EncodedDocuments.concatenate(map(member.inputs, shards))
+    shards = list(read_documents(work, rows, vocabulary, model.description.model))
+    corpus = EncodedDocuments.concatenate(shard.encoded for shard in shards)
     classes, class_names = model.target.numbered_strata(parts.labels(TEST)[sampled])
     documents = np.repeat(np.arange(len(corpus)), corpus.word_counts)
     uses = _WordUses(corpus.words, documents, classes[documents], class_names)
     telling = _most_telling(vocabulary, uses)
 
     attention = {}
-    if network.settings.pooling == "attention":
-        weights = _attention_weights(network, backend, corpus)
+    by_shard = [weights for weights in map(member.word_attention, shards) if weights is not None]
+    if by_shard:
+        weights = np.concatenate(by_shard)
         for word in chosen or _most_attended(vocabulary, uses, weights, telling):
             if figure := _attention_figure(vocabulary, uses, weights, word):
                 attention[word] = figure
@@ -81,17 +72,10 @@ def word_figures(
         return WordFigures(attention)
     mapped = telling[:MOST_MAPPED_WORDS]
     words = [vocabulary.words[index] for index in mapped]
-    points = _in_two_dimensions(network.vectors.detach()[mapped].cpu().numpy())
+    points = _in_two_dimensions(vectors[mapped])
     wide_map = word_plots.word_map(words, points, (9, 5.5), svg=True)
     narrow_map = word_plots.word_map(words, points, (WIDTH, 7), svg=True)
     return WordFigures(attention, wide_map, narrow_map)
-
-
-def _attention_weights(network: Network, backend: ReferenceBackend, corpus: EncodedDocuments) -> np.ndarray:
-    outputs = predict_outputs(network, backend, corpus, np.arange(len(corpus)))
-    return np.concatenate(
-        [output.word_weights.cpu() for output in outputs if output.word_weights is not None]
-    )
 
 
 def _attention_figure(
