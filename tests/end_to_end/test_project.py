@@ -121,7 +121,8 @@ def test_repro_runs_every_stage_and_keeps_texts_out_of_git(project):
     output = (project / "first.log").read_text()
     assert stages_run(output) == DATA_STAGES | {"plan", "fetch", "train", "evaluate", "report"}
     rows = "strata", "its network alone", "its encoder alone", "best linear", "NB-SVM"
-    assert re.search("".join(rf"\n{row} .*%" for row in rows) + r"\nmajority +50.0%", output)
+    majority = re.search("".join(rf"\n{row} .*%" for row in rows) + r"\nmajority +([\d.]+)%", output)
+    assert 40 <= float(majority[1]) <= 60  # near-copies stay together, so the classes are not quite even
     assert re.search(r"\nleaderboard .*\nstack .*", output)
     scores = json.loads((project / "metrics/test.json").read_bytes())
     assert scores["accuracy"] > 0.9 and scores["baseline_accuracy"] > 0.8 and scores["documents"] == 24

@@ -14,7 +14,7 @@ from docstrata.steps import plan
 from docstrata.steps.workflow.runner import Runner
 from docstrata.steps.workflow.tracking import Tracker
 from docstrata.system.storage import read_json
-from tests.corpora import QUICK
+from tests.corpora import QUICK, reviews, write_csv
 
 ON_LOOPBACK = "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
 # Plain SGD, so that equal weights mean equal gradients. A batch of 53 leaves the processes uneven
@@ -29,11 +29,14 @@ SETTINGS = QUICK | {
     "train.batch_size": 53,
     "train.token_budget": 300,
     "model.dropout": 0.0,
-    "split.test": 0.1,
+    "data.split": "split",
 }
 
 
-def test_two_processes_train_as_one_does(tmp_path, reviews_csv):
+def test_two_processes_train_as_one_does(tmp_path):
+    parts = ["train"] * 160 + ["validation"] * 20 + ["test"] * 20
+    rows = zip(*reviews(200), parts, strict=True)
+    reviews_csv = write_csv(tmp_path / "reviews.csv", ["text", "label", "split"], rows)
     work = Workspace(tmp_path, tmp_path)
     plan.run(work, resolve(SETTINGS | {"data.name": "file", "data.path": str(reviews_csv)}))
     Runner(work, None).run("train")
