@@ -30,13 +30,18 @@ for name, settings in choices.items():
     results[name] = {"labels": model.predict(texts[:4]), "why": why.to_dict(), "page": why.to_html()}
 print(json.dumps(results))
 
-source = pathlib.Path(composers.__file__)
-source.write_text(source.read_text().replace("segment_max(units,", "segment_max(-units,"))
-linecache.clearcache()
-try:
-    docstrata.load("composer")
-except docstrata.UserError as error:
-    print("refused:", error, file=sys.stderr)
+for name, module, old, new in (
+    ("composer", composers, "segment_max(units,", "segment_max(-units,"),
+    ("member", docstrata.members.capitals, "word.isupper()", "word.islower()"),
+    ("target", docstrata.targets, "0.9 *", "0.8 *"),
+):
+    source = pathlib.Path(module.__file__)
+    source.write_text(source.read_text().replace(old, new))
+    linecache.clearcache()
+    try:
+        docstrata.load(name)
+    except docstrata.UserError as error:
+        print("refused:", error, file=sys.stderr)
 """
 OWN = {
     "plain": {},
@@ -69,6 +74,11 @@ def test_a_composer_trains_and_a_later_change_to_it_is_refused(project):
     weights = {name: results[name]["why"]["units"][0]["weight"] for name in ("plain", "composer")}
     assert weights["plain"] is not None and weights["composer"] is None
     assert messages.count("refused: the composer 'max' has changed") == 1
+
+
+@pytest.mark.parametrize("file", ["member_1.txt", "target.txt"])
+def test_a_later_change_to_a_member_or_a_target_is_refused(project, file):
+    assert project[2].count(f"refused: the code that {file} in the model folder holds has changed") == 1
 
 
 def test_a_member_decides_and_explains(project):

@@ -10,6 +10,7 @@ from docstrata.system.errors import UserError
 from docstrata.targets import TARGETS
 
 MEMBERS: dict[str, type[Member]] = {"ngrams": NgramMember, "encoder": EncoderMember}
+SHIPPED_MEMBERS = frozenset(MEMBERS)
 
 
 def member_type(name: str) -> type[Member]:

@@ -66,9 +66,7 @@ def _evidence_of_edits(judge: Judge, members: Members, trials: Trials) -> float:
             "scores and promises rest on the fifth that `review` never lists."
         )
     elif evidence >= SUSPECTED and target.has_probabilities:
-        log.info(
-            "In case the table was edited after `review`, promises rest on the fifth that it never lists."
-        )
+        log.info("In case of edits after `review`, promises rest on the fifth of rows that it never lists.")
     return evidence
 
 

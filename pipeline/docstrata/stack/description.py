@@ -29,6 +29,8 @@ class Exit(BaseModel):
 
 
 class Description(BaseModel):
+    """It holds the labels, the settings and the weights of a model's members."""
+
     labels: list[str]
     label_type: Literal["str", "int", "float", "bool"] = "str"  # of the labels given through Python
     target: str = "label"

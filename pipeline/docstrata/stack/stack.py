@@ -15,6 +15,7 @@ from docstrata.config.baselines import RECIPES
 from docstrata.members.base import Member, Setup
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.registry import member_names, member_type, require_registered
+from docstrata.stack.custom_parts import custom_sources, require_unchanged
 from docstrata.stack.description import Description, Exit
 from docstrata.stack.familiarity import FEWEST_DOCUMENTS, Familiarity
 from docstrata.stack.held_out import HeldOut
@@ -198,12 +199,17 @@ class Stack:
 
     def files(self) -> dict[str, bytes]:
         """Return the files of the model's folder, by their names."""
-        files = {VOCABULARY: table_bytes(self.vocabulary.table)}
+        files = {VOCABULARY: table_bytes(self.vocabulary.table), **custom_sources(self.description)}
         if self.parser_weights:
             files[PARSER] = self.parser_weights
         if self.splitter:
             files[SPLITTER] = self.splitter.rules
-        parts = {HELD_OUT: self.held_out, FAMILIARITY: self.familiarity, LEARNED: self.learned, **self.promises}
+        parts = {
+            HELD_OUT: self.held_out,
+            FAMILIARITY: self.familiarity,
+            LEARNED: self.learned,
+            **self.promises,
+        }
         for name, part in parts.items():
             if part is not None:
                 files[name] = part.to_bytes()
@@ -228,6 +234,7 @@ def from_files(files: Mapping[str, bytes], device: "torch.device | str | None") 
         manifest["model"]["recipe"] = manifest["model"]["name"]
     description = Description.model_validate(manifest)
     require_registered(description.model, description.target)
+    require_unchanged(description, files)
     vocabulary = Vocabulary(pq.ParquetFile(io.BytesIO(files[VOCABULARY])).read(), description.vocab)
     stack = Stack(description, vocabulary, {})
     if description.trees != "none":

@@ -7,11 +7,12 @@ import numpy as np
 import safetensors.torch
 
 from docstrata.members.base import PARAGRAPHS, WEIGHTS, Fitted, Member, Setup, Task
+from docstrata.members.custom_code import has_changed
 from docstrata.members.inputs.documents import Documents
 from docstrata.members.inputs.encoding import EncodedDocuments
 from docstrata.members.inputs.extras import PIECES, SUBWORD_VECTORS, TRANSFORMED
 from docstrata.members.network.attribution import NetworkAttribution
-from docstrata.members.network.custom_composer import composer_source, has_changed
+from docstrata.members.network.custom_composer import SHIPPED_DEFINITIONS, composer_source
 from docstrata.members.network.extras import unknown_word_vectors, word_pieces
 from docstrata.members.network.layers.ensembles import ensemble_weights, load_ensemble
 from docstrata.members.network.layers.network import Network
@@ -91,7 +92,7 @@ class NetworkMember(Member):
             subwords = Subwords.from_bytes(files[SUBWORDS])
         member = cls(networks, setup.vocabulary, subwords, setup.paragraphs(files.__getitem__))
         if COMPOSER in files:
-            if has_changed(files[COMPOSER], member.composer_source or b""):
+            if has_changed(files[COMPOSER], member.composer_source or b"", SHIPPED_DEFINITIONS):
                 raise _changed_composer(settings.composer)
             member.composer_source = files[COMPOSER]  # so that saving it again gives the same files
         return member
