@@ -336,6 +336,7 @@ stages:
       - ${lib}/ragged
       - ${lib}/stack/calibration.py
       - ${lib}/stack/cascade.py
+      - ${lib}/stack/custom_parts.py
       - ${lib}/stack/description.py
       - ${lib}/stack/edits.py
       - ${lib}/stack/familiarity.py
@@ -389,6 +390,7 @@ stages:
       - ${lib}/discourse/relations.py
       - ${lib}/members
       - ${lib}/ragged
+      - ${lib}/stack/custom_parts.py
       - ${lib}/stack/description.py
       - ${lib}/stack/explain
       - ${lib}/stack/familiarity.py
