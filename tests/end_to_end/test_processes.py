@@ -142,4 +142,4 @@ import atexit, sys, docstrata.cli
 atexit.register(lambda: print(docstrata.__version__, *{"torch", "pyarrow", "numpy"} & set(sys.modules)))
 docstrata.cli.main()
 """
-    assert python(tmp_path, script, "--version") == ["docstrata", "0.2.0", "0.2.0"]
+    assert python(tmp_path, script, "--version") == ["docstrata", "0.3.0", "0.3.0"]

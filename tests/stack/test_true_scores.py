@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from scipy.stats import binomtest
 from sklearn.metrics import f1_score, roc_auc_score
 
 import docstrata
@@ -38,6 +39,15 @@ def test_a_common_texts_errors_count_as_often_as_it_comes():
     right = np.arange(1000) < 700
     claims = Claims(np.full(1000, 0.9), right, np.ones(1000))
     assert Promise.of(claims, trials=np.arange(1000) <= 700).highest < 0.7
+
+
+def test_a_sample_lowers_the_levels_that_it_does_not_bear_out():
+    certainty = np.linspace(1, 0.5, 1000)
+    promise = Promise.of(Claims(certainty, np.ones(1000), np.ones(1000)))
+    sample = Claims(certainty[::5], np.arange(200) < 150, np.ones(200))
+    checked = promise.checked_on(sample, 0.25)
+    assert checked.levels[-1] == pytest.approx(binomtest(150, 200).proportion_ci(0.5).low)
+    assert promise.threshold(0.95) == 0.5 < 0.6 < checked.threshold(0.95)
 
 
 def test_a_level_just_out_of_reach_is_hardly_ever_promised():

@@ -9,7 +9,7 @@ import numpy as np
 # The odds that a grave error is in a reserved row grow so many times, if a few, some or all rows were edited.
 EDITED_ODDS = (2.0, 5.0, 15.0)
 # An untouched table gives such evidence with a chance of at most one in so many.
-SUSPECTED = 10  # the promises rest on the reserved rows
+SUSPECTED = 20  # the promises rest on the reserved rows
 EDITED = 100  # and so do the calibration and the scores
 
 

@@ -11,9 +11,11 @@ from docstrata.stack.learned import LearnedTexts
 from docstrata.stack.stack import CASCADED, WHOLE, Stack
 from docstrata.stack.trials import Trials
 from docstrata.system.schemas import TRAIN, VALIDATION
-from docstrata.targets.evaluation.promise import Promise
+from docstrata.targets.evaluation.promise import Claims, Promise
 
 MOST_LOGITS = 2_000_000  # documents times outputs, in a model folder
+# An edit after `review` can be too slight to notice, so the reserved rows alone must bear out each promise.
+RISK_ON_RESERVED = 0.25
 
 
 def record_limits(stack: Stack, task: Task, trials: Trials, logits: np.ndarray, cascaded: np.ndarray) -> None:
@@ -37,7 +39,12 @@ def record_limits(stack: Stack, task: Task, trials: Trials, logits: np.ndarray, 
 def _promise(stack: Stack, trials: Trials, logits: np.ndarray) -> Promise:
     claims = stack.target.claims(pa.table(stack.target.columns(logits)), trials.cells)
     claims = claims._replace(certainty=np.where(trials.usable, claims.certainty, -1))
-    return Promise.of(claims, trials.groups, trials.distinct())
+    distinct = trials.distinct()
+    promise = Promise.of(claims, trials.groups, distinct)
+    reserved = distinct & trials.reserved
+    if not reserved.any():
+        return promise
+    return promise.checked_on(Claims(*(column[reserved] for column in claims)), RISK_ON_RESERVED)
 
 
 def _familiarity(stack: Stack, task: Task) -> Familiarity | None:

@@ -79,7 +79,7 @@ class Stack:
 
     @property
     def mixture(self) -> Mixture:
-        """The mixture turns the members' scores into logits. That of one member is stored as a temperature."""
+        """The mixture turns the members' scores into logits. One member's is stored as a temperature."""
         return self.description.fusion or Mixture.of_one(self.description.temperature)
 
     @mixture.setter
@@ -112,7 +112,7 @@ class Stack:
         return [member.scores_once(documents) for member in self.members.values()]
 
     def answers(self, documents: Documents) -> Iterator[Answer]:
-        """Run the cascade. At each exit, the documents leave whose answer more members would hardly change."""
+        """Run the cascade. At each exit, those leave whose answer more members would hardly change."""
         rows = np.arange(len(documents))
         for early_exit in self.description.cascade:
             cheap = self._up_to(early_exit)

@@ -64,7 +64,9 @@ class Judge:
         folded_scores, truth = self.held_out(folded, use_folds=False)
         other_scores, _ = self.held_out(others, use_folds=False)
         priors = [sum(_prior_weights(folded)), *_prior_weights(others)]
-        top = self.target.calibrate([base.logits(*folded_scores), *other_scores], truth, priors, anchored=True)
+        top = self.target.calibrate(
+            [base.logits(*folded_scores), *other_scores], truth, priors, anchored=True
+        )
 
         def joined(inner: list[float], outer: list[float]) -> list[float]:
             by_name = dict(zip([*folded, *others], [*np.multiply(inner, outer[0]), *outer[1:]], strict=True))
@@ -91,7 +93,7 @@ class Judge:
     def pays(self, name: str, members: Members) -> bool:
         """Tell whether what a member adds to the others is worth its cost in prediction.
 
-        Folds give it the benefit of the doubt. Without them validation chose its weight, so it must show more.
+        Folds give it the benefit of the doubt. Otherwise validation chose its weight, so it must show more.
         """
         others = {other: fitted for other, fitted in members.items() if other != name}
         doublings = np.log2(_prediction_cost(members) / _prediction_cost(others))

@@ -7,7 +7,7 @@ answers were right, so the tests need no correction for their number.
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -76,6 +76,18 @@ class Promise:
         levels = np.minimum.accumulate(bounds(right, RISK)[first:])
         ceiling = float(bounds(right, RISK_OF_HIGHEST)[first:].max())
         return cls(certainty[cuts[first:]], levels, ceiling)
+
+    def checked_on(self, sample: Claims, risk: float) -> Self:
+        """Lower each level to what a sample of the documents supports at this more lenient risk."""
+        order = sample.order()
+        right = np.r_[0, sample.right[order].cumsum()]
+        given = np.r_[0, sample.given[order].cumsum()]
+        n_accepted = np.searchsorted(-sample.certainty[order], -self.thresholds, "right")
+        precision = right[n_accepted] / given[n_accepted].clip(min=1)
+        bounds = _lower_bound(precision, n_accepted, risk)
+        # A strict threshold accepts too few of the sample to tell, so it has the bound of a more lenient one.
+        supported = np.maximum.accumulate(bounds[::-1])[::-1]
+        return replace(self, levels=np.minimum(self.levels, supported))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
