@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from docstrata.api.arguments import as_table, checked_labels  # noqa: F401
+from docstrata.api.arguments import as_table
 from docstrata.api.classifier import Classifier
 from docstrata.config.resolve import resolve
 from docstrata.config.sections import Settings
