@@ -10,7 +10,7 @@ from typing import Any
 import regex
 
 from docstrata.text.cleaning import plain_text
-from docstrata.text.language_codes import MIXED, language_name  # noqa: F401
+from docstrata.text.language_codes import MIXED
 
 _OPENING_CHARACTERS = 4000
 _PROSE_CHARACTERS = 500
