@@ -64,7 +64,7 @@ def _timed_predictions(
 
 def _scores(model: Classifier, predictions: pa.Table, cells: list[str]) -> dict[str, str]:
     stack = model.model
-    promised = stack.claims(predictions, cells).outcome(stack.promise.threshold(PRECISION))
+    promised = stack.outcomes(predictions, cells).at(stack.promise.threshold(PRECISION))
     accuracy = stack.target.score(cells, stack.target.answered(predictions)).score
     calibration = stack.target.calibration_figures(predictions, cells)
     return {

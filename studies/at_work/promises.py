@@ -13,7 +13,7 @@ import numpy as np
 import docstrata
 from docstrata.api.training import train_on_file
 from docstrata.config.resolve import resolve
-from docstrata.targets.evaluation.promise import Claims, Promise
+from docstrata.targets.evaluation.promise import Outcomes, Promise
 from studies.at_work.rows import drawn
 from studies.at_work.tables import ROWS, Row, Rows, Suggestions, plain, tables
 
@@ -62,9 +62,11 @@ def _runs(corpus: str, draw: int, settings: dict[str, Any]) -> Iterator[Run]:
         stack = model.model
         spellings = [row.label if isinstance(row.label, str) else json.dumps(row.label) for row in new]
         predictions = model.predict_table([row.text for row in new])
-        claims = stack.claims(predictions, stack.target.cells(spellings))
-        naive = replace(Promise.of(stack.held_out.claims(stack.target)), ceiling=1.0)
-        yield Run(name, stack.description.edited, _outcomes(stack.promise, claims), _outcomes(naive, claims))
+        outcomes = stack.outcomes(predictions, stack.target.cells(spellings))
+        naive = replace(Promise.of(stack.held_out.outcomes(stack.target)), ceiling=1.0)
+        yield Run(
+            name, stack.description.edited, _results(stack.promise, outcomes), _results(naive, outcomes)
+        )
 
 
 def _review(rows: Rows, settings: dict[str, Any]) -> Suggestions:
@@ -82,14 +84,14 @@ def _train(rows: list[Row], settings: dict[str, Any]) -> Any:
         return docstrata.load(Path(folder) / "model")
 
 
-def _outcomes(promise: Promise, claims: Claims) -> list[dict[str, Any] | None]:
-    outcomes: list[dict[str, Any] | None] = []
+def _results(promise: Promise, outcomes: Outcomes) -> list[dict[str, Any] | None]:
+    results: list[dict[str, Any] | None] = []
     for level in LEVELS:
         if promise.highest >= level:
-            outcomes.append({"promised": level, **claims.outcome(promise.threshold(level))})
+            results.append({"promised": level, **outcomes.at(promise.threshold(level))})
         else:
-            outcomes.append(None)
-    return outcomes
+            results.append(None)
+    return results
 
 
 def _tally(outcomes: list[dict[str, Any] | None]) -> tuple[int, int, float]:

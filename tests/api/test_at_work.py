@@ -13,7 +13,7 @@ from scipy import stats
 import docstrata
 from docstrata.corpus.text_keys import is_reserved, short_keys
 from docstrata.stack.suggestion import Pool, worth_labelling
-from docstrata.targets.evaluation.promise import RISK, Claims, Promise
+from docstrata.targets.evaluation.promise import RISK, Outcomes, Promise
 from tests.corpora import OPINIONS, reviews, scored, tagged, write_csv
 
 NGRAMS = {"model.encoder": "none", "model.ngram_search": False}
@@ -46,10 +46,10 @@ def folder(tmp_path_factory):
 
 def test_the_bound_is_clopper_and_pearsons():
     right = np.arange(300) % 30 > 0
-    promise = Promise.of(Claims(np.full(300, 0.9), right, np.ones(300)))
+    promise = Promise.of(Outcomes(np.full(300, 0.9), right, np.ones(300)))
     assert promise.levels == pytest.approx([stats.binomtest(290, 300).proportion_ci(1 - 2 * RISK).low])
     for documents, level in ((135, 0.95), (688, 0.99)):  # as the manual says
-        highest = [Promise.of(Claims(*np.ones((3, size)))).highest for size in (documents - 1, documents)]
+        highest = [Promise.of(Outcomes(*np.ones((3, size)))).highest for size in (documents - 1, documents)]
         assert highest[0] < level <= highest[1]
 
 
@@ -60,7 +60,7 @@ def test_an_overconfident_models_promise_is_seldom_false(labels_each):
     for _ in range(400):
         certainty = generator.uniform(0.5, 1, 600)
         right = generator.random(600) < 2 * certainty - 1
-        promise = Promise.of(Claims(certainty, right * labels_each, np.full(600, labels_each)))
+        promise = Promise.of(Outcomes(certainty, right * labels_each, np.full(600, labels_each)))
         thresholds += [promise.threshold(0.75)] if promise.highest >= 0.75 else []
     assert len(thresholds) > 380 and np.mean(np.less(thresholds, 0.75)) < 0.02
     assert np.median(thresholds) < 0.83
@@ -68,7 +68,7 @@ def test_an_overconfident_models_promise_is_seldom_false(labels_each):
 
 def test_a_group_counts_as_one_trial():
     groups = np.arange(300) % 10
-    assert Promise.of(Claims(*np.ones((3, 300))), groups).levels == pytest.approx([RISK ** (1 / 10)])
+    assert Promise.of(Outcomes(*np.ones((3, 300))), groups).levels == pytest.approx([RISK ** (1 / 10)])
     model = docstrata.train(*reviews(300), groups=groups, settings=NGRAMS)
     assert 0.4 < model.highest_precision < 0.6
 

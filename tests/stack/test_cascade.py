@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 import docstrata
 from docstrata.members.encoder.reading import Encoder
-from docstrata.stack.cascade import MOST_REGRET, choose_exits
+from docstrata.stack.cascade import MOST_COST, choose_exits
 from docstrata.targets import TARGETS
 from docstrata.targets.mixture import Mixture
 from tests.corpora import QUICK, reviews, write_csv
@@ -34,7 +34,7 @@ def folder(tiny, tmp_path_factory):
     # A random encoder has so little to add that training lets nearly every text leave before it.
     [place] = model.description.cascade
     assert place.members == ["ngrams"] and place.share > 0.6
-    place.lead = 1.5
+    place.margin = 1.5
     model.save(folder := tmp_path_factory.mktemp("cascade") / "model")
     return folder
 
@@ -132,7 +132,7 @@ def test_on_new_documents_it_costs_no_more_than_it_may(kind):
         truth = truth.argmax(1) if kind == "label" else truth
         [place], _ = choose_exits(target, whole, truth, {"cheap": cheap}, [(["cheap"], Mixture.of_one(1))])
         cheap, whole, truth = simulated(kind, 20_000, generator)
-        leaves = target.leads(cheap) > place.lead
+        leaves = target.decision_margins(cheap) > place.margin
         logits = np.where(leaves[:, None], cheap, whole)
         if kind == "label":
             scores = [np.mean(each.argmax(1) == truth.argmax(1)) for each in (whole, logits)]
@@ -143,7 +143,7 @@ def test_on_new_documents_it_costs_no_more_than_it_may(kind):
             ]
         costs.append(scores[0] - scores[1])
         shares.append(leaves.mean())
-    assert 0 < np.mean(costs) <= MOST_REGRET and np.mean(shares) > 0.2
+    assert 0 < np.mean(costs) <= MOST_COST and np.mean(shares) > 0.2
 
 
 @pytest.mark.parametrize(("kind", "count"), [("label", 200), ("number", 5000)])
@@ -162,4 +162,4 @@ def test_an_exit_that_goes_unused_takes_nothing_from_the_others():
     [alone], [beside] = (
         choose_exits(target, whole, truth.argmax(1), scores, each)[0] for each in ([first], [first, second])
     )
-    assert beside.lead == alone.lead
+    assert beside.margin == alone.margin

@@ -15,7 +15,7 @@ from docstrata.corpus.text_keys import RESERVED_SHARE, is_reserved, short_keys
 from docstrata.stack.cascade import choose_exits
 from docstrata.stack.edits import EDITED, SUSPECTED, evidence_of_edits
 from docstrata.targets import OneLabel, SeveralLabels
-from docstrata.targets.evaluation.promise import Claims, Promise
+from docstrata.targets.evaluation.promise import Outcomes, Promise
 from docstrata.targets.mixture import Mixture
 from tests.corpora import noisy, nonsense, write_csv
 
@@ -37,14 +37,14 @@ def test_copies_count_as_one_trial():
 
 def test_a_common_texts_errors_count_as_often_as_it_comes():
     right = np.arange(1000) < 700
-    claims = Claims(np.full(1000, 0.9), right, np.ones(1000))
-    assert Promise.of(claims, trials=np.arange(1000) <= 700).highest < 0.7
+    outcomes = Outcomes(np.full(1000, 0.9), right, np.ones(1000))
+    assert Promise.of(outcomes, trials=np.arange(1000) <= 700).highest < 0.7
 
 
 def test_a_sample_lowers_the_levels_that_it_does_not_bear_out():
     certainty = np.linspace(1, 0.5, 1000)
-    promise = Promise.of(Claims(certainty, np.ones(1000), np.ones(1000)))
-    sample = Claims(certainty[::5], np.arange(200) < 150, np.ones(200))
+    promise = Promise.of(Outcomes(certainty, np.ones(1000), np.ones(1000)))
+    sample = Outcomes(certainty[::5], np.arange(200) < 150, np.ones(200))
     checked = promise.checked_on(sample, 0.25)
     assert checked.levels[-1] == pytest.approx(binomtest(150, 200).proportion_ci(0.5).low)
     assert promise.threshold(0.95) == 0.5 < 0.6 < checked.threshold(0.95)
@@ -52,8 +52,8 @@ def test_a_sample_lowers_the_levels_that_it_does_not_bear_out():
 
 def test_a_level_just_out_of_reach_is_hardly_ever_promised():
     generator = np.random.default_rng(0)
-    draws = (Claims(np.full(500, 0.9), generator.random(500) < 0.899, np.ones(500)) for _ in range(2000))
-    assert sum(Promise.of(claims).highest >= 0.9 for claims in draws) <= 4
+    draws = (Outcomes(np.full(500, 0.9), generator.random(500) < 0.899, np.ones(500)) for _ in range(2000))
+    assert sum(Promise.of(outcomes).highest >= 0.9 for outcomes in draws) <= 4
 
 
 def test_an_untouched_table_seldom_looks_edited():
@@ -120,7 +120,7 @@ def test_the_cascade_keeps_a_rare_classs_ranking():
         (cheap, whole), truth = simulate(600, generator)
         exits, _ = choose_exits(target, whole, truth, {"cheap": cheap}, [(["cheap"], Mixture.of_one(1))])
         (cheap, whole), truth = simulate(50_000, generator)
-        leaves = target.leads(cheap) > (exits[0].lead if exits else np.inf)
+        leaves = target.decision_margins(cheap) > (exits[0].margin if exits else np.inf)
         cascaded = np.where(leaves, cheap[:, 1], whole[:, 1])
         assert roc_auc_score(truth, whole[:, 1]) - roc_auc_score(truth, cascaded) < 0.01
 

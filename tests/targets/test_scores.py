@@ -59,11 +59,11 @@ def test_calibration_finds_each_labels_true_log_odds():
 def test_the_threshold_follows_held_out_scores():
     truth, scores = noisy_tags(0, 4000, noise=2.0)
     logits = TAGS.calibrate([scores], truth, [1]).logits(scores)
-    settled = TAGS.settled(logits, truth)
+    settled = TAGS.with_decision_rule(logits, truth)
     # Lipton et al. (2014): for calibrated scores, it is half of the best F1.
-    assert settled.threshold == pytest.approx(TAGS.validate(logits, truth).accuracy / 2, abs=0.08)
+    assert settled.threshold == pytest.approx(TAGS.validate(logits, truth).score / 2, abs=0.08)
     assert settled.answers(np.full((1, 4), -9.0)) == ["[]"]
-    always = TAGS.settled(logits[truth.any(1)], truth[truth.any(1)])
+    always = TAGS.with_decision_rule(logits[truth.any(1)], truth[truth.any(1)])
     assert always.answers(np.array([[-9.0, -8, -9, -9]])) == ['["b"]']
 
 
@@ -82,7 +82,7 @@ def test_scores_of_a_number():
 
 def test_intervals_cover_four_in_five_of_skewed_errors_even_from_few():
     errors = np.random.default_rng(0).exponential(size=(400, 120)) - 1
-    margins = np.array([Number().settled(np.zeros((20, 1)), row[:20]).margins for row in errors])
+    margins = np.array([Number().with_decision_rule(np.zeros((20, 1)), row[:20]).margins for row in errors])
     assert np.mean((margins[:, :1] <= errors[:, 20:]) & (errors[:, 20:] <= margins[:, 1:])) == pytest.approx(
         0.8, abs=0.02
     )

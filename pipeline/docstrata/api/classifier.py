@@ -166,7 +166,7 @@ class Classifier:
                 f"the limit is {limit!r}, but must be a whole number from 1 to {MOST_SUGGESTED:,}"
             )
         chosen = worth_labelling(self._pools(texts), limit)
-        rows = [] if chosen is None else chosen.rows
+        rows = np.empty(0, np.int64) if chosen is None else chosen.rows
         logits = self._no_logits() if chosen is None else chosen.logits
         return pa.table({"index": pa.array(rows, pa.int64())} | self.model.target.columns(logits))
 

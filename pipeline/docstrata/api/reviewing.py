@@ -63,7 +63,7 @@ class OutOfFold:
         target = self.model.target
         label_type = self.model.description.label_type
         cells = self.documents["label"].to_pylist()
-        scores = target.doubts(self.predictions, cells)
+        scores = target.label_errors(self.predictions, cells)
         columns = {
             "index": self.table()["index"],
             "label": target.typed(cells, label_type),
@@ -86,15 +86,14 @@ class OutOfFold:
         texts = [document["text"] for document in documents]
         wanted = [target.names([document["label"], answer]) for document, answer in pairs]
 
-        shown = []
+        shown: list[Reasons] = []
         explanations = self._model_without(ids).explain_all(texts, wanted)
         for (document, answer), explanation in zip(pairs, explanations, strict=True):
+            reasons: Reasons = explanation
             if explanation.labels is None:
                 by_label = {other.label: other for other in (explanation, *explanation.others)}
-                explanation = by_label.get(answer, explanation)
-            shown.append(
-                replace(explanation, row=int(document["id"]), **target.true_fields(document["label"]))
-            )
+                reasons = by_label.get(answer, explanation)
+            shown.append(replace(reasons, row=int(document["id"]), **target.true_fields(document["label"])))
         return shown
 
     def _model_without(self, ids: pa.Array) -> Classifier:

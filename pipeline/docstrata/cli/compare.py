@@ -45,8 +45,8 @@ def compare(
         scores = {
             "documents": documents,
             "left_out": left_out,
-            f"first_{metric.key}": first_scores.accuracy,
-            f"second_{metric.key}": second_scores.accuracy,
+            f"first_{metric.key}": first_scores.score,
+            f"second_{metric.key}": second_scores.score,
         }
         print(json.dumps(scores | asdict(result), indent=2))
         return
@@ -58,7 +58,7 @@ def compare(
     rows = []
     for name, run, better in sides:
         low, high = run.interval()
-        rows.append([name, metric.show(run.accuracy), metric.show_range(low, high), f"{better:,}"])
+        rows.append([name, metric.show(run.score), metric.show_range(low, high), f"{better:,}"])
     print(format_table([f"{documents:,} documents", metric.title, "95% interval", "better on"], rows))
     if left_out:
         print(f"\nRows left out, since A or B learned from them: {left_out:,}.")

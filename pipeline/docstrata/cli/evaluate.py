@@ -102,13 +102,13 @@ def _answer(model: "Classifier", rows: "ScorableRows", precision: float | None, 
     from docstrata.cli.scorable import with_model_labels
     from docstrata.corpus.text_keys import text_key
     from docstrata.stack.drift import has_drifted
-    from docstrata.targets.evaluation.promise import Claims
+    from docstrata.targets.evaluation.promise import Outcomes
 
     stack = model.model
     truth: list[str] = []
     predicted: list[str] = []
     sample: list[str] = []
-    claims: list[Claims] = []
+    outcomes: list[Outcomes] = []
     notes = Counter[str]()
     batches = rows.batches(with_model_labels(rows.source, model))
     with progress("documents", None) as advance:
@@ -117,7 +117,7 @@ def _answer(model: "Classifier", rows: "ScorableRows", precision: float | None, 
             predicted += stack.target.answered(predictions)
             notes.update(predictions["note"].to_pylist())
             if precision is not None and len(batch):
-                claims.append(stack.claims(predictions, batch["label"].to_pylist()))
+                outcomes.append(stack.outcomes(predictions, batch["label"].to_pylist()))
             # The order of the rows does not bias this sample.
             sample = heapq.nsmallest(sample_size, sample + batch["text"].to_pylist(), key=text_key)
             advance(len(batch))
@@ -125,10 +125,10 @@ def _answer(model: "Classifier", rows: "ScorableRows", precision: float | None, 
     trusted = rows.trusted()
     promises = []
     if precision is not None:
-        columns = (np.concatenate(column)[trusted] for column in zip(*claims, strict=True))
-        scored = Claims(*columns)
+        columns = (np.concatenate(column)[trusted] for column in zip(*outcomes, strict=True))
+        scored = Outcomes(*columns)
         if has_drifted(notes):
             log.warning("too many of these rows are unlike the training documents, so none is accepted")
             scored.certainty[:] = -1
-        promises = stack.promise.outcomes(scored, (precision,))
+        promises = stack.promise.results(scored, (precision,))
     return _Answers(list(compress(truth, trusted)), list(compress(predicted, trusted)), promises, sample)

@@ -31,7 +31,7 @@ class ScorableRows:
         self.skipped = Counter[str]()  # by the reason
         self.learned: list[int] = []  # the numbers of the rows that the model learned from
         self.reserved: list[bool] = []  # for each row passed, whether `review` never lists it
-        self._fingerprints = model and model.learned
+        self._fingerprints = None if model is None else model.learned
         self._edited = model is not None and model.description.edited
         if model is not None and model.learned is None:
             log.warning("A model from before format 4 does not know its training rows, so none are left out.")

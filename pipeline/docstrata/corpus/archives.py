@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.decoding import mending
+from docstrata.corpus.tables.decoding import replacing_decoder
 from docstrata.system.errors import UserError
 
 _BLOCK_BYTES = 2**20
@@ -49,7 +49,7 @@ def members(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], IO[bytes]
 
 def member_texts(path: Path, pattern: str) -> Iterator[tuple[re.Match[str], str]]:
     """Yield the text of the files whose names end in the pattern. Each must be small."""
-    with mending(path, "files") as decode:
+    with replacing_decoder(path, "files") as decode:
         for match, file in members(path, pattern):
             content = b""
             while block := file.read(_BLOCK_BYTES // 16):

@@ -12,7 +12,7 @@ from filelock import FileLock
 from docstrata.corpus.archives import is_whole
 from docstrata.system.console import progress
 from docstrata.system.errors import UserError
-from docstrata.system.storage import needing_room
+from docstrata.system.storage import reporting_full_disk
 
 ATTEMPTS = 3
 TIMEOUT_SECONDS = 20
@@ -82,7 +82,7 @@ def _continue_download(archive: Archive, partial: Path) -> None:
         mode = "ab" if response.status_code == requests.codes.partial_content else "wb"
         remaining_bytes = int(response.headers.get("Content-Length", 0)) or None
         with (
-            needing_room(partial),
+            reporting_full_disk(partial),
             partial.open(mode) as file,
             progress(archive.filename, remaining_bytes) as advance,
         ):

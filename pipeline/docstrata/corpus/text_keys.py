@@ -49,7 +49,7 @@ def templates(texts: Sequence[str]) -> list[str]:
     masked = pc.if_else(has_few, pc.replace_substring_regex(masked, _IDENTIFIER, _SLOT), masked)
     masked = pc.replace_substring_regex(masked, f"{_SLOT}(?: {_SLOT})+", _SLOT)  # a date is one slot
     found = masked.to_pylist()
-    for row in np.flatnonzero(n_words - has_few * n_identifiers < _FEWEST_FIXED_WORDS):
+    for row in np.flatnonzero(n_words - has_few * n_identifiers < _FEWEST_FIXED_WORDS).tolist():
         found[row] = texts[row]
     return found
 

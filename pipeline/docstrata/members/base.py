@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from docstrata.config.sections import ModelSettings, Settings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import Parts
-from docstrata.members.inputs.documents import Documents, read_documents, read_encodings
+from docstrata.members.inputs.documents import Documents, read_documents, read_encoder_vectors
 from docstrata.system.storage import read_selected
 from docstrata.targets import Target
 from docstrata.text.paragraphs import ParagraphVectors
@@ -65,9 +65,9 @@ class Task(Setup):
         """Yield only the tokens of those documents."""
         return read_selected(self.work.table("tokens"), rows)
 
-    def encodings(self, rows: np.ndarray) -> Iterator[np.ndarray | None]:
+    def encoder_vectors(self, rows: np.ndarray) -> Iterator[np.ndarray | None]:
         """Yield the frozen encoder's vectors of those documents."""
-        return read_encodings(self.work, rows)
+        return read_encoder_vectors(self.work, rows)
 
     def locate(self, path: str) -> Path:
         """Find a file or a folder that a setting names."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from docstrata.members.base import Task
 from docstrata.system.schemas import TRAIN, VALIDATION
+from docstrata.targets.evaluation.metrics import Metric
 
 SAMPLED_DOCUMENTS = 2000  # at most so many, taken evenly, give the training loss
 
@@ -22,7 +23,13 @@ class Epoch:
     epoch: int  # from 1
     train_loss: float
     validation_loss: float
-    validation_accuracy: float  # or whichever metric the target has
+    validation_score: float  # by the target's metric
+
+    def figures(self, metric: Metric) -> dict[str, float]:
+        """Return the fields as files and MLflow name them, with the score under its metric's key."""
+        figures = asdict(self)
+        figures[f"validation_{metric.key}"] = figures.pop("validation_score")
+        return figures
 
 
 def one_epoch(
@@ -33,11 +40,11 @@ def one_epoch(
     _, train_loss = task.target.validate(logits(rows), task.truth(TRAIN)[sampled])
     score, loss = task.target.validate(validation_logits, task.truth(VALIDATION))
     epoch = Epoch(1, train_loss, loss, score)
+    metric = task.target.metric
     if task.settings.recipe:
-        metric = task.target.metric
         log.info(
             "%s: validation loss %.4f, %s %s", task.settings.name, loss, metric.title, metric.show(score)
         )
     if task.on_epoch:
         task.on_epoch(epoch)
-    return {"epochs": [asdict(epoch)], "best": asdict(epoch), "unreadable": 0}
+    return {"epochs": [epoch.figures(metric)], "best": epoch.figures(metric), "unreadable": 0}

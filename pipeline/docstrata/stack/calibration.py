@@ -41,7 +41,8 @@ def calibrate(stack: Stack, judge: Judge, members: Members) -> None:
     stack.description.edited = edited
     stack.mixture = weigh(members)
     logits = stack.mixture.logits(*scores)
-    target = task.target.settled(logits[trusted], truth[trusted]).with_rare_thresholds(logits, truth)
+    target = task.target.with_decision_rule(logits[trusted], truth[trusted])
+    target = target.with_rare_thresholds(logits, truth)
     stack.description.target_state = target.state
 
     cheap = []
@@ -56,8 +57,8 @@ def calibrate(stack: Stack, judge: Judge, members: Members) -> None:
 
 def _evidence_of_edits(judge: Judge, members: Members, trials: Trials) -> float:
     logits, truth = judge.logits(members, in_folds(members))
-    target = judge.target.settled(logits, truth)
-    errors = target.doubts(pa.table(target.columns(logits)), trials.cells)
+    target = judge.target.with_decision_rule(logits, truth)
+    errors = target.label_errors(pa.table(target.columns(logits)), trials.cells)
     distinct = trials.distinct()
     evidence = evidence_of_edits(errors[distinct], trials.reserved[distinct])
     if evidence >= EDITED:

@@ -12,9 +12,9 @@ from docstrata.stack.description import Exit
 from docstrata.targets import Target
 from docstrata.targets.mixture import Mixture
 
-MOST_REGRET = 0.0015  # the expected fall in accuracy or micro-F1
+MOST_COST = 0.0015  # the expected fall in accuracy or micro-F1
 # The next document may be a worse loss than any that was seen, as in conformal risk control.
-UNSEEN_REGRET = 0.5
+UNSEEN_COST = 0.5
 # The most that any class's held-out AUROC may fall. It leaves room for new documents to be worse.
 MOST_AUROC_LOSS = 0.003
 RETREAT = 0.85  # an exit that costs a class more is tried again with this share of its documents
@@ -35,25 +35,25 @@ def choose_exits(
     exits = []
     answered = logits.copy()
     waiting = np.ones(len(logits), bool)
-    allowance = MOST_REGRET * (len(logits) + 1) - UNSEEN_REGRET
+    allowance = MOST_COST * (len(logits) + 1) - UNSEEN_COST
     for number, (members, mixture) in enumerate(cheap):
         rough = mixture.logits(*(scores[name] for name in members))
-        leads = target.leads(rough)
-        if allowance < 0 or leads is None or not waiting.any():
+        margins = target.decision_margins(rough)
+        if allowance < 0 or margins is None or not waiting.any():
             break
-        regrets = target.regrets(logits, rough)
-        order = np.flatnonzero(waiting)[np.argsort(-leads[waiting])]
-        affordable = np.searchsorted(regrets[order].cumsum(), allowance / (len(cheap) - number), "right")
+        costs = target.early_costs(logits, rough)
+        order = np.flatnonzero(waiting)[np.argsort(-margins[waiting])]
+        affordable = np.searchsorted(costs[order].cumsum(), allowance / (len(cheap) - number), "right")
         count = min(int(affordable), len(order) - 1)
         while count >= LEAST_SHARE * len(logits):
-            lead = float(leads[order[count]]) + 1e-6  # a tie stays, however it is rounded
-            leaving = waiting & (leads > lead)
+            margin = float(margins[order[count]]) + 1e-6  # a tie stays, however it is rounded
+            leaving = waiting & (margins > margin)
             trial = np.where(leaving[:, None], rough, answered)
             if leaving.mean() >= LEAST_SHARE and _keeps_rankings(target, logits, trial, truth):
-                exits.append(Exit(members=members, mixture=mixture, lead=lead, share=leaving.mean()))
+                exits.append(Exit(members=members, mixture=mixture, lead=margin, share=leaving.mean()))
                 answered = trial
                 waiting &= ~leaving
-                allowance -= regrets[leaving].sum()
+                allowance -= costs[leaving].sum()
                 break
             count = int(RETREAT * count)
     if 0 < len(exits) < len(cheap):  # the unused exits' allowance goes to the others

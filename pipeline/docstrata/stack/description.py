@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from docstrata.config.sections import ModelSettings, Section, TokenizeSettings, VocabSettings
 from docstrata.targets.mixture import Mixture
@@ -24,7 +24,7 @@ class Exit(BaseModel):
 
     members: list[str]  # in the stack's order
     mixture: Mixture
-    lead: float  # that their answer must pass
+    margin: float = Field(alias="lead")  # that their answer must pass
     share: float  # of the held-out documents, which they answered
 
 
@@ -43,7 +43,7 @@ class Description(BaseModel):
     vocab: Annotated[VocabSettings, _known_keys_only(VocabSettings)]
     model: Annotated[ModelSettings, _known_keys_only(ModelSettings)]
     parser_credit: str | None
-    fusion: Mixture | None = None  # of a stack of several, in its members' order
+    mixture: Mixture | None = Field(None, alias="fusion")  # of a stack of several, in its members' order
     cascade: list[Exit] = []
     edited: bool = False  # its table was edited after `review`, so only the reserved rows judge it
     provenance: dict[str, Any] | None = None  # the version, the data and the train.* settings that made it

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from docstrata.system.storage import table_bytes
 from docstrata.targets import Target
-from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.promise import Outcomes
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class HeldOut:
         documents = table["document"].to_numpy()
         return cls(documents, table["label"].to_pylist(), logits, table["group"].to_numpy())
 
-    def claims(self, target: Target) -> Claims:
+    def outcomes(self, target: Target) -> Outcomes:
         """Say how sure and how right the model was of each document."""
-        return target.claims(pa.table(target.columns(self.logits)), self.cells)
+        return target.outcomes(pa.table(target.columns(self.logits)), self.cells)
 
     def to_bytes(self) -> bytes:
         """Return the documents as a Parquet file."""

@@ -9,7 +9,6 @@ from docstrata.stack.stack import Stack
 from docstrata.stack.trials import Trials
 from docstrata.stack.weighing import Judge, Members, in_folds
 from docstrata.system.schemas import VALIDATION
-from docstrata.targets.evaluation.metrics import Metric
 from docstrata.targets.evaluation.summary import STACK
 
 
@@ -27,7 +26,7 @@ def training_history(stack: Stack, judge: Judge, kept: Members, tried: Members) 
     history["validation"] = _validation(judge, kept, logits, truth)
     history["held_out"] = _held_out(stack, judge, kept)
     history["leaderboard"] = _leaderboard(judge, kept, tried, stack.mixture.shares) if len(tried) > 1 else {}
-    return _with_metric_keys(history, task.target.metric)
+    return history
 
 
 def _validation(judge: Judge, members: Members, logits: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
@@ -36,7 +35,7 @@ def _validation(judge: Judge, members: Members, logits: np.ndarray, truth: np.nd
     for name, fitted in members.items():
         assert fitted.validation_scores is not None
         score, loss = target.validate_calibrated(fitted.validation_scores, truth)
-        figures[f"{name}_accuracy"] = score
+        figures[f"{name}_{target.metric.key}"] = score
         figures[f"{name}_loss"] = loss
     scores = target.score(judge.task.parts.labels(VALIDATION), target.answers(logits))
     figures["mean_absolute_error"] = scores.figures().get("mean_absolute_error")
@@ -58,13 +57,6 @@ def _leaderboard(judge: Judge, kept: Members, tried: Members, shares: list[float
     rows = {}
     for name, fitted in tried.items():
         rows[name] = judge.standing({name: fitted}) | {"weight": weights.get(id(fitted))}
-    ranked = sorted(rows, key=lambda name: (rows[name]["documents"], rows[name]["accuracy"]), reverse=True)
+    key = judge.target.metric.key
+    ranked = sorted(rows, key=lambda name: (rows[name]["documents"], rows[name][key]), reverse=True)
     return {STACK: judge.standing(kept) | {"weight": 1.0}} | {name: rows[name] for name in ranked}
-
-
-def _with_metric_keys(history: Any, metric: Metric) -> Any:
-    if isinstance(history, list):
-        return [_with_metric_keys(item, metric) for item in history]
-    if isinstance(history, dict):
-        return {metric.renamed(key): _with_metric_keys(value, metric) for key, value in history.items()}
-    return history

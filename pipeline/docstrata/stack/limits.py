@@ -11,7 +11,7 @@ from docstrata.stack.learned import LearnedTexts
 from docstrata.stack.stack import CASCADED, WHOLE, Stack
 from docstrata.stack.trials import Trials
 from docstrata.system.schemas import TRAIN, VALIDATION
-from docstrata.targets.evaluation.promise import Claims, Promise
+from docstrata.targets.evaluation.promise import Outcomes, Promise
 
 MOST_LOGITS = 2_000_000  # documents times outputs, in a model folder
 # An edit after `review` can be too slight to notice, so the reserved rows alone must bear out each promise.
@@ -37,14 +37,14 @@ def record_limits(stack: Stack, task: Task, trials: Trials, logits: np.ndarray, 
 
 
 def _promise(stack: Stack, trials: Trials, logits: np.ndarray) -> Promise:
-    claims = stack.target.claims(pa.table(stack.target.columns(logits)), trials.cells)
-    claims = claims._replace(certainty=np.where(trials.usable, claims.certainty, -1))
+    outcomes = stack.target.outcomes(pa.table(stack.target.columns(logits)), trials.cells)
+    outcomes = outcomes._replace(certainty=np.where(trials.usable, outcomes.certainty, -1))
     distinct = trials.distinct()
-    promise = Promise.of(claims, trials.groups, distinct)
+    promise = Promise.of(outcomes, trials.groups, distinct)
     reserved = distinct & trials.reserved
     if not reserved.any():
         return promise
-    return promise.checked_on(Claims(*(column[reserved] for column in claims)), RISK_ON_RESERVED)
+    return promise.checked_on(Outcomes(*(column[reserved] for column in outcomes)), RISK_ON_RESERVED)
 
 
 def _familiarity(stack: Stack, task: Task) -> Familiarity | None:
@@ -57,7 +57,7 @@ def _familiarity(stack: Stack, task: Task) -> Familiarity | None:
     vectors = []
     for shard in task.documents(sampled):
         tokens.append(shard.tokens.select(["words"]))
-        if (encodings := stack.embeddings(shard)) is not None:
-            vectors.append(encodings)
-    encodings = np.concatenate(vectors) if vectors else None
-    return Familiarity.fit(pa.concat_tables(tokens), encodings, folds, task.parts.column(COPY_SET)[sampled])
+        if (embeddings := stack.embeddings(shard)) is not None:
+            vectors.append(embeddings)
+    embeddings = np.concatenate(vectors) if vectors else None
+    return Familiarity.fit(pa.concat_tables(tokens), embeddings, folds, task.parts.column(COPY_SET)[sampled])

@@ -24,7 +24,7 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device
 from docstrata.system.storage import json_bytes, table_bytes
 from docstrata.targets import TARGETS, Target
-from docstrata.targets.evaluation.promise import Claims, Promise
+from docstrata.targets.evaluation.promise import Outcomes, Promise
 from docstrata.targets.mixture import Mixture
 from docstrata.text.splitter import SPLITTER, Splitter
 from docstrata.text.vocabulary import Vocabulary
@@ -80,17 +80,17 @@ class Stack:
     @property
     def mixture(self) -> Mixture:
         """The mixture turns the members' scores into logits. One member's is stored as a temperature."""
-        return self.description.fusion or Mixture.of_one(self.description.temperature)
+        return self.description.mixture or Mixture.of_one(self.description.temperature)
 
     @mixture.setter
     def mixture(self, mixture: Mixture) -> None:
         """Store the mixture in the description."""
         if len(mixture.scales) == 1 and not any(mixture.biases):
             self.description.temperature = 1 / mixture.scales[0]
-            self.description.fusion = None
+            self.description.mixture = None
         else:
             self.description.temperature = 1.0
-            self.description.fusion = mixture
+            self.description.mixture = mixture
 
     @property
     def device(self) -> "torch.device":
@@ -117,9 +117,9 @@ class Stack:
         for early_exit in self.description.cascade:
             cheap = self._up_to(early_exit)
             logits = cheap.logits(documents)
-            leads = self.target.leads(logits)
-            assert leads is not None
-            is_leaving = leads > early_exit.lead
+            margins = self.target.decision_margins(logits)
+            assert margins is not None
+            is_leaving = margins > early_exit.margin
             leaving = np.flatnonzero(is_leaving)
             staying = np.flatnonzero(~is_leaving)
             if len(leaving):
@@ -168,13 +168,13 @@ class Stack:
         if self.held_out is None:
             raise UserError("this model is older than promises of precision; train it again")
         stored = self.promises.get(CASCADED if self.description.cascade else WHOLE)
-        return stored or Promise.of(self.held_out.claims(self.target), self.held_out.groups)
+        return stored or Promise.of(self.held_out.outcomes(self.target), self.held_out.groups)
 
-    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+    def outcomes(self, predictions: pa.Table, cells: Sequence[str]) -> Outcomes:
         """Say how sure and how right each prediction was. One that has a note is never accepted."""
-        claims = self.target.claims(predictions, cells)
+        outcomes = self.target.outcomes(predictions, cells)
         has_note = np.array(predictions["note"].to_pylist(), bool)
-        return claims._replace(certainty=np.where(has_note, -1, claims.certainty))
+        return outcomes._replace(certainty=np.where(has_note, -1, outcomes.certainty))
 
     def embeddings(self, documents: Documents) -> np.ndarray | None:
         """Return those of the first member that has any, [documents, width]."""
@@ -219,7 +219,7 @@ class Stack:
                 raise UserError(f"the member {name} writes {min(taken)}, which the model has; rename it")
             files |= member_files
         checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
-        manifest = {VERSION_KEY: FORMAT, **self.description.model_dump(), "sha256": checksums}
+        manifest = {VERSION_KEY: FORMAT, **self.description.model_dump(by_alias=True), "sha256": checksums}
         return files | {MANIFEST: json_bytes(manifest)}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -107,7 +107,8 @@ class Judge:
 
     def figures(self, logits: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
         """Return the score, the loss and the number of these documents."""
-        return self.target.validate(logits, truth)._asdict() | {"documents": len(truth)}
+        score, loss = self.target.validate(logits, truth)
+        return {self.target.metric.key: score, "loss": loss, "documents": len(truth)}
 
     def held_out(self, members: Members, use_folds: bool) -> tuple[list[Any], np.ndarray]:
         """Return each member's scores and the truth, out of fold or for validation alone."""

@@ -46,7 +46,9 @@ def _nbsvm_answers(work: Workspace, parts: Parts, target: Target, settings: Base
     )
     test_scores = np.concatenate([model.scores(shard) for shard in _read_words(work, parts, TEST)])
     mixture = target.calibrate([validation_scores], truth, [1])
-    return target.settled(mixture.logits(validation_scores), truth).answers(mixture.logits(test_scores))
+    return target.with_decision_rule(mixture.logits(validation_scores), truth).answers(
+        mixture.logits(test_scores)
+    )
 
 
 def _ngram_answers(work: Workspace, parts: Parts, target: Target, settings: ModelSettings) -> list[str]:
@@ -56,7 +58,7 @@ def _ngram_answers(work: Workspace, parts: Parts, target: Target, settings: Mode
         truth = target.truth(parts, VALIDATION)
     else:
         truth = target.truth(parts, TRAIN, VALIDATION)[parts.folds() >= 0]
-    return target.settled(held_out, truth).answers(model.scores(_read_words(work, parts, TEST)))
+    return target.with_decision_rule(held_out, truth).answers(model.scores(_read_words(work, parts, TEST)))
 
 
 def _ngram_model(

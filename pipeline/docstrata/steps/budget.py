@@ -11,7 +11,7 @@ from docstrata.config.keys import keys_read_by
 from docstrata.config.sections import EmbedSettings, Overrides, Settings, SplitSettings
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
-from docstrata.members.encoder.reading import Encoder, Window, spelt_out
+from docstrata.members.encoder.reading import Encoder, Window, detokenize
 from docstrata.steps.budgeting.costs import Costs, Machine, Sizes
 from docstrata.steps.budgeting.decisions import Budget, duration
 from docstrata.system.runtime import choose_device
@@ -92,7 +92,7 @@ def _sampled_windows(work: Workspace, documents: pa.Table, encoder: Encoder) -> 
     labelled = pc.is_valid(documents["label"]).to_numpy()
     stride = math.ceil(labelled.sum() / SAMPLED_DOCUMENTS)
     shards = read_selected(work.table("tokens"), labelled & (labelled.cumsum() % stride == 0))
-    return [encoder.windows(document.text) for shard in shards for document in spelt_out(shard)]
+    return [encoder.windows(document.text) for shard in shards for document in detokenize(shard)]
 
 
 def _sizes(work: Workspace, split: SplitSettings, documents: pa.Table, sample: list[list[Window]]) -> Sizes:

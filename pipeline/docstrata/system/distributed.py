@@ -42,7 +42,7 @@ def n_processes() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def own_part(documents: np.ndarray) -> np.ndarray:
+def process_share(documents: np.ndarray) -> np.ndarray:
     """Return this process's slice of the documents, which may be empty."""
     if n_processes() == 1:
         return documents

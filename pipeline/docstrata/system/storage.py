@@ -24,7 +24,7 @@ _PARQUET: dict[str, Any] = {"compression": "zstd", "write_page_checksum": True}
 
 
 @contextmanager
-def needing_room(path: Path) -> Iterator[None]:
+def reporting_full_disk(path: Path) -> Iterator[None]:
     """Turn a full disk or an exceeded quota into a UserError that names `path`."""
     try:
         yield
@@ -41,14 +41,14 @@ def replacing(path: Path, private: bool = False) -> Iterator[Path]:
     Only its owner can read the scratch file. With `private`, that stays so.
     """
     if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
-        with needing_room(path):
+        with reporting_full_disk(path):
             yield path
         return
     target = Path(os.path.realpath(path))  # a link, such as /dev/stdout, stays a link
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        with needing_room(path):
+        with reporting_full_disk(path):
             scratch.unlink(missing_ok=True)
             scratch.touch(exist_ok=False)
             usual_mode = stat.S_IMODE(scratch.stat().st_mode)
@@ -92,7 +92,7 @@ def scratch_folder(parent: Path | None) -> Iterator[Path]:
     If a kill leaves it, its name shows it to be scrap.
     """
     with (
-        needing_room(parent or Path(tempfile.gettempdir())),
+        reporting_full_disk(parent or Path(tempfile.gettempdir())),
         tempfile.TemporaryDirectory(".partial", ".", parent) as name,
     ):
         yield Path(name)

@@ -19,7 +19,7 @@ from docstrata.corpus.parts import Parts
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.targets.evaluation.metrics import Metric
-from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.promise import Outcomes
 from docstrata.targets.evaluation.scores import BaseScores
 from docstrata.targets.mixture import Mixture
 
@@ -38,7 +38,7 @@ LABEL_TYPES: dict[str, Callable[[str], Any]] = {
 class Validation(NamedTuple):
     """A model scored this on held-out documents."""
 
-    accuracy: float  # or whichever the target's `metric` is
+    score: float  # by the target's `metric`
     loss: float
 
 
@@ -163,7 +163,7 @@ class Target(ABC):
         mixture = self.calibrate([scores], truth, prior=[1])
         return self.validate(mixture.logits(scores), truth)
 
-    def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+    def with_decision_rule(self, logits: np.ndarray, truth: np.ndarray) -> Self:
         """Return the target with what its decisions learn from held-out errors, such as a threshold."""
         return self
 
@@ -209,20 +209,20 @@ class Target(ABC):
         """Return the probability of the least likely part of each answer, [documents]."""
 
     @abstractmethod
-    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+    def outcomes(self, predictions: pa.Table, cells: Sequence[str]) -> Outcomes:
         """Count the labels that each answer gives and those that are right, for a promise of precision."""
 
-    def doubts(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
+    def label_errors(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
         """Score how likely each cell is to be wrong, on any scale. It is 0 if the model agrees."""
         return self.mistakes(predictions, cells)
 
     # Answering early. A target without these has no cascade.
 
-    def leads(self, logits: np.ndarray) -> np.ndarray | None:
+    def decision_margins(self, logits: np.ndarray) -> np.ndarray | None:
         """Return how far a logit must move for each answer to change, [documents]."""
         return None
 
-    def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    def early_costs(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
         """Return the fall in the `metric` that `logits` expect from each answer of `rough`, [documents]."""
         raise NotImplementedError
 
@@ -237,7 +237,7 @@ class Target(ABC):
         """Return what contributions add up to for each document's output, and its slope in each logit."""
 
     @abstractmethod
-    def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+    def predicted_fields(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
         """Return the fields of each explanation that say what was predicted."""
 
     def true_fields(self, cell: str) -> dict[str, Any]:

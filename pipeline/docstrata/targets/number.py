@@ -17,7 +17,7 @@ from docstrata.system.schemas import TRAIN, VALIDATION
 from docstrata.targets.base import Target, Validation
 from docstrata.targets.evaluation.metrics import MAE, PEARSON, show_number
 from docstrata.targets.evaluation.number_scores import COVERAGE, NumberScores, pearson, score_numbers
-from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.promise import Outcomes
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
 from docstrata.targets.number_cells import read_numbers
 
@@ -118,7 +118,7 @@ class Number(Target):
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
         return Validation(pearson(logits[:, 0], truth), float(self.held_out_losses(logits, truth).mean()))
 
-    def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+    def with_decision_rule(self, logits: np.ndarray, truth: np.ndarray) -> Self:
         errors = self.centre + self.scale * truth.astype(float) - self.decide(logits)
         # By this rule a further error falls between two quantiles as often as they say, whatever the count.
         levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
@@ -153,7 +153,7 @@ class Number(Target):
     def certainty(self, predictions: pa.Table) -> np.ndarray:
         raise UserError(_NO_PRECISION)
 
-    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+    def outcomes(self, predictions: pa.Table, cells: Sequence[str]) -> Outcomes:
         raise UserError(_NO_PRECISION)
 
     def worth_explaining(self, logits: np.ndarray) -> list[list[int]]:
@@ -163,7 +163,7 @@ class Number(Target):
         """Contributions add up to the value itself."""
         return self.decide(logits), np.full(logits.shape, self.scale)
 
-    def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+    def predicted_fields(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
         rows = pa.table(self.columns(logits)).to_pylist()
         return [row | {"label": row["value"], "confidence": None, "probabilities": {}} for row in rows]
 

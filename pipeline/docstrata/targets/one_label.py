@@ -17,7 +17,7 @@ from docstrata.targets.base import LABEL_TYPES, Target, Validation
 from docstrata.targets.calibration import fit_temperature, log_loss
 from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.metrics import ACCURACY
-from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.promise import Outcomes
 from docstrata.targets.evaluation.scores import Scores, score
 from docstrata.targets.logistic import logit, logsumexp, softmax
 from docstrata.targets.mixture import Mixture, fit_mixture
@@ -98,8 +98,8 @@ class OneLabel(Target):
         return 1 - self.probabilities(logits)[np.arange(len(truth)), truth]
 
     def pseudo_labels(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A guess counts by its lead over the next label, so a toss-up teaches nothing."""
-        return self.decide(logits), _lead_over_runner_up(self.probabilities(logits))
+        """A guess counts by its margin over the next label, so a toss-up teaches nothing."""
+        return self.decide(logits), _margin_over_runner_up(self.probabilities(logits))
 
     def balancing_weights(self, truth: np.ndarray, train: np.ndarray) -> np.ndarray:
         """With these weights, each label counts equally among the documents `train`."""
@@ -168,23 +168,23 @@ class OneLabel(Target):
     def certainty(self, predictions: pa.Table) -> np.ndarray:
         return predictions["confidence"].to_numpy()
 
-    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+    def outcomes(self, predictions: pa.Table, cells: Sequence[str]) -> Outcomes:
         right, weights = self.document_scores(cells, self.answered(predictions))
-        return Claims(self.certainty(predictions), right, weights)
+        return Outcomes(self.certainty(predictions), right, weights)
 
-    def doubts(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
+    def label_errors(self, predictions: pa.Table, cells: Sequence[str]) -> np.ndarray:
         """The doubt is the probability of any label but the cell's."""
         of_cell = np.array([predictions[f"p_{cell}"][row].as_py() for row, cell in enumerate(cells)])
         return np.where(self.mistakes(predictions, cells) > 0, 1 - of_cell, 0)
 
-    def leads(self, logits: np.ndarray) -> np.ndarray:
-        leads = _lead_over_runner_up(logits)
+    def decision_margins(self, logits: np.ndarray) -> np.ndarray:
+        margins = _margin_over_runner_up(logits)
         if not self.thresholds:
-            return leads
+            return margins
         _, excess = self._excess_over_thresholds(logits)
-        return np.minimum(leads, np.abs(excess).min(1))
+        return np.minimum(margins, np.abs(excess).min(1))
 
-    def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    def early_costs(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
         probabilities = self.probabilities(logits)
         rows = np.arange(len(logits))
         return np.abs(probabilities[rows, self.decide(logits)] - probabilities[rows, self.decide(rough)])
@@ -200,7 +200,7 @@ class OneLabel(Target):
         slopes = chosen - softmax(others)
         return log_odds, slopes
 
-    def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+    def predicted_fields(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
         return [
             {
                 "label": self.labels[index],
@@ -234,6 +234,6 @@ class OneLabel(Target):
         return Reliability.of(predictions["confidence"].to_numpy(), self.mistakes(predictions, cells) == 0)
 
 
-def _lead_over_runner_up(scores: np.ndarray) -> np.ndarray:
+def _margin_over_runner_up(scores: np.ndarray) -> np.ndarray:
     ranked = np.sort(scores)
     return ranked[:, -1] - ranked[:, -2]

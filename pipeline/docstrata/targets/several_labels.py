@@ -17,7 +17,7 @@ from docstrata.targets.base import LABEL_TYPES, Target, Validation
 from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.label_set_scores import LabelSetScores, document_f1, score_label_sets
 from docstrata.targets.evaluation.metrics import MICRO_F1
-from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.promise import Outcomes
 from docstrata.targets.logistic import expit, logit
 from docstrata.targets.mixture import Mixture, fit_separate_outputs
 from docstrata.targets.tag_cells import as_cell, known_tags, read_tags
@@ -103,10 +103,10 @@ class SeveralLabels(Target):
         return np.logaddexp(0, np.where(truth, -logits, logits).astype(float)).sum(1)
 
     def validate(self, logits: np.ndarray, truth: np.ndarray) -> Validation:
-        f1 = self.settled(logits, truth)._micro_f1(logits, truth)
+        f1 = self.with_decision_rule(logits, truth)._micro_f1(logits, truth)
         return Validation(f1, float(self.held_out_losses(logits, truth).mean()))
 
-    def settled(self, logits: np.ndarray, truth: np.ndarray) -> Self:
+    def with_decision_rule(self, logits: np.ndarray, truth: np.ndarray) -> Self:
         """One threshold serves all labels, since calibration has given each its own bias."""
         at_least_one = bool(truth.any(1).all())
         candidates = [replace(self, threshold=value, at_least_one=at_least_one) for value in THRESHOLDS]
@@ -152,15 +152,15 @@ class SeveralLabels(Target):
         least_given = np.where(given, probabilities, 1).min(1)
         return np.where(given.any(1), least_given, 1 - probabilities.max(1))
 
-    def claims(self, predictions: pa.Table, cells: Sequence[str]) -> Claims:
+    def outcomes(self, predictions: pa.Table, cells: Sequence[str]) -> Outcomes:
         given = self.indicators(self.answered(predictions))
         right = given & self.indicators(cells)
-        return Claims(self.certainty(predictions), right.sum(1), given.sum(1))
+        return Outcomes(self.certainty(predictions), right.sum(1), given.sum(1))
 
-    def leads(self, logits: np.ndarray) -> np.ndarray:
+    def decision_margins(self, logits: np.ndarray) -> np.ndarray:
         return np.abs(logits - logit(self._label_thresholds())).min(1)
 
-    def regrets(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    def early_costs(self, logits: np.ndarray, rough: np.ndarray) -> np.ndarray:
         """A label is worth its probability's excess over the threshold, as a share of all that are given."""
         given = self.decide(logits)
         lost = given.astype(int) - self.decide(
@@ -179,11 +179,11 @@ class SeveralLabels(Target):
         chosen = np.arange(logits.shape[1]) == decisions[:, None]
         return logits[chosen], chosen.astype(float)
 
-    def verdicts(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
-        verdicts = []
+    def predicted_fields(self, logits: np.ndarray, decisions: np.ndarray) -> list[dict[str, Any]]:
+        fields = []
         rows = zip(decisions, self.probabilities(logits).tolist(), self._given(logits), strict=True)
         for index, probabilities, given in rows:
-            verdicts.append(
+            fields.append(
                 {
                     "label": self.labels[index],
                     "confidence": probabilities[index],
@@ -191,7 +191,7 @@ class SeveralLabels(Target):
                     "probabilities": dict(zip(self.labels, probabilities, strict=True)),
                 }
             )
-        return verdicts
+        return fields
 
     def true_fields(self, cell: str) -> dict[str, Any]:
         return {"true_labels": list(_labels(cell))}

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from docstrata.members.encoder.hub import PINNED
-from docstrata.members.encoder.reading import Encoder, spelt_out
+from docstrata.members.encoder.reading import Encoder, detokenize
 from docstrata.members.encoder.sources import ENGLISH, cached_export
 from docstrata.text.tokenize import tokenize
 from tests.corpora import reviews
@@ -60,6 +60,6 @@ def test_a_limit_keeps_both_ends(encoder, most):
 
 
 def test_markup_goes_and_a_special_piece_stays_text(encoder):
-    [spelling] = spelt_out(tokenize(["  It's<br /><br />good,\tI think"]))
+    [spelling] = detokenize(tokenize(["  It's<br /><br />good,\tI think"]))
     assert spelling.text == "It's good, I think" and spelling.ends.tolist() == [2, 4, 9, 10, 12, 18]
     assert encoder.card.closing[0] not in read(encoder, "a [SEP] b")

@@ -182,7 +182,7 @@ def test_a_saved_model_gives_the_same_output_in_any_batch(trained, case, tmp_pat
 @pytest.mark.parametrize("case", CASES)
 def test_an_explanation_accounts_for_the_log_odds(trained, parser, case):
     classifier = trained(case).classifier
-    model, mixture = classifier.model, classifier.description.fusion
+    model, mixture = classifier.model, classifier.description.mixture
     explanations, chances = list(classifier.explain_all(NEW)), classifier.predict_proba(NEW)
 
     # The prior is what the model makes of the same units, with every input at zero.
@@ -223,7 +223,7 @@ def test_an_explanation_accounts_for_the_log_odds(trained, parser, case):
 @pytest.mark.parametrize("case", ["strata-borrowed", "full-frozen"])
 def test_members_differ_and_the_prediction_is_their_mean(trained, parser, case):
     classifier = trained(case).classifier
-    model, mixture = classifier.model, classifier.description.fusion
+    model, mixture = classifier.model, classifier.description.mixture
     tokens, corpus = as_read(model, NEW, parser)
     with torch.no_grad():
         first, second = (

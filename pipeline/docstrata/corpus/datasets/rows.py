@@ -8,7 +8,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from docstrata.corpus.tables import limits
-from docstrata.corpus.tables.decoding import mending, without_surrogates
+from docstrata.corpus.tables.decoding import replacing_decoder, without_surrogates
 from docstrata.corpus.tables.records import take
 from docstrata.corpus.tables.streams import open_bytes
 from docstrata.system.errors import UserError
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def decoded_lines(stream: IO[bytes], name: str) -> Iterator[str]:
     """Yield UTF-8 lines with their ends. Only a line feed ends one, as reviews hold every other character."""
-    with mending(name, "lines") as decode:
+    with replacing_decoder(name, "lines") as decode:
         number = 0
         while line := stream.readline(limits.DOCUMENT_CHARACTERS + 1):
             number += 1

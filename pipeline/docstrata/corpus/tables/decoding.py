@@ -71,7 +71,7 @@ def read_lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
 
 
 @contextmanager
-def mending(name: object, pieces: str) -> Iterator[Callable[[bytes], str]]:
+def replacing_decoder(name: object, pieces: str) -> Iterator[Callable[[bytes], str]]:
     """Give a decoder for the lines or files of a published corpus, and warn once of all that it replaced."""
     n_replaced = 0
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from docstrata.members.base import Attribution, Fitted, Member, Setup, Task
 from docstrata.members.encoder.head import Head, fit_head
 from docstrata.members.encoder.label_names import stored_names
-from docstrata.members.encoder.reading import FILES, Detokenized, Encoder, spelt_out
+from docstrata.members.encoder.reading import FILES, Detokenized, Encoder, detokenize
 from docstrata.members.inputs.documents import Documents
 from docstrata.system.schemas import TRAIN, VALIDATION
 
@@ -36,7 +36,7 @@ class EncoderMember(Member):
         """Fit the head. An earlier stage has encoded the documents, so that folds and seeds share that."""
         files = {name: task.stored(f"encoder/{name}") for name in FILES}
         encoder = Encoder(files, task.settings.encoder_pieces)
-        vectors = task.encodings(task.parts.rows(TRAIN, VALIDATION))
+        vectors = task.encoder_vectors(task.parts.rows(TRAIN, VALIDATION))
         truth = task.truth(TRAIN, VALIDATION)
         head, held_out = fit_head(vectors, truth, task.parts.folds(), stored_names(task), task.target)
         return Fitted(cls(encoder, head), held_out_scores=held_out)
@@ -69,8 +69,8 @@ class EncoderMember(Member):
 
     def vectors(self, documents: Documents) -> np.ndarray:
         """Return [documents, width]. The vectors that a stage stored are the frozen encoder's."""
-        if documents.encodings is not None and not self.is_tuned:
-            return documents.encodings
+        if documents.encoder_vectors is not None and not self.is_tuned:
+            return documents.encoder_vectors
         return documents.once(self.encoder, lambda: self.encoder.vectors(documents.tokens))
 
     def embeddings(self, documents: Documents) -> np.ndarray:
@@ -95,7 +95,7 @@ class EncoderMember(Member):
         """Return [all tokens, labels], and leave the documents their vectors."""
 
         def read() -> np.ndarray:
-            results = self.encoder.on_threads(self._read_by_token, spelt_out(documents.tokens))
+            results = self.encoder.on_threads(self._read_by_token, detokenize(documents.tokens))
             vectors, shares = zip(*results, strict=True)
             documents.once(self.encoder, lambda: np.array(vectors))
             return np.fromiter(shares, object, len(shares))  # `once` keeps one row for each document

@@ -86,7 +86,7 @@ class Encoder:
 
     def vectors(self, tokens: pa.Table, cache: WindowCache | None = None) -> np.ndarray:
         """Return the `text_vectors` of the documents in a table of tokens."""
-        return self.text_vectors([document.text for document in spelt_out(tokens)], cache)
+        return self.text_vectors([document.text for document in detokenize(tokens)], cache)
 
     def name_vectors(self, labels: Iterable[str]) -> np.ndarray:
         """Return the vectors of labels' names, in which `late_delivery` is read as two words."""
@@ -145,7 +145,7 @@ class Encoder:
         return open_session(self.files[GRAPH])
 
 
-def spelt_out(tokens: pa.Table) -> list[Detokenized]:
+def detokenize(tokens: pa.Table) -> list[Detokenized]:
     """Return each document as the encoder reads it: without markup, and with one space for any gap."""
     documents = []
     columns = [tokens[name].to_pylist() for name in ("words", "starts", "ends")]

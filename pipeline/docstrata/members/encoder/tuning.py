@@ -8,7 +8,7 @@ from docstrata.members.encoder.export import LastStates, int8_graph
 from docstrata.members.encoder.head import Head, fit_head
 from docstrata.members.encoder.label_names import stored_names
 from docstrata.members.encoder.pretrained import load_pretrained
-from docstrata.members.encoder.reading import GRAPH, Encoder, spelt_out
+from docstrata.members.encoder.reading import GRAPH, Encoder, detokenize
 from docstrata.members.encoder.sources import weights_folder
 from docstrata.members.encoder.tuning_limits import tuning_pieces
 from docstrata.members.encoder.tuning_loop import tune
@@ -54,7 +54,7 @@ def _training_windows(frozen: Encoder, task: Task) -> list[list[np.ndarray]]:
     reader = Encoder(frozen.files, tuning_pieces(frozen.most_pieces))
     documents = []
     for shard in task.tokens(task.parts.rows(TRAIN)):
-        for document in spelt_out(shard):
+        for document in detokenize(shard):
             documents.append([window.pieces for window in reader.windows(document.text)])
     return documents
 
@@ -62,7 +62,7 @@ def _training_windows(frozen: Encoder, task: Task) -> list[list[np.ndarray]]:
 def _first_head(task: Task) -> tuple[torch.nn.Linear, torch.Tensor]:
     """Fit the frozen encoder's head on the training documents alone, as a layer and its input's centre."""
     rows = task.parts.rows(TRAIN)
-    vectors = task.encodings(rows)
+    vectors = task.encoder_vectors(rows)
     folds = task.parts.column(INNER_FOLD)[rows]
     head, _ = fit_head(vectors, task.truth(TRAIN), folds, stored_names(task), task.target)
     layer = torch.nn.Linear(*head.weights.shape)

@@ -22,11 +22,12 @@ class Documents:
         self,
         tokens: pa.Table,
         encoded: EncodedDocuments | Callable[[pa.Table], EncodedDocuments],
-        encodings: np.ndarray | None = None,
+        encoder_vectors: np.ndarray | None = None,
     ) -> None:
         """`encoded` may be a function of the tokens, so that they are parsed only if a member asks."""
         self.tokens = tokens  # of schemas.TOKENS
-        self.encodings = encodings  # [documents, width]: the frozen encoder's vectors, if a stage stored them
+        # [documents, width]: the frozen encoder's vectors, if a stage stored them
+        self.encoder_vectors = encoder_vectors
         self._encoded = encoded
         self._computed: dict[object, np.ndarray] = {}
 
@@ -51,8 +52,8 @@ class Documents:
         taken = Documents(self.tokens.take(rows), self._encoded)
         if isinstance(self._encoded, EncodedDocuments):
             taken._encoded = self._encoded.take(rows)
-        if self.encodings is not None:
-            taken.encodings = self.encodings[rows]
+        if self.encoder_vectors is not None:
+            taken.encoder_vectors = self.encoder_vectors[rows]
         taken._computed = {reader: values[rows] for reader, values in self._computed.items()}
         return taken
 
@@ -78,7 +79,7 @@ def read_documents(
     if stored and model.transformer and not model.tune_transformer:
         extras[TRANSFORMED] = read_selected(work.table(TRANSFORMED), rows)
     if stored and model.encoder != "none" and model.tune_encoder is not True:
-        encoder_vectors = read_encodings(work, rows)
+        encoder_vectors = read_encoder_vectors(work, rows)
     trees = read_selected(work.table("trees"), rows)  # yields nothing where the model needs no trees
 
     for tokens in read_selected(work.table("tokens"), rows):
@@ -98,7 +99,7 @@ def _add_extra(corpus: EncodedDocuments, name: str, shard: pa.Table) -> None:
     corpus.extras[name] = Runs(values.reshape(lengths.sum(), -1), lengths)
 
 
-def read_encodings(work: Workspace, rows: np.ndarray) -> Iterator[np.ndarray | None]:
+def read_encoder_vectors(work: Workspace, rows: np.ndarray) -> Iterator[np.ndarray | None]:
     """Yield the frozen encoder's vectors, [documents, width], for each shard that holds any of the rows.
 
     Unlabelled documents have no vectors, so a shard with one of them gives None.

@@ -4,7 +4,6 @@ import copy
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -92,8 +91,8 @@ def train(networks: list[Network], inputs: Inputs, task: Task) -> tuple[np.ndarr
     data = _read_training_data(inputs, task, settings.self_training > 0)
     ensemble = fit_ensemble(networks, data, settings, task.on_epoch, task.work.state)
     history = {
-        "epochs": [asdict(epoch) for epoch in ensemble.curve.epochs],
-        "best": asdict(ensemble.curve.best),
+        "epochs": [epoch.figures(task.target.metric) for epoch in ensemble.curve.epochs],
+        "best": ensemble.curve.best.figures(task.target.metric),
         "unreadable": int(task.parts.rows(TRAIN).sum()) - len(data.train),
     }
     return ensemble.network_logits, data.prior_weight, history

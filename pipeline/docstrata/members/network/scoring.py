@@ -9,7 +9,7 @@ import torch
 from docstrata.members.inputs.encoding import EncodedDocuments
 from docstrata.members.network.layers.network import Network, Output
 from docstrata.ragged.reference import ReferenceBackend
-from docstrata.system.distributed import from_all, own_part
+from docstrata.system.distributed import from_all, process_share
 from docstrata.system.memory import shrinking_budgets
 
 # A CPU is quickest on what fits its cache; a GPU on as much as it can be given.
@@ -38,7 +38,7 @@ def predict_logits(
 ) -> np.ndarray:
     """Return [documents, labels], for one document or more. Under torchrun, the processes share the work."""
     # Every batch is queued before any is fetched, since fetching waits for the device.
-    queued = [output.logits for output in predict_outputs(network, backend, corpus, own_part(documents))]
+    queued = [output.logits for output in predict_outputs(network, backend, corpus, process_share(documents))]
     by_process = from_all([logits.cpu().numpy() for logits in queued])
     return np.concatenate([logits for batches in by_process for logits in batches])
 

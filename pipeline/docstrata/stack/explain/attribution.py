@@ -128,7 +128,7 @@ def _explain(
         link_weight=contributions[0].link_weights,
     )
     explained = []
-    for row, predicted in enumerate(target.verdicts(logits, outputs)):
+    for row, predicted in enumerate(target.predicted_fields(logits, outputs)):
         words = _words(model, texts[row], documents, row, word_fields)
         units = _units(model, words, documents, row, unit_fields)
         explained.append(Explanation(texts[row], units=units, sources=sources[row], **predicted))

@@ -24,7 +24,7 @@ from docstrata.targets.evaluation.calibration import Reliability
 from docstrata.targets.evaluation.confusion import MOST_CLASSES_DRAWN, Matrix
 from docstrata.targets.evaluation.metrics import Metric, show_number
 from docstrata.targets.evaluation.number_scores import COVERAGE
-from docstrata.targets.evaluation.promise import Claims
+from docstrata.targets.evaluation.promise import Outcomes
 from docstrata.targets.evaluation.scores import Scores, wilson_interval
 
 
@@ -181,16 +181,16 @@ def calibration(reliability: Reliability, counted: str = "documents") -> Figure:
 
 
 @as_image
-def precision_against_coverage(claims: Claims, promises: Sequence[Mapping[str, float]]) -> Figure:
+def precision_against_coverage(outcomes: Outcomes, promises: Sequence[Mapping[str, float]]) -> Figure:
     """Draw the test precision as ever less certain answers are accepted, and mark the promises."""
     figure = Figure((WIDTH, HEIGHT))
     axes = figure.subplots()
-    order = claims.order()
-    n_right = claims.right[order].cumsum()
-    n_given = claims.given[order].cumsum()
+    order = outcomes.order()
+    n_right = outcomes.right[order].cumsum()
+    n_given = outcomes.given[order].cumsum()
     drawn = np.flatnonzero(n_given >= min(10, n_given.max(initial=1)))  # the first few are only noise
     precisions = n_right[drawn] / n_given[drawn]
-    axes.plot((drawn + 1) / len(claims.given), precisions, color=BLUE, label="on the test documents")
+    axes.plot((drawn + 1) / len(outcomes.given), precisions, color=BLUE, label="on the test documents")
     coverages = [promise["coverage"] for promise in promises]
     promised = [promise["promised"] for promise in promises]
     axes.plot(coverages, promised, "s", color=ORANGE, label="promised")

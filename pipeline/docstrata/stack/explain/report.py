@@ -108,9 +108,9 @@ def _is_tie(results: Results) -> bool:
 def _promises_section(model: Stack, results: Results) -> dict[str, Any]:
     if not model.target.has_probabilities or not model.held_out:
         return {"trade_off": None}
-    claims = model.claims(results.predictions, results.parts.labels(TEST))
-    promises = model.promise.outcomes(claims)
-    return {"promises": promises, "trade_off": plots.precision_against_coverage(claims, promises)}
+    outcomes = model.outcomes(results.predictions, results.parts.labels(TEST))
+    promises = model.promise.results(outcomes)
+    return {"promises": promises, "trade_off": plots.precision_against_coverage(outcomes, promises)}
 
 
 def _describe_run(work: Workspace, model: Stack, data_path: str | None) -> dict[str, Any]:

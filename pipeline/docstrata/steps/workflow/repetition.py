@@ -204,14 +204,14 @@ def _pooled_scores(predictions: pa.Table, target_name: str) -> dict[str, Any]:
     metric = model.metric.key
     by_seed = "seed_accuracies" if metric == "accuracy" else "seed_scores"
     return {
-        metric: model.accuracy,
+        metric: model.score,
         "ci_low": low,
         "ci_high": high,
         "documents": model.documents,
         by_seed: model.values.mean(1).tolist(),
-        f"baseline_{metric}": baseline.accuracy,
-        f"nbsvm_{metric}": nbsvm.accuracy,
-        f"majority_{metric}": majority.accuracy,
+        f"baseline_{metric}": baseline.score,
+        f"nbsvm_{metric}": nbsvm.score,
+        f"majority_{metric}": majority.score,
         "against_baseline": asdict(paired_test(model, baseline)),
         "against_nbsvm": asdict(paired_test(model, nbsvm)),
     }

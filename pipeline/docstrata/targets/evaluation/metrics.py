@@ -21,10 +21,6 @@ class Metric(NamedTuple):
         """Print an interval, such as 80.5% to 95.5%."""
         return f"{self.show(low)} to {self.show(high)}"
 
-    def renamed(self, key: str) -> str:
-        """Put this metric's key in a name from the training loop, which calls any score accuracy."""
-        return key.replace("accuracy", self.key)
-
 
 ACCURACY = Metric("accuracy", "accuracy")
 MICRO_F1 = Metric("micro_f1", "micro-F1")

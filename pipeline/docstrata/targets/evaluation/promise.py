@@ -23,14 +23,14 @@ MOST_CERTAINTY = 0.99  # that is believed in choosing the first test, since some
 SHOWN_LEVELS = (0.8, 0.9, 0.95, 0.99)
 
 
-class Claims(NamedTuple):
+class Outcomes(NamedTuple):
     """These say how sure and how right the answer for each document was, [documents] each."""
 
     certainty: np.ndarray  # below 0 for a document that is never accepted
     right: np.ndarray  # of the labels given
     given: np.ndarray
 
-    def outcome(self, threshold: float) -> dict[str, Any]:
+    def at(self, threshold: float) -> dict[str, Any]:
         """Return the count, the coverage and the precision of the answers that are at least so certain."""
         accepted = self.certainty >= threshold
         given = self.given[accepted].sum()
@@ -51,7 +51,9 @@ class Promise:
     ceiling: float = 1.0  # no higher level is promised
 
     @classmethod
-    def of(cls, held_out: Claims, groups: np.ndarray | None = None, trials: np.ndarray | None = None) -> Self:
+    def of(
+        cls, held_out: Outcomes, groups: np.ndarray | None = None, trials: np.ndarray | None = None
+    ) -> Self:
         """Make the promises that held-out documents support.
 
         `groups` is -1 for a document that is in none. `trials` is true for one of each set of copies.
@@ -77,7 +79,7 @@ class Promise:
         ceiling = float(bounds(right, RISK_OF_HIGHEST)[first:].max())
         return cls(certainty[cuts[first:]], levels, ceiling)
 
-    def checked_on(self, sample: Claims, risk: float) -> Self:
+    def checked_on(self, sample: Outcomes, risk: float) -> Self:
         """Lower each level to what a sample of the documents supports at this more lenient risk."""
         order = sample.order()
         right = np.r_[0, sample.right[order].cumsum()]
@@ -121,10 +123,10 @@ class Promise:
             )
         return float(self.thresholds[self.levels >= level][-1])
 
-    def outcomes(self, documents: Claims, also: tuple[float, ...] = ()) -> list[dict[str, Any]]:
+    def results(self, documents: Outcomes, also: tuple[float, ...] = ()) -> list[dict[str, Any]]:
         """Say how other documents fare at each usual level that can be promised, and at the highest."""
         levels = {level for level in (*SHOWN_LEVELS, *also, self.highest) if 0 < level <= self._limit}
-        return [{"promised": level, **documents.outcome(self.threshold(level))} for level in sorted(levels)]
+        return [{"promised": level, **documents.at(self.threshold(level))} for level in sorted(levels)]
 
 
 def _lower_bound(precision: np.ndarray, n_trials: np.ndarray, risk: float) -> np.ndarray:

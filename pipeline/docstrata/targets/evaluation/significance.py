@@ -76,8 +76,8 @@ class Correctness:
         return self.right.shape[1]
 
     @property
-    def accuracy(self) -> float:
-        """This is the mean over the seeds of the `metric`, which need not be accuracy."""
+    def score(self) -> float:
+        """This is the mean over the seeds of the `metric`."""
         return float(self.values.mean())
 
     def interval(self) -> tuple[float, float]:
@@ -91,7 +91,7 @@ class Correctness:
             if self.metric.is_share:
                 high = min(high, 1)
             return max(low, 0), high
-        accuracy = self.accuracy
+        accuracy = self.score
         variance = float(self.right.mean(0).var())
         trials_per_document = 1.0
         if variance:
@@ -139,11 +139,11 @@ class Comparison:
 def paired_test(first: Correctness, second: Correctness) -> Comparison:
     """Compare two runs by the exact McNemar test, or by a paired t-test for scores and disagreeing seeds."""
     _require_comparable(first, second)
-    leads = first.right.mean(0) - second.right.mean(0)
+    differences = first.right.mean(0) - second.right.mean(0)
     if not first.metric.higher_is_better:
-        leads = -leads
-    wins = int(np.sum(leads > 0))
-    losses = int(np.sum(leads < 0))
+        differences = -differences
+    wins = int(np.sum(differences > 0))
+    losses = int(np.sum(differences < 0))
 
     gaps = first.values.mean(0) - second.values.mean(0)
     if first.weights is None and np.isin(gaps, (-1, 0, 1)).all():

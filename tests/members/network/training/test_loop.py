@@ -59,7 +59,7 @@ def test_an_epoch_equals_a_textbook_loop(optimizer, token_budget):
 def test_training_stops_early_and_returns_to_its_best_epoch(average_epochs):
     model, result = trained(epochs=60, patience=3, lr=0.05, batch_size=16, average_epochs=average_epochs)
     assert len(result.epochs) == result.best.epoch + 3 < 60
-    assert result.best.validation_accuracy == max(epoch.validation_accuracy for epoch in result.epochs)
+    assert result.best.validation_score == max(epoch.validation_score for epoch in result.epochs)
     np.testing.assert_array_equal(
         predict_logits(model, CpuBackend(), CORPUS, VALIDATION), result.validation_logits
     )
@@ -112,7 +112,7 @@ def test_choosing_by_loss_takes_the_epoch_that_is_best_once_calibrated():
     settings = TrainSettings(choose_by="loss", epochs=8, patience=8, lr=0.05, batch_size=16)
     result = fit(model, CORPUS, labels, TRAIN, VALIDATION, settings, calibrated_loss)
     assert result.best.epoch == np.argmin(losses) + 1
-    by_accuracy = max(result.epochs, key=lambda each: (each.validation_accuracy, -each.validation_loss))
+    by_accuracy = max(result.epochs, key=lambda each: (each.validation_score, -each.validation_loss))
     assert result.best != by_accuracy
 
 

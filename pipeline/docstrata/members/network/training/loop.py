@@ -83,7 +83,7 @@ def fit(
             seconds,
             epoch.validation_loss,
             target.metric.title,
-            target.metric.show(epoch.validation_accuracy),
+            target.metric.show(epoch.validation_score),
         )
         if on_epoch:
             on_epoch(epoch)

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from docstrata.members.inputs.encoding import EncodedDocuments, Runs
-from docstrata.system.storage import needing_room
+from docstrata.system.storage import reporting_full_disk
 
 SENTENCES = "sentence_lengths"
 
@@ -21,7 +21,7 @@ def spill(shards: Iterable[EncodedDocuments], folder: Path) -> EncodedDocuments:
     """
     files: dict[str, IO[bytes]] = {}
     templates: dict[str, np.ndarray] = {}  # with no rows, for the type and the width
-    with needing_room(folder), ExitStack() as stack:
+    with reporting_full_disk(folder), ExitStack() as stack:
         for shard in shards:
             for name, array in _named_arrays(shard).items():
                 if name not in files:

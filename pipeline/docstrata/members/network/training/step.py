@@ -14,7 +14,7 @@ from docstrata.members.network.layers.network import Network
 from docstrata.members.network.training.adversarial import document_norms, worst_noise
 from docstrata.ragged.batch import Batch
 from docstrata.ragged.reference import ReferenceBackend
-from docstrata.system.distributed import SharedGradients, n_processes, own_part
+from docstrata.system.distributed import SharedGradients, n_processes, process_share
 from docstrata.system.memory import shrinking_budgets
 from docstrata.targets import DEFAULT_TARGET, Target
 
@@ -105,7 +105,7 @@ class Stepper:
     ) -> Tensor:
         self.optimizer.zero_grad()
         loss = torch.zeros((), device=self.device)
-        for part in corpus.within_budget(own_part(documents), self.token_budget):
+        for part in corpus.within_budget(process_share(documents), self.token_budget):
             truth = torch.from_numpy(labels[part]).to(self.device, non_blocking=True)
             shares = torch.from_numpy(weights[part] / len(documents)).to(self.device, non_blocking=True)
             loss += self.add_gradients(corpus.batch(part).to(self.device), truth, shares)

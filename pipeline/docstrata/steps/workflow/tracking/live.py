@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +51,7 @@ class _LiveRun:
 
     def log_epoch(self, epoch: Any) -> None:
         metric = TARGETS[stored_target(self.work.table("split"))].metric
-        figures = {metric.renamed(name): value for name, value in asdict(epoch).items()}
+        figures = epoch.figures(metric)
         self._attempt(lambda: self.tracker.log_epoch(self.run, figures))
 
     def fail(self) -> None:
