@@ -89,6 +89,31 @@ def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
     assert [file for file in reached if not any(file.is_relative_to(dep) for dep in listed)] == []
 
 
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("stack/explain/plots.py", {"evaluate"}),
+        ("members/network/layers/composers.py", {"train", "evaluate"}),
+        ("members/ngrams/svm.py", {"ngrams", "baseline", "train", "evaluate"}),
+        ("members/encoder/head.py", {"train", "evaluate"}),
+    ],
+)
+def test_an_edit_reruns_only_the_stages_that_run_that_code(code, expected):
+    assert (LIBRARY / code).is_file()
+    declared = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+    edited = Path("${lib}", code)
+    depending = {
+        name for name, stage in declared.items() if any(map(edited.is_relative_to, stage.get("deps", [])))
+    }
+    assert depending == expected
+
+
+def test_the_stack_imports_no_particular_member():
+    particular = re.compile(r"docstrata\.members\.(\w+\.member|encoder|network|baselines)")
+    in_stack = [file for file in FILES if folder(file) == "stack"]
+    assert [file for file in in_stack if any(map(particular.match, imported_names(file)))] == []
+
+
 def loaded_by(code):
     command = python_command(f"import sys; {code}; print(*sys.modules)")
     return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())

@@ -1,7 +1,7 @@
 """Record the pickles in stored/parts.tar.xz. They are a promise to users, so never make them again.
 
-git worktree add /tmp/released 236dbd6
-PYTHONPATH=/tmp/released/pipeline python -m tests.release.record_parts
+git worktree add ../released 236dbd6
+PYTHONPATH=../released/pipeline python -m tests.release.record_parts
 """
 
 import io

@@ -46,9 +46,8 @@ def _nbsvm_answers(work: Workspace, parts: Parts, target: Target, settings: Base
     )
     test_scores = np.concatenate([model.scores(shard) for shard in _read_words(work, parts, TEST)])
     mixture = target.calibrate([validation_scores], truth, [1])
-    return target.with_decision_rule(mixture.logits(validation_scores), truth).answers(
-        mixture.logits(test_scores)
-    )
+    target = target.with_decision_rule(mixture.logits(validation_scores), truth)
+    return target.answers(mixture.logits(test_scores))
 
 
 def _ngram_answers(work: Workspace, parts: Parts, target: Target, settings: ModelSettings) -> list[str]:

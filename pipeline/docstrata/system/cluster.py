@@ -75,7 +75,7 @@ def map_on_ray(function: Callable[[pa.Table], pa.Table], shards: Iterable[pa.Tab
 
 
 def _apply(function: Callable[[pa.Table], pa.Table], shard: pa.Table) -> pa.Table:
-    runtime.own_process = True
+    runtime.is_main_program = True
     return function(shard)
 
 

@@ -34,8 +34,8 @@ def _owning_the_process() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page lacks most characters
     with ExitStack() as undo:
-        undo.callback(setattr, runtime, "own_process", runtime.own_process)
-        runtime.own_process = True
+        undo.callback(setattr, runtime, "is_main_program", runtime.is_main_program)
+        runtime.is_main_program = True
         # An exception, as Ctrl-C raises, removes scratch files on its way out. nohup's choice stands.
         for number in signal.Signals:
             if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:

@@ -28,5 +28,5 @@ def _limit_threads(cores: int, undo: ExitStack) -> None:
         torch.set_num_threads(cores)
     # The first is for the libraries that are loaded. The others read the variable when they load.
     undo.enter_context(threadpool_limits(cores))
-    if runtime.own_process:
+    if runtime.is_main_program:
         undo.enter_context(runtime.default_variables({"OMP_NUM_THREADS": str(cores)}))

@@ -134,7 +134,7 @@ def _start_worker(parent: int, function: bytes) -> None:
     global _function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
     runtime.stop_with(parent)
-    runtime.own_process = True
+    runtime.is_main_program = True
     _function = pickle.loads(function)
 
 

@@ -24,7 +24,7 @@ _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 
 # True in a command, a stage or a worker. A program that imports the library keeps its own settings.
-own_process = False
+is_main_program = False
 
 
 def choose_device(name: str | None = None) -> "torch.device":
@@ -108,7 +108,7 @@ def default_variables(defaults: Mapping[str, str]) -> Iterator[None]:
 
 def reuse_freed_memory() -> None:
     """Stop glibc from handing each large tensor back to the kernel, to fault it in again a step later."""
-    if own_process and platform.libc_ver()[0] == "glibc":
+    if is_main_program and platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 28)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)

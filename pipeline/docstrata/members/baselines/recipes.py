@@ -34,11 +34,11 @@ def fit_recipe(task: Task) -> tuple[LinearModel, dict[str, float]]:
         case "nbsvm":
             nbsvm = fit_nbsvm(
                 training_blocks(task.work, task.parts),
-                read_selected(task.work.table("tokens"), task.parts.rows(VALIDATION), ["words"]),
+                task.tokens(task.parts.rows(VALIDATION)),
                 task.truth(VALIDATION),
                 task.target,
                 _copies(task),
-                task.work.read_plan("train").baseline,
+                task.plan.baseline,
             )
             return LinearModel(nbsvm.features, nbsvm.coefficients), {"c": nbsvm.c}
         case "fasttext":
@@ -60,7 +60,7 @@ def _linear_task(task: Task) -> LinearTask:
     def validation() -> Iterator[pa.Table]:
         return filter(len, read_selected(work.table(table), choosing_rows, [column]))
 
-    train = work.read_plan("train").train
+    train = task.plan.train
     vectors = pc.list_flatten(read_table(work.table("vectors"))["vector"]).to_numpy()
     return LinearTask(
         target=task.target,
@@ -80,6 +80,4 @@ def _linear_task(task: Task) -> LinearTask:
 
 def _copies(task: Task) -> NearCopies:
     rows = task.parts.rows(TRAIN)
-    return NearCopies.find(
-        read_selected(task.work.table("tokens"), rows, ["words"]), task.parts.column(COPY_SET)[rows]
-    )
+    return NearCopies.find(task.tokens(rows), task.parts.column(COPY_SET)[rows])

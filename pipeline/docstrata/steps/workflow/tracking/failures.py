@@ -48,7 +48,7 @@ def describe_failure(error: Exception) -> str:
 @contextmanager
 def failing_in_one_line() -> Iterator[None]:
     """Make MLflow give up on a dead store quickly within the block, and raise StoreError when it does."""
-    if runtime.own_process:
+    if runtime.is_main_program:
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     from mlflow.exceptions import MlflowException
     from mlflow.tracking.registry import UnsupportedModelRegistryStoreURIException
