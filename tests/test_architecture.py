@@ -109,7 +109,7 @@ def test_an_edit_reruns_only_the_stages_that_run_that_code(code, expected):
 
 
 def test_the_stack_imports_no_particular_member():
-    particular = re.compile(r"docstrata\.members\.(\w+\.member|encoder|network|baselines)")
+    particular = re.compile(r"docstrata\.members\.(\w+\.member\b|encoder|network|baselines)")
     in_stack = [file for file in FILES if folder(file) == "stack"]
     assert [file for file in in_stack if any(map(particular.match, imported_names(file)))] == []
 
