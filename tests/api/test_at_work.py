@@ -192,7 +192,7 @@ def test_suggestions_are_varied_however_the_pool_is_cut():
     vectors = np.eye(3)[kinds] + generator.normal(0, 0.01, (100, 3))
     pool = Pool(np.arange(100), np.arange(100), np.linspace(0, 1, 100), vectors, np.zeros((100, 2)))
     whole, cut = (worth_labelling(map(pool.take, np.array_split(np.arange(100)[::-1], n)), 3) for n in (1, 7))
-    assert kinds[whole.places].tolist() == [0, 1, 2] and whole.places.tolist() == cut.places.tolist()
+    assert kinds[whole.rows].tolist() == [0, 1, 2] and whole.rows.tolist() == cut.rows.tolist()
 
 
 def test_like_texts_have_like_vectors_without_an_encoder(folder):

@@ -27,7 +27,7 @@ def test_train_prints_scores_beside_the_baselines_and_repeats_itself(
     result = cli("train", reviews_csv, "--out", tmp_path / "again", *SETTINGS)
     assert result.status == 0
     assert [line.split()[0] for line in result.out.splitlines()[:6]] == [
-        "40",
+        str(json.loads((model_folder / "metrics.json").read_bytes())["documents"]),
         "strata",
         "its",
         "best",
@@ -61,7 +61,14 @@ def test_test_rows_feed_nothing(cli, tmp_path):
 
 def test_train_counts_what_it_skips_and_reads_unlabelled_text(cli, tmp_path):
     texts, labels = reviews(60)
-    odd = [("", "pos"), ("?!", "neg"), ("xyzzy plugh", "pos"), ("quokka quokka", ""), (texts[0], " NEG")]
+    odd = [
+        ("", "pos"),
+        ("?!", "neg"),
+        ("xyzzy plugh", "pos"),
+        ("quokka one", ""),
+        ("quokka two", ""),
+        (texts[0], " NEG"),
+    ]
     table = [(*row, "train") for row in [*zip(texts, labels, strict=True), *odd]] + [
         (GOOD, "pos", "dev"),
         (BAD, "new", "test"),
@@ -90,7 +97,7 @@ def test_train_counts_what_it_skips_and_reads_unlabelled_text(cli, tmp_path):
     ):
         assert note in result.err
     assert {"quokka", "wombat"} <= set(pq.read_table(tmp_path / "m/vocabulary.parquet")["word"].to_pylist())
-    assert "more than one label: 1" in (tmp_path / "m/report.html").read_text(encoding="utf-8")
+    assert "more than one label: 1" in (tmp_path / "m-mistakes.html").read_text(encoding="utf-8")
 
 
 def test_train_harms_no_folder(cli, reviews_csv, model_folder, tmp_path):

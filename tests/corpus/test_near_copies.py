@@ -37,10 +37,14 @@ def scores_of(folder):
         ("Reset for ann@example.org failed", "Reset for bo@example.com failed"),
         ("Case INC20417 closed on 2024-01-03", "Case INC99001 closed on 3/2/23"),
         ("See https://example.org/a today", "See https://example.org/b?c=1 today"),
+        (
+            "Dear team, is there a fee for this? Regards, Ann Lee",
+            "Hi Bo!\nIs there a fee for this?\n\nThanks",
+        ),
         ("订单12345已发货", "订单678已发货"),
     ],
 )
-def test_texts_that_differ_in_a_number_or_an_address_are_near_copies(first, second):
+def test_texts_that_differ_in_a_number_an_address_or_a_greeting_are_near_copies(first, second):
     assert found([first, second]).n_near_copies() == 1
 
 
@@ -65,13 +69,13 @@ def test_minhash_agrees_with_the_exact_similarity_in_any_order():
         texts += [
             text,
             " ".join(["Dear team", *words[:-1]]),
-            " ".join(words[:18] + generator.sample(words, 22)),
+            " ".join(words[:14] + generator.sample(words, 26)),
         ]
     pairs = [set(pairwise(text.lower().split())) for text in texts]
     sets = found(texts).by_similarity
     for first, second in combinations(range(len(texts)), 2):
         similarity = len(pairs[first] & pairs[second]) / len(pairs[first] | pairs[second])
-        assert not 0.5 < similarity < 0.85
+        assert not 0.4 < similarity < 0.85
         assert (sets[first] == sets[second]) == (similarity > 0.7)
     backwards = found(texts[::-1]).by_similarity[::-1]
     assert np.array_equal(sets[:, None] == sets, backwards[:, None] == backwards)
@@ -116,7 +120,11 @@ def test_a_repeating_customer_is_the_group_unless_declined(cli, tmp_path):
 
 
 def test_names_of_people_and_threads_are_told_from_others():
-    assert all(map(names_a_source, ["customer_id", "Author", "user.name", "Patient ID", "threadId", "From"]))
+    assert all(
+        map(
+            names_a_source, ["customer_id", "Author", "user.name", "Patient ID", "threadId", "From", "E-mail"]
+        )
+    )
     assert not any(
         map(names_a_source, ["customer_type", "user_rating", "id", "authority", "product", "date"])
     )

@@ -125,7 +125,9 @@ def stable(tmp_path):
     def run(numbers, classes=2, group=lambda number: None, **chosen):
         rows = [{"text": f"text {n}", "label": f"c{n % classes}", "group": group(n)} for n in numbers]
         settings = SplitSettings(stable=True, **chosen)
-        work = SimpleNamespace(table=lambda name: tmp_path / name, settings=lambda *_: settings)
+        work = SimpleNamespace(
+            table=lambda name: tmp_path / name, read_plan=lambda _: SimpleNamespace(split=settings)
+        )
         write_table(work.table("documents"), pa.Table.from_pylist(rows, DOCUMENTS))
         step.run(work)
         return dict(zip(numbers, read_table(work.table("split"))["part"].to_pylist(), strict=True))

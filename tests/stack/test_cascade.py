@@ -44,7 +44,9 @@ def read(monkeypatch):
     """The number of texts in each call of the encoder."""
     counts, vectors = [], Encoder.vectors
     monkeypatch.setattr(
-        Encoder, "vectors", lambda self, tokens: counts.append(len(tokens)) or vectors(self, tokens)
+        Encoder,
+        "vectors",
+        lambda self, tokens, *cache: counts.append(len(tokens)) or vectors(self, tokens, *cache),
     )
     return counts
 

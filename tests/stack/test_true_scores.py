@@ -35,6 +35,15 @@ def test_copies_count_as_one_trial():
     assert tenfold.highest_precision == pytest.approx(once.highest_precision, abs=0.06)
 
 
+def test_copies_do_not_narrow_the_test_scores_interval(cli, tmp_path):
+    rows = list(zip(*noisy(200, clues=2), strict=True))
+    cli("train", write_csv(tmp_path / "a.csv", ["text", "label"], rows * 5), "--out", tmp_path / "m", *FLAGS)
+    scores = json.loads((tmp_path / "m/metrics.json").read_bytes())
+    of_texts = binomtest(round(40 * scores["accuracy"]), 40).proportion_ci(method="wilson")
+    assert scores["documents"] == 200
+    assert scores["ci_high"] - scores["ci_low"] == pytest.approx(of_texts.high - of_texts.low, abs=0.02)
+
+
 def test_a_common_texts_errors_count_as_often_as_it_comes():
     right = np.arange(1000) < 700
     outcomes = Outcomes(np.full(1000, 0.9), right, np.ones(1000))

@@ -17,7 +17,7 @@ _SOURCES = """
     account applicant author buyer caller candidate chat client commenter conversation customer cust debate
     dialog dialogue employee guest interview interviewee member participant patient person poster requester
     requestor reporter respondent reviewer sender speaker student submitter thread user writer
-    from handle mrn screenname
+    email from fullname handle mrn screenname
 """.split()  # noqa: SIM905
 _QUALIFIERS = """
     address code display email full hash id identifier key login mail name no nr num number ref screen

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from docstrata.corpus.text_keys import short_keys, templates
 
@@ -17,6 +18,10 @@ LEAST_SIMILARITY = 0.7  # Jaccard's, of the word pairs
 FEWEST_WORDS = 8  # in a shorter text, one other word often makes another meaning
 # One byte is kept of each hash, and four make a band. At the least similarity, 99% of pairs share a band.
 N_HASHES = 64
+# A greeting or a signature is a few clauses of up to three words, at either end of a text.
+_SHORT_CLAUSE = r"(?:[^\s,.:;!?]+ *){1,3}"
+_FRAME = rf"^\s*(?:{_SHORT_CLAUSE}[,.:;!\n]\s*){{1,2}}|(?:[,.;!?\n]+[\s-]*{_SHORT_CLAUSE}){{1,3}}[\s.!]*$"
+FEWEST_BODY_WORDS = 5
 # A set is a recurring template if it has so many rows, and so much of the table or of its class.
 RECURRING_ROWS = 5
 RECURRING_SHARE_OF_TABLE = 0.05
@@ -67,7 +72,7 @@ class CopyFinder:
         from rensa import RMinHash  # prediction does without it
 
         masked = templates(texts)
-        hashes = RMinHash.digests_from_token_sets(map(_word_pairs, masked), N_HASHES, 0)
+        hashes = RMinHash.digests_from_token_sets(map(_word_pairs, _bodies(texts, masked)), N_HASHES, 0)
         self._keys.append(short_keys(texts))
         self._template_keys.append(short_keys(masked))
         self._signatures.append(np.array(hashes, np.uint32).astype(np.uint8).reshape(-1, N_HASHES))
@@ -96,6 +101,18 @@ class CopyFinder:
         _, firsts, by_template = np.unique(template_keys, return_index=True, return_inverse=True)
         similar = _join_similar(np.concatenate(self._signatures)[firsts])
         return Copies(exact, by_template, similar[by_template])
+
+
+def _bodies(texts: Sequence[str], masked: list[str]) -> list[str]:
+    """These are the templates without greetings and signatures, which can be half of a short text."""
+    whole = pa.array(texts, pa.large_string())
+    stripped = pc.replace_substring_regex(whole, _FRAME, "")
+    framed = np.flatnonzero(pc.not_equal(stripped, whole))
+    bodies = list(masked)
+    for row, body in zip(framed.tolist(), templates(stripped.take(framed).to_pylist()), strict=True):
+        if body.count(" ") + 1 >= FEWEST_BODY_WORDS:
+            bodies[row] = body
+    return bodies
 
 
 def _word_pairs(template: str) -> list[str]:

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # `review` never lists this share of the texts, so they show what the model's errors were before any edit.
-RESERVED_SHARE = 0.2
+# With a smaller share, an edit of the first 50 listed rows in 1,000 is too often missed.
+RESERVED_SHARE = 0.3
 
 _SLOT = "□"  # stands for a number, an identifier, an address or a link
 _FEWEST_FIXED_WORDS = 2

@@ -64,10 +64,10 @@ def _evidence_of_edits(judge: Judge, members: Members, trials: Trials) -> float:
     if evidence >= EDITED:
         log.warning(
             "The table seems to have been edited after `review`. The model learns from all its rows, but its "
-            "scores and promises rest on the fifth that `review` never lists."
+            "scores and promises rest on the rows that `review` never lists."
         )
     elif evidence >= SUSPECTED and target.has_probabilities:
-        log.info("In case of edits after `review`, promises rest on the fifth of rows that it never lists.")
+        log.info("In case of edits after `review`, promises rest on the rows that it never lists.")
     return evidence
 
 

@@ -10,7 +10,7 @@ import numpy as np
 EDITED_ODDS = (2.0, 5.0, 15.0)
 # An untouched table gives such evidence with a chance of at most one in so many.
 SUSPECTED = 20  # the promises rest on the reserved rows
-EDITED = 100  # and so do the calibration and the scores
+EDITED = 50  # and so do the calibration and the scores
 
 
 def evidence_of_edits(errors: np.ndarray, reserved: np.ndarray) -> float:

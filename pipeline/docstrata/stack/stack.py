@@ -45,7 +45,9 @@ WHOLE = "promise.safetensors"
 CASCADED = "cascade_promise.safetensors"
 
 UNFAMILIAR = "unfamiliar"  # a prediction's note
-TRAIN_AGAIN = f"train it again with this version, on at least {FEWEST_DOCUMENTS} documents"
+TRAIN_AGAIN = (
+    f"train it again with this version, with {FEWEST_DOCUMENTS} or more documents besides the test ones"
+)
 
 
 class Answer(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from docstrata.config.workspace import Workspace
-from docstrata.corpus.parts import LEFT_OUT, Parts, marked
+from docstrata.corpus.parts import COPY_SET, LEFT_OUT, Parts, marked
 from docstrata.members.inputs.documents import read_documents
 from docstrata.stack.explain.results import Results
 from docstrata.stack.folder import read_model
@@ -16,7 +16,8 @@ from docstrata.system.errors import UserError
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import PREDICTIONS, TEST
 from docstrata.system.storage import read_json, read_selected, read_table, replacing, write_json, write_table
-from docstrata.targets import target_of
+from docstrata.targets import Target, target_of
+from docstrata.targets.evaluation.clustered import widened
 from docstrata.targets.evaluation.scores import BaseScores, warn_of_unseen
 from docstrata.targets.evaluation.significance import Correctness, paired_test
 from docstrata.targets.evaluation.summary import (
@@ -80,7 +81,6 @@ def _keep_reserved_tests(parts: Parts) -> np.ndarray:
 def _test(work: Workspace, model: Stack, parts: Parts, baselines: pa.Table) -> Results:
     """Predict the test documents, store the predictions, and score them and the baselines'."""
     target = model.target
-    truth = parts.labels(TEST)
     outputs = _predict(work, model, parts.rows(TEST))
     answers = target.answers(outputs.logits)
     columns = pa.table(target.columns(outputs.logits))
@@ -91,7 +91,7 @@ def _test(work: Workspace, model: Stack, parts: Parts, baselines: pa.Table) -> R
     missing_encoder = work.decided("evaluate").get("fetch.missing_encoder")
     if missing_encoder:
         name += " without its encoder"
-    scores = {name: target.score(truth, answers)}
+    scores = {name: _score(target, parts, answers)}
     scores |= _rival_scores(model, parts, outputs, baselines)
     warn_of_unseen(scores[name], target.labels)
 
@@ -102,6 +102,13 @@ def _test(work: Workspace, model: Stack, parts: Parts, baselines: pa.Table) -> R
     notes = pa.array(np.where(outputs.familiarities < 0, UNFAMILIAR, ""))
     predictions = columns.append_column("note", notes)
     return Results(parts, predictions, scores, comparison, outputs.early_exits, missing_encoder)
+
+
+def _score(target: Target, parts: Parts, answers: list[str]) -> BaseScores:
+    truth = parts.labels(TEST)
+    groups = parts.groups()
+    clusters = np.where(groups >= 0, -1 - groups, parts.column(COPY_SET))[parts.rows(TEST)]
+    return widened(target.score(truth, answers), *target.document_scores(truth, answers), clusters)
 
 
 def _predict(work: Workspace, model: Stack, rows: np.ndarray) -> _Outputs:
@@ -147,8 +154,7 @@ def _rival_scores(
     for column, title in BASELINE_TITLES.items():
         answers[title] = baselines[column].to_pylist()
     target = target_of(parts)  # it lacks the model's intervals, which are not the rivals'
-    truth = parts.labels(TEST)
-    return {title: target.score(truth, cells) for title, cells in answers.items()}
+    return {title: _score(target, parts, cells) for title, cells in answers.items()}
 
 
 def _headline(model: Stack, results: Results, history: Any) -> dict[str, float]:

@@ -99,7 +99,7 @@ def _describe_copies(copies: Copies, documents: Membership) -> None:
     labelled = documents.labels >= 0
     n_texts = len(np.unique(copies.exact[labelled]))
     if n_near_copies := n_texts - len(np.unique(documents.texts[labelled])):
-        log.info("Near-copies, which stay with the text that they repeat: %s.", f"{n_near_copies:,}")
+        log.info("Near-copies, which count as the text that they repeat: %s.", f"{n_near_copies:,}")
 
     recurring = labelled & copies.recurring(documents.labels)
     n_templates = len(np.unique(copies.by_template[recurring]))

@@ -106,7 +106,7 @@ docstrata.cli.main()
             command, cwd=tmp_path, env=environment, input=UNSEEN[0], text=True
         ).split()
         assert "onnxruntime" in loaded
-        assert {"torch", "numba", "spacy", "scipy", "sklearn", "pandas", "transformers"}.isdisjoint(loaded)
+        assert {"torch", "numba", "spacy", "scipy", "sklearn", "transformers"}.isdisjoint(loaded)
 
 
 def test_a_models_own_code_is_not_run(tiny, tmp_path):

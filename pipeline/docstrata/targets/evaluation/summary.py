@@ -20,6 +20,7 @@ ENCODER_ALONE = "its encoder alone"
 STACK = "stack"
 BASELINE_TITLES = {"linear": LINEAR, "nbsvm": NBSVM, "majority": MAJORITY}  # by their columns
 KINDS: tuple[type[BaseScores], ...] = (Scores, LabelSetScores, NumberScores)
+CLEAR_RECALL_GAIN = 0.15  # in the mean over the classes
 
 
 def scores_to_json(scores: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,6 +62,10 @@ def majority_notice(scores: Mapping[str, BaseScores]) -> str | None:
     if metric.higher_is_better and model.score > majority:
         return None
     if not metric.higher_is_better and model.score < majority:
+        return None
+    # A model that finds a rare class may give up some accuracy for it.
+    recalls = [row.recall for row in model.by_label.values() if row.documents]
+    if isinstance(model, Scores) and sum(recalls) / len(recalls) > 1 / len(recalls) + CLEAR_RECALL_GAIN:
         return None
     return (
         f"By its {metric.title} of {metric.show(model.score)}, the model is no better than the majority "
