@@ -103,6 +103,13 @@ def test_a_table_of_templates_trains_and_learns_every_one(caplog):
     assert "a few common templates: 160" in caplog.text
 
 
+def test_a_class_of_one_template_is_split_only_if_most_classes_are():
+    copies = found([f"Ticket {copy}: {text}" for text in nonsense(40) for copy in range(5)])
+    one_class_each = np.arange(200) // 5
+    assert len(np.unique(copies.sets(one_class_each))) == 200
+    assert len(np.unique(copies.sets(one_class_each.clip(max=5)))) == 40
+
+
 def test_a_repeating_customer_is_the_group_unless_declined(cli, tmp_path):
     signatures = nonsense(25, words=3, seed=1)
     labels = coin_flips(25)

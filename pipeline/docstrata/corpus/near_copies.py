@@ -22,10 +22,9 @@ N_HASHES = 64
 _SHORT_CLAUSE = r"(?:[^\s,.:;!?]+ *){1,3}"
 _FRAME = rf"^\s*(?:{_SHORT_CLAUSE}[,.:;!\n]\s*){{1,2}}|(?:[,.;!?\n]+[\s-]*{_SHORT_CLAUSE}){{1,3}}[\s.!]*$"
 FEWEST_BODY_WORDS = 5
-# A set is a recurring template if it has so many rows, and so much of the table or of its class.
+# A set is a recurring template if it has so many rows, and so much of the table.
 RECURRING_ROWS = 5
 RECURRING_SHARE_OF_TABLE = 0.05
-RECURRING_SHARE_OF_CLASS = 0.5
 FEWEST_SETS = 10  # that a split needs
 
 
@@ -148,10 +147,13 @@ def _in_large_sets(sets: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return np.ones(len(sets), bool)
     is_large = sizes > RECURRING_SHARE_OF_TABLE * len(labelled_sets)
 
+    # If most rows are in a set that is most of its class, holding sets out would leave nothing to learn.
     class_sizes = np.bincount(classes[labelled])
     pairs, counts = np.unique(labelled_sets * len(class_sizes) + classes[labelled], return_counts=True)
     pair_sets, pair_classes = np.divmod(pairs, len(class_sizes))
-    is_large[pair_sets[counts > RECURRING_SHARE_OF_CLASS * class_sizes[pair_classes]]] = True
+    is_most_of_class = 2 * counts > class_sizes[pair_classes]
+    if 2 * counts[is_most_of_class].sum() > len(labelled_sets):
+        is_large[pair_sets[is_most_of_class]] = True
     return (is_large & (sizes >= RECURRING_ROWS))[sets]
 
 
