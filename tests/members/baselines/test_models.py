@@ -40,6 +40,8 @@ THREE = [
 ]
 ODD_TEXTS = ["", "?!", "zzzz", "房间"]
 SMALL = QUICK | {"model.filters": 8, "model.dropout": 0, "train.epochs": 4}
+# The first is not asked to learn here, and the second starts slowly.
+EPOCHS = {"cnn-char": 1, "lstm": 10}
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +68,7 @@ def texts_of(work, part):
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_it_learns_and_a_saved_copy_predicts_what_was_scored(name, runner_for, tmp_path):
-    settings = {} if name in RECIPES else SMALL | ({"train.epochs": 1} if name == "cnn-char" else {})
+    settings = {} if name in RECIPES else SMALL | {"train.epochs": EPOCHS.get(name, 4)}
     with runner_for(name, settings=settings) as runner:
         runner.run("evaluate", report=False)
         work = runner.work
