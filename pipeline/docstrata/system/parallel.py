@@ -113,6 +113,9 @@ def _map_on_workers(
     except loky.process_executor.TerminatedWorkerError:
         raise UserError("a worker was killed, perhaps for lack of memory; lower DOCSTRATA_WORKERS") from None
     finally:
+        # As it kills its workers, loky forgets the waiting shards but not their ids, and then fails on one.
+        with pool._work_ids.mutex:
+            pool._work_ids.queue.clear()
         pool.shutdown(kill_workers=True)
 
 
