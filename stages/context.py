@@ -7,6 +7,7 @@ from pathlib import Path
 
 from docstrata.config.workspace import Workspace
 from docstrata.system.console import command_line
+from docstrata.system.restarting import restarting_without_kernels
 from docstrata.system.runtime import process_rank, project_root
 from stages.watchdog import stop_with_dvc
 
@@ -18,7 +19,7 @@ def stage(resumes: str | None = None) -> Iterator[Workspace]:
     `resumes` names a step whose unfinished work is kept, under a key of its settings, inputs and code.
     """
     stop_with_dvc()
-    with command_line():
+    with command_line(), restarting_without_kernels():
         work = Workspace(root=Path.cwd(), home=project_root())
         if resumes is None or process_rank():
             yield work

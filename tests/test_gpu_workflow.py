@@ -32,7 +32,7 @@ def passes(log, folder):
 
 def lose_triton(monkeypatch):
     monkeypatch.setitem(sys.modules, "docstrata.ragged.gpu.backend", None)
-    backends._gpu_backend.__wrapped__(CPU)
+    backends._gpu_backend(CPU)
 
 
 def fail_a_kernel(_):

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from docstrata.cli import options
+from docstrata.system.restarting import restarting_without_kernels
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,8 @@ def train(
     from docstrata.stack.folder import REPORT
     from docstrata.targets.evaluation.summary import format_scores, majority_notice
 
-    scores = train_on_file(settings, out, mlflow)
+    with restarting_without_kernels():
+        scores = train_on_file(settings, out, mlflow)
     location = f"The model is in {out}."
     if (out / REPORT).exists():
         location += f" Its report is {out / REPORT}."

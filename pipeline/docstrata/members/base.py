@@ -168,8 +168,11 @@ class Member(ABC):
     def scores(self, documents: Documents) -> np.ndarray:
         """Score the documents on any scale, [documents, labels]."""
 
-    def refinements(self, task: Task) -> dict[str, Callable[[], Fitted]]:
-        """Offer slower fits of this member, by their titles. One replaces it only if it is clearly better."""
+    def refinements(self, task: Task) -> dict[str, Callable[[], Fitted | None]]:
+        """Offer slower fits of this member, by their titles. One replaces it only if it is clearly better.
+
+        A fit that is given up returns None.
+        """
         return {}
 
     def scores_once(self, documents: Documents) -> np.ndarray:

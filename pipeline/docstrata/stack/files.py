@@ -19,7 +19,7 @@ from docstrata.stack.familiarity import Familiarity
 from docstrata.stack.held_out import HeldOut
 from docstrata.stack.learned import LearnedTexts
 from docstrata.system.errors import UserError
-from docstrata.system.runtime import choose_device
+from docstrata.system.runtime import choose_device, gpu_works
 from docstrata.system.storage import json_bytes, table_bytes
 from docstrata.targets import TARGETS, Target
 from docstrata.targets.evaluation.class_promises import ClassPromises
@@ -168,4 +168,6 @@ def _torch_device(wanted: "torch.device | str | None") -> "torch.device":
 
     if wanted is None:
         return choose_device()
-    return torch.device(wanted if torch.cuda.is_available() else "cpu")
+    if str(wanted) == "cpu" or not gpu_works(str(wanted)):
+        return torch.device("cpu")
+    return torch.device(wanted)

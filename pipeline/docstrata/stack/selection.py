@@ -34,9 +34,12 @@ def fit_members(stack: Stack, task: Task, optional: Collection[str]) -> dict[str
         for name in names:
             for title, fit in kept[name].member.refinements(task).items():
                 with timing(task.work, title):
-                    tried[title] = fit()
-                if _is_better(judge, _peers(name, kept, tried), name, tried[title], title):
-                    kept[name] = tried[title]
+                    refined = fit()
+                if refined is None:
+                    continue
+                tried[title] = refined
+                if _is_better(judge, _peers(name, kept, tried), name, refined, title):
+                    kept[name] = refined
     for name in reversed(names):
         is_needed = any(fitted.member.needs == name for fitted in kept.values())
         if name in optional and not is_needed and not judge.pays(name, _peers(name, kept, tried)):

@@ -10,6 +10,7 @@ import pyarrow as pa
 from docstrata.config.sections import ModelSettings
 from docstrata.config.workspace import Workspace
 from docstrata.discourse.selection import rows_to_read, with_unread_rows
+from docstrata.system.memory import moving_to_gpu
 from docstrata.system.parallel import map_shards
 from docstrata.system.runtime import choose_device, reuse_freed_memory
 from docstrata.system.schemas import DOCUMENT_VECTORS
@@ -34,7 +35,8 @@ def run(work: Workspace) -> None:
             return
 
         reuse_freed_memory()
-        transformer.to(choose_device())
+        with moving_to_gpu():
+            transformer.to(choose_device())
         rows = rows_to_read(work, settings.parse)
         # No word need be known: the vocabulary only says which tokens are removed.
         vocabulary = Vocabulary.build([], settings.vocab)

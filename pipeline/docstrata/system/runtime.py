@@ -1,6 +1,7 @@
 """What a run takes from its machine. None of it is a setting, so changing it invalidates no stage."""
 
 import ctypes
+import logging
 import os
 import platform
 import sys
@@ -8,10 +9,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from docstrata.system.errors import UserError
+from docstrata.system.errors import UserError, describe
 
 if TYPE_CHECKING:
     import torch
@@ -22,23 +24,30 @@ _POLL_SECONDS = 0.2
 # The numbers of two options in glibc's malloc.h.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_GPU_CURE = "check that the card is free and that this build of torch supports it"
 
 # True in a command, a stage or a worker. A program that imports the library keeps its own settings.
 is_main_program = False
 
+log = logging.getLogger(__name__)
+
 
 def choose_device(name: str | None = None) -> "torch.device":
-    """Return the named device, else DOCSTRATA_DEVICE's, else a GPU if there is one."""
+    """Return the named device, else DOCSTRATA_DEVICE's, else a GPU if there is one that works."""
     import torch
 
     name = name or os.environ.get("DOCSTRATA_DEVICE")
     if not name:
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        # Under torchrun a failing card is refused below, since the processes must all use one kind of device.
+        has_gpu = torch.cuda.is_available() if "WORLD_SIZE" in os.environ else gpu_works("cuda")
+        name = "cuda" if has_gpu else "cpu"
     present = ["cpu"]
     # torch also counts the GPUs that it cannot use, as under a driver that is too old.
     if torch.cuda.is_available() and torch.cuda.device_count():
         present += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if name in present:
+        if name != "cpu" and (failure := _gpu_failure(name)):
+            raise UserError(f"torch cannot compute on {name} ({failure}); {_GPU_CURE}, or choose cpu")
         return torch.device(name)
     if "cuda" in present or not name.startswith("cuda"):
         raise UserError(f"this machine has no device {name!r}; choose among {', '.join(present)}")
@@ -47,6 +56,33 @@ def choose_device(name: str | None = None) -> "torch.device":
     else:
         cause = "this build of torch has no CUDA; install one that has"
     raise UserError(f"this machine has no device {name!r}: {cause}, or choose cpu")
+
+
+@cache  # so that it warns once
+def gpu_works(name: str) -> bool:
+    """Tell whether torch can compute on this GPU. Warn if there is one and it cannot."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return False
+    failure = _gpu_failure(name)
+    if failure:
+        log.warning("using the CPU, since torch cannot compute on the GPU (%s); %s", failure, _GPU_CURE)
+    return failure is None
+
+
+def _gpu_failure(name: str) -> str | None:
+    """Try one small operation, since torch also offers a card that it has no kernels for."""
+    import torch
+
+    if name == "cuda" and "LOCAL_RANK" in os.environ:
+        name = f"cuda:{os.environ['LOCAL_RANK']}"  # the card that this process of torchrun will use
+    try:
+        ones = torch.ones(2, 2, device=name)
+        (ones @ ones).sum().item()
+    except Exception as error:  # drivers raise many types
+        return describe(error)
+    return None
 
 
 def asked_device(name: str | None) -> str | None:

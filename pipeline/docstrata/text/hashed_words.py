@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-import regex
 
 from docstrata.text.markup import blank_escapes, blank_tags, decode_entities
 
@@ -143,6 +142,8 @@ def mixed(hashes: np.ndarray) -> np.ndarray:
 
 
 def _kind(character: str) -> int:
+    import regex  # the network imports this file, on machines that lack it
+
     for kind, pattern in _KIND_PATTERNS.items():
         if regex.match(pattern, character):
             return kind

@@ -6,16 +6,18 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from docstrata.config.sections import VocabSettings
 from docstrata.system.schemas import VOCABULARY
 from docstrata.system.storage import read_table, write_table
 from docstrata.text.privacy import NearCopies, are_identifiers
+
+if TYPE_CHECKING:
+    from docstrata.config.sections import VocabSettings
 
 UNKNOWN = "<unk>"
 NUMBER = "<num>"
@@ -30,7 +32,7 @@ SMALL_CORPUS_MIN_COUNT = 2
 _NUMBER = re.compile(r"[-+]?[.,]?\d+(?:[.,:/-]\d+)*")
 
 
-def normalise(word: str, settings: VocabSettings) -> str | None:
+def normalise(word: str, settings: "VocabSettings") -> str | None:
     """Return the vocabulary's form of a word, or None if the word is removed."""
     if not settings.punctuation and all(unicodedata.category(mark)[0] == "P" for mark in word):
         return None
@@ -43,13 +45,13 @@ def normalise(word: str, settings: VocabSettings) -> str | None:
 class Vocabulary:
     """It lists the unknown token, and then words by falling count."""
 
-    def __init__(self, table: pa.Table, settings: VocabSettings) -> None:
+    def __init__(self, table: pa.Table, settings: "VocabSettings") -> None:
         self.table = table
         self.settings = settings
         self.words: list[str] = table["word"].to_pylist()
 
     @classmethod
-    def build(cls, tokens: Iterable[pa.Table], settings: VocabSettings) -> Self:
+    def build(cls, tokens: Iterable[pa.Table], settings: "VocabSettings") -> Self:
         """Keep the words that are common enough. Call `without_private_words` before storing the result."""
         counts: Counter[str] = Counter()
         for table in tokens:
@@ -88,7 +90,7 @@ class Vocabulary:
         return type(self)(table.filter(is_kept), self.settings)
 
     @classmethod
-    def load(cls, path: Path, settings: VocabSettings) -> Self:
+    def load(cls, path: Path, settings: "VocabSettings") -> Self:
         """Read the Parquet file that `save` wrote. The settings must be those that built it."""
         return cls(read_table(path), settings)
 
@@ -121,7 +123,7 @@ class Vocabulary:
         return indices[encoded.indices.to_numpy()]
 
 
-def _words_to_keep(frequencies: np.ndarray, settings: VocabSettings) -> int:
+def _words_to_keep(frequencies: np.ndarray, settings: "VocabSettings") -> int:
     """Count the words that the settings' rule keeps, of those with these falling frequencies."""
     total = frequencies.sum()
     is_small = total < SMALL_CORPUS_TOKENS

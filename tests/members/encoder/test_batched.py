@@ -137,6 +137,32 @@ def test_the_cpu_is_used_when_it_is_asked_for_or_alone(monkeypatch):
     assert find_gpu(None) == ("cuda" if torch.cuda.is_available() else None)
 
 
+def refuse_the_export(*_):
+    raise docstrata.UserError("its vectors change too much")
+
+
+@pytest.mark.parametrize(
+    ("setting", "target", "failure"),
+    [
+        ({"model.tune_encoder": True}, "tuning_loop.summed_states", out_of_memory),
+        ({"model.tune_encoder": True}, "tuning.int8_graph", refuse_the_export),
+        ({"model.contrastive_steps": 4}, "contrastive_loop.summed_states", out_of_memory),
+    ],
+)
+def test_a_tuning_that_fails_leaves_the_frozen_encoder(
+    tiny, encoder, monkeypatch, caplog, setting, target, failure
+):
+    monkeypatch.setattr(f"docstrata.members.encoder.{target}", failure)
+    texts, labels = reviews(60)
+    model = docstrata.train(texts, labels, settings={"model.encoder": str(tiny)} | setting)
+    graphs = {content for name, content in model.model.files().items() if name.endswith(".onnx")}
+    assert graphs == {encoder.files[GRAPH]}
+    assert len([warning for warning in warnings_in(caplog) if "tuning is given up" in warning]) == 1
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(model)).predict_proba(texts[:3]), model.predict_proba(texts[:3])
+    )
+
+
 @gpu_only
 def test_a_gpu_gives_the_graphs_vectors(exported):
     folder, files = exported

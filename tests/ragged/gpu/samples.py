@@ -1,14 +1,16 @@
 """Small networks and corpora for the tests of the GPU path."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from docstrata.config.resolve import NETWORKS, resolve
-from docstrata.discourse.relations import RELATIONS
-from docstrata.members.inputs.encoding import EncodedDocuments, Runs
+from docstrata.members.inputs.encoding import EncodedDocuments
 from docstrata.members.network.layers.network import Network
+from docstrata.members.network.training.cuda.trial import random_documents
+from docstrata.targets import DEFAULT_TARGET
 
 N_WORDS, N_LABELS = 30, 3
 CAPTURED = [name for name in NETWORKS if name != "cnn-char"]
@@ -28,28 +30,13 @@ def make_network(preset, overrides=None, device="cpu"):
     return Network(settings.model, torch.randn(N_WORDS, 6), N_LABELS).to(device), settings.train
 
 
-def make_corpus(n_documents, most_units, most_words):
-    """Random trees. The first document has no units, and the second starts with a unit of no words.
+def label_losses(settings):
+    return partial(DEFAULT_TARGET.losses, settings=settings)
 
-    A sentence is two units, or a document's last one.
-    """
+
+def make_corpus(n_documents, most_units, most_words):
     random = np.random.default_rng(0)
-    document_lengths = random.integers(1, most_units + 1, n_documents)
-    document_lengths[:2] = 0, most_units
-    unit_lengths = random.integers(1, most_words + 1, document_lengths.sum())
-    unit_lengths[0] = 0
-    places = np.concatenate([np.arange(length) for length in document_lengths])
-    sentence_lengths = np.add.reduceat(unit_lengths, np.flatnonzero(places % 2 == 0))
-    corpus = EncodedDocuments(
-        words=random.integers(N_WORDS, size=unit_lengths.sum()),
-        word_tokens=np.zeros(unit_lengths.sum(), np.int32),
-        unit_lengths=unit_lengths,
-        unit_tokens=np.zeros_like(unit_lengths),
-        heads=np.where(places > 0, random.integers(places.clip(min=1)), -1),
-        relations=random.integers(len(RELATIONS), size=len(places)),
-        document_lengths=document_lengths,
-        sentence_lengths=Runs(sentence_lengths, -(-document_lengths // 2)),
-    )
+    corpus = random_documents(random, n_documents, most_units, most_words, N_WORDS)
     weights = random.uniform(0.5, 2, n_documents).astype(np.float32)
     return Labelled(corpus, random.integers(N_LABELS, size=n_documents), weights)
 

@@ -14,7 +14,7 @@ from docstrata.members.network.training.cuda.graphs import GraphStepper
 from docstrata.ragged.gpu.backend import TritonBackend
 from docstrata.ragged.gpu.convolution import sum_taps
 from docstrata.ragged.reference import ReferenceBackend
-from tests.ragged.gpu.samples import CAPTURED, Rerun, make_corpus, make_network
+from tests.ragged.gpu.samples import CAPTURED, Rerun, label_losses, make_corpus, make_network
 
 aten = torch.ops.aten
 BUCKET = Bucket(n_tokens=64, n_units=32, n_documents=8)
@@ -56,7 +56,7 @@ def trace_steps(preset, overrides, backend):
     """A trace for each of two unlike batches. Launches are noted and not run, so the values mean nothing."""
     data = make_corpus(6, most_units=4, most_words=5)
     network, settings = make_network(preset, overrides)
-    stepper, traces = GraphStepper(network, backend, settings, Rerun()), []
+    stepper, traces = GraphStepper(network, backend, settings, Rerun(), label_losses(settings)), []
     for documents in map(np.array, ([1], [0, 1, 2, 3], [4, 5])):
         buffer = BUCKET.pack(
             data.corpus.batch(documents), data.labels[documents], data.weights[documents], False

@@ -107,7 +107,7 @@ def test_a_gpu_gets_the_checked_triton_path(monkeypatch):
     monkeypatch.delenv("DOCSTRATA_PATH", raising=False)
     backend = backends.choose_backend(torch.device("cuda:0"))
     assert isinstance(backend, CheckedBackend)
-    assert backend.name == "triton"
+    assert backend.name == "triton" and backend.in_child
     monkeypatch.setenv("DOCSTRATA_PATH", "reference")
     assert backends.choose_backend(torch.device("cuda:0")).name == "reference"
 
@@ -115,11 +115,11 @@ def test_a_gpu_gets_the_checked_triton_path(monkeypatch):
 def test_without_triton_training_imports_and_a_gpu_gets_the_reference(monkeypatch, caplog):
     monkeypatch.delenv("DOCSTRATA_PATH", raising=False)
     # A first import keeps other packages out of what the patch below undoes.
-    importlib.import_module("docstrata.members.network.training.cuda.graphs")
+    importlib.import_module("docstrata.members.network.training.cuda.choosing")
     with mock.patch.dict(sys.modules, {"triton": None}):
         for name in [name for name in sys.modules if name.partition(".")[0] == "docstrata"]:
             del sys.modules[name]
-        importlib.import_module("docstrata.members.network.training.cuda.graphs")
+        importlib.import_module("docstrata.members.network.training.cuda.choosing")
         backend = importlib.import_module("docstrata.ragged.backends").choose_backend(torch.device("cuda:0"))
     assert backend.name == "reference"
     assert "cannot load" in caplog.text

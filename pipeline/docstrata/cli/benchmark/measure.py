@@ -20,7 +20,7 @@ from docstrata.config.sections import Settings
 from docstrata.members.inputs.encoding import EncodedDocuments, encode
 from docstrata.members.network.layers.network import Network
 from docstrata.members.network.scoring import predict_logits
-from docstrata.members.network.training.cuda.graphs import make_stepper
+from docstrata.members.network.training.cuda.choosing import make_stepper
 from docstrata.members.network.training.step import Stepper
 from docstrata.ragged.backends import choose_backend
 from docstrata.ragged.reference import ReferenceBackend

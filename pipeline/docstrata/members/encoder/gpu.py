@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from docstrata.members.encoder.card import Card
-from docstrata.system.runtime import asked_device
+from docstrata.system.runtime import asked_device, gpu_works
 
 if TYPE_CHECKING:
     import torch
@@ -28,9 +28,7 @@ def find_gpu(device: "torch.device | str | None") -> str | None:
         ctypes.CDLL("libcuda.so.1")  # without a driver, torch would take seconds to load and say the same
     except OSError:
         return None
-    import torch
-
-    return name if torch.cuda.is_available() else None
+    return name if gpu_works(name) else None
 
 
 class GpuReader:

@@ -1,5 +1,6 @@
 """Fit the encoder's member again, with its transformer fine-tuned on the training documents."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -15,16 +16,26 @@ from docstrata.members.encoder.sources import weights_folder
 from docstrata.members.encoder.stored import View, frozen_views, joined, name_texts
 from docstrata.members.encoder.tuning_limits import tuning_pieces
 from docstrata.members.encoder.tuning_loop import tune
+from docstrata.system.errors import UserError, describe
 from docstrata.system.schemas import INNER_FOLD, TRAIN, VALIDATION
 
+log = logging.getLogger(__name__)
 
-def fit_tuned(frozen: Encoder, task: Task) -> tuple[Encoder, Head, np.ndarray]:
-    """Fine-tune the transformer, fit its head, and score the validation documents, which it never saw."""
+
+def fit_tuned(frozen: Encoder, task: Task) -> tuple[Encoder, Head, np.ndarray] | None:
+    """Fine-tune the transformer, fit its head, and score the validation documents, which it never saw.
+
+    If the device fails or the result cannot be exported, warn and return None.
+    """
     local_folder = task.locate(task.plan.model.encoder)
     folder = weights_folder(frozen.card, local_folder)
     module, pieces = load_encoder(folder, frozen.card.name, frozen.card.layers)
-    _fine_tune(module, frozen, task)
-    graph = int8_graph(module, pieces, frozen.card.name)
+    try:
+        _fine_tune(module, frozen, task)
+        graph = int8_graph(module, pieces, frozen.card.name)
+    except (RuntimeError, MemoryError, UserError) as failure:
+        log.warning("fine-tuning is given up, and the frozen encoder is kept (%s)", describe(failure))
+        return None
     encoder = Encoder(frozen.files | {GRAPH: graph}, frozen.most_pieces)
 
     # The head is fitted again, on the int8 arithmetic that will predict.

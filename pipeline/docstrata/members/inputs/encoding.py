@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
 from docstrata.members.inputs.alphabet import ALPHABET, N_CHARACTERS
 from docstrata.members.inputs.extras import PIECES, SUBWORD_VECTORS, TRANSFORMED
@@ -18,6 +17,7 @@ from docstrata.ragged.indices import boundaries, offsets_of, ranges
 from docstrata.text.vocabulary import REMOVED, UNKNOWN_INDEX, Vocabulary
 
 if TYPE_CHECKING:
+    from docstrata.config.sections import ModelSettings
     from docstrata.ragged.batch import Batch
 
 
@@ -173,7 +173,7 @@ class EncodedDocuments:
 
 
 def encode(
-    tokens: pa.Table, trees: pa.Table | None, vocabulary: Vocabulary, settings: ModelSettings
+    tokens: pa.Table, trees: pa.Table | None, vocabulary: Vocabulary, settings: "ModelSettings"
 ) -> EncodedDocuments:
     """Look up the words, and cut them into the trees' EDUs, into sentences, or not at all."""
     if settings.units == "characters":

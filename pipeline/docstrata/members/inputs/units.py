@@ -1,14 +1,17 @@
 """Find the units that a network reads: discourse units, sentences or whole documents."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
 from docstrata.ragged.indices import boundaries
+
+if TYPE_CHECKING:
+    from docstrata.config.sections import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Units:
 
 
 def find_units(
-    tokens: pa.Table, trees: pa.Table | None, token_offsets: np.ndarray, settings: ModelSettings
+    tokens: pa.Table, trees: pa.Table | None, token_offsets: np.ndarray, settings: "ModelSettings"
 ) -> Units:
     """Return the units that the settings ask for. Only a whole document may pass `max_unit_tokens`."""
     if settings.units == "document":

@@ -10,7 +10,10 @@ from torch import Tensor, nn
 from docstrata.members.base import Attribution, Contributions
 from docstrata.members.inputs.extras import PARAGRAPHS
 from docstrata.members.network.layers.network import Network
+from docstrata.ragged.backends import guarding_gpu
 from docstrata.ragged.batch import Batch
+from docstrata.ragged.gpu.checked import fall_back
+from docstrata.ragged.gpu.launch import KernelError
 from docstrata.ragged.reference import ReferenceBackend
 
 
@@ -41,9 +44,11 @@ class NetworkAttribution(Attribution):
         self.inputs.append(batch.extras.get(PARAGRAPHS, no_paragraphs))
         self.totals = [rows.new_zeros(len(rows)) for rows in self.inputs]
 
+    @guarding_gpu()
     @torch.enable_grad()
     def faded(self, share: float) -> np.ndarray:
         """Return the mean logits when this share of the input is left, and keep their graph for `add`."""
+        self.share = share
         self.scaled = [(share * rows).requires_grad_() for rows in self.inputs]
         *vectors, paragraphs = self.scaled
         batch = replace(self.batch, extras=self.batch.extras | {PARAGRAPHS: paragraphs})
@@ -52,13 +57,23 @@ class NetworkAttribution(Attribution):
         self.logits = torch.stack(logits).mean(0)
         return self.logits.detach().cpu().numpy()
 
+    @guarding_gpu()
     def add(self, slopes: np.ndarray) -> None:
         """Count in the gradient of `slopes` times the logits that `faded` gave last."""
-        d_logits = self.logits.new_tensor(slopes)
-        gradients = torch.autograd.grad(self.logits, self.scaled, d_logits, materialize_grads=True)
+        try:
+            gradients = self._gradients(slopes)
+        except KernelError as failure:
+            self.backend = fall_back(f"a backward pass raised {failure}")
+            self.faded(self.share)
+            gradients = self._gradients(slopes)
         for total, gradient, rows in zip(self.totals, gradients, self.inputs, strict=True):
             total += (gradient * rows).sum(1)
 
+    def _gradients(self, slopes: np.ndarray) -> tuple[Tensor, ...]:
+        d_logits = self.logits.new_tensor(slopes)
+        return torch.autograd.grad(self.logits, self.scaled, d_logits, materialize_grads=True)
+
+    @guarding_gpu()
     def contributions(self) -> Contributions:
         """Add up the rows' totals by word and by document."""
         network = self.networks[0]

@@ -17,7 +17,7 @@ from docstrata.members.network.extras import unknown_word_vectors, word_pieces
 from docstrata.members.network.layers.ensembles import ensemble_weights, load_ensemble
 from docstrata.members.network.layers.network import Network
 from docstrata.members.network.scoring import mean_logits, predict_outputs
-from docstrata.ragged.backends import choose_backend
+from docstrata.ragged.backends import choose_backend, guarding_gpu
 from docstrata.system.errors import UserError
 from docstrata.text.paragraphs import ParagraphVectors
 from docstrata.text.subwords import Subwords
@@ -70,6 +70,7 @@ class NetworkMember(Member):
             self.longest_explained = TRANSFORMER_LONGEST_EXPLAINED // len(networks)
 
     @classmethod
+    @guarding_gpu()
     def fit(cls, task: Task) -> Fitted:
         """Train the networks on the training part, and keep each one's best epoch on the validation part."""
         from docstrata.members.network import fitting  # prediction imports nothing of training
@@ -129,6 +130,7 @@ class NetworkMember(Member):
         """Tell which documents hold a word to read. Subwords and transformers read unknown words too."""
         return self.inputs(documents).readable()
 
+    @guarding_gpu()
     def scores(self, documents: Documents) -> np.ndarray:
         """Return the networks' mean logits, [documents, labels]."""
         return mean_logits(self.networks, self.backend, self.inputs(documents), np.arange(len(documents)))
@@ -139,6 +141,7 @@ class NetworkMember(Member):
             return None
         return self.networks[0].vectors.detach().cpu().numpy()
 
+    @guarding_gpu()
     def word_attention(self, documents: Documents) -> np.ndarray | None:
         """Return the first network's weights within each unit, if it pools its words by attention."""
         network = self.networks[0]
@@ -148,6 +151,7 @@ class NetworkMember(Member):
         weights = [output.word_weights.cpu() for output in outputs if output.word_weights is not None]
         return np.concatenate([np.empty(0), *weights])
 
+    @guarding_gpu()
     def attribution(self, documents: Documents) -> NetworkAttribution:
         """Start integrated gradients on the documents, as one batch."""
         batch = self.inputs(documents).batch(np.arange(len(documents)))

@@ -8,13 +8,23 @@ from hypothesis import strategies as st
 
 from docstrata.members.network.training.cuda import buckets
 from docstrata.members.network.training.cuda.buckets import LONGEST_DUMMY, Bucket
-from docstrata.members.network.training.cuda.graphs import GraphStepper, can_capture, make_stepper
+from docstrata.members.network.training.cuda.choosing import can_capture, make_stepper
+from docstrata.members.network.training.cuda.graphs import GraphStepper
 from docstrata.members.network.training.step import Stepper
 from docstrata.ragged.backends import choose_backend
 from docstrata.ragged.batch import Batch, Forest, Segments
 from docstrata.ragged.gpu.checked import CheckedBackend
 from docstrata.ragged.reference import ReferenceBackend
-from tests.ragged.gpu.samples import CAPTURED, NO_DROPOUT, Rerun, distance, make_corpus, make_network, train
+from tests.ragged.gpu.samples import (
+    CAPTURED,
+    NO_DROPOUT,
+    Rerun,
+    distance,
+    label_losses,
+    make_corpus,
+    make_network,
+    train,
+)
 
 DATA = make_corpus(12, most_units=3, most_words=4)
 # With the budget below: a batch of no words, batches that share a bucket, and one past the budget.
@@ -31,12 +41,14 @@ def small_buckets(monkeypatch):
 
 def graphed(preset, overrides, recorder, backend=None):
     network, train_settings = make_network(preset, overrides)
-    return GraphStepper(network, backend or ReferenceBackend(), train_settings, recorder)
+    return GraphStepper(
+        network, backend or ReferenceBackend(), train_settings, recorder, label_losses(train_settings)
+    )
 
 
 def eager(preset, overrides):
     network, train_settings = make_network(preset, overrides)
-    return Stepper(network, ReferenceBackend(), train_settings)
+    return Stepper(network, ReferenceBackend(), train_settings, label_losses(train_settings))
 
 
 def batch_of(unit_lengths, n_documents=1):
@@ -127,6 +139,12 @@ class SpoilsTheSecondBucket(Rerun):
         return (lambda: step() * torch.nan) if self.n_replays else super().record(step)
 
 
+class FailsToReplay(Rerun):
+    def record(self, step):
+        replays = iter([super().record(step)])
+        return lambda: next(replays)()
+
+
 class BrokenPath(ReferenceBackend):
     name = "triton"
 
@@ -141,6 +159,7 @@ class BrokenPath(ReferenceBackend):
         (FailsToCapture(), None, "operation not permitted"),
         (ForgetsTheUpdate(), None, "disagree on the weights"),
         (SpoilsTheSecondBucket(), None, "disagree on the loss"),
+        (FailsToReplay(), None, "StopIteration"),
         (Rerun(), CheckedBackend(BrokenPath(), torch.device("cpu")), "the reference path waits for the host"),
     ],
 )
@@ -165,7 +184,7 @@ def test_no_room_for_the_snapshot_falls_back(caplog, monkeypatch):
 
 def test_what_runs_eagerly():
     network, train_settings = make_network("hahnn-cnn")
-    assert type(make_stepper(network, BrokenPath(), train_settings)) is Stepper
+    assert type(make_stepper(network, ReferenceBackend(), train_settings)) is Stepper
     assert can_capture(network.settings.model_copy(update={"hidden": 256}))
     assert not can_capture(network.settings.model_copy(update={"hidden": 257}))
     assert not can_capture(network.settings.model_copy(update={"kmax": 3}))

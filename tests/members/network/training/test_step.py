@@ -1,5 +1,6 @@
 """A training step's levers, each against its textbook form."""
 
+import itertools
 import math
 
 import numpy as np
@@ -14,7 +15,7 @@ from docstrata.ragged.cpu.backend import CpuBackend
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.targets.losses import document_losses
 from docstrata.text.vocabulary import UNKNOWN_INDEX
-from tests.ragged.gpu.samples import NO_DROPOUT, make_corpus, make_network
+from tests.ragged.gpu.samples import NO_DROPOUT, label_losses, make_corpus, make_network, train
 
 DATA = make_corpus(12, most_units=3, most_words=4)
 SGD = NO_DROPOUT | {"train.optimizer": "sgd", "train.lr": 0.5, "train.momentum": 0.0, "train.clip": 0.0}
@@ -73,19 +74,19 @@ def test_the_schedule_and_the_vectors_own_rate_equal_torchs(optimizer, kind, opt
     chosen = {"train.optimizer": optimizer, "train.lr": 0.05, "train.pretrained_lr": 0.01}
     chosen |= {"train.schedule": "linear", "train.epochs": 3, "train.batch_size": 4, "train.patience": 9}
     (actual, settings), (expected, _) = (make_network("han", NO_DROPOUT | chosen) for _ in range(2))
-    train, seen = np.arange(1, 11), []
+    rows, seen = np.arange(1, 11), []
 
     def remember(_):
         seen.append(torch.nn.utils.parameters_to_vector(actual.parameters()).detach())
 
-    fit(actual, DATA.corpus, DATA.labels, train, np.array([11]), settings, remember)
+    fit(actual, DATA.corpus, DATA.labels, rows, np.array([11]), settings, remember)
 
     others = [each for each in expected.parameters() if each is not expected.vectors]
     update = kind([{"params": others}, {"params": [expected.vectors], "lr": 0.01}], 0.05, **options)
     schedule, shuffler = torch.optim.lr_scheduler.LinearLR(update, 1, 0, 9), np.random.default_rng(0)
     assert len(seen) == 3
     for weights in seen:
-        for documents in np.split(shuffler.permutation(train), [4, 8]):
+        for documents in np.split(shuffler.permutation(rows), [4, 8]):
             update.zero_grad()
             logits = expected(DATA.corpus.batch(documents), ReferenceBackend()).logits
             functional.cross_entropy(logits, torch.tensor(DATA.labels[documents])).backward()
@@ -116,8 +117,27 @@ def test_a_step_minimises_the_ordinal_loss_when_asked():
     network, settings = make_network("han", SGD | {"train.ordinal": True})
     logits = network(DATA.corpus.batch(np.arange(12)), ReferenceBackend()).logits.detach()
     expected = np.mean(document_losses(logits, torch.tensor(DATA.labels), True).numpy() * DATA.weights)
-    (loss,) = Stepper(network, CpuBackend(), settings).run(*DATA, [np.arange(12)])
+    (loss,) = Stepper(network, CpuBackend(), settings, label_losses(settings)).run(*DATA, [np.arange(12)])
     assert loss.item() == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize("failing", [0, 3])
+def test_memory_that_runs_out_for_the_optimisers_state_is_tried_again(monkeypatch, optimizer, failing):
+    def run():
+        network, settings = make_network("han", NO_DROPOUT | {"train.optimizer": optimizer, "train.lr": 0.1})
+        return train(Stepper(network, ReferenceBackend(), settings), DATA, [range(12)] * 2)
+
+    def allocate(tensor, real=torch.zeros_like, **options):
+        if isinstance(tensor, torch.nn.Parameter) and next(allocations) == failing:
+            raise torch.OutOfMemoryError
+        return real(tensor, **options)
+
+    expected = run()
+    allocations = itertools.count()
+    monkeypatch.setattr(torch, "zeros_like", allocate)
+    torch.testing.assert_close(run(), expected, atol=1e-3, rtol=0)
+    assert next(allocations) > failing
 
 
 def test_word_dropout_hides_its_share_of_the_words_in_training_only():

@@ -1,18 +1,22 @@
 """Compose unit vectors into a document vector, with each unit's attention weight where there is one."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from docstrata.config.sections import ModelSettings
 from docstrata.discourse.relations import RELATIONS
 from docstrata.members.network.layers.encoders import SequenceEncoder
 from docstrata.ragged.batch import Batch, Rows
 from docstrata.ragged.pooling import segment_mean, segment_sum
 from docstrata.ragged.reference import ReferenceBackend
+
+if TYPE_CHECKING:
+    from docstrata.config.sections import ModelSettings
 
 # How many units away self-attention looks, so that its cost grows only in line with a document's length.
 ATTENTION_REACH = 128

@@ -1,12 +1,13 @@
 """Define the one network behind every preset: word vectors, a front, a unit encoder and a composer."""
 
-from typing import NamedTuple, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from docstrata.config.sections import ModelSettings
 from docstrata.members.inputs.extras import (
     PARAGRAPHS,
     PIECE_COUNTS,
@@ -19,10 +20,13 @@ from docstrata.members.network.layers.characters import CharacterEncoder
 from docstrata.members.network.layers.composers import COMPOSERS
 from docstrata.members.network.layers.encoders import SequenceEncoder
 from docstrata.members.network.layers.fronts import Cnn, Tcn
-from docstrata.members.network.layers.transformer import Transformer
 from docstrata.ragged.batch import Batch, Rows
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.text.vocabulary import UNKNOWN_INDEX
+
+if TYPE_CHECKING:  # the layers run on a machine that has only torch, NumPy and PyArrow
+    from docstrata.config.sections import ModelSettings
+    from docstrata.members.network.layers.transformer import Transformer
 
 STANDARD_DEVIATION = 0.5  # of each dimension of a standardised input
 

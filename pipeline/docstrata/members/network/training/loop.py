@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from docstrata.members.network.layers.network import Network
 from docstrata.members.network.scoring import predict_logits
 from docstrata.members.network.training.averaging import WeightAverage
 from docstrata.members.network.training.checkpoints import Checkpoint, changing_weights
-from docstrata.members.network.training.cuda.graphs import make_stepper
+from docstrata.members.network.training.cuda.choosing import make_stepper
 from docstrata.members.network.training.sampling import importance_weights
 from docstrata.members.network.training.schedule import Schedule, epoch_documents
 from docstrata.ragged.backends import choose_backend
@@ -122,7 +123,9 @@ class _Trainer:
             "training on %s by the %s path, in batches of %d", self.device, self.backend.name, batch_size
         )
 
-        self.stepper = make_stepper(network, self.backend, settings, target)
+        self.stepper = make_stepper(
+            network, self.backend, settings, partial(target.losses, settings=settings)
+        )
         self.per_epoch = epoch_documents(settings, len(train), batch_size)
         self.average = WeightAverage(network, settings.average_epochs * self.per_epoch / batch_size)
         self.shuffler = np.random.default_rng(settings.seed)

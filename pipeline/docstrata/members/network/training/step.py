@@ -1,25 +1,36 @@
 """Update the weights once for each batch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from docstrata.config.sections import TrainSettings
 from docstrata.members.inputs.encoding import EncodedDocuments
 from docstrata.members.network.layers.network import Network
 from docstrata.members.network.training.adversarial import document_norms, worst_noise
 from docstrata.ragged.batch import Batch
+from docstrata.ragged.gpu.checked import fall_back
+from docstrata.ragged.gpu.launch import KernelError
 from docstrata.ragged.reference import ReferenceBackend
 from docstrata.system.distributed import SharedGradients, n_processes, process_share
 from docstrata.system.memory import shrinking_budgets
-from docstrata.targets import DEFAULT_TARGET, Target
+
+if TYPE_CHECKING:
+    from docstrata.config.sections import TrainSettings
 
 # A warm-up counts this share of training as done at the start, or the first step would move nothing.
 FIRST_STEP = 0.002
+
+Losses = Callable[[Tensor, Tensor], Tensor]  # from the logits and the truth to each document's loss
+
+
+def cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
+    """Return each document's loss, where the truth is one label."""
+    return functional.cross_entropy(logits, truth, reduction="none")
 
 
 class Stepper:
@@ -29,13 +40,13 @@ class Stepper:
         self,
         network: Network,
         backend: ReferenceBackend,
-        settings: TrainSettings,
-        target: Target = DEFAULT_TARGET,
+        settings: "TrainSettings",
+        losses: Losses = cross_entropy,
     ) -> None:
         self.network = network
         self.backend = backend
         self.settings = settings
-        self.target = target
+        self.losses = losses
         self.device = network.vectors.device
         self.token_budget = settings.token_budget  # lowered for good once memory has run out
         self.shared = SharedGradients(network) if n_processes() > 1 else None
@@ -93,12 +104,31 @@ class Stepper:
         for budget in shrinking_budgets(self.token_budget, corpus.word_counts[documents]):
             self.token_budget = budget
             with suppress(torch.OutOfMemoryError):
-                loss = self._add_parts(corpus, labels, weights, documents)
+                self.allocate_state()
+                try:
+                    loss = self._add_parts(corpus, labels, weights, documents)
+                except KernelError as failure:
+                    self.backend = fall_back(f"a backward pass raised {failure}")
+                    loss = self._add_parts(corpus, labels, weights, documents)
                 break
         if self.shared is not None:
             self.shared.add_up(loss)
         self.update()
         return loss
+
+    def allocate_state(self) -> None:
+        """Give the optimiser any state that it lacks. Its own first step could not be tried again."""
+        for parameter in self.parameters:
+            if self.optimizer.state[parameter]:
+                continue
+            if self.settings.optimizer == "adam":
+                self.optimizer.state[parameter] = {
+                    "step": torch.zeros((), dtype=torch.float32, device=self.device),
+                    "exp_avg": torch.zeros_like(parameter),
+                    "exp_avg_sq": torch.zeros_like(parameter),
+                }
+            elif self.settings.momentum:
+                self.optimizer.state[parameter] = {"momentum_buffer": torch.zeros_like(parameter)}
 
     def _add_parts(
         self, corpus: EncodedDocuments, labels: np.ndarray, weights: np.ndarray, documents: np.ndarray
@@ -144,7 +174,7 @@ class Stepper:
 
     def _backpropagate(self, batch: Batch, truth: Tensor, shares: Tensor, vectors: Tensor | None) -> Tensor:
         logits = self.network(batch, self.backend, vectors).logits
-        loss = (self.target.losses(logits, truth, self.settings) * shares).sum()
+        loss = (self.losses(logits, truth) * shares).sum()
         loss.backward()
         return loss.detach()
 

@@ -19,16 +19,13 @@ class Snapshot:
         """Put the saved values back, in place, since a graph holds addresses."""
         self.generator.set_state(self.random_state)
         for key, tensor in _changing(self.optimizer).items():
-            if key in self.saved:
-                tensor.copy_(self.saved[key])
-            else:
-                tensor.zero_()  # to Adam and SGD, zeros are the same as no state yet
+            tensor.copy_(self.saved[key])
 
     def changes(self) -> dict[str, Tensor]:
         """Return what has been added since, flat, for the weights and for each kind of optimiser state."""
         parts: dict[str, list[Tensor]] = {}
         for (kind, index), tensor in _changing(self.optimizer).items():
-            change = tensor - self.saved.get((kind, index), 0)
+            change = tensor - self.saved[kind, index]
             parts.setdefault(kind, []).append(change.flatten())
         return {kind: torch.cat(tensors) for kind, tensors in parts.items()}
 
