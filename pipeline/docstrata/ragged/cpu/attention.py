@@ -1,18 +1,43 @@
-"""Pool by attention. Between the matrix products, each segment is finished while it is in the cache."""
+"""Pool by attention. A block of rows is projected, scored and pooled while it is in the cache."""
 
 import math
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from docstrata.ragged.batch import Segments
-from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrices, Matrix, Values, share
-from docstrata.ragged.cpu.products import add_products, aligned_zeros, linear_gradients, product
-from docstrata.ragged.cpu.rows import add_scaled, dot
-from docstrata.ragged.cpu.simd import LANES, load, store, tanh
-from docstrata.ragged.cpu.threads import streaming_part_count
+from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrices, Matrix, Values, share, subroutine
+from docstrata.ragged.cpu.products import aligned_zeros, multiply, padded
+from docstrata.ragged.cpu.rows import dot
+from docstrata.ragged.cpu.simd import LANES, fill, load, multiply_add, prefetch, store, tanh, total
+from docstrata.ragged.cpu.tally import count_products
+from docstrata.ragged.cpu.threads import part_count
+from docstrata.ragged.cpu.tiles import TILE_ROWS
+
+BLOCK = 8 * TILE_ROWS
+
+
+@subroutine
+def _pool(pooled: Matrix, segment: int, rows: range, states: Matrix, weights: Values) -> None:
+    """Turn the rows' scores into their softmax, and add up the weighted states."""
+    peak = -math.inf
+    mass = 0.0
+    for row in rows:
+        peak = max(peak, weights[row])
+    for row in rows:
+        weights[row] = math.exp(weights[row] - peak)
+        mass += weights[row]
+    for row in rows:
+        weights[row] /= mass
+    for j in range(0, states.shape[1], LANES):
+        n = states.shape[1] - j
+        sums = fill(0)
+        for row in rows:
+            sums = multiply_add(weights[row], load(states, row, j, n), sums)
+        store(pooled, segment, j, n, sums)
 
 
 @Kernel
@@ -21,103 +46,158 @@ def _forward(
     n_parts: int,
     offsets: Indices,
     states: Matrix,
-    keys: Matrix,  # given before their tanh
+    projection: Matrix,
+    bias: Matrix,
     context: Matrix,
+    keys: Matrix,  # empty if no backward pass will follow
     weights: Values,
     pooled: Matrix,
+    blocks: Matrices,  # scratch
+    counting: Indices,  # 0, 1, 2 and so on
 ) -> None:
-    """Score the rows, take a softmax in each segment, and add the weighted states to `pooled`."""
-    for segment in range(*share(len(pooled), part, n_parts)):
-        rows = range(offsets[segment], offsets[segment + 1])
-        peak = -math.inf
-        mass = 0.0
-        for row in rows:
-            for j in range(0, keys.shape[1], LANES):
-                n = keys.shape[1] - j
-                store(keys, row, j, n, tanh(load(keys, row, j, n)))
-        for row in rows:
-            weights[row] = dot(keys, row, context, 0)
-            peak = max(peak, weights[row])
-        for row in rows:
-            weights[row] = math.exp(weights[row] - peak)
-            mass += weights[row]
-        for row in rows:
-            weights[row] /= mass
-            add_scaled(pooled, segment, weights[row], states, row)
+    """Score the rows a block at a time, and pool each segment once all its rows have scores."""
+    width = states.shape[1]
+    block = blocks[part]
+    start, stop = share(len(pooled), part, n_parts)
+    row = offsets[start]  # the first that has no score
+    for segment in range(start, stop):
+        while row < offsets[segment + 1]:
+            count = min(BLOCK, offsets[stop] - row)
+            multiply(block, bias, counting, states[row:], counting[:count], projection)
+            for i in range(count):
+                score = fill(0)
+                for j in range(0, width, LANES):
+                    n = width - j
+                    prefetch(states, row + count, j)
+                    key = tanh(load(block, i, j, n))
+                    score = multiply_add(key, load(context, 0, j, n), score)
+                    if len(keys):
+                        prefetch(keys, row + count, j)
+                        store(keys, row, j, n, key)
+                weights[row] = total(score)
+                row += 1
+        _pool(pooled, segment, range(offsets[segment], offsets[segment + 1]), states, weights)
 
 
 @Kernel
 def _backward(
     part: int,
     n_parts: int,
-    offsets: Indices,
+    owners: Indices,
     states: Matrix,
-    keys: Matrix,
+    projection: Matrix,
     context: Matrix,
+    keys: Matrix,
     weights: Values,
+    pooled: Matrix,
     d_pooled: Matrix,
-    d_weights: Values,
     d_states: Matrix,
-    d_keys: Matrix,
-    d_contexts: Matrices,
+    sums: Matrices,  # for each part, the gradients of the projection's transpose, its bias and the context
+    blocks: Matrices,  # scratch
+    counting: Indices,
 ) -> None:
-    """Fill the gradients. `d_states` still lacks what comes through the keys."""
-    d_context = d_contexts[part]
-    for segment in range(*share(len(d_pooled), part, n_parts)):
-        rows = range(offsets[segment], offsets[segment + 1])
-        mean = 0.0
-        for row in rows:
-            d_weights[row] = dot(states, row, d_pooled, segment)
-            mean += weights[row] * d_weights[row]
-        for row in rows:
-            d_score = weights[row] * (d_weights[row] - mean)
-            add_scaled(d_context, 0, d_score, keys, row)
-            for j in range(0, keys.shape[1], LANES):
-                n = keys.shape[1] - j
+    """Fill `d_states` and the sums, a block of rows at a time."""
+    width = states.shape[1]
+    d_keys = blocks[part]
+    d_projection = sums[part, :width]
+    d_bias = sums[part, width : width + 1]
+    d_context = sums[part, width + 1 :]
+    start, stop = share(len(states), part, n_parts)
+    mean = np.float32(0)
+    for first in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - first)
+        for i in range(count):
+            row = first + i
+            segment = owners[row]
+            if row == start or segment != owners[row - 1]:
+                mean = dot(pooled, segment, d_pooled, segment)  # of the weights' gradients, by weight
+            weight = weights[row]
+            d_score = weight * (dot(states, row, d_pooled, segment) - mean)
+            for j in range(0, width, LANES):
+                n = width - j
+                prefetch(states, row + count, j)
+                prefetch(keys, row + count, j)
                 key = load(keys, row, j, n)
-                store(d_keys, row, j, n, d_score * load(context, 0, j, n) * (1 - key * key))
-                store(d_states, row, j, n, weights[row] * load(d_pooled, segment, j, n))
+                d_key = d_score * load(context, 0, j, n) * (1 - key * key)
+                store(d_keys, i, j, n, d_key)
+                store(d_bias, 0, j, n, load(d_bias, 0, j, n) + d_key)
+                store(d_context, 0, j, n, multiply_add(d_score, key, load(d_context, 0, j, n)))
+                store(d_states, row, j, n, weight * load(d_pooled, segment, j, n))
+        multiply(d_states[first:], d_states[first:], counting, d_keys, counting[:count], projection)
+        multiply(
+            d_projection, d_projection, counting, states[first : first + count].T, counting[:width], d_keys
+        )
 
 
-class Attention(torch.autograd.Function):
-    """This computes `ReferenceBackend.attend` from the projection's weight and bias."""
+def attend(
+    states: Tensor, projection: nn.Linear, context: Tensor, segments: Segments
+) -> tuple[Tensor, Tensor]:
+    """Compute `ReferenceBackend.attend`. The keys are kept only if a backward pass can follow."""
+    for_backward = torch.is_grad_enabled()
+    return _Attention.apply(states, projection.weight, projection.bias, context, segments, for_backward)
 
+
+class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, context: Tensor, segments: Segments
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        context: Tensor,
+        segments: Segments,
+        for_backward: bool,
     ) -> tuple[Tensor, Tensor]:
-        """Return the pooled states, [segments, width], and each row's weight."""
-        keys = product(states, weight.T, bias)
+        n_rows, width = states.shape
+        if bias is None:
+            bias = states.new_zeros(width)
         context = context.contiguous()[None]
-        weights = states.new_empty(len(states))
-        pooled = states.new_zeros(len(segments), states.shape[1])
-        _forward(streaming_part_count(keys.numel()), segments.offsets, states, keys, context, weights, pooled)
-        ctx.save_for_backward(weight, segments.offsets, states, keys, context, weights)
+        keys = states.new_empty(n_rows if for_backward else 0, width)
+        weights = states.new_empty(n_rows)
+        pooled = states.new_empty(len(segments), width)
+        n_parts = part_count(count_products(n_rows * weight.numel()))
+        _forward(
+            n_parts,
+            segments.offsets,
+            states,
+            projection=padded(weight.T),
+            bias=bias.contiguous().expand(BLOCK, -1),
+            context=context,
+            keys=keys,
+            weights=weights,
+            pooled=pooled,
+            blocks=aligned_zeros(n_parts, BLOCK, width),
+            counting=np.arange(BLOCK),
+        )
+        if for_backward:
+            # The copy leaves a caller free to change the result in place.
+            ctx.save_for_backward(segments.owners, states, weight, context, keys, weights, pooled.clone())
         ctx.mark_non_differentiable(weights)
         return pooled, weights
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_pooled: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        """Return the gradients of the states, the projection's weight and bias, and the context."""
-        weight, offsets, states, keys, context, weights = ctx.saved_tensors
+        owners, states, weight, context, keys, weights, pooled = ctx.saved_tensors
+        n_rows, width = states.shape
         d_states = torch.empty_like(keys)
-        d_keys = torch.empty_like(keys)
-        n_parts = streaming_part_count(keys.numel())
-        d_contexts = aligned_zeros(n_parts, *context.shape)
+        n_parts = part_count(count_products(2 * n_rows * weight.numel()))
+        sums = aligned_zeros(n_parts, width + 2, width)
         _backward(
             n_parts,
-            offsets,
+            owners,
             states,
-            keys,
-            context,
-            weights,
+            projection=padded(weight),
+            context=context,
+            keys=keys,
+            weights=weights,
+            pooled=pooled,
             d_pooled=d_pooled.contiguous(),
-            d_weights=torch.empty_like(weights),
             d_states=d_states,
-            d_keys=d_keys,
-            d_contexts=d_contexts,
+            sums=sums,
+            blocks=aligned_zeros(n_parts, BLOCK, width),
+            counting=np.arange(max(BLOCK, width)),
         )
-        add_products(d_states, d_keys, weight)
-        d_weight, d_bias = linear_gradients(states, d_keys)
-        return d_states, d_weight, d_bias, d_contexts.sum((0, 1)), None
+        sums = sums.sum(0)
+        d_bias = sums[width] if ctx.needs_input_grad[2] else None
+        return d_states, sums[:width].T, d_bias, sums[width + 1], None, None

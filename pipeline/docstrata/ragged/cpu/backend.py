@@ -45,12 +45,12 @@ class CpuBackend(ReferenceBackend):
         self, states: Tensor, projection: nn.Linear, context: Tensor, segments: Segments
     ) -> tuple[Tensor, Tensor]:
         """Pool by attention. The kernel takes only a square projection."""
-        from docstrata.ragged.cpu.attention import Attention
+        from docstrata.ragged.cpu.attention import attend
 
         weight = projection.weight
         width = len(context)
         if weight.shape == (width, width) and _served(Rows(states), segments.n_rows, width, weight, context):
-            return Attention.apply(states, weight, projection.bias, context, segments)
+            return attend(states, projection, context, segments)
         return super().attend(states, projection, context, segments)
 
     def pool(self, states: Tensor, segments: Segments, pooling: str) -> Tensor:

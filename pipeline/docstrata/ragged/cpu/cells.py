@@ -1,7 +1,7 @@
 """Compute the steps of a bidirectional GRU or LSTM, and their gradients.
 
 Segments of similar length advance together as a group, so each step is a small matrix product with weights
-that stay in the cache, followed by all the gates in one pass. A `slot` is a segment's position in its group.
+that stay in the cache, followed by two passes over the gates. A `slot` is a segment's position in its group.
 A `worker` takes one direction of every so many groups. The first axis of an array is the direction or the
 worker. Direction 0 is forward.
 
@@ -15,9 +15,10 @@ A recall is the state's part of the candidate's sum, which a GRU's reset gate sc
 """
 
 from docstrata.ragged.cpu.compiler import IndexRows, Indices, Kernel, Matrices, Matrix, subroutine
-from docstrata.ragged.cpu.products import BLOCK_ROWS, TILE_ROWS, multiply
-from docstrata.ragged.cpu.rows import add_scaled, clear, copy_row
-from docstrata.ragged.cpu.simd import LANES, load, prefetch, sigmoid, store, tanh
+from docstrata.ragged.cpu.products import BLOCK_ROWS, multiply
+from docstrata.ragged.cpu.rows import add_scaled, clear, copy_row, prefetch_row
+from docstrata.ragged.cpu.simd import LANES, load, multiply_add, prefetch, store, tanh
+from docstrata.ragged.cpu.tiles import TILE_ROWS
 
 GROUP = 2 * TILE_ROWS
 
@@ -48,11 +49,12 @@ def forward(
     input_biases: Matrices,
     state_weights: Matrices,
     state_biases: Matrices,
+    slopes: Matrix,  # one row, with a value for each column of the gates that need no other gate
     states: Matrices,
     gates: Matrices,  # empty if no backward pass will follow
     carried: Matrices,  # scratch: each worker's states and cells
     sums: Matrices,  # scratch: each worker's gate sums from the input and from the state
-    row_lists: IndexRows,  # scratch: each worker's rows, and their entries in `inputs`
+    row_lists: IndexRows,  # scratch: each worker's rows, and their entries in `inputs` now and a step later
     slots: Indices,  # 0 to GROUP - 1
 ) -> None:
     """Fill `states`, and the records in `gates`."""
@@ -65,13 +67,13 @@ def forward(
         state = carried[2 * worker]
         memory = carried[2 * worker + 1]
         input_sums = sums[2 * worker]
-        state_sums = sums[2 * worker + 1]
+        y = sums[2 * worker + 1]
         rows = row_lists[worker, :GROUP]
-        sources = row_lists[worker, GROUP:]
+        sources = row_lists[worker, GROUP : 2 * GROUP]
+        upcoming = row_lists[worker, 2 * GROUP :]
         table = inputs[direction]
         out = states[direction]
         saved = gates[direction]
-        bias = state_biases[direction]
         for number in range(worker // 2, n_groups, n_workers // 2):
             group = longest_first[number * GROUP : (number + 1) * GROUP]
             record = group_starts[number]
@@ -81,6 +83,7 @@ def forward(
                 count = _locate(rows, group, offsets, step, direction)
                 for slot in range(count):
                     sources[slot] = index[rows[slot]]
+                    upcoming[slot] = index[min(max(rows[slot] + ahead, 0), len(index) - 1)]
 
                 # A slot's gate sums are x[x_rows[slot]], from its input, and y[slot], from its state.
                 x = table
@@ -90,38 +93,50 @@ def forward(
                     x_rows = slots
                     weights = input_weights[direction]
                     multiply(x, input_biases[direction], slots, table, sources[:count], weights)
-                y = bias  # the state starts as zeros
-                if step:
-                    y = state_sums
-                    multiply(y, bias, slots, state, slots[:count], state_weights[direction])
+                known = state if step else state[:, :0]  # the state starts as zeros
+                multiply(y, state_biases[direction], slots, known, slots[:count], state_weights[direction])
+
+                # Two short passes are quicker than one, since a CPU can overlap more of their rounds.
+                for slot in range(count):
+                    i = x_rows[slot]
+                    following = upcoming[slot]
+                    for j in range(0, slopes.shape[1], LANES):
+                        n = slopes.shape[1] - j
+                        prefetch(table, following, j)
+                        if len(saved):
+                            prefetch(saved, record + slot, j)
+                        slope = load(slopes, 0, j, n)
+                        squashed = tanh(slope * (load(x, i, j, n) + load(y, slot, j, n)))
+                        store(y, slot, j, n, multiply_add(slope, squashed, 1 - slope))
 
                 for slot in range(count):
                     row = rows[slot]
                     i = x_rows[slot]
-                    following = min(max(row + ahead, 0), len(index) - 1)
-                    prefetch(table, index[following])
-                    prefetch(out, following)
+                    following = upcoming[slot]
                     for j in range(0, hidden, LANES):
                         n = hidden - j
-                        first = sigmoid(load(x, i, j, n) + load(y, slot, j, n))
-                        keep = sigmoid(load(x, i, hidden + j, n) + load(y, slot, hidden + j, n))
-                        recall = load(y, slot, 2 * hidden + j, n)
+                        prefetch(out, row + ahead, j)
+                        first = load(y, slot, j, n)
+                        keep = load(y, slot, hidden + j, n)
                         if lstm:
-                            candidate = tanh(load(x, i, 2 * hidden + j, n) + recall)
-                            last = sigmoid(load(x, i, 3 * hidden + j, n) + load(y, slot, 3 * hidden + j, n))
+                            candidate = load(y, slot, 2 * hidden + j, n)
+                            last = load(y, slot, 3 * hidden + j, n)
                             old_cell = load(memory, slot, j, n)
-                            cell = keep * old_cell + first * candidate
+                            cell = multiply_add(keep, old_cell, first * candidate)
                             store(memory, slot, j, n, cell)
                             if len(saved):
                                 store(saved, record, 4 * hidden + j, n, old_cell)
                             new = last * tanh(cell)
                         else:
-                            candidate = tanh(load(x, i, 2 * hidden + j, n) + first * recall)
-                            last = recall
-                            new = candidate + keep * (load(state, slot, j, n) - candidate)
+                            prefetch(table, following, 2 * hidden + j)
+                            last = load(y, slot, 2 * hidden + j, n)
+                            candidate = tanh(multiply_add(first, last, load(x, i, 2 * hidden + j, n)))
+                            new = multiply_add(keep, load(state, slot, j, n) - candidate, candidate)
                         store(state, slot, j, n, new)
                         store(out, row, j, n, new)
                         if len(saved):
+                            prefetch(saved, record + count, 2 * hidden + j)
+                            prefetch(saved, record + count, 3 * hidden + j)
                             store(saved, record, j, n, first)
                             store(saved, record, hidden + j, n, keep)
                             store(saved, record, 2 * hidden + j, n, candidate)
@@ -240,9 +255,9 @@ def backward(
                 for slot in range(count):
                     i = filled + slot
                     row = rows[i]
-                    prefetch(saved, record - count + slot)
-                    prefetch(d_out, row + back)
-                    prefetch(out, row + 2 * back)
+                    prefetch_row(saved, record - count + slot)
+                    prefetch_row(d_out, row + back)
+                    prefetch_row(out, row + 2 * back)
                     copy_row(old_states, i, out, row + back if step else -1)
                     _gate_gradients(
                         lstm,
@@ -258,10 +273,10 @@ def backward(
                         i,
                     )
                     if len(index):
-                        prefetch(d_projection, index[min(max(row + back, 0), len(index) - 1)])
+                        prefetch_row(d_projection, index[min(max(row + back, 0), len(index) - 1)])
                         add_scaled(d_projection, index[row], 1.0, d_from_input, i)
                     else:
-                        prefetch(inputs, row + back)
+                        prefetch_row(inputs, row + back)
                         copy_row(x, i, inputs, row)
                 if step:
                     newest = counting[filled : filled + count]

@@ -44,7 +44,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
-        self.signature = inspect.signature(function)
+        self.names = list(inspect.signature(function).parameters)[2:]
         self.compiled: Any = None
 
     def __call__(self, n_parts: int, *arguments: Any, **named: Any) -> None:
@@ -52,8 +52,8 @@ class Kernel:
         if self.compiled is None:
             with _compiling:
                 self.compiled = self.compiled or _compile(self.function)
-        in_order = self.signature.bind(0, n_parts, *arguments, **named).args[2:]
-        arrays = [value.numpy(force=True) if isinstance(value, Tensor) else value for value in in_order]
+        in_order = [*arguments, *(named[name] for name in self.names[len(arguments) :])]
+        arrays = [value.numpy() if isinstance(value, Tensor) else value for value in in_order]
         run_parts(lambda part: self.compiled(part, n_parts, *arrays), n_parts)
 
 

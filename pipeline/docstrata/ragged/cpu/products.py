@@ -1,6 +1,6 @@
 """Multiply matrices whose rows are read and written by index, so that nothing is gathered or scattered first.
 
-All products go through `multiply`, which keeps a tile of the result in registers.
+All products go through `multiply`, which cuts the result into tiles.
 """
 
 import torch
@@ -8,11 +8,11 @@ from torch import Tensor
 
 from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrices, Matrix, share, subroutine
 from docstrata.ragged.cpu.rows import copy_row
-from docstrata.ragged.cpu.simd import CACHE_LINE, LANES, element, half_multiply_add, load, multiply_add, store
+from docstrata.ragged.cpu.simd import CACHE_LINE, LANES
 from docstrata.ragged.cpu.tally import count_products
 from docstrata.ragged.cpu.threads import part_count
+from docstrata.ragged.cpu.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile
 
-TILE_ROWS = 6
 # So many rows stay in the cache while the other matrix passes by.
 BLOCK_ROWS = 16 * TILE_ROWS
 
@@ -31,9 +31,9 @@ def aligned_zeros(count: int, n_rows: int, width: int) -> Tensor:
 
 
 def padded_width(width: int) -> int:
-    """Round up to whole lanes, and to an odd number of cache lines so that rows use different cache sets."""
-    whole_lanes = -(-width // LANES) * LANES
-    return whole_lanes | CACHE_LINE
+    """Round up to an odd number of cache lines, so that rows use different cache sets."""
+    n_lines = -(-width // CACHE_LINE)
+    return (n_lines | 1) * CACHE_LINE
 
 
 @subroutine
@@ -42,62 +42,15 @@ def multiply(
 ) -> None:
     """Set out[targets] to base[targets] + left[sources] @ right.
 
-    The targets must be distinct, and `left` may have any strides. A tile's six rows are written out one
-    by one, because only separate variables stay in registers.
+    The targets must be distinct, and `left` may have any strides.
     """
-    last = len(sources) - 1
-    width = out.shape[1]
-    for j in range(0, width, LANES):
-        n = width - j
-        for first in range(0, last + 1, TILE_ROWS):
-            # A short tile repeats its last row.
-            i1 = min(first + 1, last)
-            i2 = min(first + 2, last)
-            i3 = min(first + 3, last)
-            i4 = min(first + 4, last)
-            i5 = min(first + 5, last)
-            source0 = sources[first]
-            source1 = sources[i1]
-            source2 = sources[i2]
-            source3 = sources[i3]
-            source4 = sources[i4]
-            source5 = sources[i5]
-            target0 = targets[first]
-            target1 = targets[i1]
-            target2 = targets[i2]
-            target3 = targets[i3]
-            target4 = targets[i4]
-            target5 = targets[i5]
-            sum0 = load(base, target0, j, n)
-            sum1 = load(base, target1, j, n)
-            sum2 = load(base, target2, j, n)
-            sum3 = load(base, target3, j, n)
-            sum4 = load(base, target4, j, n)
-            sum5 = load(base, target5, j, n)
-            if n > LANES // 2:
-                for k in range(left.shape[1]):
-                    weights = load(right, k, j, LANES)
-                    sum0 = multiply_add(element(left, source0, k), weights, sum0)
-                    sum1 = multiply_add(element(left, source1, k), weights, sum1)
-                    sum2 = multiply_add(element(left, source2, k), weights, sum2)
-                    sum3 = multiply_add(element(left, source3, k), weights, sum3)
-                    sum4 = multiply_add(element(left, source4, k), weights, sum4)
-                    sum5 = multiply_add(element(left, source5, k), weights, sum5)
-            else:
-                for k in range(left.shape[1]):
-                    weights = load(right, k, j, LANES)
-                    sum0 = half_multiply_add(element(left, source0, k), weights, sum0)
-                    sum1 = half_multiply_add(element(left, source1, k), weights, sum1)
-                    sum2 = half_multiply_add(element(left, source2, k), weights, sum2)
-                    sum3 = half_multiply_add(element(left, source3, k), weights, sum3)
-                    sum4 = half_multiply_add(element(left, source4, k), weights, sum4)
-                    sum5 = half_multiply_add(element(left, source5, k), weights, sum5)
-            store(out, target0, j, n, sum0)
-            store(out, target1, j, n, sum1)
-            store(out, target2, j, n, sum2)
-            store(out, target3, j, n, sum3)
-            store(out, target4, j, n, sum4)
-            store(out, target5, j, n, sum5)
+    n_vectors = -(-out.shape[1] // LANES)
+    # The columns are cut evenly, since a narrow tile is slow.
+    n_panels = -(-n_vectors // TILE_VECTORS)
+    for panel in range(n_panels):
+        start, stop = share(n_vectors, panel, n_panels)
+        for first in range(0, len(sources), TILE_ROWS):
+            multiply_tile(out, base, targets, left, sources, right, first, start * LANES, stop - start)
 
 
 @Kernel

@@ -93,11 +93,12 @@ class _Recurrence(torch.autograd.Function):
             input_biases=input_biases[:, None].expand(-1, GROUP, -1),
             state_weights=padded(state_weights.mT),
             state_biases=state_biases[:, None].expand(-1, GROUP, -1),
+            slopes=_slopes(ctx.layout.lstm, hidden),
             states=_by_direction(states),
             gates=gates,
             carried=aligned_zeros(2 * n_workers, GROUP, hidden),
             sums=aligned_zeros(2 * n_workers, GROUP, n_sums),
-            row_lists=index.new_empty(n_workers, 2 * GROUP),
+            row_lists=index.new_empty(n_workers, 3 * GROUP),
             slots=np.arange(GROUP),
         )
         ctx.save_for_backward(table, input_weights, state_weights, states, gates, used, index)
@@ -164,6 +165,12 @@ class _Recurrence(torch.autograd.Function):
                 for d_projected, weights in zip(input_sums, input_weights, strict=True):
                     add_products(d_table, d_projected, weights, targets=used)
         return d_table, d_input_weights, d_input_biases, d_state_weights, d_state_biases, None, None, None
+
+
+def _slopes(lstm: bool, hidden: int) -> np.ndarray:
+    """Return each gate's `a` in a * tanh(a * x) + 1 - a, which is the sigmoid at 1 / 2."""
+    by_gate = [0.5, 0.5, 1, 0.5] if lstm else [0.5, 0.5]
+    return np.array([by_gate], np.float32).repeat(hidden, 1)
 
 
 def _share_out(multiply_adds: int) -> tuple[int, int]:

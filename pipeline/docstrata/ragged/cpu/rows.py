@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrix, subroutine
-from docstrata.ragged.cpu.simd import LANES, fill, load, multiply_add, store, total
+from docstrata.ragged.cpu.simd import CACHE_LINE, LANES, fill, load, multiply_add, prefetch, store, total
 from docstrata.ragged.cpu.threads import streaming_part_count
 
 
@@ -25,6 +25,13 @@ def copy_row(out: Matrix, target: int, matrix: Matrix, source: int) -> None:
     for j in range(0, matrix.shape[1], LANES):
         n = matrix.shape[1] - j
         store(out, target, j, n, load(matrix, source, j, n if source >= 0 else 0))
+
+
+@subroutine
+def prefetch_row(matrix: Matrix, row: int) -> None:
+    """Start to bring a whole row into the cache."""
+    for j in range(0, matrix.shape[1], CACHE_LINE):
+        prefetch(matrix, row, j)
 
 
 @subroutine

@@ -17,13 +17,17 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.polynomial import Polynomial
 
 from docstrata.ragged.cpu.compiler import CPU_FEATURES
 
-# This fills two of x86's registers, or four of Arm's.
-LANES = 32 if "+avx512f" in CPU_FEATURES else 16
+# This fills one of x86's registers, or two of Arm's.
+LANES = 16 if "+avx512f" in CPU_FEATURES else 8
 CACHE_LINE = 16  # values
+
+# The ratio of these polynomials in x * x is the minimax fit to tanh(x) / x up to 9, by relative error.
+# By 10 the fit has passed 1, so tanh saturates exactly.
+_TANH_NUMERATOR = (1, 0.1338398, 3.4989961e-3, 2.0661262e-5, 1.3419823e-8)
+_TANH_DENOMINATOR = (1, 0.46717301, 2.5890207e-2, 3.2910384e-4, 7.8047293e-7)
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -42,7 +46,8 @@ class _LanesModel(models.PrimitiveModel):
 _lanes = _LanesType("Lanes")
 
 
-def _repeat(builder: Any, value: Any) -> Any:
+def repeat(builder: Any, value: Any) -> Any:
+    """Build a vector with the value in every lane."""
     empty = ir.VectorType(value.type, LANES)(ir.Undefined)
     first = builder.insert_element(empty, value, _INT(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)(None))
@@ -53,7 +58,7 @@ def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     converted = []
     for kind, value in zip(signature.args, values, strict=True):
         if kind != _lanes:
-            value = _repeat(builder, context.cast(builder, value, kind, types.float32))
+            value = repeat(builder, context.cast(builder, value, kind, types.float32))
         converted.append(value)
     return converted
 
@@ -63,8 +68,9 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _multiply_add(builder: Any, *values: Any) -> Any:
-    return _call(builder, f"llvm.fmuladd.v{values[0].type.count}f32", values[0].type, *values)
+def fuse(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Build the instruction of `multiply_add`."""
+    return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, left, right, addend)
 
 
 def _counting(start: int, count: int) -> Any:
@@ -75,13 +81,11 @@ def _pick(builder: Any, value: Any, start: int, count: int) -> Any:
     return builder.shuffle_vector(value, value, _counting(start, count))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Return the address of matrix[row, column], which are the first three arguments."""
-    matrix, row, column = values[:3]
-    array = context.make_array(signature.args[0])(context, builder, matrix)
-    offset = builder.mul(row, builder.extract_value(array.strides, 0))
-    row_start = cgutils.pointer_add(builder, array.data, offset)
-    return builder.bitcast(builder.gep(row_start, [column]), _FLOATS.as_pointer())
+def address_of(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Build the address of matrix[row, column]."""
+    offset = builder.mul(row, builder.extract_value(matrix.strides, 0))
+    row_start = builder.gep(builder.bitcast(matrix.data, cgutils.voidptr_t), [offset])
+    return builder.gep(builder.bitcast(row_start, matrix.data.type), [column])
 
 
 def _fills_lanes(builder: Any, count: Any) -> Any:
@@ -89,7 +93,33 @@ def _fills_lanes(builder: Any, count: Any) -> Any:
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", _counting(0, LANES), _repeat(builder, builder.trunc(count, _INT)))
+    return builder.icmp_signed("<", _counting(0, LANES), repeat(builder, builder.trunc(count, _INT)))
+
+
+def read_lanes(builder: Any, address: Any, count: Any) -> Any:
+    """Build the instructions of `load`. Only a row's end is masked, since most CPUs mask slowly."""
+    address = builder.bitcast(address, _FLOATS.as_pointer())
+    result = cgutils.alloca_once(builder, _FLOATS)
+    with builder.if_else(_fills_lanes(builder, count)) as (whole, partial):
+        with whole:
+            builder.store(builder.load(address, align=4), result)
+        with partial:
+            mask = _first_lanes(builder, count)
+            name = f"llvm.masked.load.v{LANES}f32.p0"
+            builder.store(_call(builder, name, _FLOATS, address, _INT(4), mask, _FLOATS(None)), result)
+    return builder.load(result)
+
+
+def write_lanes(builder: Any, address: Any, count: Any, value: Any) -> None:
+    """Build the instructions of `store`."""
+    address = builder.bitcast(address, _FLOATS.as_pointer())
+    with builder.if_else(_fills_lanes(builder, count)) as (whole, partial):
+        with whole:
+            builder.store(value, address, align=4)
+        with partial:
+            mask = _first_lanes(builder, count)
+            name = f"llvm.masked.store.v{LANES}f32.p0"
+            _call(builder, name, ir.VoidType(), value, address, _INT(4), mask)
 
 
 @intrinsic
@@ -97,16 +127,8 @@ def load(_: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
     """Read at most `count` values from matrix[row, column] on. Any lanes after them are zeros."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        result = cgutils.alloca_once(builder, _FLOATS)
-        with builder.if_else(_fills_lanes(builder, values[3])) as (whole, partial):
-            with whole:
-                builder.store(builder.load(address, align=4), result)
-            with partial:
-                mask = _first_lanes(builder, values[3])
-                name = f"llvm.masked.load.v{LANES}f32.p0"
-                builder.store(_call(builder, name, _FLOATS, address, _INT(4), mask, _FLOATS(None)), result)
-        return builder.load(result)
+        array = context.make_array(matrix)(context, builder, values[0])
+        return read_lanes(builder, address_of(builder, array, values[1], values[2]), values[3])
 
     return _lanes(matrix, types.int64, types.int64, types.int64), build
 
@@ -116,43 +138,24 @@ def store(_: Any, matrix: Any, row: Any, column: Any, count: Any, lanes: Any) ->
     """Write at most `count` values from matrix[row, column] on. A number is written to each column."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
-        value = values[4] if lanes == _lanes else _repeat(builder, values[4])
-        with builder.if_else(_fills_lanes(builder, values[3])) as (whole, partial):
-            with whole:
-                builder.store(value, address, align=4)
-            with partial:
-                mask = _first_lanes(builder, values[3])
-                name = f"llvm.masked.store.v{LANES}f32.p0"
-                _call(builder, name, ir.VoidType(), value, address, _INT(4), mask)
+        array = context.make_array(matrix)(context, builder, values[0])
+        value = values[4] if lanes == _lanes else repeat(builder, values[4])
+        write_lanes(builder, address_of(builder, array, values[1], values[2]), values[3], value)
 
     kind = lanes if lanes == _lanes else types.float32
     return types.void(matrix, types.int64, types.int64, types.int64, kind), build
 
 
 @intrinsic
-def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Read matrix[row, column] at any strides, without the cost of allowing for a negative index."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(matrix)(context, builder, values[0])
-        return builder.load(cgutils.get_item_pointer(context, builder, matrix, array, values[1:]))
-
-    return types.float32(matrix, types.int64, types.int64), build
-
-
-@intrinsic
-def prefetch(_: Any, matrix: Any, row: Any) -> Any:
-    """Start to bring a row into the cache. A row outside the matrix does no harm."""
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start to bring matrix[row, column] into the cache. A place outside the matrix does no harm."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         array = context.make_array(matrix)(context, builder, values[0])
-        width = builder.extract_value(array.shape, 1)
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(CACHE_LINE)) as (column, _):
-            address = _address(context, builder, signature, [*values, column])
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+        address = address_of(builder, array, values[1], values[2])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
 
-    return types.void(matrix, types.int64), build
+    return types.void(matrix, types.int64, types.int64), build
 
 
 @intrinsic
@@ -170,20 +173,7 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """Compute left * right + addend, in one instruction where the CPU has it."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _multiply_add(builder, *_as_lanes(context, builder, signature, values))
-
-    return _lanes(left, right, addend), build
-
-
-@intrinsic
-def half_multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """Compute only the first half of the lanes, which is twice as quick. The rest are undefined."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = _as_lanes(context, builder, signature, values)
-        halves = [_pick(builder, operand, 0, LANES // 2) for operand in operands]
-        half = _multiply_add(builder, *halves)
-        return builder.shuffle_vector(half, half.type(ir.Undefined), _counting(0, LANES))
+        return fuse(builder, *_as_lanes(context, builder, signature, values))
 
     return _lanes(left, right, addend), build
 
@@ -246,20 +236,6 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 
-def _tanh_fraction(depth: int) -> tuple[Polynomial, Polynomial]:
-    """Return two polynomials in s = x * x whose ratio is about tanh(x) / x.
-
-    They come from Lambert's continued fraction, 1 / (1 + s / (3 + s / (5 + ...))).
-    """
-    numerator = Polynomial([0])
-    denominator = Polynomial([1])
-    for odd in range(2 * depth - 1, 0, -2):
-        next_denominator = odd * denominator + Polynomial([0, 1]) * numerator
-        numerator = denominator
-        denominator = next_denominator
-    return numerator / denominator.coef[0], denominator / denominator.coef[0]
-
-
 def _constant(number: float) -> Any:
     return _FLOATS([float(number)] * LANES)
 
@@ -270,20 +246,18 @@ def _clamp(builder: Any, value: Any, limit: float) -> Any:
     return value
 
 
-def _horner(builder: Any, polynomial: Polynomial, value: Any) -> Any:
-    result, *lower = map(_constant, polynomial.coef[::-1])
+def _horner(builder: Any, coefficients: tuple[float, ...], value: Any) -> Any:
+    result, *lower = map(_constant, coefficients[::-1])
     for coefficient in lower:
-        result = _multiply_add(builder, result, value, coefficient)
+        result = fuse(builder, result, value, coefficient)
     return result
 
 
 def _tanh(builder: Any, value: Any) -> Any:
-    # At this depth the fraction passes 1 before x reaches 10, so tanh saturates exactly.
-    numerator, denominator = _tanh_fraction(13)
     value = _clamp(builder, value, 10)
     square = builder.fmul(value, value)
-    above = _horner(builder, numerator, square)
-    below = _horner(builder, denominator, square)
+    above = _horner(builder, _TANH_NUMERATOR, square)
+    below = _horner(builder, _TANH_DENOMINATOR, square)
     return _clamp(builder, builder.fdiv(builder.fmul(value, above), below), 1)
 
 
@@ -293,16 +267,5 @@ def tanh(_: Any, lanes: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _tanh(builder, values[0])
-
-    return _lanes(lanes), build
-
-
-@intrinsic
-def sigmoid(_: Any, lanes: Any) -> Any:
-    """Compute the logistic function in each lane, as (1 + tanh(x / 2)) / 2."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        half = _constant(0.5)
-        return _multiply_add(builder, _tanh(builder, builder.fmul(values[0], half)), half, half)
 
     return _lanes(lanes), build

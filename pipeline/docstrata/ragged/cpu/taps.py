@@ -7,7 +7,7 @@ each row in its segment.
 
 from docstrata.ragged.cpu.compiler import IndexRows, Indices, Kernel, Matrices, Matrix, share, subroutine
 from docstrata.ragged.cpu.products import BLOCK_ROWS, multiply
-from docstrata.ragged.cpu.rows import add_scaled, clear, copy_row
+from docstrata.ragged.cpu.rows import clear, copy_row
 from docstrata.ragged.cpu.simd import LANES, equal, load, maximum, prefetch, store
 
 # A dilated tap takes only some of a block's rows.
@@ -57,8 +57,13 @@ def forward(
             if len(index):
                 products = inputs[:, tap * filters : (tap + 1) * filters]
                 for i in range(count):
-                    prefetch(products, index[sources[min(i + 8, count - 1)]])
-                    add_scaled(tap_out, targets[i], 1.0, products, index[sources[i]])
+                    word = index[sources[i]]
+                    upcoming = index[sources[min(i + 8, count - 1)]]
+                    for j in range(0, filters, LANES):
+                        n = filters - j
+                        prefetch(products, upcoming, j)
+                        added = load(tap_out, targets[i], j, n) + load(products, word, j, n)
+                        store(tap_out, targets[i], j, n, added)
             else:
                 multiply(tap_out, tap_out, targets, inputs, sources[:count], weights[tap])
         if rectify:
@@ -133,11 +138,12 @@ def backward_by_word(
             shift = taps[tap, 0]
             column = taps[tap, 1]
             d_tap = d_products[:, tap * filters : (tap + 1) * filters]
-            prefetch(d_tap, index[min(max(row + shift + 2, 0), len(index) - 1)])
+            upcoming = index[min(max(row + shift + 2, 0), len(index) - 1)]
             if -room[0, row] <= shift <= room[1, row]:
                 word = index[row + shift]
                 for j in range(0, filters, LANES):
                     n = filters - j
+                    prefetch(d_tap, upcoming, j)
                     gradient = load(d_out, row, column + j, n)
                     if rectify:
                         gradient = gradient * (1 - equal(load(out, row, column + j, n), 0))
