@@ -15,7 +15,7 @@ ifeq ($(filter default cpu,$(TORCH)),)
 $(error TORCH is "$(TORCH)"; write TORCH=cpu, or leave it out)
 endif
 
-.PHONY: repro test test-system test-gpu study results check-metrics check-pins scale setup
+.PHONY: repro test test-system test-gpu gpu study results check-metrics check-pins scale setup
 
 repro: setup
 	@# A downloaded zip has no git, and DVC must be told so.
@@ -32,10 +32,15 @@ test: setup
 test-system: setup
 	$(PYTEST) tests/end_to_end
 
-# The kernels and the graphs on a real GPU. Without one these tests would skip or use the interpreter, and pass.
+# The GPU's tests and benchmark, and their cells in the results. It needs only torch, Triton, NumPy and PyArrow.
+gpu:
+	$(PYTHON) -m studies.gpu
+
+# The same, after the tests that need the whole install. Without a GPU those would use the interpreter, and pass.
 test-gpu: setup
 	@python -c 'from docstrata.system.runtime import choose_device; choose_device("cuda"); import triton'
-	pytest tests/ragged/gpu tests/members/network/training/test_graphs.py tests/members/encoder/test_batched.py
+	pytest tests/ragged/gpu tests/members/encoder/test_batched.py
+	python -m studies.gpu
 
 # A cell whose data must be fetched by hand fails alone, and the tables are still written.
 study: setup

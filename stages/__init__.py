@@ -1,5 +1,6 @@
 """DVC's stages, which run from the project's root as `python -m stages NAME`."""
 
+import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 # which is the code that DVC records, not an installed one.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 
-if not all(map(find_spec, ("pydantic", "torch"))):
+if "DVC_STAGE" in os.environ and not all(map(find_spec, ("pydantic", "torch"))):
     sys.exit(f"error: DVC ran {sys.executable}, which lacks docstrata's packages; activate their environment")
 
 # Before any other package, since this turns their telemetry off.

@@ -17,7 +17,9 @@ from tests.programs import python_command
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "pipeline" / "docstrata"
 # A folder may import only from those after it.
-LAYERS = "cli api steps stack members targets corpus discourse text ragged config system".split()  # noqa: SIM905
+LAYERS = """
+    cli benchmark api steps stack members targets corpus discourse text ragged config system
+""".split()  # noqa: SIM905
 # These shape no output. Settings reach a stage through its plan file.
 PLUMBING = {"config", "system"}
 FILES = [file for file in LIBRARY.rglob("*.py") if file.parent != LIBRARY]
@@ -123,7 +125,7 @@ def loaded_by(code):
     ("modules", "absent"),
     [
         (
-            "docstrata.steps.train, docstrata.steps.evaluate, docstrata.cli.benchmark.measure",
+            "docstrata.steps.train, docstrata.steps.evaluate, docstrata.benchmark.measure",
             "spacy polars fasttext mlflow dvc",
         ),
         ("docstrata.cli", "torch numpy pyarrow pydantic"),

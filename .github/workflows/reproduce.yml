@@ -24,6 +24,9 @@ jobs:
         with:
           persist-credentials: false
       - run: make test-gpu
+      - name: Show the GPU's results
+        if: ${{ !cancelled() }}
+        run: cat studies/gpu/README.md >> "$GITHUB_STEP_SUMMARY"
       - run: make check-metrics 2>&1 | tee reproduce.log
         shell: bash # which sets pipefail
         env:

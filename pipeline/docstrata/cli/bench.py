@@ -10,9 +10,7 @@ from typer import Option
 from docstrata.cli import options
 
 if TYPE_CHECKING:
-    from docstrata.cli.benchmark.measure import Result
-
-FAMILIES = ("strata", "han", "hahnn-cnn", "hahnn-tcn", "discourse-full", "discourse-han")
+    from docstrata.benchmark.measure import Result
 
 
 def bench(
@@ -39,7 +37,8 @@ def bench(
     device: options.Device = None,
 ) -> None:
     """Time training and prediction on real batches, beside the best of plain PyTorch."""
-    from docstrata.cli.benchmark.measure import MEASURABLE, run_benchmark
+    from docstrata.benchmark.measure import MEASURABLE, run_benchmark
+    from docstrata.benchmark.timing import FAMILIES
     from docstrata.system.runtime import choose_device
     from docstrata.targets.evaluation.summary import format_table
 

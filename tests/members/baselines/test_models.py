@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import docstrata
-from docstrata.cli.benchmark.measure import run_benchmark
+from docstrata.benchmark.measure import run_benchmark
 from docstrata.config.baselines import BASELINES, RECIPES
 from docstrata.config.resolve import resolve
 from docstrata.corpus.parts import COPY_SET, Parts

@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
-from docstrata.cli.benchmark.measure import MEASURABLE
+from docstrata.benchmark.measure import MEASURABLE
 from docstrata.config.resolve import resolve
 from docstrata.members.network.layers.network import Network
 from docstrata.ragged.batch import Forest, Rows, Segments

@@ -19,7 +19,6 @@ seeded = settings(
     database=None,
     phases=[Phase.explicit, Phase.generate],
 )
-gpu_only = pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
 
 
 def shapes(longest, most):
@@ -113,15 +112,3 @@ def test_a_deep_chain(device, tolerance):
 )
 def test_no_rows_and_very_wide_layers_go_to_the_reference(device, tolerance, trial):
     assert trial.error(TritonBackend(), device) < tolerance
-
-
-@gpu_only
-@pytest.mark.parametrize("hidden", [32, 48, 50, 64, 128, 256])
-def test_large_batches_at_every_width(device, tolerance, hidden):
-    lengths = torch.randint(0, 60, (100,), generator=torch.Generator().manual_seed(0)).tolist()
-    for trial in (
-        *(trials.recurrence_trial(lengths, lstm, hidden) for lstm in (False, True)),
-        trials.attention_trial(lengths, 2 * hidden),
-        *(trials.tree_trial(lengths, 2 * hidden, flag, flag) for flag in (False, True)),
-    ):
-        assert trial.error(TritonBackend(), device) < tolerance

@@ -1,4 +1,4 @@
-"""Graphed steps equal eager ones. Without a GPU, all but the capture itself is run."""
+"""Graphed steps equal eager ones. All but the capture itself is run here, and studies/gpu tests that."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,6 @@ from docstrata.members.network.training.cuda.buckets import LONGEST_DUMMY, Bucke
 from docstrata.members.network.training.cuda.choosing import can_capture, make_stepper
 from docstrata.members.network.training.cuda.graphs import GraphStepper
 from docstrata.members.network.training.step import Stepper
-from docstrata.ragged.backends import choose_backend
 from docstrata.ragged.batch import Batch, Forest, Segments
 from docstrata.ragged.gpu.checked import CheckedBackend
 from docstrata.ragged.reference import ReferenceBackend
@@ -30,7 +29,6 @@ DATA = make_corpus(12, most_units=3, most_words=4)
 # With the budget below: a batch of no words, batches that share a bucket, and one past the budget.
 BATCHES = [[1, 2], [0], [3, 4, 5, 6], list(range(12)), [2, 1], [7, 8]]
 BUDGET = {"train.token_budget": 32}
-gpu_only = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture
@@ -190,39 +188,3 @@ def test_what_runs_eagerly():
     assert not can_capture(network.settings.model_copy(update={"kmax": 3}))
     for extra in ({"transformer": "any"}, {"paragraph_vector": 8}, {"subword_vectors": True}):
         assert not can_capture(network.settings.model_copy(update=extra))
-
-
-@gpu_only
-@pytest.mark.parametrize("preset", CAPTURED)
-def test_real_graphs_equal_eager_steps_on_the_cpu(preset, caplog):
-    data, batches = (
-        make_corpus(400, most_units=12, most_words=30),
-        np.split(np.arange(400), [16, 32, 96, 112, 128]),
-    )
-    overrides = NO_DROPOUT | {"train.token_budget": 12_000, "train.optimizer": "sgd", "train.lr": 0.05}
-    network, train_settings = make_network(preset, overrides, "cuda")
-    stepper = make_stepper(network, choose_backend(network.vectors.device), train_settings)
-    got = train(stepper, data, batches * 2)
-    assert len(stepper.graphs) > 1
-    assert not caplog.records
-    assert max(map(distance, got, train(eager(preset, overrides), data, batches * 2))) < 0.02
-
-
-@gpu_only
-@pytest.mark.parametrize("preset", CAPTURED)
-def test_real_graphs_pass_their_check_with_dropout_and_adam(preset, caplog):
-    network, train_settings = make_network(preset, {}, "cuda")
-    stepper = make_stepper(network, choose_backend(network.vectors.device), train_settings)
-    assert train(stepper, DATA, BATCHES)[0].isfinite().all()
-    assert stepper.graphs
-    assert not caplog.records
-
-
-@gpu_only
-def test_strata_repeats_bit_for_bit():
-    def run():
-        network, train_settings = make_network("strata", {}, "cuda")
-        stepper = make_stepper(network, choose_backend(network.vectors.device), train_settings)
-        return train(stepper, make_corpus(96, most_units=12, most_words=30), np.split(np.arange(96), 3) * 2)
-
-    assert all(map(torch.equal, run(), run()))

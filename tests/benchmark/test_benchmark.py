@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from docstrata.cli.benchmark import costs
-from docstrata.cli.benchmark.costs import Ledger
-from docstrata.cli.benchmark.padded import PaddedBackend
+from docstrata.benchmark import costs
+from docstrata.benchmark.costs import Ledger
+from docstrata.benchmark.padded import PaddedBackend
 from docstrata.discourse.parser import Parser
 from docstrata.discourse.weights import SHIPPED_WEIGHTS
 from docstrata.ragged.batch import Rows, Segments

@@ -1,5 +1,7 @@
 """Find the parsed documents on which `docstrata bench` times the networks."""
 
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,30 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from docstrata.config.resolve import resolve
+from docstrata.config.sections import Settings
 from docstrata.config.workspace import Workspace
+from docstrata.members.inputs.encoding import EncodedDocuments, encode
 from docstrata.system.errors import UserError
-from docstrata.system.storage import read_selected
+from docstrata.system.storage import read_selected, read_shards
+from docstrata.text.vocabulary import Vocabulary
+
+
+def encoded_samples(
+    presets: Sequence[Settings], data: Path | None, n_documents: int
+) -> list[tuple[EncodedDocuments, int]]:
+    """Return the same documents as each preset reads them, with the size of its vocabulary."""
+    with tempfile.TemporaryDirectory() as folder:
+        data = data or prepare_default_data(Path(folder), n_documents)
+        tokens, trees = draw_sample(data, n_documents)
+        vocabularies = {
+            rule: Vocabulary.build(read_shards(data / "tokens.parquet", ["words"]), rule)
+            for rule in {settings.vocab for settings in presets}
+        }
+    samples = []
+    for settings in presets:
+        vocabulary = vocabularies[settings.vocab]
+        samples.append((encode(tokens, trees, vocabulary, settings.model), len(vocabulary)))
+    return samples
 
 
 def prepare_default_data(folder: Path, n_documents: int) -> Path:
