@@ -24,7 +24,7 @@ KERNEL_TOLERANCE = 0.01  # TF32 rounds to about one part in a thousand
 NETWORK_TOLERANCE = 0.02
 N_WORDS = 300
 N_DOCUMENTS = 128
-# These fill two buckets, and the last is too large for a graph.
+# These fill several buckets, and the last is too large for a graph.
 BATCHES = [*np.split(np.arange(N_DOCUMENTS), [8, 16, 48, 56, 64])] * 2
 STEADY = {
     "model.dropout": 0.0,
