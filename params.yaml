@@ -32,9 +32,10 @@ model:
   widths: null # The CNN's widths [>= 1 and <= 16]
   kmax: null # k-max pooling and batch norm after the CNN [>= 0]
   cell: null # The RNN's cell [gru, lstm, none]
+  output_gate_bias: null # Where the unit LSTM's output gates start. Below 0, unit vectors start small.
   pooling: null # How states become one vector [attention, mean, max, last]
   context: null # What the word-level RNN runs over. With sentence, an EDU's words see their whole sentence. [unit, sentence]
-  composer: null # What joins the units: sequence, tree, tree-sequence, guided, gated, root, mean, self-attention or your own
+  composer: null # What joins the units: sequence, tree, tree-sequence, guided, gated, root, mean, depth-weighted, self-attention or your own
   relations: null # Give each relation its own matrix. [true, false]
   tree_attention: null # softmax normalises over a head's children. [sigmoid, softmax]
   standardise_vectors: null # Centre each dimension, with a deviation of 0.5. pretrained means fastText's or a file's. [true, false, pretrained]
@@ -70,6 +71,7 @@ train:
   optimizer: null # The optimiser [adam, sgd]
   lr: null # The learning rate [> 0]
   pretrained_lr: null # The rate for tuned word vectors (unset, train.lr) or a tuned transformer (0.00002) [> 0]
+  relations_rate: null # The relation matrices' learning rate, as a share of train.lr [> 0]
   schedule: null # linear lowers the rate to zero. [constant, linear]
   warmup: null # The share of training in which the rate rises [>= 0 and < 1]
   momentum: null # SGD's momentum [>= 0 and < 1]
@@ -104,6 +106,7 @@ tokenize:
 
 parse:
   trees: null # As controls, chain hangs each EDU on the one before, and flat on the first. [parsed, chain, flat, random, none]
+  conversion: null # How a list of nuclei becomes dependencies [yoshida, li]
   weights: null # The strong parser, or a file of weights, in place of the fast one
   path: null # Your own trees
   unlabelled: null # Parse unlabelled documents too, as self-training needs. [true, false]

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from docstrata.cli.parse import Format, parse
+from docstrata.cli.parse import Conversion, Format, parse
 from docstrata.system.errors import UserError
 from tests.text.samples import SENTENCES
 
@@ -53,6 +53,22 @@ def test_another_language_is_named_in_a_warning(tmp_path, caplog, codes, warning
     assert [message.partition(",")[0] for message in caplog.messages if "English" in message] == [
         warning
     ] * bool(warning)
+
+
+def test_dependencies_are_lis_unless_yoshidas_are_asked_for(cli, tmp_path):
+    path = tmp_path / "review.txt"
+    path.write_text("We left because the room was cold and the bed was hard.")
+
+    def heads(*options):
+        rows = cli("parse", path, "--format", "rsd", *options).out.splitlines()
+        edus = json.loads(cli("parse", path, *options).out)["edus"]
+        assert [int(row.split("\t")[6]) - 1 for row in rows] == [edu["head"] for edu in edus]
+        return [edu["head"] for edu in edus]
+
+    assert heads() == [-1, 0, 1]
+    assert heads("--conversion", "yoshida") == [-1, 0, 0]
+    with pytest.raises(UserError, match="rs3 holds no dependencies"):
+        parse(path, Format.RS3, conversion=Conversion.YOSHIDA)
 
 
 def test_the_input_is_never_overwritten(table):

@@ -33,6 +33,7 @@ def test_a_presets_seeded_losses_are_the_releases(preset, shared_folder, monkeyp
     chosen = {"model.name": preset, "train.warmup": 0, "train.adversarial_cap": 0}  # as in the release
     if resolve(chosen).model.units == "edus":
         chosen["parse.path"] = str(STORED / "trees.rsd")  # its parser's
+        chosen |= {"parse.conversion": "li", "model.output_gate_bias": 0, "train.relations_rate": 1}
     if resolve(chosen).model.recipe:  # the release also stored the n-grams that a single document holds
         monkeypatch.setattr("docstrata.members.ngrams.counting.FEWEST_DOCUMENTS", 1)
     # The last loss is the whole stack's, whose n-gram member the release did not fit in folds.

@@ -331,7 +331,9 @@ class Classifier:
 
     def _units(self, tokens: pa.Table) -> EncodedDocuments:
         shape = self.description.trees
-        trees = None if shape == "none" else reshaped(self._parser.parse(tokens), shape)
+        trees = None
+        if shape != "none":
+            trees = reshaped(self._parser.parse(tokens), shape, self.description.conversion)
         return encode(tokens, trees, self.model.vocabulary, self.description.model)
 
     @cached_property

@@ -31,6 +31,13 @@ class Format(StrEnum):
     RSD = "rsd"
 
 
+class Conversion(StrEnum):
+    """Each of these rules turns a tree into dependencies."""
+
+    LI = "li"
+    YOSHIDA = "yoshida"
+
+
 def parse(
     file: options.FileOrText,
     output_format: Annotated[
@@ -47,6 +54,10 @@ def parse(
             help="A file of parser weights, or strong for the slower, better parser.",
         ),
     ] = None,
+    conversion: Annotated[
+        Conversion,
+        Option("--conversion", help="Hang a list's nuclei on its first, as GUM does, or on the list's head."),
+    ] = Conversion.LI,
     text: options.Text = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -62,6 +73,8 @@ def parse(
     from docstrata.system.outputs import require_replaceable
     from docstrata.system.runtime import choose_device
 
+    if output_format is Format.RS3 and conversion is not Conversion.LI:
+        raise UserError("rs3 holds no dependencies; leave out --conversion, or give --format rsd or json")
     for output in _earlier_outputs(out, output_format):
         require_replaceable(output, "parse", file, force)
     table_options = TableOptions(text=tuple(text or ()), sheet=sheet, encoding=encoding, lines=lines)
@@ -71,7 +84,7 @@ def parse(
         chosen_device = choose_device(device)
         parser = Parser.load(weights_file, chosen_device)
         batches = _with_tokens(documents.batches(), on_gpu=chosen_device.type != "cpu")
-        _write(_render(batches, parser, output_format), output_format, out, file, force)
+        _write(_render(batches, parser, output_format, conversion), output_format, out, file, force)
 
 
 def _earlier_outputs(out: Path | None, output_format: Format) -> list[Path]:
@@ -97,7 +110,10 @@ def _with_tokens(batches: Iterator["pa.Table"], on_gpu: bool) -> Iterator[tuple[
 
 
 def _render(
-    batches: Iterator[tuple["pa.Table", "pa.Table"]], parser: "Parser", output_format: Format
+    batches: Iterator[tuple["pa.Table", "pa.Table"]],
+    parser: "Parser",
+    output_format: Format,
+    conversion: Conversion,
 ) -> Iterator[tuple[int, bytes]]:
     """Yield each document's row number and its tree, as it is to be written."""
     from docstrata.discourse.formats import ParsedText, to_json, to_rs3, to_rsd
@@ -111,11 +127,11 @@ def _render(
         for row, text, starts, ends, tree in zip(*columns, strict=True):
             parsed = ParsedText.align(text, starts.as_py(), ends.as_py(), tree)
             if output_format is Format.JSON:
-                content = to_json(parsed, row)
+                content = to_json(parsed, row, conversion)
             elif output_format is Format.RS3:
                 content = to_rs3(parsed)
             else:
-                content = to_rsd(parsed)
+                content = to_rsd(parsed, conversion)
             yield row, content.encode()
 
 

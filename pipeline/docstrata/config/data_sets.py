@@ -31,26 +31,29 @@ DATA_SETS: dict[str, Overrides] = {
 # A user may hold a copy of these, which data.path can name.
 OWN_COPIES = DATA_SETS.keys() - {"imdb-sample", "imdb", "movies", "debates", "file"}
 
+# Ji and Smith's narrowest width, and few epochs, suit a corpus of under 2,000 documents.
+_SMALL: Overrides = {
+    "model.hidden": 32,
+    "train.lr": 0.003,
+    "train.batch_size": 16,
+    "train.epochs": 7,
+    "train.patience": 3,
+    "train.average_epochs": 0.5,
+}
+
 _DISCOURSE: dict[str, Overrides] = {
     # Past 10,000 training documents, Ji and Smith train vectors from a random start.
     "yelp-full": {"embed.source": "random"},
     "bills": {"embed.source": "random"},
-    # Their narrowest width, and few epochs, since it is trained ten times.
-    "movies": {
-        "model.hidden": 32,
-        "train.lr": 0.003,
-        "train.batch_size": 16,
-        "train.epochs": 7,
-        "train.patience": 3,
-        "train.average_epochs": 0.5,
-    },
+    "movies": _SMALL,
+    "debates": _SMALL,
 }
 
 # By (data.name, model.name).
 PAPER_PAIRS: dict[tuple[str, str], Overrides] = {
     (data, f"discourse-{model}"): overrides
     for data, overrides in _DISCOURSE.items()
-    for model in ("full", "unlabeled", "root", "additive")
+    for model in ("full", "unlabeled", "root", "additive", "depth")
 }
 # With tuned vectors, validation accuracy on IMDb peaks within two epochs.
 PAPER_PAIRS |= {

@@ -21,6 +21,9 @@ _JI_AND_SMITH: Overrides = {
     "train.clip": 5.0,
 }
 
+# A head adds up its children without dividing, so large unit vectors would saturate its tanh.
+_TREE: Overrides = _JI_AND_SMITH | {"model.output_gate_bias": -2.0}
+
 _DISCOURSE_HAN: Overrides = QUICK_VECTORS | {
     "model.units": "edus",
     "model.composer": "tree-sequence",
@@ -60,10 +63,12 @@ MODELS: dict[str, Overrides] = {
     "han-max": {"model.pooling": "max"},
     "hahnn-cnn": {"model.front": "cnn", "model.vector_dropout": 0.2},
     "hahnn-tcn": {"model.front": "tcn", "model.front_dropout": 0.1},
-    "discourse-full": _JI_AND_SMITH | {"model.relations": True},
-    "discourse-unlabeled": _JI_AND_SMITH,
+    # At the whole rate, the relation matrices learn the training documents by heart.
+    "discourse-full": _TREE | {"model.relations": True, "train.relations_rate": 0.03},
+    "discourse-unlabeled": _TREE,
     "discourse-root": _JI_AND_SMITH | {"model.composer": "root"},
     "discourse-additive": _JI_AND_SMITH | {"model.composer": "mean"},
+    "discourse-depth": _JI_AND_SMITH | {"model.composer": "depth-weighted"},
     "discourse-han": _DISCOURSE_HAN,
     "discourse-encoder": _DISCOURSE_ENCODER,
     "strata": _DISCOURSE_HAN

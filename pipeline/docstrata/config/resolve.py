@@ -29,6 +29,12 @@ NETWORKS = [
 ]
 
 TRANSFORMER_LR = 2e-5
+_NO_PARSE = {
+    "parse.trees": "none",
+    "parse.conversion": DECLARATIONS["parse.conversion"].default,
+    "parse.weights": None,
+    "parse.path": None,
+}
 _IGNORED_BY_LINEAR = keys_owned_by(Owner.STACK, Owner.NGRAMS, Owner.ENCODER, Owner.NETWORK, Owner.TRAINING)
 
 log = logging.getLogger(__name__)
@@ -95,7 +101,7 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
         raise UserError(conflict)
     if settings.model.units != "edus":
         # Such a model shares one empty parse, whatever the parser's settings are.
-        settings = _validate(values | {"parse.trees": "none", "parse.weights": None, "parse.path": None})
+        settings = _validate(values | _NO_PARSE)
     return settings
 
 
@@ -172,8 +178,14 @@ def _unread_keys(settings: Settings) -> list[str]:
         unread.append("model.cascade")
     if settings.train.optimizer != "sgd":
         unread.append("train.momentum")
-    if model.composer in ("sequence", "gated", "mean", "self-attention", "root"):
+    if model.composer in ("sequence", "gated", "mean", "self-attention", "root", "depth-weighted"):
         unread += ["model.relations", "model.tree_attention"]
+    if not model.relations:
+        unread.append("train.relations_rate")
+    if model.cell != "lstm" or model.transformer or model.units == "characters":
+        unread.append("model.output_gate_bias")
+    if settings.parse.trees in ("chain", "flat", "random"):
+        unread.append("parse.conversion")
     return unread
 
 

@@ -28,8 +28,9 @@ from docstrata.config.declaring import (
 from docstrata.config.stored import FIRST_TOKENIZER_RULES
 
 Overrides = dict[str, Any]  # by "section.key"
+Conversion = Literal["yoshida", "li"]
 
-TREE_COMPOSERS = ("tree", "tree-sequence", "guided", "root")
+TREE_COMPOSERS = ("tree", "tree-sequence", "guided", "root", "depth-weighted")
 SHIPPED_COMPOSERS = ("sequence", "gated", "mean", "self-attention", *TREE_COMPOSERS)
 SHIPPED_TARGETS = ("auto", "label", "labels", "number")
 
@@ -181,6 +182,9 @@ class ParseSettings(Section):
         Owner.PARSER,
         "As controls, `chain` hangs each EDU on the one before, and `flat` on the first.",
     )
+    conversion: Conversion = setting(
+        "yoshida", Owner.PARSER, "How [a list of nuclei](parser.md#two-conversions) becomes dependencies"
+    )
     weights: str | None = setting(
         None,
         Owner.PARSER,
@@ -275,6 +279,9 @@ class ModelSettings(Section):
     widths: Widths = setting([3, 4, 5], Owner.NETWORK, "The CNN's widths")
     kmax: CountOrZero = setting(0, Owner.NETWORK, "k-max pooling and batch norm after the CNN")
     cell: Literal["gru", "lstm", "none"] = setting("gru", Owner.NETWORK, "The RNN's cell")
+    output_gate_bias: float = setting(
+        0.0, Owner.NETWORK, "Where the unit LSTM's output gates start. Below 0, unit vectors start small."
+    )
     pooling: Literal["attention", "mean", "max", "last"] = setting(
         "attention", Owner.NETWORK, "How states become one vector"
     )
@@ -287,7 +294,7 @@ class ModelSettings(Section):
         "sequence",
         Owner.NETWORK,
         "What joins the units: `sequence`, `tree`, `tree-sequence`, `guided`, `gated`, `root`, `mean`, "
-        "`self-attention` or [your own](extending.md#a-composer)",
+        "`depth-weighted`, `self-attention` or [your own](extending.md#a-composer)",
     )
     relations: bool = setting(False, Owner.NETWORK, "Give each relation its own matrix.")
     tree_attention: Literal["sigmoid", "softmax"] = setting(
@@ -450,6 +457,9 @@ class TrainSettings(Section):
         None,
         Owner.TRAINING,
         "The rate for tuned word vectors (unset, `train.lr`) or a tuned transformer (0.00002)",
+    )
+    relations_rate: Positive = setting(
+        1.0, Owner.TRAINING, "The relation matrices' learning rate, as a share of `train.lr`"
     )
     schedule: Literal["constant", "linear"] = setting(
         "constant", Owner.TRAINING, "`linear` lowers the rate to zero."

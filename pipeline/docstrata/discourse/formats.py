@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 from xml.etree import ElementTree
 
+from docstrata.discourse.conversion import converted
 from docstrata.discourse.relations import JOINT, NUCLEUS, RELATIONS, ROOT, SAME_UNIT
 from docstrata.discourse.tree import Tree, to_dependencies
 from docstrata.text.cleaning import plain_text
@@ -50,9 +51,9 @@ class ParsedText:
         return cls(edus, tree)
 
 
-def to_json(parsed: ParsedText, row: int) -> str:
+def to_json(parsed: ParsedText, row: int, conversion: str = "li") -> str:
     """Return one line, in ASCII, so that no character of the text can pass for a line end."""
-    dependencies = to_dependencies(parsed.tree)
+    dependencies = converted(to_dependencies(parsed.tree), conversion)
     edus = [
         {
             "start": edu.start,
@@ -67,10 +68,10 @@ def to_json(parsed: ParsedText, row: int) -> str:
     return json.dumps({"row": row, "edus": edus}) + "\n"
 
 
-def to_rsd(parsed: ParsedText) -> str:
+def to_rsd(parsed: ParsedText, conversion: str = "li") -> str:
     """Return GUM's ten columns. EDUs count from 1, and a relation ends in _m between nuclei, or else _r."""
     lines = []
-    rows = zip(parsed.edus, *to_dependencies(parsed.tree), strict=True)
+    rows = zip(parsed.edus, *converted(to_dependencies(parsed.tree), conversion), strict=True)
     for number, (edu, head, relation, role, rank) in enumerate(rows, start=1):
         if relation == ROOT:
             label = "ROOT"

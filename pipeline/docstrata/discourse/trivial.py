@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
+from docstrata.discourse.conversion import converted_table
 from docstrata.discourse.relations import ELABORATION, NUCLEUS, ROOT, SATELLITE
 from docstrata.system.schemas import TREES
 
@@ -20,10 +21,10 @@ def trivial_trees(trees: pa.Table, shape: str) -> pa.Table:
     return pa.table([trees["edu_starts"], all_heads, relations, nuclearity], schema=TREES)
 
 
-def reshaped(trees: pa.Table, shape: str) -> pa.Table:
-    """Return the trees in the shape that `parse.trees` asks for."""
+def reshaped(trees: pa.Table, shape: str, conversion: str) -> pa.Table:
+    """Return the trees in the shape that `parse.trees` and `parse.conversion` ask for."""
     if shape == "parsed":
-        return trees
+        return converted_table(trees, conversion)
     return trivial_trees(trees, shape)
 
 

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field
 
-from docstrata.config.sections import ModelSettings, Section, TokenizeSettings, VocabSettings
+from docstrata.config.sections import Conversion, ModelSettings, Section, TokenizeSettings, VocabSettings
+from docstrata.config.stored import FIRST_CONVERSION
 from docstrata.corpus.chance import FEWEST_RANDOM
 from docstrata.corpus.classes import ENOUGH_TO_TRAIN
 from docstrata.targets.mixture import Mixture
@@ -64,6 +65,7 @@ class Description(BaseModel):
     ignore: list[str] = []  # regular expressions for the text that no member reads
     tokenize: Annotated[TokenizeSettings, _known_keys_only(TokenizeSettings)]
     trees: Literal["parsed", "chain", "flat", "random", "none"]
+    conversion: Conversion = FIRST_CONVERSION
     vocab: Annotated[VocabSettings, _known_keys_only(VocabSettings)]
     model: Annotated[ModelSettings, _known_keys_only(ModelSettings)]
     parser_credit: str | None

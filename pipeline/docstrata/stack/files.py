@@ -31,7 +31,7 @@ from docstrata.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     import torch
 
-FORMAT = 5
+FORMAT = 6
 VERSION_KEY = "docstrata_format"
 HASH_CHARACTERS = 12  # that a page shows
 

@@ -43,7 +43,7 @@ def run(work: Workspace) -> None:
         rows = rows_to_read(work, settings)
         device = choose_device()
         weights = Shipped(with_encoder(work.parser_weights(settings)))
-        function = partial(parse_shard, weights, settings.trees, str(device))
+        function = partial(parse_shard, weights, settings, str(device))
         shards = read_selected(work.table("tokens"), rows)
         in_process = device.type != "cpu"  # workers would compete for the one GPU
         parsed = map_shards(function, shards, int(rows.sum()), "parse", in_process, work.state)
@@ -68,16 +68,16 @@ def _with_given_trees(
         n_given += len(given_trees) - given_trees.count(None)
         pairs = zip(given_trees, parsed_trees.to_pylist(), strict=True)
         chosen = [given_tree or parsed_tree for given_tree, parsed_tree in pairs]
-        yield reshaped(pa.Table.from_pylist(chosen, TREES), settings.trees)
+        yield reshaped(pa.Table.from_pylist(chosen, TREES), settings.trees, settings.conversion)
     n_parsed = rows.sum() - n_given
     log.info("%s trees are from %s, and %s from the parser", f"{n_given:,}", settings.path, f"{n_parsed:,}")
 
 
-def parse_shard(weights: Path | Shipped, shape: str, device: str, tokens: pa.Table) -> pa.Table:
+def parse_shard(weights: Path | Shipped, settings: ParseSettings, device: str, tokens: pa.Table) -> pa.Table:
     """Parse a shard of tokens in whichever process runs it, and give the trees the shape asked for."""
     from docstrata.discourse.parser import Parser
 
     reuse_freed_memory()
     path = weights if isinstance(weights, Path) else weights.local()
     parser = Parser.load(path, device)
-    return reshaped(parser.parse(tokens), shape)
+    return reshaped(parser.parse(tokens), settings.trees, settings.conversion)

@@ -49,6 +49,7 @@ def empty_stack(work: Workspace, device: torch.device) -> tuple[Stack, Task]:
         ignore=plan.data.ignore,
         tokenize=plan.tokenize,
         trees=plan.parse.trees,
+        conversion=plan.parse.conversion,
         vocab=plan.vocab,
         model=_resolved_model(work, plan.model, vocabulary.n_tokens),
         parser_credit=None if parser is None else CREDITS.get(parser),

@@ -9,6 +9,7 @@ SHIPPED_DEFINITIONS = {
     "ATTENTION_REACH",
     "COMPOSERS",
     "Composed",
+    "DepthComposer",
     "GuidedComposer",
     "MeanComposer",
     "RootComposer",

@@ -230,18 +230,23 @@ def _excerpt_span(text: str, centre: int) -> tuple[int, int]:
 
 
 def _arcs(units: list[Unit]) -> tuple[list[Arc], int]:
-    """Short arcs lie nearest the text, and each longer one passes outside those that it spans."""
-    links = [
-        (index, unit.head) for index, unit in enumerate(units) if unit.head is not None and unit.head >= 0
-    ]
-    links.sort(key=lambda link: abs(link[0] - link[1]))
+    """Short arcs lie nearest the text, and each longer one passes outside those that it spans.
+
+    The arcs that reach a head from one side share a lane, since a head may have dozens.
+    """
+    bundles: dict[tuple[int, bool], list[int]] = {}  # the dependents, by head and side
+    for index, unit in enumerate(units):
+        if unit.head is not None and unit.head >= 0:
+            bundles.setdefault((unit.head, index > unit.head), []).append(index)
+    spans = {key: slice(min(key[0], *rows), max(key[0], *rows)) for key, rows in bundles.items()}
+
     outermost = np.zeros(len(units), dtype=int)  # the lane taken between each row and the next
-    lanes = []
-    for link in links:
-        spanned = slice(min(link), max(link))
-        lane = int(outermost[spanned].max()) + 1
-        outermost[spanned] = lane
-        lanes.append(lane)
-    n_lanes = max(lanes, default=0)
-    arcs = [Arc(*link, (lane + 1) / (n_lanes + 1)) for link, lane in zip(links, lanes, strict=True)]
+    lanes = {}
+    for key, span in sorted(spans.items(), key=lambda item: item[1].stop - item[1].start):
+        lanes[key] = int(outermost[span].max()) + 1
+        outermost[span] = lanes[key]
+    n_lanes = max(lanes.values(), default=0)
+    arcs = []
+    for (head, side), lane in lanes.items():
+        arcs += [Arc(dependent, head, (lane + 1) / (n_lanes + 1)) for dependent in bundles[head, side]]
     return arcs, n_lanes

@@ -112,6 +112,10 @@ def subtree(composer, i, es, heads, relations, labelled, softmax):
     return torch.tanh(es[i] + sum(alpha * v for alpha, v in zip(alphas, vs, strict=True)))
 
 
+def depth(i, heads):
+    return 0 if heads[i] < 0 else 1 + depth(heads[i], heads)
+
+
 # What each paper says its model is, apart from the library's presets: front, cell, pooling, composer.
 PAPERS = {
     "han": (None, "gru", "attention", "sequence"),
@@ -123,6 +127,7 @@ PAPERS = {
     "discourse-unlabeled": (None, "lstm", "last", "unlabeled"),
     "discourse-root": (None, "lstm", "last", "root"),
     "discourse-additive": (None, "lstm", "last", "additive"),
+    "discourse-depth": (None, "lstm", "last", "depth"),
     "discourse-han": (None, "gru", "attention", "subtrees"),
     "strata": (None, "gru", "attention", "guided"),
     "lstm": (None, "lstm", "mean", "additive"),
@@ -162,6 +167,9 @@ def logits(network, units, heads, relations):
         v = encode(network.composer.readout.encoder, guided, cell, pooling)
     elif composer == "additive":
         v = sum(es) / len(es)
+    elif composer == "depth":
+        lambdas = [max(0.5, 1 - depth(i, heads) / 6) for i in range(len(es))]
+        v = sum(weight * e for weight, e in zip(lambdas, es, strict=True)) / sum(lambdas)
     elif composer == "root":
         v = es[heads.index(-1)]
     elif composer == "subtrees":

@@ -95,6 +95,23 @@ def test_each_dropout_acts_in_training_only(name, key):
     assert not torch.allclose(noisy.train()(batch, CpuBackend()).logits, plain)
 
 
+def test_the_depth_weights_fall_to_half_of_the_roots_and_stay_there():
+    batch = random_documents([[1] * 6]).batch(np.arange(1))
+    batch.forest.heads = torch.tensor([1, 2, 3, 4, 5, -1])
+    weights = build({"model.name": "discourse-depth"})(batch, CpuBackend()).unit_weights
+    assert (weights / weights[-1]).tolist() == pytest.approx([1 / 2, 1 / 2, 1 / 2, 4 / 6, 5 / 6, 1])
+
+
+def test_the_tree_presets_start_with_small_unit_vectors():
+    """From a zero state, an LSTM's first output is its output gate times what the other gates let in."""
+    words = torch.zeros(1, 5, dtype=torch.float64)
+    quiet, _ = build({"model.name": "discourse-unlabeled"}).encoder.rnn(words)
+    rnn = build({"model.name": "discourse-unlabeled", "model.output_gate_bias": 0}).encoder.rnn
+    biases = [rnn.bias_ih_l0 + rnn.bias_hh_l0, rnn.bias_ih_l0_reverse + rnn.bias_hh_l0_reverse]
+    gates = torch.cat([bias[9:] for bias in biases])
+    torch.testing.assert_close(quiet, rnn(words)[0] * (gates - 2).sigmoid() / gates.sigmoid())
+
+
 def test_standardised_vectors_are_centred_with_one_spread():
     vectors = standardise(torch.rand(50, 3) * torch.tensor([0.01, 1, 0]) + 4).numpy()
     assert vectors.mean(0) == pytest.approx([0, 0, 0], abs=1e-3)

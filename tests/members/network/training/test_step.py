@@ -21,6 +21,19 @@ DATA = make_corpus(12, most_units=3, most_words=4)
 SGD = NO_DROPOUT | {"train.optimizer": "sgd", "train.lr": 0.5, "train.momentum": 0.0, "train.clip": 0.0}
 
 
+def test_only_the_relation_matrices_move_at_their_share_of_the_rate():
+    def moves(share):
+        network, settings = make_network("discourse-full", SGD | {"train.relations_rate": share})
+        before = {name: weight.clone() for name, weight in network.state_dict().items()}
+        list(Stepper(network, CpuBackend(), settings).run(*DATA, [np.arange(12)]))
+        return {name: weight - before[name] for name, weight in network.state_dict().items()}
+
+    expected = moves(1)
+    assert expected["composer.relations"].abs().max() > 1e-4
+    expected["composer.relations"] /= 4
+    torch.testing.assert_close(moves(0.25), expected, atol=2e-7, rtol=0)
+
+
 def test_document_norms_add_the_rows_in_order():
     torch.manual_seed(0)
     rows, owners = torch.randn(3000, 5), 2 * torch.randint(1, 4, (3000,))  # some documents have no rows

@@ -105,6 +105,21 @@ class MeanComposer(nn.Module):
         return Composed(segment_mean(units, batch.documents))
 
 
+class DepthComposer(nn.Module):
+    """This is Bhatia et al.'s weighting (2015): a unit counts max(0.5, 1 - depth / 6), so none is silent."""
+
+    def forward(self, units: Tensor, batch: Batch, backend: ReferenceBackend) -> Composed:
+        """Average each document's units by those weights."""
+        heads = batch.forest.heads
+        depths = units.new_zeros(len(heads))
+        # The weight is at its floor from depth 3 on. Unlike `Forest.depths`, this fits in a CUDA graph.
+        for _ in range(3):
+            depths = torch.where(heads < 0, 0, depths[heads] + 1)
+        weights = 1 - depths / 6
+        weights = weights / segment_sum(weights, batch.documents)[batch.documents.owners]
+        return Composed(segment_sum(weights[:, None] * units, batch.documents), weights)
+
+
 class SelfAttentionComposer(nn.Module):
     """This lets the units of a document find their links by attention, with no parser."""
 
@@ -172,5 +187,6 @@ COMPOSERS: dict[str, Callable[[ModelSettings, int], nn.Module]] = {
     "guided": lambda model, width: _tree(GuidedComposer, model, width, readout=True),
     "root": lambda model, width: RootComposer(),
     "mean": lambda model, width: MeanComposer(),
+    "depth-weighted": lambda model, width: DepthComposer(),
     "self-attention": lambda model, width: SelfAttentionComposer(width),
 }

@@ -17,7 +17,7 @@ from docstrata.members.inputs.extras import (
     piece_units,
 )
 from docstrata.members.network.layers.characters import CharacterEncoder
-from docstrata.members.network.layers.composers import COMPOSERS
+from docstrata.members.network.layers.composers import COMPOSERS, TreeComposer
 from docstrata.members.network.layers.encoders import SequenceEncoder
 from docstrata.members.network.layers.fronts import Cnn, Tcn
 from docstrata.ragged.batch import Batch, Rows
@@ -127,6 +127,12 @@ class Network(nn.Module):
             return [self.vectors]
         return list(self.transformer.parameters())
 
+    def relation_parameters(self) -> list[nn.Parameter]:
+        """Return the weights that train.relations_rate applies to."""
+        if isinstance(self.composer, TreeComposer) and self.composer.relations is not None:
+            return [self.composer.relations]
+        return []
+
     def _encode(self, rows: Rows, batch: Batch, backend: ReferenceBackend) -> tuple[Tensor, Tensor | None]:
         """Return each unit's vector, and each word's attention weight where there is one."""
         if self.transformer is not None:
@@ -171,4 +177,14 @@ def _build_front(settings: ModelSettings, width: int) -> Cnn | Tcn | None:
 def _build_encoder(settings: ModelSettings, width: int) -> SequenceEncoder | CharacterEncoder:
     if settings.units == "characters":
         return CharacterEncoder(width, settings.filters, 2 * settings.hidden, settings.dropout)
-    return SequenceEncoder(width, settings.hidden, settings.cell, settings.pooling)
+    encoder = SequenceEncoder(width, settings.hidden, settings.cell, settings.pooling)
+    if isinstance(encoder.rnn, nn.LSTM):
+        _shift_output_gates(encoder.rnn, settings.output_gate_bias)
+    return encoder
+
+
+@torch.no_grad()
+def _shift_output_gates(lstm: nn.LSTM, shift: float) -> None:
+    for name in ("bias_ih_l0", "bias_ih_l0_reverse"):
+        *_, output_gates = lstm.get_parameter(name).chunk(4)
+        output_gates += shift

@@ -58,18 +58,17 @@ class Stepper:
             self.optimizer = torch.optim.SGD(self._groups(), momentum=settings.momentum, fused=True)
 
     def _groups(self) -> list[dict[str, Any]]:
-        """Return the optimiser's groups. Pretrained weights form a second one if they have another rate."""
+        """Return the optimiser's groups. Each holds the weights that share a learning rate."""
         settings = self.settings
-        pretrained_ids = set()
+        rates = dict.fromkeys(self.network.relation_parameters(), settings.relations_rate * settings.lr)
         if settings.pretrained_lr:
-            pretrained_ids = {id(parameter) for parameter in self.network.pretrained_parameters()}
-        fresh = [parameter for parameter in self.parameters if id(parameter) not in pretrained_ids]
-        pretrained = [parameter for parameter in self.parameters if id(parameter) in pretrained_ids]
+            rates |= dict.fromkeys(self.network.pretrained_parameters(), settings.pretrained_lr)
+        by_rate: dict[float, list[torch.nn.Parameter]] = {settings.lr: []}
+        for parameter in self.parameters:
+            by_rate.setdefault(rates.get(parameter, settings.lr), []).append(parameter)
 
         groups = []
-        for parameters, peak in ((fresh, settings.lr), (pretrained, settings.pretrained_lr)):
-            if not parameters:
-                continue
+        for peak, parameters in by_rate.items():
             group: dict[str, Any] = {"params": parameters, "lr": peak, "peak": peak}
             if settings.schedule != "constant" or settings.warmup:
                 # A rate that changes is a tensor, since a CUDA graph would keep a float as it first saw it.
