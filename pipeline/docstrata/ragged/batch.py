@@ -79,13 +79,16 @@ class Forest:
     @cached_property
     def depths(self) -> Tensor:
         """Return each unit's distance from its root, by pointer jumping, which takes log(depth) passes."""
-        ancestors = self.heads
-        depths = (self.heads >= 0).long()
-        for _ in range(len(self.heads).bit_length()):
-            if not (ancestors >= 0).any():
+        is_root = self.heads < 0
+        # A root is its own ancestor, at no distance.
+        ancestors = torch.where(is_root, torch.arange(len(is_root), device=is_root.device), self.heads)
+        depths = (~is_root).long()
+        for _ in range(len(is_root).bit_length()):
+            further = depths.index_select(0, ancestors)
+            if not further.any():
                 break
-            depths = depths + torch.where(ancestors >= 0, depths[ancestors], 0)
-            ancestors = torch.where(ancestors >= 0, ancestors[ancestors], -1)
+            depths += further
+            ancestors = ancestors.index_select(0, ancestors)
         return depths
 
 

@@ -75,6 +75,10 @@ class ReferenceBackend:
             return outputs[0].relu()
         return torch.cat(outputs, 1).relu_()
 
+    def add_and_rectify(self, rows: Tensor, residual: Tensor) -> Tensor:
+        """Return the ReLU of the sum."""
+        return (rows + residual).relu_()
+
     def compose(
         self,
         units: Tensor,

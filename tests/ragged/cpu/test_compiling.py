@@ -31,6 +31,18 @@ backend = choose_backend(torch.device("cpu"))
 assert "numba" not in sys.modules
 print(backend.pool(torch.arange(4.0)[:, None], Segments.of_lengths([1, 3]), "mean").tolist())
 """
+# Sums of small whole numbers are exact. The view shows a write past the end of a row.
+PRODUCTS = """
+import torch
+from docstrata.ragged.cpu.products import add_products
+from docstrata.ragged.cpu.simd import LANES
+for width in range(1, 70):
+    left, right = torch.randint(9, (width, 7)).float(), torch.randint(9, (7, width)).float()
+    out = torch.ones(width, width + 1)
+    add_products(out[:, :-1], left, right)
+    assert torch.equal(out - 1, torch.nn.functional.pad(left @ right, (0, 1))), width
+print(LANES)
+"""
 
 
 @pytest.fixture
@@ -82,6 +94,12 @@ def test_kernels_run_where_nothing_can_be_written(tmp_path):
     run = subprocess.run(python_command(POOLING), env=env, cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout == "[[0.0], [2.0]]\n", run.stderr
     assert run.stderr.count("NUMBA_CACHE_DIR") == 1
+
+
+def test_products_are_right_on_a_cpu_with_narrow_registers(tmp_path):
+    env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    run = subprocess.run(python_command(PRODUCTS), env=env, capture_output=True, text=True)
+    assert run.stdout == "8\n", run.stderr
 
 
 @pytest.fixture

@@ -78,9 +78,17 @@ def test_recurrence(cell, lengths, width, hidden, indexed):
 
 
 @given(lengths=shapes, width=widths, scale=st.sampled_from([0.1, 1]))
+@example(lengths=[0, 130, 1, 0, 48, 0], width=50, scale=1)
 def test_attention(lengths, width, scale):
     states, context = inputs(lengths, width).table, scale * torch.randn(width)
     assert_as_reference("attend", states, nn.Linear(width, width), context, Segments.of_lengths(lengths))
+
+
+def test_attentions_result_may_be_changed_in_place():
+    states, context = inputs([3, 5], 4).table.requires_grad_(), torch.randn(4)
+    arguments = (states, nn.Linear(4, 4), context, Segments.of_lengths([3, 5]))
+    pooled = [backend.attend(*arguments)[0].mul_(3) for backend in (CpuBackend(), ReferenceBackend())]
+    torch.testing.assert_close(*(torch.autograd.grad(result.sum(), states) for result in pooled))
 
 
 @pytest.mark.parametrize("pooling", ["mean", "max"])
@@ -113,6 +121,12 @@ def test_rectified_branches(lengths, width, filters, indexed):
     rows = inputs(lengths, width, indexed)
     branches = nn.ModuleList(nn.Conv1d(width, filters, size) for size in (4, 1, 3))
     assert_as_reference("convolve_and_rectify", branches, rows, Segments.of_lengths(lengths), False)
+
+
+@given(lengths=shapes, width=widths)
+def test_rectified_sum(lengths, width):
+    rows = inputs(lengths, width).table
+    assert_as_reference("add_and_rectify", rows, torch.randn_like(rows))
 
 
 def random_forest(lengths, n_relations):

@@ -10,14 +10,11 @@ from torch.autograd.function import once_differentiable
 
 from docstrata.ragged.batch import Segments
 from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrices, Matrix, Values, share, subroutine
-from docstrata.ragged.cpu.products import aligned_zeros, multiply, padded
+from docstrata.ragged.cpu.products import BLOCK_ROWS, aligned_zeros, multiply_and_fetch, padded
 from docstrata.ragged.cpu.rows import dot
 from docstrata.ragged.cpu.simd import LANES, fill, load, multiply_add, prefetch, store, tanh, total
 from docstrata.ragged.cpu.tally import count_products
 from docstrata.ragged.cpu.threads import part_count
-from docstrata.ragged.cpu.tiles import TILE_ROWS
-
-BLOCK = 8 * TILE_ROWS
 
 
 @subroutine
@@ -62,13 +59,13 @@ def _forward(
     row = offsets[start]  # the first that has no score
     for segment in range(start, stop):
         while row < offsets[segment + 1]:
-            count = min(BLOCK, offsets[stop] - row)
-            multiply(block, bias, counting, states[row:], counting[:count], projection)
+            count = min(BLOCK_ROWS, offsets[stop] - row)
+            upcoming = states[row + count : row + 2 * count]
+            multiply_and_fetch(block, bias, counting, states[row:], counting[:count], projection, upcoming)
             for i in range(count):
                 score = fill(0)
                 for j in range(0, width, LANES):
                     n = width - j
-                    prefetch(states, row + count, j)
                     key = tanh(load(block, i, j, n))
                     score = multiply_add(key, load(context, 0, j, n), score)
                     if len(keys):
@@ -104,8 +101,8 @@ def _backward(
     d_context = sums[part, width + 1 :]
     start, stop = share(len(states), part, n_parts)
     mean = np.float32(0)
-    for first in range(start, stop, BLOCK):
-        count = min(BLOCK, stop - first)
+    for first in range(start, stop, BLOCK_ROWS):
+        count = min(BLOCK_ROWS, stop - first)
         for i in range(count):
             row = first + i
             segment = owners[row]
@@ -115,17 +112,20 @@ def _backward(
             d_score = weight * (dot(states, row, d_pooled, segment) - mean)
             for j in range(0, width, LANES):
                 n = width - j
-                prefetch(states, row + count, j)
-                prefetch(keys, row + count, j)
+                prefetch(d_states, row + count, j)
                 key = load(keys, row, j, n)
                 d_key = d_score * load(context, 0, j, n) * (1 - key * key)
                 store(d_keys, i, j, n, d_key)
                 store(d_bias, 0, j, n, load(d_bias, 0, j, n) + d_key)
                 store(d_context, 0, j, n, multiply_add(d_score, key, load(d_context, 0, j, n)))
                 store(d_states, row, j, n, weight * load(d_pooled, segment, j, n))
-        multiply(d_states[first:], d_states[first:], counting, d_keys, counting[:count], projection)
-        multiply(
-            d_projection, d_projection, counting, states[first : first + count].T, counting[:width], d_keys
+        block = slice(first, first + count)
+        upcoming = slice(first + count, first + 2 * count)
+        d_block = d_states[block]
+        multiply_and_fetch(d_block, d_block, counting, d_keys, counting[:count], projection, keys[upcoming])
+        inputs = states[block].T
+        multiply_and_fetch(
+            d_projection, d_projection, counting, inputs, counting[:width], d_keys, states[upcoming]
         )
 
 
@@ -161,13 +161,13 @@ class _Attention(torch.autograd.Function):
             segments.offsets,
             states,
             projection=padded(weight.T),
-            bias=bias.contiguous().expand(BLOCK, -1),
+            bias=bias.contiguous().expand(BLOCK_ROWS, -1),
             context=context,
             keys=keys,
             weights=weights,
             pooled=pooled,
-            blocks=aligned_zeros(n_parts, BLOCK, width),
-            counting=np.arange(BLOCK),
+            blocks=aligned_zeros(n_parts, BLOCK_ROWS, width),
+            counting=np.arange(BLOCK_ROWS),
         )
         if for_backward:
             # The copy leaves a caller free to change the result in place.
@@ -195,8 +195,8 @@ class _Attention(torch.autograd.Function):
             d_pooled=d_pooled.contiguous(),
             d_states=d_states,
             sums=sums,
-            blocks=aligned_zeros(n_parts, BLOCK, width),
-            counting=np.arange(max(BLOCK, width)),
+            blocks=aligned_zeros(n_parts, BLOCK_ROWS, width),
+            counting=np.arange(max(BLOCK_ROWS, width)),
         )
         sums = sums.sum(0)
         d_bias = sums[width] if ctx.needs_input_grad[2] else None

@@ -81,6 +81,14 @@ class CpuBackend(ReferenceBackend):
             return convolve(convolutions, inputs, segments, causal, rectify=True)
         return super().convolve_and_rectify(convolutions, inputs, segments, causal)
 
+    def add_and_rectify(self, rows: Tensor, residual: Tensor) -> Tensor:
+        """Add and rectify in one pass over memory."""
+        from docstrata.ragged.cpu.rows import RectifiedSum
+
+        if all(_served(Rows(term), len(rows), rows.shape[1]) for term in (rows, residual)):
+            return RectifiedSum.apply(rows, residual)
+        return super().add_and_rectify(rows, residual)
+
     def compose(
         self,
         units: Tensor,

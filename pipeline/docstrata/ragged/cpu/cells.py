@@ -15,7 +15,7 @@ A recall is the state's part of the candidate's sum, which a GRU's reset gate sc
 """
 
 from docstrata.ragged.cpu.compiler import IndexRows, Indices, Kernel, Matrices, Matrix, subroutine
-from docstrata.ragged.cpu.products import BLOCK_ROWS, multiply
+from docstrata.ragged.cpu.products import BLOCK_ROWS, multiply, multiply_and_fetch
 from docstrata.ragged.cpu.rows import add_scaled, clear, copy_row, prefetch_row
 from docstrata.ragged.cpu.simd import LANES, load, multiply_add, prefetch, store, tanh
 from docstrata.ragged.cpu.tiles import TILE_ROWS
@@ -74,6 +74,7 @@ def forward(
         table = inputs[direction]
         out = states[direction]
         saved = gates[direction]
+        bias = state_biases[direction]
         for number in range(worker // 2, n_groups, n_workers // 2):
             group = longest_first[number * GROUP : (number + 1) * GROUP]
             record = group_starts[number]
@@ -94,17 +95,16 @@ def forward(
                     weights = input_weights[direction]
                     multiply(x, input_biases[direction], slots, table, sources[:count], weights)
                 known = state if step else state[:, :0]  # the state starts as zeros
-                multiply(y, state_biases[direction], slots, known, slots[:count], state_weights[direction])
+                records = saved[record : record + count]
+                multiply_and_fetch(y, bias, slots, known, slots[:count], state_weights[direction], records)
 
-                # Two short passes are quicker than one, since a CPU can overlap more of their rounds.
+                # A gate is a * tanh(a * sum) + 1 - a for its slope a, so one loop serves sigmoids and tanh.
                 for slot in range(count):
                     i = x_rows[slot]
                     following = upcoming[slot]
                     for j in range(0, slopes.shape[1], LANES):
                         n = slopes.shape[1] - j
                         prefetch(table, following, j)
-                        if len(saved):
-                            prefetch(saved, record + slot, j)
                         slope = load(slopes, 0, j, n)
                         squashed = tanh(slope * (load(x, i, j, n) + load(y, slot, j, n)))
                         store(y, slot, j, n, multiply_add(slope, squashed, 1 - slope))
@@ -135,8 +135,6 @@ def forward(
                         store(state, slot, j, n, new)
                         store(out, row, j, n, new)
                         if len(saved):
-                            prefetch(saved, record + count, 2 * hidden + j)
-                            prefetch(saved, record + count, 3 * hidden + j)
                             store(saved, record, j, n, first)
                             store(saved, record, hidden + j, n, keep)
                             store(saved, record, 2 * hidden + j, n, candidate)
@@ -255,7 +253,6 @@ def backward(
                 for slot in range(count):
                     i = filled + slot
                     row = rows[i]
-                    prefetch_row(saved, record - count + slot)
                     prefetch_row(d_out, row + back)
                     prefetch_row(out, row + 2 * back)
                     copy_row(old_states, i, out, row + back if step else -1)
@@ -280,7 +277,9 @@ def backward(
                         copy_row(x, i, inputs, row)
                 if step:
                     newest = counting[filled : filled + count]
-                    multiply(d_state, d_state, counting, d_from_state, newest, state_weights[direction])
+                    records = saved[max(record - GROUP, 0) : record]
+                    weights = state_weights[direction]
+                    multiply_and_fetch(d_state, d_state, counting, d_from_state, newest, weights, records)
                 filled += count
 
                 is_last = step == 0 and number + n_workers // 2 >= n_groups

@@ -50,7 +50,9 @@ def convolve(
     weights = torch.cat([layer.weight.permute(2, 0, 1) for layer in convolutions])  # [taps, filters, width]
     bias = torch.cat([layer.get_parameter("bias") for layer in convolutions])
     if inputs.index is None:
-        return _OverRows.apply(inputs.table, weights, bias, layout)
+        lengths = segments.lengths.numpy()
+        n_pairs = int((lengths - abs(layout.shifts)[:, None]).clip(min=0).sum())  # of a row and a tap
+        return _OverRows.apply(inputs.table, weights, bias, layout, n_pairs)
     return _OverWords.apply(inputs.table, inputs.index, weights, bias, layout)
 
 
@@ -113,10 +115,11 @@ class _OverRows(torch.autograd.Function):
     """This multiplies each row by the taps that stay inside its segment."""
 
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weights: Tensor, bias: Tensor, layout: _Layout) -> Tensor:
-        n_pairs = sum(np.count_nonzero(layout.room[0] >= abs(shift)) for shift in layout.shifts)
+    def forward(
+        ctx: Any, inputs: Tensor, weights: Tensor, bias: Tensor, layout: _Layout, n_pairs: int
+    ) -> Tensor:
         ctx.layout = layout
-        ctx.work = count_products(int(n_pairs) * weights[0].numel())
+        ctx.work = count_products(n_pairs * weights[0].numel())
         no_index = np.arange(0)
         out, kept = _sum_taps(part_count(ctx.work), layout, inputs, no_index, padded(weights.mT), bias)
         ctx.save_for_backward(inputs, weights, kept)
@@ -154,7 +157,7 @@ class _OverRows(torch.autograd.Function):
         sums = sums.unflatten(0, (n_parts, n_taps)).sum(0)
         d_weights = sums[:, :-1].mT
         d_bias = _bias_gradient(sums[:, -1], ctx.layout)
-        return d_inputs if needs_inputs else None, d_weights, d_bias, None
+        return d_inputs if needs_inputs else None, d_weights, d_bias, None, None
 
 
 def _bias_gradient(sums: Tensor, layout: _Layout) -> Tensor:

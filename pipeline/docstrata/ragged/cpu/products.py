@@ -3,6 +3,7 @@
 All products go through `multiply`, which cuts the result into tiles.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,7 +15,7 @@ from docstrata.ragged.cpu.threads import part_count
 from docstrata.ragged.cpu.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile
 
 # So many rows stay in the cache while the other matrix passes by.
-BLOCK_ROWS = 16 * TILE_ROWS
+BLOCK_ROWS = 8 * TILE_ROWS
 
 
 def padded(matrix: Tensor) -> Tensor:
@@ -44,13 +45,43 @@ def multiply(
 
     The targets must be distinct, and `left` may have any strides.
     """
-    n_vectors = -(-out.shape[1] // LANES)
-    # The columns are cut evenly, since a narrow tile is slow.
-    n_panels = -(-n_vectors // TILE_VECTORS)
+    multiply_and_fetch(out, base, targets, left, sources, right, right[:0])
+
+
+@subroutine
+def multiply_and_fetch(
+    out: Matrix,
+    base: Matrix,
+    targets: Indices,
+    left: Matrix,
+    sources: Indices,
+    right: Matrix,
+    upcoming: Matrix,
+) -> None:
+    """Do as `multiply` does, and meanwhile bring the upcoming rows into the cache.
+
+    Memory is idle during a product. A burst of prefetches elsewhere would only wait for it.
+    """
+    n_vectors = _divide_up(out.shape[1], LANES)
+    n_panels = _divide_up(n_vectors, TILE_VECTORS)
+    n_terms = n_panels * _divide_up(len(sources), TILE_ROWS) * left.shape[1]
+    n_bytes = len(upcoming) * upcoming.strides[0]
+    pace = min(_divide_up(n_bytes, max(n_terms, 1)), CACHE_LINE * upcoming.itemsize)
+    address = np.int64(upcoming.ctypes.data)
     for panel in range(n_panels):
-        start, stop = share(n_vectors, panel, n_panels)
+        start, stop = share(n_vectors, panel, n_panels)  # evenly, since a narrow tile is slow
+        column = start * LANES
         for first in range(0, len(sources), TILE_ROWS):
-            multiply_tile(out, base, targets, left, sources, right, first, start * LANES, stop - start)
+            multiply_tile(
+                out, base, targets, left, sources, right, first, column, stop - start, address, pace
+            )
+            address += pace * left.shape[1]
+
+
+@subroutine
+def _divide_up(count: int, size: int) -> int:
+    """Return count / size, rounded up."""
+    return (count + size - 1) // size
 
 
 @Kernel

@@ -168,7 +168,7 @@ class _Recurrence(torch.autograd.Function):
 
 
 def _slopes(lstm: bool, hidden: int) -> np.ndarray:
-    """Return each gate's `a` in a * tanh(a * x) + 1 - a, which is the sigmoid at 1 / 2."""
+    """Return each column's slope, as `cells.forward` uses it: 1 / 2 gives a sigmoid, and 1 gives tanh."""
     by_gate = [0.5, 0.5, 1, 0.5] if lstm else [0.5, 0.5]
     return np.array([by_gate], np.float32).repeat(hidden, 1)
 

@@ -6,8 +6,18 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrix, subroutine
-from docstrata.ragged.cpu.simd import CACHE_LINE, LANES, fill, load, multiply_add, prefetch, store, total
+from docstrata.ragged.cpu.compiler import Indices, Kernel, Matrix, share, subroutine
+from docstrata.ragged.cpu.simd import (
+    CACHE_LINE,
+    LANES,
+    fill,
+    load,
+    maximum,
+    multiply_add,
+    prefetch,
+    store,
+    total,
+)
 from docstrata.ragged.cpu.threads import streaming_part_count
 
 
@@ -78,6 +88,32 @@ class Gather(torch.autograd.Function):
         index = ctx.index.long().contiguous()
         _add_rows(streaming_part_count(d_rows.numel()), d_table, index, d_rows.contiguous())
         return d_table, None
+
+
+@Kernel
+def _add_and_rectify(part: int, n_parts: int, out: Matrix, left: Matrix, right: Matrix) -> None:
+    for row in range(*share(len(out), part, n_parts)):
+        for j in range(0, out.shape[1], LANES):
+            n = out.shape[1] - j
+            store(out, row, j, n, maximum(load(left, row, j, n) + load(right, row, j, n), 0))
+
+
+class RectifiedSum(torch.autograd.Function):
+    """This computes `ReferenceBackend.add_and_rectify`."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, residual: Tensor) -> Tensor:
+        """Return the ReLU of the sum."""
+        out = rows.new_empty(rows.shape)
+        _add_and_rectify(streaming_part_count(out.numel()), out, rows, residual)
+        ctx.save_for_backward(out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:
+        """Give both terms the gradient wherever their sum was positive."""
+        d_sum = torch.ops.aten.threshold_backward(d_out, *ctx.saved_tensors, 0)
+        return d_sum, d_sum
 
 
 def entries_in_use(index: Tensor, n_entries: int) -> tuple[Tensor, Tensor]:

@@ -122,6 +122,12 @@ def write_lanes(builder: Any, address: Any, count: Any, value: Any) -> None:
             _call(builder, name, ir.VoidType(), value, address, _INT(4), mask)
 
 
+def request_line(builder: Any, address: Any) -> None:
+    """Build the instruction of `prefetch`."""
+    address = builder.bitcast(address, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+
+
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
     """Read at most `count` values from matrix[row, column] on. Any lanes after them are zeros."""
@@ -152,8 +158,7 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         array = context.make_array(matrix)(context, builder, values[0])
-        address = address_of(builder, array, values[1], values[2])
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+        request_line(builder, address_of(builder, array, values[1], values[2]))
 
     return types.void(matrix, types.int64, types.int64), build
 

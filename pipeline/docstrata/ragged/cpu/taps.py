@@ -6,7 +6,7 @@ each row in its segment.
 """
 
 from docstrata.ragged.cpu.compiler import IndexRows, Indices, Kernel, Matrices, Matrix, share, subroutine
-from docstrata.ragged.cpu.products import BLOCK_ROWS, multiply
+from docstrata.ragged.cpu.products import BLOCK_ROWS, multiply_and_fetch
 from docstrata.ragged.cpu.rows import clear, copy_row
 from docstrata.ragged.cpu.simd import LANES, equal, load, maximum, prefetch, store
 
@@ -24,6 +24,12 @@ def _pair_up(rows: Indices, partners: Indices, room: IndexRows, first: int, end:
         partners[count] = row + shift
         count += -room[0, row] <= shift <= room[1, row]
     return count
+
+
+@subroutine
+def _upcoming(end: int, shift: int) -> slice:
+    """Return the rows to fetch during a tap: the next block, for the one tap that takes every row."""
+    return slice(end, end if shift else end + BLOCK)
 
 
 @Kernel
@@ -65,7 +71,8 @@ def forward(
                         added = load(tap_out, targets[i], j, n) + load(products, word, j, n)
                         store(tap_out, targets[i], j, n, added)
             else:
-                multiply(tap_out, tap_out, targets, inputs, sources[:count], weights[tap])
+                upcoming = out[_upcoming(end, shift)]
+                multiply_and_fetch(tap_out, tap_out, targets, inputs, sources[:count], weights[tap], upcoming)
         if rectify:
             for row in range(first, end):
                 for j in range(0, out.shape[1], LANES):
@@ -114,9 +121,13 @@ def backward(
                         gradient = gradient * (1 - equal(load(out, targets[i], column + j, n), 0))
                     store(d_block, i, j, n, gradient)
             tap_sums = sums[part * len(taps) + tap]
-            multiply(tap_sums, tap_sums, counting, input_block[:count].T, counting[: len(tap_sums)], d_block)
+            upcoming = _upcoming(end, shift)
+            transposed = input_block[:count].T
+            columns = counting[: len(tap_sums)]
+            multiply_and_fetch(tap_sums, tap_sums, counting, transposed, columns, d_block, d_out[upcoming])
             if len(d_inputs):
-                multiply(d_inputs, d_inputs, sources, d_block, counting[:count], weights[tap])
+                rows = counting[:count]
+                multiply_and_fetch(d_inputs, d_inputs, sources, d_block, rows, weights[tap], out[upcoming])
 
 
 @Kernel

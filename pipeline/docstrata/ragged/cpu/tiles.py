@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from docstrata.ragged.cpu.simd import LANES, address_of, fuse, read_lanes, repeat, write_lanes
+from docstrata.ragged.cpu.simd import LANES, address_of, fuse, read_lanes, repeat, request_line, write_lanes
 
 TILE_ROWS = 6
 # A tile's sums then take 24 of the 32 registers of AVX-512 or Arm, or 12 of the 16 of AVX2.
@@ -40,22 +40,30 @@ def multiply_tile(
     first: Any,
     column: Any,
     n_vectors: Any,
+    upcoming: Any,
+    pace: Any,
 ) -> Any:
-    """Compute `multiply` for TILE_ROWS sources from `first`, and n_vectors * LANES columns from `column`."""
+    """Compute `multiply` for TILE_ROWS sources from `first`, and n_vectors * LANES columns from `column`.
+
+    With each term it prefetches an address, which starts at `upcoming` and grows by `pace` bytes.
+    """
     kinds = (out, base, targets, left, sources, right)
+    integers = [types.int64] * 5
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         arrays = [context.make_array(kind)(context, builder, values[i]) for i, kind in enumerate(kinds)]
-        first, column, n_vectors = values[len(kinds) :]
+        first, column, n_vectors, upcoming, pace = values[len(kinds) :]
         for size in range(1, TILE_VECTORS + 1):
             with builder.if_then(builder.icmp_signed("==", n_vectors, _INDEX(size))):
                 columns = [builder.add(column, _INDEX(i * LANES)) for i in range(size)]
-                _build_tile(builder, _Operands(*arrays), first, columns)
+                _build_tile(builder, _Operands(*arrays), first, columns, upcoming, pace)
 
-    return types.void(*kinds, types.int64, types.int64, types.int64), build
+    return types.void(*kinds, *integers), build
 
 
-def _build_tile(builder: Any, operands: _Operands, first: Any, columns: list[Any]) -> None:
+def _build_tile(
+    builder: Any, operands: _Operands, first: Any, columns: list[Any], upcoming: Any, pace: Any
+) -> None:
     out, base, targets, left, sources, right = operands
     target_rows = _tile_rows(builder, targets, first, sources.nitems)
     source_rows = _tile_rows(builder, sources, first, sources.nitems)
@@ -70,6 +78,8 @@ def _build_tile(builder: Any, operands: _Operands, first: Any, columns: list[Any
         sums.append([cgutils.alloca_once_value(builder, start) for start in starts])
 
     with cgutils.for_range(builder, builder.extract_value(left.shape, 1)) as loop:
+        line = builder.add(upcoming, builder.mul(loop.index, pace))
+        request_line(builder, builder.inttoptr(line, cgutils.voidptr_t))
         addresses = [address_of(builder, right, loop.index, column) for column in columns]
         weights = [read_lanes(builder, address, _INDEX(LANES)) for address in addresses]
         for row, row_sums in zip(source_rows, sums, strict=True):

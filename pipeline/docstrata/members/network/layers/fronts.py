@@ -68,7 +68,7 @@ class ResidualBlock(nn.Module):
             residual = backend.gather(inputs)
         else:
             residual = backend.convolve(self.shortcut, inputs, units, causal=True)
-        return Rows((rows.table + residual).relu_())
+        return Rows(backend.add_and_rectify(rows.table, residual))
 
 
 class Tcn(nn.Module):
