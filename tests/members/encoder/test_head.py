@@ -107,6 +107,13 @@ def test_a_stored_linear_head_keeps_its_answers():
     assert head.to_bytes() == data
 
 
+def test_misleading_names_are_not_learned_as_examples(monkeypatch):
+    monkeypatch.setattr(OneLabel, "calibrate", lambda _, scores, *rest, **named: even(len(scores)))
+    right, wrong, also_wrong = (fitted(names=np.roll(CENTRES, shift, 0))[0] for shift in range(3))
+    np.testing.assert_array_equal(wrong.landmark_weights, also_wrong.landmark_weights)
+    assert not np.allclose(right.landmark_weights, wrong.landmark_weights)
+
+
 def test_the_labels_names_help_a_small_table_unless_they_mean_nothing():
     random, truth = np.random.default_rng(0), np.arange(3030) % 3
     centres = random.normal(size=(3, 100))

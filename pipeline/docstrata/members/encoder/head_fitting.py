@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +23,8 @@ NAMES_PRIOR = 0.3
 LESSON_PRIOR = 2.0
 MOST_GROUPED = 8192  # documents, into landmarks
 FEWEST_AVERAGED = 5  # a centre of fewer documents would tell much of their texts
+# A name that means something is nearer to its documents than this share of the other names. A code has half.
+LEAST_NAME_RANK = 0.6
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class _Fit:
 
         distinct = rows[np.unique(examples.copy_sets[rows], return_index=True)[1]]
         sample = distinct[sampled_rows(examples.strata[distinct], MOST_GROUPED)]
+        has_meaningful_names = self._has_meaningful_names(view.vectors[sample], examples.regressands[sample])
         self.layers = []
         width = len(self.centre) // examples.target.encoder_layers
         for start in range(0, len(self.centre), width):
@@ -86,19 +90,34 @@ class _Fit:
             layer = View(view.vectors[:, columns], view.names[:, columns])
             centre = self.centre[columns]
             landmarks = find_landmarks(unit(layer.vectors[sample] - centre), examples.strata[sample])
-            self.layers.append(KernelRidge(_example_blocks(layer, examples, rows, centre), centre, landmarks))
+            example_blocks = _document_blocks(layer, examples, rows)
+            if has_meaningful_names:
+                example_blocks = chain(example_blocks, [_name_block(layer, examples, centre)])
+            self.layers.append(KernelRidge(example_blocks, centre, landmarks))
+
+    def _has_meaningful_names(self, vectors: np.ndarray, regressands: np.ndarray) -> bool:
+        """Codes such as `C04` would be misleading examples. With nothing to judge by, names are trusted."""
+        documents, labels = np.nonzero(regressands)
+        n_other_names = regressands.shape[1] - 1
+        if not len(documents) or not n_other_names:
+            return True
+        ranks = self.likeness.scores(vectors).argsort(1).argsort(1)
+        return bool(ranks[documents, labels].mean() >= LEAST_NAME_RANK * n_other_names)
 
 
-def _example_blocks(
-    view: View, examples: Examples, rows: np.ndarray, centre: np.ndarray
+def _document_blocks(
+    view: View, examples: Examples, rows: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each label's name is one more example of it, once the names are moved to the documents' centre."""
     for block in blocks(rows):
         yield view.vectors[block], examples.regressands[block]
+
+
+def _name_block(view: View, examples: Examples, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's name is one more example of it, once the names are moved to the documents' centre."""
     goals = examples.regressands.max(0)
     if len(goals) == 1:  # a number has no name to learn from
         goals = np.zeros(1)
-    yield view.names - view.names.mean(0) + centre, np.diag(goals)
+    return view.names - view.names.mean(0) + centre, np.diag(goals)
 
 
 def fit_head(
