@@ -25,7 +25,7 @@ from docstrata.members.encoder.sources import weights_folder
 from docstrata.members.encoder.stored import View, frozen_views, joined, name_texts
 from docstrata.members.encoder.tuning_limits import CONTRASTIVE_PIECES, TEXTS_IN_BATCH
 from docstrata.system.console import progress
-from docstrata.system.errors import UserError
+from docstrata.system.errors import UserError, describe
 from docstrata.system.schemas import TRAIN, VALIDATION
 
 # The last encoder scores new texts about a tenth more sharply than the copies on which promises rest.
@@ -41,12 +41,12 @@ def fit_contrastive(task: Task) -> tuple[Encoder, Head, np.ndarray]:
     card = frozen.card
     folder = weights_folder(card, task.locate(task.plan.model.encoder))
     module, pieces = load_encoder(folder, card.name, card.layers)
-    with progress("contrastive tuning", tuning.steps) as advance:
-        fold_views = tuning.run(module.to(task.device), advance)
     try:
+        with progress("contrastive tuning", tuning.steps) as advance:
+            fold_views = tuning.run(module.to(task.device), advance)
         graph = int8_graph(module, pieces, card.name)
-    except UserError as error:
-        log.warning("the contrastive tuning is given up: %s", error)
+    except (RuntimeError, MemoryError, UserError) as failure:  # of the device, its memory or the export
+        log.warning("the contrastive tuning is given up: %s", describe(failure))
         head, held_out, _ = fit_head(tuning.frozen_view, tuning.examples)
         return frozen, head, held_out
 

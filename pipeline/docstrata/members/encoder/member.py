@@ -1,6 +1,5 @@
 """The members that read the whole text through a pretrained transformer and a head."""
 
-import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import ClassVar, Self
@@ -26,13 +25,10 @@ from docstrata.members.encoder.slots import (
 )
 from docstrata.members.encoder.stored import frozen_views
 from docstrata.members.inputs.documents import Documents
-from docstrata.system.errors import describe
 from docstrata.system.schemas import TRAIN, UNLABELLED, VALIDATION
 
 HEAD = "encoder_head.safetensors"
 LEAST_COST = 3.0  # so that the cascade tries the members that have no transformer first
-
-log = logging.getLogger(__name__)
 
 
 class EncoderMember(Member):
@@ -202,15 +198,8 @@ class ContrastiveEncoder(SecondEncoder):
     def fit(cls, task: Task) -> Fitted:
         """Tune the copy, and fit its head. Copies that never saw a fold give that fold's scores."""
         from docstrata.members.encoder.contrastive import fit_contrastive  # prediction needs no torch
-        from docstrata.members.encoder.head_fitting import Examples, fit_head
 
-        try:
-            encoder, head, held_out = fit_contrastive(task)
-        except (RuntimeError, MemoryError) as failure:  # the device failed, or its memory ran out
-            log.warning("the contrastive tuning is given up: %s", describe(failure))
-            encoder = Encoder(folder_files(task.work.data / "encoder", FIRST), task.settings.encoder_pieces)
-            view = frozen_views(task.work, task.parts.rows(TRAIN, VALIDATION), task.target.labels)[FIRST]
-            head, held_out, _ = fit_head(view, Examples.of(task.parts, task.target))
+        encoder, head, held_out = fit_contrastive(task)
         return Fitted(cls(encoder, head, columns=None), held_out_scores=held_out)
 
 
