@@ -99,6 +99,13 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
         require_known("model.recipe", settings.model.recipe, list(RECIPES))
     if conflict := next(conflicts(settings), None):
         raise UserError(conflict)
+    if presets.get("model.network") == "auto" and "model.network" not in chosen and _network_keys(chosen):
+        log.info(
+            "%s is a setting of the network, so %s trains one on a table of any size; "
+            "-S model.network=auto leaves that to the budget",
+            _network_keys(chosen)[0],
+            model,
+        )
     if settings.model.units != "edus":
         # Such a model shares one empty parse, whatever the parser's settings are.
         settings = _validate(values | _NO_PARSE)

@@ -85,7 +85,8 @@ def plan_runs(chosen: Mapping[str, Any], folds: int | None = None, seeds: int = 
     tested = [base.split.fold]
     if base.split.fold is not None and not has_one_fold:
         tested = list(range(base.split.folds))
-    named = {**chosen, "model.name": base.model.name}
+    # With the network decided, its notice is not given again for each run.
+    named = {**chosen, "model.name": base.model.name, "model.network": base.model.network}
     return [
         resolve(named | {"split.fold": fold, "train.seed": base.train.seed + offset})
         for offset in range(seeds)
