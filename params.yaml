@@ -1,5 +1,5 @@
 # Every setting, with its meaning and its range. In each section the everyday keys come first.
-# null means "as the model's preset or the data set says"; docs/settings.md gives the defaults.
+# null means "as the model's preset or the data set says". A run records every value in metrics/settings.json.
 
 data:
   name: imdb-sample # A named data set, or file
@@ -58,7 +58,7 @@ model:
   contrastive_steps: null # The steps of tuning a copy of the encoder against the labels' names [>= 0, auto]
   student: null # Let the members teach a student, as in strata. alone keeps nothing else. [true, false, alone]
   cascade: true # Let the cheap members answer without the encoder. [true, false]
-  columns: false # Add the member that reads data.features, as naming any does. [true, false]
+  columns: null # Add the member that reads data.features, as naming any does. [true, false]
   extra_members: null # Members of your own
   recipe: null # The linear model that a baseline's preset puts in the network's place
   c: auto # The C of an SVM or logistic baseline; auto tries five. [> 0, auto]

@@ -53,6 +53,23 @@ def test_params_yaml_and_the_manual_are_those_of_the_declarations():
     assert (ROOT / "params.yaml").read_text(encoding="utf-8") == manual.params_text(), cure
 
 
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"data.features": ["price"]},
+        {"data.extra_text": "more.txt"},
+        {"model.fusion": False},
+        {"model.name": "fast"},
+        {"model.subword_vectors": True},
+        {"model.transformer": "folder", "model.tune_transformer": True},
+        {"embed.path": "glove.txt", "vocab.unk_share": 0.1},
+    ],
+)
+def test_a_setting_means_the_same_in_params_yaml_as_on_the_command_line(chosen):
+    chosen = {"data.name": "file", "data.path": "a.csv", **chosen}
+    assert resolve(read_params(ROOT / "params.yaml") | chosen) == resolve(chosen)
+
+
 def test_the_trees_of_a_stored_params_file_do_not_bring_in_the_network():
     trees = read_params(ROOT / "tests/release/stored/params.yaml")["parse.trees"]
     assert trees == "parsed"

@@ -28,7 +28,7 @@ HEADINGS = {
 }
 _PARAMS_HEADER = """\
 # Every setting, with its meaning and its range. In each section the everyday keys come first.
-# null means "as the model's preset or the data set says"; docs/settings.md gives the defaults.
+# null means "as the model's preset or the data set says". A run records every value in metrics/settings.json.
 """
 _SCHEMAS = {name: section.model_json_schema()["properties"] for name, section in SECTION_TYPES.items()}
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
@@ -78,10 +78,11 @@ def _values(key: str) -> str:
 
 
 def _written_value(key: str) -> Any:
-    """Give the default, or None if writing it would override a preset or ask for a network."""
+    """Give the default, or None if writing it would override a preset or a key, or ask for a network."""
     presets = [FOR_NEW_MODELS, *MODELS.values(), *DATA_SETS.values(), *PAIRS.values()]
     default = DECLARATIONS[key].default
-    if key in NETWORK_KEYS or any(key in preset for preset in presets) or default == []:
+    is_implied = key == "model.columns"  # by data.features
+    if key in NETWORK_KEYS or is_implied or any(key in preset for preset in presets) or default == []:
         return None
     return default
 
