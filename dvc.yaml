@@ -616,6 +616,7 @@ stages:
     deps:
       - data/plan/report.json
       - data/budget/report.json
+      - data/documents.parquet
       - data/model
       - data/history.json
       - data/mistakes.html
@@ -624,6 +625,9 @@ stages:
       - metrics/data.json
       - metrics/scores.json
       - metrics/test.json
+    outs:
+      # `docstrata experiments` reads this from each experiment's commit.
+      - metrics/settings.json: { cache: false }
 
 plots:
   - Validation score:

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from docstrata.config.workspace import Workspace
 from stages import train
+from stages.clock import mark_start
 from stages.context import stage
 
 # These keep their finished shards, so that a stopped run can go on.
@@ -30,12 +31,14 @@ def _plan(work: Workspace) -> None:
     from docstrata.config.resolve import read_params, resolve
     from docstrata.steps import plan
 
+    mark_start()
     work.remove_scratch()
     plan.run(work, resolve(read_params(work.root / "params.yaml")))
 
 
 def _report(work: Workspace) -> None:
     from docstrata.stack.shortcuts.findings import Findings
+    from docstrata.steps.workflow.project.record import write_record
     from docstrata.steps.workflow.tracking import try_to_complete_run
     from docstrata.system.storage import read_json
     from docstrata.targets.evaluation.summary import (
@@ -45,6 +48,7 @@ def _report(work: Workspace) -> None:
         scores_from_json,
     )
 
+    write_record(work)
     run = try_to_complete_run(work)
     scores = scores_from_json(read_json(work.metrics / "scores.json"))
     logged = f" `docstrata ui` shows this as MLflow run {run}." if run else ""

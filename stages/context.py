@@ -1,5 +1,6 @@
 """What every stage starts with."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +10,12 @@ from docstrata.config.workspace import Workspace
 from docstrata.system.console import command_line
 from docstrata.system.restarting import restarting_without_kernels
 from docstrata.system.runtime import process_rank, project_root
+from stages.clock import run_start
+from stages.hints import naming_settings
 from stages.watchdog import stop_with_dvc
+
+# Numba tries these in order. The first is for NUMBA_CACHE_DIR.
+_KERNEL_LOCATORS = "UserProvidedCacheLocator,stages.kernels.ProjectLocator,UserWideCacheLocator"
 
 
 @contextmanager
@@ -19,8 +25,10 @@ def stage(resumes: str | None = None) -> Iterator[Workspace]:
     `resumes` names a step whose unfinished work is kept, under a key of its settings, inputs and code.
     """
     stop_with_dvc()
-    with command_line(), restarting_without_kernels():
-        work = Workspace(root=Path.cwd(), home=project_root())
+    if project_root().resolve() != Path.cwd():
+        os.environ.setdefault("NUMBA_CACHE_LOCATOR_CLASSES", _KERNEL_LOCATORS)
+    with command_line(), naming_settings(), restarting_without_kernels():
+        work = Workspace(root=Path.cwd(), home=project_root(), started=run_start())
         if resumes is None or process_rank():
             yield work
             return

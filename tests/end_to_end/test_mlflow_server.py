@@ -70,14 +70,16 @@ def test_training_outlives_the_server_and_is_logged_when_it_is_back(tmp_path, re
     with server(tmp_path, port) as kill, live_run(work) as on_epoch:
         train.run(work, lambda epoch: (on_epoch(epoch), kill()))
     runner.run("evaluate")
+    trained_by = 1000 * time.time()
     assert try_to_complete_run(work) is None
     assert caplog.text.count("the next `dvc repro`") == 3
 
     with server(tmp_path, port):
-        run = try_to_complete_run(work)
+        run = try_to_complete_run(Workspace(tmp_path, tmp_path))
         tracker = Tracker(tmp_path)
         (found,) = tracker.client.search_runs([tracker.experiment])
         assert (found.info.run_id, found.info.status) == (run, "FINISHED")
+        assert found.info.start_time < found.info.end_time < trained_by  # the outage is no part of the run
         assert [point.step for point in tracker.client.get_metric_history(run, "train_loss")] == [1, 2, 3]
         assert "report.html" in {artifact.path for artifact in tracker.client.list_artifacts(run)}
     assert not (tmp_path / "mlflow.db").exists()

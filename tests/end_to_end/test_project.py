@@ -1,5 +1,6 @@
 """The built wheel makes a project, in which the real DVC, fastText and MLflow run on a tiny corpus."""
 
+import hashlib
 import json
 import os
 import re
@@ -98,19 +99,14 @@ def project(tmp_path_factory):
         *folder.glob("*.whl"),
     )
     assert (folder / "site/docstrata/py.typed").exists()
-    run(folder, folder / "site/bin/docstrata", "init", "my project", PYTHONPATH=str(folder / "site"))
-    project = folder / "my project"
     texts, labels = reviews(120)
-    # Untracked and relative, which an experiment's own copy of the project lacks.
-    write_csv(
-        project / "own.csv",
-        ["text", "label"],
-        zip(texts, ["C++" if label == "pos" else "$5" for label in labels], strict=True),
-    )
-    params = YAML().load(project / "params.yaml")
-    for key, value in (QUICK | {"data.name": "file", "data.path": "own.csv"} | FASTTEXT).items():
-        params[key.split(".")[0]][key.split(".")[1]] = value
-    YAML().dump(params, project / "params.yaml")
+    labels = ["C++" if label == "pos" else "$5" for label in labels]
+    table = write_csv(folder / "own.csv", ["text", "label", "no"], zip(texts, "ab" * 60, labels, strict=True))
+    settings = [f"-S{key}={value}" for key, value in (QUICK | FASTTEXT).items()]
+    command = folder / "site/bin/docstrata", "init", "my project", "own.csv", "--label", "no", *settings
+    run(folder, *command, PYTHONPATH=str(folder / "site"))
+    table.unlink()
+    project = folder / "my project"
     (project / "first.log").write_text(run(project, "dvc", "repro"))
     run(project, "git", "add", "dvc.lock", "params.yaml", "metrics")
     run(project, "git", "commit", "-m", "First run")
@@ -126,7 +122,14 @@ def test_repro_runs_every_stage_and_keeps_texts_out_of_git(project):
     assert re.search(r"\nleaderboard .*\nstack .*", output)
     scores = json.loads((project / "metrics/test.json").read_bytes())
     assert scores["accuracy"] > 0.9 and scores["baseline_accuracy"] > 0.8 and scores["documents"] == 24
-    assert run(project, "git", "status", "--porcelain").splitlines() == ["?? first.log", "?? own.csv"]
+    assert run(project, "git", "status", "--porcelain").splitlines() == ["?? first.log"]
+    text = reviews(120)[0][0]
+    assert text in (project / "inputs/own.csv").read_text()
+    run(project, "git", "grep", "--quiet", "--fixed-strings", text, "HEAD", check=False)
+    assert "model.hidden is a setting of the network" in output
+    named = re.findall(r"`([\w./]*(?:/|\.yaml)[\w./]*)`", (project / "README.md").read_text())
+    assert len(named) > 5 and [name for name in named if not (project / name).exists()] == []
+    assert "docs/" not in (project / "README.md").read_text() + (project / "params.yaml").read_text()
     assert (
         str(project)
         not in (project / "dvc.lock").read_text() + (project / "data/model/model.json").read_text()
@@ -141,6 +144,11 @@ def test_mlflow_has_the_whole_run(project):
     client, found = runs(project)
     logged = found["strata"]
     assert logged.info.status == "FINISHED"
+    assert logged.info.start_time / 1000 < (project / "metrics/data.json").stat().st_mtime
+    assert logged.info.end_time / 1000 > (project / "metrics/test.json").stat().st_mtime
+    [data] = [used.dataset for used in logged.inputs.dataset_inputs]
+    digest = hashlib.sha256((project / "inputs/own.csv").read_bytes()).hexdigest()
+    assert (data.name, data.digest) == ("own.csv", digest[:32])
     assert {
         "model.hidden": "12",
         "data.name": "file",
@@ -242,7 +250,7 @@ def test_a_second_clone_pulls_the_cache_and_recomputes_nothing(project, tmp_path
     run(project, "dvc", "remote", "add", "--local", "--default", "team", tmp_path / "remote")
     run(project, "dvc", "push")
     run(tmp_path, "git", "clone", "--quiet", project, "clone")
-    shutil.copy(project / "own.csv", clone := tmp_path / "clone")
+    clone = tmp_path / "clone"
     run(clone, "dvc", "remote", "add", "--local", "--default", "team", tmp_path / "remote")
     run(clone, "dvc", "pull")
     assert stages_run(run(clone, "dvc", "repro")) == {"plan", "fetch", "report"}
@@ -255,7 +263,9 @@ def test_an_experiment_finds_another_target_and_language(project, tmp_path):
         for row in range(100)
     ]
     file = write_csv(tmp_path / "noten.csv", ["text", "score"], rows)
-    settings = ["-S", f"data.path={file}", "-S", "model.encoder=none"]
+    # It is untracked and relative, so the experiment's own copy of the project lacks it.
+    path = os.path.relpath(file, project)
+    settings = ["-S", f"data.path={path}", "-S", "data.label=null", "-S", "model.encoder=none"]
     assert "Language: German" in run(project, "dvc", "exp", "run", "--temp", "--name", "noten", *settings)
     logged = runs(project)[1]["noten"].data
     assert (logged.params["tokenize.language"], logged.params["model.units"]) == ("de", "sentences")
@@ -279,7 +289,7 @@ def weights_when_alone(project, chosen):
     from docstrata.system.storage import read_json
 
     settings = resolve(
-        read_params(project / "params.yaml") | {"data.path": str(project / "own.csv")} | chosen
+        read_params(project / "params.yaml") | {"data.path": str(project / "inputs/own.csv")} | chosen
     )
     with open_runner(settings) as runner:
         runner.run("train")
@@ -318,7 +328,13 @@ def test_a_killed_repro_goes_on_and_ends_as_an_unbroken_one(project, tmp_path):
 
 def test_a_sweep_runs_two_experiments_at_once(project):
     run(project, "dvc", "exp", "run", "--queue", "--name", "grid", "-S", "model.hidden=8,16")
-    run(project, "dvc", "exp", "run", "--run-all", "--jobs", "2")
+    table = project / "inputs/own.csv"
+    queued_with = table.read_bytes()
+    table.write_text("A queued experiment does not read this.")
+    output = run(project, "dvc", "exp", "run", "--run-all", "--jobs", "2", NUMBA_DEBUG_CACHE="1")
+    table.write_bytes(queued_with)
+    assert stages_run(output) <= {"plan", "fetch", "train", "evaluate", "report"}
+    assert "[cache] data loaded" in output and "[cache] data saved" not in output  # Numba compiles nothing
     found = runs(project)[1]
     for name, hidden in (("grid-1", 8), ("grid-2", 16)):
         logged = found[name]
@@ -331,3 +347,15 @@ def test_a_sweep_runs_two_experiments_at_once(project):
         ]
         alone = weights_when_alone(project, {"model.hidden": hidden})
         assert json.loads(described.read_bytes())["sha256"] == alone
+
+    header, *lines = run(project / "metrics", "docstrata", "experiments").splitlines()
+    rows = {line.split()[0]: line.split() for line in lines if line}
+    branch = run(project, "git", "branch", "--show-current").strip()
+    assert "model.hidden" in header and "model.cell" not in header
+    for name, hidden in ((branch, "12"), ("grid-1", "8"), ("grid-2", "16")):
+        score = found["strata" if name == branch else name].data.metrics["held_out_accuracy"]
+        assert {hidden, f"{score:.1%}"} <= set(rows[name])
+    result = json.loads(run(project, "docstrata", "compare", "grid-1", "grid-2", "--json"))
+    assert [result["first_accuracy"], result["second_accuracy"]] == [
+        found[name].data.metrics["test_accuracy"] for name in ("grid-1", "grid-2")
+    ]

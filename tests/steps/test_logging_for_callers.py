@@ -1,5 +1,6 @@
 """`mlflow=True` and `--mlflow`, in a program that uses MLflow itself."""
 
+import hashlib
 import json
 import os
 import stat
@@ -60,6 +61,16 @@ def test_it_logs_under_the_callers_experiment_and_run(tmp_path):
     assert client.get_experiment_by_name("docstrata") is None and not list(tmp_path.glob("mlflow.db*"))
 
 
+def test_experiments_with_one_model_each_have_a_run(tmp_path, monkeypatch):
+    for name in ("first", "second", "second"):
+        monkeypatch.setenv("DVC_EXP_NAME", name)
+        train()
+    client = open_client(tmp_path)
+    found = client.search_runs([client.get_experiment_by_name("docstrata").experiment_id])
+    assert [run.info.run_name for run in found] == ["second", "first"]
+    assert len({run.inputs.dataset_inputs[0].dataset.digest for run in found}) == 1
+
+
 def test_a_store_that_fails_in_any_way_leaves_the_model(tmp_path, monkeypatch, caplog):
     (tmp_path / "damaged.db").write_text("not a database " * 100)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///damaged.db")
@@ -75,6 +86,10 @@ def test_a_score_has_one_name_and_value_in_mlflow_and_in_the_metrics_file(cli, r
     client = open_client(tmp_path)
     experiment = client.get_experiment_by_name("docstrata").experiment_id
     [run] = client.search_runs([experiment])
+    assert run.info.start_time / 1000 < Path("model/model.json").stat().st_mtime
+    [data] = [used.dataset for used in run.inputs.dataset_inputs]
+    assert data.name == "reviews.csv"
+    assert data.digest == hashlib.sha256(reviews_csv.read_bytes()).hexdigest()[:32]
     logged, stored = run.data.metrics, json.loads(Path("model/metrics.json").read_bytes())
     shared = logged.keys() & stored.keys()
     assert {"held_out_accuracy", "held_out_documents", "validation_accuracy"} <= shared

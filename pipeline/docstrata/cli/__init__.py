@@ -9,6 +9,7 @@ from docstrata.cli import (
     calibrate,
     compare,
     evaluate,
+    experiments,
     explain,
     init,
     inspect,
@@ -47,6 +48,7 @@ for command in (
     compare.compare,
     parse.parse,
     init.init,
+    experiments.experiments,
     ui.ui,
     bench.bench,
 ):

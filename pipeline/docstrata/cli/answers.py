@@ -1,7 +1,7 @@
 """The two sides of `compare`: each document's id, true label and predicted label."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import compress, takewhile
 from pathlib import Path
@@ -23,13 +23,17 @@ from docstrata.corpus.tables import TableOptions, open_documents
 from docstrata.corpus.tables.formats import open_records
 from docstrata.corpus.tables.records import as_text
 from docstrata.stack.files import MANIFEST
+from docstrata.steps.workflow.project.revisions import fetch_output
 from docstrata.system.errors import UserError
 from docstrata.system.schemas import CHOSEN_BY, PLACE
+from docstrata.system.storage import scratch_folder
 from docstrata.targets import TARGETS, OneLabel, Target
 from docstrata.targets.evaluation.verdict import Pair
 
 _COLUMNS = ["id", "true_label", "label"]
-_KINDS = "give a model folder, a file from `predict`, a project, or a folder from `repeat`"
+_KINDS = (
+    "give a model folder, a file from `predict`, a folder from `repeat`, a project, or an experiment's name"
+)
 # By a column that only that target's predictions have: the target, and the column of its answers.
 _TARGETS = {"confidence": ("label", "label"), "labels": ("labels", "labels"), "low": ("number", "value")}
 
@@ -42,6 +46,20 @@ class _Side:
     table: pa.Table  # as `Pair` takes it, and perhaps with each row's `text` and `place`
     learned: frozenset[str] = frozenset()  # the ids of the rows that its model learned from
     untrusted: frozenset[str] = frozenset()  # those that may not be scored for another reason
+
+
+@contextmanager
+def located(names: Sequence[Path], wants_models: bool) -> Iterator[list[Path]]:
+    """Yield the sides' paths. For an experiment's name, that is a copy of its model or its predictions."""
+    output = "data/model" if wants_models else "data/predictions.parquet"
+    with scratch_folder(None) as scratch:
+        runs = []
+        for number, name in enumerate(names):
+            run = name.expanduser()
+            if not (run / MANIFEST).is_file() and _stored_file(run) is None:
+                run = fetch_output(str(name), output, scratch / str(number)) or run
+            runs.append(run)
+        yield runs
 
 
 def read_pair(
@@ -92,8 +110,7 @@ def _respelled(table: pa.Table, target: Target) -> pa.Table:
 def _read_side(run: Path, file: Path | None, options: TableOptions, device: str | None) -> _Side:
     if (run / MANIFEST).is_file():
         return _of_model(run, file, options, device)
-    paths = (run, run / "predictions.parquet", run / "data" / "predictions.parquet")
-    stored = next(filter(Path.is_file, paths), None)
+    stored = _stored_file(run)
     if stored is None:
         raise UserError(f"there is no model, and there are no test predictions at {run}; {_KINDS}")
     with suppress(pa.ArrowException), pq.ParquetFile(stored) as source:
@@ -102,6 +119,11 @@ def _read_side(run: Path, file: Path | None, options: TableOptions, device: str 
             columns |= {name: list(map(str, columns[name])) for name in _COLUMNS}
             return _Side(stored_target(stored), pa.table(columns))
     return _of_predictions(stored, file, options)
+
+
+def _stored_file(run: Path) -> Path | None:
+    paths = (run, run / "predictions.parquet", run / "data" / "predictions.parquet")
+    return next(filter(Path.is_file, paths), None)
 
 
 def _of_model(folder: Path, file: Path | None, options: TableOptions, device: str | None) -> _Side:

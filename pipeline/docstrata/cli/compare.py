@@ -25,7 +25,9 @@ def compare(
     first: Annotated[
         Path,
         Argument(
-            metavar="A", help="A model folder, a file from `predict`, a project, or a folder from `repeat`."
+            metavar="A",
+            help="A model folder, a file from `predict`, a folder from `repeat`, a project, "
+            "or the name of an experiment in this one.",
         ),
     ],
     second: Annotated[Path, Argument(metavar="B", help="Another, on the same documents: the newer one.")],
@@ -61,15 +63,17 @@ def compare(
     force: options.Force = False,
 ) -> None:
     """Say which of two models or runs is better on the same documents, if they can tell."""
-    from docstrata.cli.answers import read_pair
+    from docstrata.cli.answers import located, read_pair
     from docstrata.cli.changed import changed_rows, opened_list
     from docstrata.corpus.tables import TableOptions
     from docstrata.targets.evaluation.verdict import OF_ONE_CLASS, verdict
 
     table = TableOptions(tuple(text or ()), split=split, group=group, sheet=sheet, encoding=encoding)
     table = table.with_labels(label)
-    runs = [first.expanduser(), second.expanduser()]
-    with opened_list(changed, file, runs, force) as writer:
+    with (
+        located([first, second], wants_models=file is not None) as runs,
+        opened_list(changed, file, runs, force) as writer,
+    ):
         pair, left_out = read_pair(runs, file, table, device, with_texts=writer is not None)
         metric = pair.choose_metric(metric_name, class_name)
         first_score, second_score, result = pair.test(metric, class_name)

@@ -1,75 +1,67 @@
-"""The command `docstrata init` makes a DVC project, with its own copy of the library."""
+"""`docstrata init` makes a DVC project, with its own copy of the library and of the user's files."""
 
-import getpass
 import logging
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from docstrata.system.errors import UserError
-from docstrata.system.runtime import LIBRARY
-
-# pyproject.toml puts these in the wheel.
-PROJECT_FILES = (
-    "dvc.yaml",
-    "params.yaml",
-    "stages",
-    ".dvc/config",
-    ".dvc/.gitignore",
-    ".dvcignore",
-    ".gitattributes",
-    ".gitignore",
-    "data/.gitignore",
-)
+from docstrata.cli import options
 
 log = logging.getLogger(__name__)
 
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FILE]...", help="Tables or folders to train on. By default, IMDb reviews."),
+    ] = None,
+    categories: options.Categories = None,
+    model: options.Model = None,
+    assignments: options.Assignments = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    features: options.Features = None,
+    ignore: options.Ignore = None,
+    identifier: options.Id = None,
+    split: options.Split = None,
+    group: options.Group = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    language: options.Language = None,
+    time: options.Time = None,
+    target: options.Target = None,
 ) -> None:
-    """Make a DVC project that is ready for `dvc repro` and `dvc exp run`."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} exists and is not empty, so it is left alone; choose a new folder")
-    from docstrata.steps.workflow.graph import PACKAGED, project_files
+    """Make a DVC project in which `dvc repro` trains on your files, as `train` would."""
+    from docstrata.steps.workflow.project.creation import make_project
 
-    source = project_files()
-    skipped = shutil.ignore_patterns("__pycache__", PACKAGED)
-    shutil.copytree(LIBRARY, folder / "pipeline" / "docstrata", ignore=skipped)
-    for name in PROJECT_FILES:
-        (folder / name).parent.mkdir(exist_ok=True)
-        if (source / name).is_dir():
-            shutil.copytree(source / name, folder / name, ignore=skipped)
-        else:
-            shutil.copyfile(source / name, folder / name)
-    if shutil.which("git"):
-        _commit(folder)
-    else:
-        _run(folder, sys.executable, "-m", "dvc", "config", "core.no_scm", "true")
-        log.warning("git is not installed, so `dvc repro` works here but `dvc exp run` does not")
+    chosen = options.chosen_settings(
+        assignments,
+        files or (),
+        model,
+        text,
+        label,
+        identifier,
+        split,
+        group,
+        sheet,
+        encoding,
+        language,
+        time,
+        target,
+        categories,
+        features,
+        ignore,
+    )
+    given = {}
+    if files:
+        given["data.path"] = files
+    if categories:
+        given["data.categories"] = [categories]
+    make_project(folder, chosen, given)
+    if given:
+        log.info("Edit your files in %s from now on. DVC keeps those copies, out of git.", folder / "inputs")
+    if chosen.get("data.name") is None:
+        log.info("No file was given, so the project trains on a sample of IMDb reviews.")
     log.info("Made %s. With this Python environment active, run `dvc repro` there.", folder)
-
-
-def _commit(folder: Path) -> None:
-    """Make the first commit and, if need be, a git identity, since `dvc exp run` needs both."""
-    _run(folder, "git", "init", "--quiet")
-    user = getpass.getuser()
-    stand_ins = {"user.name": user, "user.email": f"{user}@localhost"}
-    for key, stand_in in stand_ins.items():
-        lookup = subprocess.run(["git", "config", key], cwd=folder, capture_output=True)
-        if lookup.returncode:
-            _run(folder, "git", "config", key, stand_in)
-            log.info("git has no %s, so this project's is %s", key, stand_in)
-    _run(folder, "git", "add", "--all")
-    _run(folder, "git", "commit", "--quiet", "--message", "Start a docstrata project")
-
-
-def _run(folder: Path, *command: str) -> None:
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if result.returncode:
-        cause = " ".join(result.stderr.split())
-        raise UserError(f"`{' '.join(command)}` failed in {folder}: {cause}")

@@ -1,6 +1,7 @@
 """A workspace says where each step reads and writes. dvc.yaml names the same paths."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ class Workspace:
     home: Path  # where the user's relative paths start
     state: Path | None = None  # for the running step's finished shards and checkpoints
     vector_cache: Path | None = None  # where training keeps the encoder's vectors for the next run
+    started: float = field(default_factory=time.time, compare=False)  # when the run's first step began
 
     def __post_init__(self) -> None:
         for folder in (self.data, self.plots):
@@ -98,6 +100,10 @@ class Workspace:
         """Find a path that the user gave. A dash stays, since it means standard input."""
         if path == "-":
             return Path(path)
+        # A queued experiment reads what DVC tracks from its own copy, which is the version that it records.
+        is_tracked = any((self.root / f"{part}.dvc").is_file() for part in (Path(path), *Path(path).parents))
+        if is_tracked and (self.root / path).exists():
+            return self.root / path
         return self.home / Path(path).expanduser()
 
     def parser_weights(self, settings: ParseSettings) -> Path:

@@ -74,7 +74,7 @@ def _document_paths(folder: Path, name: str) -> list[str]:
     paths = []  # as text, since millions of Path objects would take gigabytes
     unreadable = []
     others = []
-    for file in _walk(folder, ()):
+    for file in visible_files(folder):
         path = file.relative_to(folder).as_posix()
         suffix = format_suffix(file)
         if suffix in _UNREADABLE_DOCUMENTS:
@@ -95,7 +95,8 @@ def _document_paths(folder: Path, name: str) -> list[str]:
     return paths
 
 
-def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
+def visible_files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield the files at any depth, in order, but for hidden ones and those of the system."""
     real = folder.resolve()
     if real in ancestors:  # a link that leads back up
         return
@@ -104,7 +105,7 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
         if name.startswith((".", "~$")) or name.endswith(_SYSTEM_SUFFIXES) or name in _SYSTEM_FILES:
             continue
         if path.is_dir():
-            yield from _walk(path, (*ancestors, real))
+            yield from visible_files(path, (*ancestors, real))
         else:
             yield path
 

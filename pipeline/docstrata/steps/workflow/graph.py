@@ -33,7 +33,7 @@ class Stage:
 
 
 def project_files() -> Path:
-    """Return the folder that holds dvc.yaml, params.yaml and stages/, in a wheel or in a project."""
+    """Return the folder that holds dvc.yaml and stages/, in a wheel or in a project."""
     packaged = LIBRARY / PACKAGED
     if packaged.is_dir():
         return packaged

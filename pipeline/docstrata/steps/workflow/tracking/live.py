@@ -70,9 +70,9 @@ class _LiveRun:
         """Training that goes on from a checkpoint goes on in the same run."""
         params = planned_params(self.work, "train")
         if self.work.state is None:
-            return self.tracker.start(params)
+            return self.tracker.start(params, self.work.started)
         id_file = self.work.state / "mlflow-run"
-        run = self.tracker.reopen(id_file) or self.tracker.start(params)
+        run = self.tracker.reopen(id_file) or self.tracker.start(params, self.work.started)
         _keep_id(run, id_file)
         return run
 

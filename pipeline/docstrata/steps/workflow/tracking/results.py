@@ -11,6 +11,7 @@ from typing import Any
 from docstrata.config.workspace import Workspace
 from docstrata.corpus.parts import stored_target
 from docstrata.steps.workflow.logged_model import log_model
+from docstrata.steps.workflow.tracking.data_sets import log_data_sets
 from docstrata.steps.workflow.tracking.failures import (
     StoreError,
     describe_failure,
@@ -24,6 +25,8 @@ from docstrata.steps.workflow.tracking.tracker import (
     PARENT_TAG,
     RESULTS_TAG,
     Tracker,
+    dvc_experiment,
+    milliseconds,
     planned_params,
 )
 from docstrata.system.storage import content_hash, read_json
@@ -71,7 +74,7 @@ def complete_run(tracker: Tracker, work: Workspace) -> str:
     found = _find_run(tracker, model_hash, results_hash, params)
     if found is None:
         # The model came from a cache, or MLflow was down, so nothing was logged while it trained.
-        run = tracker.start(params)
+        run = tracker.start(params, work.started)
         tracker.client.set_tag(run, MODEL_TAG, model_hash)
     else:
         run = found.info.run_id
@@ -84,7 +87,8 @@ def complete_run(tracker: Tracker, work: Workspace) -> str:
     metric = TARGETS[stored_target(work.table("split"))].metric
     scores = training_figures(history, metric) | _test_scores(work)
     tracker.log_scores(run, scores)
-    tracker.client.set_terminated(run)
+    log_data_sets(tracker.client, run, work)
+    tracker.client.set_terminated(run, end_time=_earlier_end(found, work))
     _log_artifacts(tracker, run, work)
     model_id = log_model(run, work.model, tracker.client)
     tracker.log_scores(run, scores, model_id)
@@ -104,13 +108,24 @@ def _tag_unfinished_run(tracker: Tracker, work: Workspace, model_hash: str) -> N
     run = tracker.reopen(id_file)
     if run:
         tracker.client.set_tag(run, MODEL_TAG, model_hash)
+        tracker.client.set_terminated(run, end_time=milliseconds(id_file.stat().st_mtime))
         id_file.unlink()
+
+
+def _earlier_end(found: Any, work: Workspace) -> int | None:
+    """A run that an earlier command trained keeps its end, since the wait for this one was no work."""
+    if found is None or found.info.end_time is None or found.info.end_time >= milliseconds(work.started):
+        return None
+    return found.info.end_time
 
 
 def _find_run(tracker: Tracker, model_hash: str, results_hash: str, params: Mapping[str, str]) -> Any:
     """Return this model's run that has these results or none yet, or None if there is no such run."""
     for run in tracker.tagged(MODEL_TAG, model_hash):
         if tracker.parent and run.data.tags.get(PARENT_TAG) != tracker.parent:
+            continue
+        # Each of DVC's experiments has a run of its name, even if another gave the same model.
+        if RESULTS_TAG in run.data.tags and dvc_experiment() not in ("", run.info.run_name):
             continue
         has_other_results = run.data.tags.get(RESULTS_TAG, results_hash) != results_hash
         if not has_other_results and run.data.params.items() <= params.items():

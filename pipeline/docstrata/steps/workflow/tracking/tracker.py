@@ -36,9 +36,12 @@ class Tracker:
             self.client = open_client(home)
             self.experiment = self._project_experiment(home)
 
-    def start(self, params: Mapping[str, str]) -> str:
-        """Start a run with these settings, named after DVC's experiment or the model, and return its id."""
-        dvc_name = os.environ.get("DVC_EXP_NAME", "")
+    def start(self, params: Mapping[str, str], started: float | None = None) -> str:
+        """Start a run with these settings, named after DVC's experiment or the model, and return its id.
+
+        `started` dates it back to when its work began.
+        """
+        dvc_name = dvc_experiment()
         # DVC names a sweep's experiments NAME-1, NAME-2 and so on.
         sweep = re.fullmatch(r"([\w.-]+)-\d+", dvc_name)
         tags = {}
@@ -47,7 +50,8 @@ class Tracker:
         elif sweep:
             tags[PARENT_TAG] = self._sweep_run(sweep[1])
         name = dvc_name or params["model.name"]
-        run = self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
+        start_time = milliseconds(started or time.time())
+        run = self.client.create_run(self.experiment, start_time, tags, name).info.run_id
         self.log_params(run, params)
         return run
 
@@ -78,7 +82,7 @@ class Tracker:
         """Add a point to each learning curve."""
         from mlflow.entities import Metric
 
-        now = round(1000 * time.time())
+        now = milliseconds(time.time())
         points = [
             Metric(_curve_name(name), value, now, epoch["epoch"])
             for name, value in epoch.items()
@@ -129,6 +133,16 @@ class Tracker:
             run = self.client.create_run(self.experiment, tags={SWEEP_TAG: name}, run_name=name).info.run_id
             self.client.set_terminated(run)
             return run
+
+
+def dvc_experiment() -> str:
+    """Return the name of the DVC experiment that is running, or an empty one."""
+    return os.environ.get("DVC_EXP_NAME", "")
+
+
+def milliseconds(seconds: float) -> int:
+    """Turn a time into MLflow's unit."""
+    return round(1000 * seconds)
 
 
 def planned_params(work: Workspace, step: str) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Make a DVC project, and read its experiments, through the commands of git and DVC."""
