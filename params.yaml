@@ -56,6 +56,7 @@ model:
   encoder_pieces: null # The most word pieces that the encoder reads of a document [>= 16, all, auto]
   tune_encoder: null # Try fine-tuning the encoder. [true, false, auto]
   contrastive_steps: null # The steps of tuning a copy of the encoder against the labels' names [>= 0, auto]
+  contrastive_encoder: auto # The member whose copy is tuned [encoder, encoder_2, encoder_3, auto]
   student: null # Let the members teach a student, as in strata. alone keeps nothing else. [true, false, alone]
   cascade: true # Let the cheap members answer without the encoder. [true, false]
   columns: null # Add the member that reads data.features, as naming any does. [true, false]

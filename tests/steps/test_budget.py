@@ -80,6 +80,20 @@ def test_short_texts_get_a_second_encoder_and_contrastive_tuning():
         steps(1000, {"model.contrastive_steps": 50}, has_names=False)
 
 
+def test_a_long_budget_tunes_the_larger_encoder():
+    def tuned(rows, chosen):
+        further = {"encoder_3": {"name": "large", "cost": 4}}
+        budget = settled(rows, chosen, pieces=SHORT["pieces"], further=further)
+        assert budget.spent <= budget.train.time
+        return budget.decided["model.contrastive_encoder"]
+
+    assert tuned(1000, {"train.time": "30m"}) == tuned(10_000, {"train.time": "3h"}) == "encoder_3"
+    assert tuned(1000, {"train.time": "4m"}) == tuned(10_000, {"train.time": "30m"}) == "encoder"
+    assert tuned(1000, {"train.time": "30m", "model.contrastive_encoder": "encoder"}) == "encoder"
+    with pytest.raises(UserError, match="encoder_2, which this run lacks"):
+        tuned(1000, {"train.time": "30m", "model.contrastive_encoder": "encoder_2"})
+
+
 @pytest.mark.parametrize("rows", [200, 5000])
 def test_short_texts_keep_to_a_budget_and_its_advice_is_true(rows):
     least = settled(rows, {"train.time": 1}, **SHORT).spent

@@ -396,6 +396,9 @@ class ModelSettings(Section):
         also_read_by=("budget",),
         linear_refuses=True,
     )
+    contrastive_encoder: Literal["encoder", "encoder_2", "encoder_3"] | Auto = setting(
+        "auto", Owner.ENCODER, "The member whose copy is tuned", also_read_by=("budget",)
+    )
     student: bool | Literal["alone"] = setting(
         False,
         Owner.STACK,

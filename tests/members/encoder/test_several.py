@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 from sklearn.neighbors import NearestCentroid
+from transformers import MPNetConfig, MPNetModel
 
 import docstrata
 from docstrata.config.resolve import resolve
 from docstrata.members.encoder import contrastive
-from docstrata.members.encoder.contrastive_loop import TEMPERATURE, contrastive_loss
+from docstrata.members.encoder.contrastive_loop import TEMPERATURE, _freeze_lower_layers, contrastive_loss
 from docstrata.stack.weighing import Judge
 from docstrata.steps import fetch
 from docstrata.steps.workflow.runner import open_runner
@@ -41,12 +42,16 @@ def table_settings(folder, texts=TEXTS, labels=LABELS):
 
 def test_four_encoders_are_stored_evaluated_and_explained(tiny, others, tmp_path):
     chosen = {"model.encoder": str(tiny), "model.encoder_2": others[0], "model.encoder_3": others[1]}
-    with open_runner(resolve(table_settings(tmp_path) | chosen | {"model.contrastive_steps": 8})) as runner:
+    chosen |= {"model.contrastive_steps": 8, "model.contrastive_encoder": "encoder_3"}
+    with open_runner(resolve(table_settings(tmp_path) | chosen)) as runner:
         runner.run("evaluate", report=False)
         model = pickle.loads(pickle.dumps(docstrata.load(runner.work.model)))
         scored = read_table(runner.work.table("predictions")).to_pydict()
     assert {"encoder", "encoder_2", "encoder_3", "contrastive"} <= model.model.members.keys()
     assert model.description.model.encoder_3 == "width24"
+    files = model.model.files()
+    assert files["contrastive.json"] == files["encoder_3.json"]
+    assert files["contrastive.onnx"] != files["encoder_3.onnx"]
     # Evaluation takes each frozen encoder's columns of the stored vectors, and reads anew for the tuned one.
     texts = [TEXTS[int(row) - 1] for row in scored["id"]]
     np.testing.assert_allclose(scored["probabilities"], model.predict_proba(texts), atol=1e-5)
@@ -121,6 +126,15 @@ def test_a_tuning_that_cannot_be_exported_leaves_the_frozen_encoder(tiny, monkey
     model = docstrata.train(*tagged(60), settings={"model.encoder": str(tiny), "model.contrastive_steps": 4})
     files = model.model.files()
     assert files["contrastive.onnx"] == files["encoder.onnx"] and "tuning is given up" in caplog.text
+
+
+def test_a_large_encoder_is_tuned_in_its_top_layers_alone():
+    with torch.device("meta"):
+        model = MPNetModel(MPNetConfig())
+    _freeze_lower_layers(model)
+    tuned = [name for name, weight in model.named_parameters() if weight.requires_grad and weight.ndim > 1]
+    layers = {int(name.split(".")[2]) for name in tuned if not name.startswith("pooler")}
+    assert layers == {8, 9, 10, 11}
 
 
 def test_the_loss_is_that_of_finding_each_match_among_the_others():

@@ -1,4 +1,4 @@
-"""Tune a copy of the first encoder on the labels, and still score every fold with one that never saw it.
+"""Tune a copy of a frozen encoder on the labels, and still score every fold with one that never saw it.
 
 The folds are dealt into two halves, and a copy is tuned without each. These copies give the out-of-fold
 scores. Their weights are then averaged (Wortsman et al., 2022), so that their steps are not lost, and the
@@ -20,7 +20,7 @@ from docstrata.members.encoder.head import Head, unit
 from docstrata.members.encoder.head_fitting import Examples, fit_head
 from docstrata.members.encoder.landmarks import sampled_rows
 from docstrata.members.encoder.reading import GRAPH, Encoder, detokenize
-from docstrata.members.encoder.slots import FIRST, folder_files
+from docstrata.members.encoder.slots import folder_files
 from docstrata.members.encoder.sources import weights_folder
 from docstrata.members.encoder.stored import View, frozen_views, joined, name_texts
 from docstrata.members.encoder.tuning_limits import CONTRASTIVE_PIECES, TEXTS_IN_BATCH
@@ -39,7 +39,7 @@ def fit_contrastive(task: Task) -> tuple[Encoder, Head, np.ndarray]:
     tuning = _Tuning(task)
     frozen = tuning.frozen
     card = frozen.card
-    folder = weights_folder(card, task.locate(task.plan.model.encoder))
+    folder = weights_folder(card, task.locate(getattr(task.plan.model, tuning.original)))
     module, pieces = load_encoder(folder, card.name, card.layers)
     try:
         with progress("contrastive tuning", tuning.steps) as advance:
@@ -73,8 +73,10 @@ class _Tuning:
         self.steps = int(task.settings.contrastive_steps)
         self.rows = task.parts.rows(TRAIN, VALIDATION)
         self.examples = Examples.of(task.parts, task.target)
-        self.frozen = Encoder(folder_files(task.work.data / "encoder", FIRST), task.settings.encoder_pieces)
-        self.frozen_view = frozen_views(task.work, self.rows, task.target.labels)[FIRST]
+        self.original = task.settings.contrastive_encoder
+        files = folder_files(task.work.data / "encoder", self.original)
+        self.frozen = Encoder(files, task.settings.encoder_pieces)
+        self.frozen_view = frozen_views(task.work, self.rows, task.target.labels)[self.original]
         self.names = name_texts(task.target.labels, task.parts.categories)
         self.random = np.random.default_rng(task.plan.train.seed)
 

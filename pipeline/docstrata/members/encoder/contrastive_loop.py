@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from docstrata.members.encoder.tuning_limits import NAMES_IN_BATCH, TEXTS_IN_BAT
 LEARNING_RATE = 2e-4
 WARMUP = 0.1  # of the steps
 TEMPERATURE = 0.05
+MOST_TUNED_WEIGHTS = 29_000_000  # four layers of an encoder of BERT-base's size
 # A label brings some of its nearest into the batch, since far ones soon teach nothing.
 NEAREST = 5
 NEAREST_IN_BATCH = 3
@@ -64,7 +64,7 @@ def tune(
 ) -> None:
     """Train the module's upper layers in place."""
     module.eval()  # dropout would cost a CPU more than it gives in so few steps
-    _freeze_lower_half(module.model)
+    _freeze_lower_layers(module.model)
     parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -88,12 +88,18 @@ def contrastive_loss(vectors: Tensor, has_label: Tensor) -> Tensor:
     return -((log_probabilities * is_match).sum(1) / is_match.sum(1).clamp(min=1)).mean()
 
 
-def _freeze_lower_half(model: Any) -> None:
+def _freeze_lower_layers(model: nn.Module) -> None:
     """This saves a quarter of the time, and the pieces' embeddings do not show which words were read."""
     parameters = list(model.parameters())  # in the order in which a text passes them
-    model.get_input_embeddings().requires_grad_(False)
-    for parameter in parameters[: len(parameters) // 2]:
-        parameter.requires_grad_(False)
+    n_weights = 0
+    for index in reversed(range(len(parameters))):
+        n_weights += parameters[index].numel()
+        if index < len(parameters) // 2 or n_weights > MOST_TUNED_WEIGHTS:
+            parameters[index].requires_grad_(False)
+    # A table of positions may come last, and yet send gradients through every layer.
+    for module in model.modules():
+        if isinstance(module, nn.Embedding):
+            module.requires_grad_(False)
 
 
 def _vectors(module: LastStates, windows: list[np.ndarray]) -> Tensor:

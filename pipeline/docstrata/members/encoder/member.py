@@ -80,9 +80,13 @@ class EncoderMember(Member):
 
         first_width = folder_cards(folder)[FIRST].width
         member = cls(encoder, head, stored_columns(cls.name, encoder.card.width, first_width))
-        cost = cls.prediction_cost * relative_cost(encoder.files, folder_files(folder, FIRST))
-        member.prediction_cost = max(cost, LEAST_COST)
+        member._set_cost(task)
         return Fitted(member, held_out_scores=held_out, taught_scores=taught)
+
+    def _set_cost(self, task: Task) -> None:
+        first = folder_files(task.work.data / "encoder", FIRST)
+        cost = EncoderMember.prediction_cost * relative_cost(self.encoder.files, first)
+        self.prediction_cost = max(cost, LEAST_COST)
 
     def refinements(self, task: Task) -> dict[str, Callable[[], Fitted | None]]:
         """Offer the fine-tuned encoder, if the settings ask for it."""
@@ -190,7 +194,7 @@ class ThirdEncoder(SecondEncoder):
 
 
 class ContrastiveEncoder(SecondEncoder):
-    """It is a copy of the first encoder, tuned to put each text near its label's name and other examples."""
+    """It is a copy of a frozen encoder, tuned to put each text near its label's name and other examples."""
 
     name = CONTRASTIVE
 
@@ -200,7 +204,9 @@ class ContrastiveEncoder(SecondEncoder):
         from docstrata.members.encoder.contrastive import fit_contrastive  # prediction needs no torch
 
         encoder, head, held_out = fit_contrastive(task)
-        return Fitted(cls(encoder, head, columns=None), held_out_scores=held_out)
+        member = cls(encoder, head, columns=None)
+        member._set_cost(task)
+        return Fitted(member, held_out_scores=held_out)
 
 
 FURTHER_ENCODERS = {kind.name: kind for kind in (SecondEncoder, ThirdEncoder, ContrastiveEncoder)}

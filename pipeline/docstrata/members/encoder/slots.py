@@ -10,7 +10,7 @@ FIRST = "encoder"
 SECOND = "encoder_2"
 THIRD = "encoder_3"
 FROZEN = (FIRST, SECOND, THIRD)
-CONTRASTIVE = "contrastive"  # a tuned copy of the first
+CONTRASTIVE = "contrastive"  # a tuned copy of one of those
 
 
 def file_name(member: str, name: str) -> str:

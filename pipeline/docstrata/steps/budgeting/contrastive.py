@@ -41,13 +41,18 @@ def default_seconds(model: ModelSettings, sizes: Sizes, n_teaching: int) -> floa
     return DEFAULT_SECONDS
 
 
-def affordable_steps(costs: Costs, seconds: float, most_pieces: int | str, has_gpu: bool) -> int:
+def affordable_steps(costs: Costs, seconds: float, most_pieces: int | str, has_gpu: bool, size: float) -> int:
     """Return the steps that fit the time and that the table can use, or 0 if too few fit to be of use."""
-    least = costs.contrastive(0, most_pieces, has_gpu)
-    per_step = costs.contrastive(1, most_pieces, has_gpu) - least
-    useful = max(MOST_EPOCHS * _learned(costs.sizes) // TEXTS_IN_BATCH, FEWEST_STEPS)
-    steps = min(int((seconds - least) / per_step), useful, MOST_STEPS)
+    least = costs.contrastive(0, most_pieces, has_gpu, size)
+    per_step = costs.contrastive(1, most_pieces, has_gpu, size) - least
+    steps = min(int((seconds - least) / per_step), useful_steps(costs.sizes))
     return steps if steps >= FEWEST_STEPS else 0
+
+
+def useful_steps(sizes: Sizes) -> int:
+    """Return the most steps that the table can use."""
+    steps = MOST_EPOCHS * _learned(sizes) // TEXTS_IN_BATCH
+    return min(max(steps, FEWEST_STEPS), MOST_STEPS)
 
 
 def _learned(sizes: Sizes) -> int:

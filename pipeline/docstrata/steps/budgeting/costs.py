@@ -150,15 +150,18 @@ class Costs:
         """Estimate what each unlabelled document adds to teaching."""
         return self.teaching(1, encoders) - self.teaching(0, encoders)
 
-    def contrastive(self, steps: int, most_pieces: int | str, has_gpu: bool) -> float:
-        """Estimate contrastive tuning, with the reading by the copies that judge it and by its export."""
+    def contrastive(self, steps: int, most_pieces: int | str, has_gpu: bool, size: float) -> float:
+        """Estimate contrastive tuning, with the reading by the copies that judge it and by its export.
+
+        `size` is the cost of the encoder that is tuned, where the first counts as 1.
+        """
         step_pieces = TEXTS_IN_BATCH * self.mean_pieces(CONTRASTIVE_PIECES) + NAMES_IN_BATCH * NAME_PIECES
         read_pieces = 2 * (self.sizes.labelled - self.sizes.test) * self.mean_pieces(most_pieces)
         pieces = CONTRASTIVE_PASS * steps * step_pieces + TORCH_READING * read_pieces
         speed = self.machine.pieces_per_second
         if has_gpu:
             speed = GPU_GAIN * Machine().pieces_per_second
-        return EXPORT * self.machine.slowness + pieces / speed + self.encoder(most_pieces)
+        return size * (EXPORT * self.machine.slowness + pieces / speed + self.encoder(most_pieces))
 
     def tuning(self, most_pieces: int | str, has_gpu: bool) -> float:
         """Estimate fine-tuning the encoder, exporting it, and reading the documents again."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from docstrata.config.presets import WITHOUT_NETWORK
 from docstrata.config.sections import EmbedSettings, ModelSettings, Overrides, TrainSettings
-from docstrata.members.encoder.slots import SECOND, THIRD
+from docstrata.members.encoder.slots import FIRST, SECOND, THIRD
 from docstrata.members.inputs.pool import UNLABELLED_PIECES
 from docstrata.members.network.training.schedule import Schedule
 from docstrata.steps.budgeting import contrastive
@@ -163,6 +163,8 @@ class Budget:
         """Tell whether a copy of the encoder is tuned. A number of steps that was given stands."""
         steps = self.model.contrastive_steps
         obstacle = contrastive.obstacle(self.model, self.costs.sizes, self.has_few_labels)
+        original = self._contrastive_original(most_pieces)
+        size = self._size(original)
         if steps != "auto":
             if steps and obstacle:
                 raise UserError(f"model.contrastive_steps {obstacle}; leave it at auto")
@@ -173,13 +175,41 @@ class Budget:
             if self.train.time == "auto":
                 n_teaching = self.decided.get("train.teaching_rows", 0)
                 seconds = contrastive.default_seconds(self.model, self.costs.sizes, n_teaching)
-            steps = contrastive.affordable_steps(self.costs, seconds, most_pieces, self.has_gpu)
+            steps = contrastive.affordable_steps(self.costs, seconds, most_pieces, self.has_gpu, size)
             if not steps:
                 self.left_out["model.contrastive_steps"] = "contrastive tuning of the encoder"
         self.decided["model.contrastive_steps"] = steps
         if steps:
-            self.spent += self.costs.contrastive(steps, most_pieces, self.has_gpu)
+            self.decided["model.contrastive_encoder"] = original
+            self.spent += self.costs.contrastive(steps, most_pieces, self.has_gpu, size)
         return bool(steps)
+
+    def _contrastive_original(self, most_pieces: int | str) -> str:
+        """The larger encoder gains more from tuning, if the time allows half of the useful steps."""
+        asked = self.model.contrastive_encoder
+        if asked != "auto":
+            if not self._size(asked):
+                raise UserError(
+                    f"model.contrastive_encoder is {asked}, which this run lacks; set model.{asked}"
+                )
+            return asked
+        size = self._size(THIRD)
+        if size <= 1 or self.train.time == "auto" or self.model.contrastive_steps != "auto":
+            return FIRST
+        steps = contrastive.affordable_steps(
+            self.costs, self._seconds_left(), most_pieces, self.has_gpu, size
+        )
+        if 2 * steps >= contrastive.useful_steps(self.costs.sizes):
+            return THIRD
+        return FIRST
+
+    def _size(self, member: str) -> float:
+        """Return a frozen encoder's cost against the first's, or 0 if it does not run."""
+        if member == FIRST:
+            return 1
+        if self.decided.get(f"model.{member}") == "none":
+            return 0
+        return self.further[member]["cost"]
 
     def _decide_teaching(self, encoders: float) -> None:
         """Decide how many of the unlabelled rows are read. A number that was given stands."""
