@@ -46,6 +46,7 @@ CUTTING = 0.05  # a text into pieces, against encoding them
 TUNING_PASS = 15.0  # a step of fine-tuning on a CPU, against encoding in int8
 CONTRASTIVE_PASS = 9.0  # the same with little padding
 TORCH_READING = 2.5  # against encoding in int8
+TUNING_GROWTH = 0.7  # the power of an encoder's size: wide layers run better, and fewer of them are tuned
 GPU_GAIN = 20.0  # over two cores, in fine-tuning. This is a guess.
 
 
@@ -158,10 +159,11 @@ class Costs:
         step_pieces = TEXTS_IN_BATCH * self.mean_pieces(CONTRASTIVE_PIECES) + NAMES_IN_BATCH * NAME_PIECES
         read_pieces = 2 * (self.sizes.labelled - self.sizes.test) * self.mean_pieces(most_pieces)
         pieces = CONTRASTIVE_PASS * steps * step_pieces + TORCH_READING * read_pieces
+        pieces *= size**TUNING_GROWTH
         speed = self.machine.pieces_per_second
         if has_gpu:
             speed = GPU_GAIN * Machine().pieces_per_second
-        return size * (EXPORT * self.machine.slowness + pieces / speed + self.encoder(most_pieces))
+        return pieces / speed + size * (EXPORT * self.machine.slowness + self.encoder(most_pieces))
 
     def tuning(self, most_pieces: int | str, has_gpu: bool) -> float:
         """Estimate fine-tuning the encoder, exporting it, and reading the documents again."""
