@@ -1,74 +1,67 @@
 # Each cell changes one thing in the cell that it is tested against.
 # studies/declaration.py describes a cell's fields.
 cells:
-  # With the settings of studies/discourse.
-  debates-flat: { dataset: debates, model: discourse-unlabeled, parser_fraction: 1.0, variant: flat trees, settings: { parse.trees: flat }, against: discourse/debates-unlabeled, table: variants }
-  debates-softmax: { dataset: debates, model: discourse-full, parser_fraction: 1.0, variant: softmax attention, settings: { model.tree_attention: softmax }, against: discourse/debates-full, table: variants }
-  yelp-full-softmax: { dataset: yelp-full, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, published: 70.3, against: discourse/yelp-full-full, table: variants }
-
   # Whether trees help. Two folds test every review of Movies once.
   # They halve its training reviews, so it gets more epochs.
-  movies-fast-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: fast parser, table: trees,
+  movies-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: two folds, table: trees,
     settings: &movies { train.epochs: 20, train.patience: 5 } }
-  movies-fast-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: fast parser, against: movies-fast-additive, table: trees,
+  movies-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: two folds, against: movies-additive, table: trees,
     settings: *movies }
-  movies-fast-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: fast parser, against: movies-fast-additive, table: trees,
+  movies-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: two folds, against: movies-additive, table: trees,
     settings: *movies }
-  movies-fast-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: fast parser, against: movies-fast-additive, table: trees,
+  movies-depth: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-depth, variant: two folds, against: movies-additive, table: trees,
     settings: *movies }
-  movies-fast-chain: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "chain trees", against: movies-fast-unlabeled, table: trees,
-    settings: { <<: *movies, parse.trees: chain } }
-  movies-fast-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "random trees", against: movies-fast-unlabeled, table: trees,
+  movies-random: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: random trees, against: movies-unlabeled, table: trees,
     settings: { <<: *movies, parse.trees: random } }
+  movies-li: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "Li's conversion", against: movies-unlabeled, table: trees,
+    settings: { <<: *movies, parse.conversion: li } }
+  movies-gates: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: output gates from 0, against: movies-unlabeled, table: trees,
+    settings: { <<: *movies, model.output_gate_bias: 0 } }
+  movies-rate: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: relations at the whole rate, against: movies-full, table: trees,
+    settings: { <<: *movies, train.relations_rate: 1 } }
 
-  movies-strong-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: strong parser, table: trees,
+  # With the settings of studies/discourse.
+  debates-random: { dataset: debates, model: discourse-unlabeled, variant: random trees, against: discourse/debates-unlabeled, table: variants,
+    settings: { <<: &quick { embed.width: 100, embed.subwords: false, embed.epochs: 8 }, parse.trees: random } }
+  debates-flat: { dataset: debates, model: discourse-unlabeled, variant: flat trees, against: discourse/debates-unlabeled, table: variants,
+    settings: { <<: *quick, parse.trees: flat } }
+  debates-li: { dataset: debates, model: discourse-unlabeled, variant: "Li's conversion", against: discourse/debates-unlabeled, table: variants,
+    settings: { <<: *quick, parse.conversion: li } }
+  debates-softmax: { dataset: debates, model: discourse-full, variant: softmax attention, against: discourse/debates-full, table: variants,
+    settings: { <<: *quick, model.tree_attention: softmax } }
+  yelp-full-softmax: { dataset: yelp-full, model: discourse-full, variant: softmax attention, settings: { model.tree_attention: softmax }, published: 70.3, against: discourse/yelp-full-full, table: variants }
+
+  # The tree models from here on were recorded with Li's conversion, and with output gates that start from 0.
+  movies-strong-additive: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: strong parser, table: strong,
     settings: &movies-strong { <<: *movies, parse.weights: strong } }
-  movies-strong-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: strong parser, against: movies-strong-additive, table: trees,
+  movies-strong-root: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-root, variant: strong parser, against: movies-strong-additive, table: strong,
     settings: *movies-strong }
-  movies-strong-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: strong parser, against: movies-strong-additive, table: trees,
-    settings: *movies-strong }
-  movies-strong-full: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-full, variant: strong parser, against: movies-strong-additive, table: trees,
-    settings: *movies-strong }
-  movies-strong-self-attention: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: "strong parser, self-attention", against: movies-strong-additive, table: trees,
+  movies-strong-unlabeled: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: "strong parser, Li's conversion", against: movies-strong-additive, table: strong,
+    settings: { <<: [*movies-strong, &li { parse.conversion: li, model.output_gate_bias: 0 }] } }
+  movies-strong-self-attention: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-additive, variant: "strong parser, self-attention", against: movies-strong-additive, table: strong,
     settings: { <<: *movies-strong, model.composer: self-attention } }
 
-  # Debates, with the training settings of Movies and quick vectors of its own text.
-  debates-fast-additive: { dataset: debates, model: discourse-additive, variant: fast parser, table: trees,
-    settings: &debates-fast { embed.width: 100, embed.subwords: false, embed.epochs: 8,
-      model.hidden: 32, train.lr: 0.003, train.batch_size: 16, train.epochs: 7, train.patience: 3, train.average_epochs: 0.5 } }
-  debates-fast-root: { dataset: debates, model: discourse-root, variant: fast parser, against: debates-fast-additive, table: trees,
-    settings: *debates-fast }
-  debates-fast-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: fast parser, against: debates-fast-additive, table: trees,
-    settings: *debates-fast }
-  debates-fast-full: { dataset: debates, model: discourse-full, variant: fast parser, against: debates-fast-additive, table: trees,
-    settings: *debates-fast }
-  debates-fast-chain: { dataset: debates, model: discourse-unlabeled, variant: "chain trees", against: debates-fast-unlabeled, table: trees,
-    settings: { <<: *debates-fast, parse.trees: chain } }
-  debates-fast-random: { dataset: debates, model: discourse-unlabeled, variant: "random trees", against: debates-fast-unlabeled, table: trees,
-    settings: { <<: *debates-fast, parse.trees: random } }
-
-  debates-strong-additive: { dataset: debates, model: discourse-additive, variant: strong parser, table: trees,
-    settings: &debates-strong { <<: *debates-fast, parse.weights: strong } }
-  debates-strong-root: { dataset: debates, model: discourse-root, variant: strong parser, against: debates-strong-additive, table: trees,
+  debates-strong-additive: { dataset: debates, model: discourse-additive, variant: strong parser, table: strong,
+    settings: &debates-strong { <<: *quick, parse.weights: strong } }
+  debates-strong-root: { dataset: debates, model: discourse-root, variant: strong parser, against: debates-strong-additive, table: strong,
     settings: *debates-strong }
-  debates-strong-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: strong parser, against: debates-strong-additive, table: trees,
-    settings: *debates-strong }
-  debates-strong-full: { dataset: debates, model: discourse-full, variant: strong parser, against: debates-strong-additive, table: trees,
-    settings: *debates-strong }
-  debates-strong-self-attention: { dataset: debates, model: discourse-additive, variant: "strong parser, self-attention", against: debates-strong-additive, table: trees,
+  debates-strong-unlabeled: { dataset: debates, model: discourse-unlabeled, variant: "strong parser, Li's conversion", against: debates-strong-additive, table: strong,
+    settings: { <<: [*debates-strong, *li] } }
+  debates-strong-self-attention: { dataset: debates, model: discourse-additive, variant: "strong parser, self-attention", against: debates-strong-additive, table: strong,
     settings: { <<: *debates-strong, model.composer: self-attention } }
 
   # The gold-only parser, trained on a part of its data.
   parser-100: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 100% of its data, parser_fraction: 1.0, table: parser-size,
-    settings: *movies }
+    settings: { <<: [*movies, *li] } }
   parser-50: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 50% of its data, parser_fraction: 0.5, against: parser-100, table: parser-size,
-    settings: *movies }
+    settings: { <<: [*movies, *li] } }
   parser-25: { dataset: movies, folds: 2, vectors_from: han/sample-han, model: discourse-unlabeled, variant: parser on 25% of its data, parser_fraction: 0.25, against: parser-100, table: parser-size,
-    settings: *movies }
+    settings: { <<: [*movies, *li] } }
 
   # Composers over the frozen encoder's vectors, which all the folds and cells share.
   encoder-mean: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: mean, table: encoder,
     settings: { <<: &encoded { data.sample: 1000, data.unlabelled: false }, model.composer: mean } }
-  encoder-tree: { dataset: imdb-sample, folds: 5, model: discourse-encoder, against: encoder-mean, table: encoder, settings: *encoded }
+  encoder-tree: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: "Li's conversion", against: encoder-mean, table: encoder,
+    settings: { <<: *encoded, parse.conversion: li } }
   encoder-self-attention: { dataset: imdb-sample, folds: 5, model: discourse-encoder, variant: self-attention, against: encoder-mean, table: encoder,
     settings: { <<: *encoded, model.composer: self-attention } }

@@ -14,31 +14,35 @@ cells:
   mfc-full: { dataset: mfc, model: discourse-full, folds: 10, published: 56.3, against: mfc-additive }
   mfc-majority: { dataset: mfc, model: majority, folds: 10, table: [] }
 
-  # Debates and Movies were run with the gold-only parser, which learns from GUM's annotation alone.
-  debates-additive: { dataset: debates, model: discourse-additive, parser_fraction: 1.0, published: 69.0 }
-  debates-root: { dataset: debates, model: discourse-root, parser_fraction: 1.0, published: 60.3, against: debates-additive }
-  debates-unlabeled: { dataset: debates, model: discourse-unlabeled, parser_fraction: 1.0, published: 75.7, against: debates-additive, table: [discourse, variants] }
-  debates-full: { dataset: debates, model: discourse-full, parser_fraction: 1.0, published: 74.2, against: debates-additive, table: [discourse, variants] }
-  debates-han: { dataset: debates, model: han, vectors_from: debates-unlabeled, against: debates-additive }
+  # In place of GloVe's vectors, Debates has quick ones of its own text.
+  debates-additive: { dataset: debates, model: discourse-additive, published: 69.0, settings: &quick { embed.width: 100, embed.subwords: false, embed.epochs: 8 } }
+  debates-root: { dataset: debates, model: discourse-root, settings: *quick, published: 60.3, against: debates-additive }
+  debates-unlabeled: { dataset: debates, model: discourse-unlabeled, settings: *quick, published: 75.7, against: debates-additive, table: [discourse, variants] }
+  debates-full: { dataset: debates, model: discourse-full, settings: *quick, published: 74.2, against: debates-additive, table: [discourse, variants] }
+  debates-depth: { dataset: debates, model: discourse-depth, settings: *quick, against: debates-additive }
+  # HAN and two baselines borrow this cell's vectors, which are wider and have subwords.
+  debates-vectors: { dataset: debates, model: discourse-unlabeled, variant: vectors with subwords, table: [] }
+  debates-han: { dataset: debates, model: han, vectors_from: debates-vectors, against: debates-additive }
   debates-majority: { dataset: debates, model: majority, table: discourse-baselines }
   debates-bow: { dataset: debates, model: bow, table: discourse-baselines }
   debates-bow-tfidf: { dataset: debates, model: bow-tfidf, table: discourse-baselines }
   debates-ngrams: { dataset: debates, model: ngrams, table: discourse-baselines }
   debates-ngrams-tfidf: { dataset: debates, model: ngrams-tfidf, table: discourse-baselines }
-  debates-bag-of-means: { dataset: debates, model: bag-of-means, vectors_from: debates-unlabeled, table: discourse-baselines }
+  debates-bag-of-means: { dataset: debates, model: bag-of-means, vectors_from: debates-vectors, table: discourse-baselines }
   debates-svm-unigrams: { dataset: debates, model: svm-unigrams, table: discourse-baselines }
   debates-svm-bigrams: { dataset: debates, model: svm-bigrams, table: discourse-baselines }
   debates-svm-text-features: { dataset: debates, model: svm-text-features, table: discourse-baselines }
-  debates-svm-average-sg: { dataset: debates, model: svm-average-sg, vectors_from: debates-unlabeled, table: discourse-baselines }
+  debates-svm-average-sg: { dataset: debates, model: svm-average-sg, vectors_from: debates-vectors, table: discourse-baselines }
   debates-tfidf-svm: { dataset: debates, model: tfidf-svm, table: discourse-baselines }
   debates-nbsvm: { dataset: debates, model: nbsvm, table: discourse-baselines }
   debates-fasttext: { dataset: debates, model: fasttext, table: discourse-baselines }
 
-  # The paper's GloVe vectors are replaced by fastText's, trained once on IMDb's training and unlabelled reviews.
-  movies-additive: { dataset: movies, model: discourse-additive, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 82.7 }
-  movies-root: { dataset: movies, model: discourse-root, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 68.7, against: movies-additive }
-  movies-unlabeled: { dataset: movies, model: discourse-unlabeled, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 83.1, against: movies-additive }
-  movies-full: { dataset: movies, model: discourse-full, parser_fraction: 1.0, folds: 10, vectors_from: strata/imdb, published: 79.5, against: movies-additive }
+  # The paper's GloVe vectors are replaced by fastText's, trained once on IMDb reviews.
+  movies-additive: { dataset: movies, model: discourse-additive, folds: 10, vectors_from: han/sample-han, published: 82.7 }
+  movies-root: { dataset: movies, model: discourse-root, folds: 10, vectors_from: han/sample-han, published: 68.7, against: movies-additive }
+  movies-unlabeled: { dataset: movies, model: discourse-unlabeled, folds: 10, vectors_from: han/sample-han, published: 83.1, against: movies-additive }
+  movies-full: { dataset: movies, model: discourse-full, folds: 10, vectors_from: han/sample-han, published: 79.5, against: movies-additive }
+  movies-depth: { dataset: movies, model: discourse-depth, folds: 10, vectors_from: han/sample-han, against: movies-additive }
   movies-majority: { dataset: movies, model: majority, folds: 10, table: discourse-baselines }
   movies-bow: { dataset: movies, model: bow, folds: 10, table: discourse-baselines }
   movies-bow-tfidf: { dataset: movies, model: bow-tfidf, folds: 10, table: discourse-baselines }

@@ -15,9 +15,9 @@ cells:
 
   # One change at a time, with 1,600 reviews to train on and 2,400 to validate on.
   # For speed, they start from a narrower network without adversarial training.
-  # The gold-only parser (parser_fraction), the lack of a warm-up and split.stable are as the results were recorded.
+  # The gold-only parser (parser_fraction), Li's conversion, the lack of a warm-up and split.stable are as the results were recorded.
   levers: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: the start, vectors_from: imdb,
-    settings: &small { <<: *two, train.warmup: 0, train.adversarial_cap: 0, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0 } }
+    settings: &small { <<: *two, parse.conversion: li, train.warmup: 0, train.adversarial_cap: 0, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 4, train.adversarial: 0 } }
   adversarial: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: adversarial training, against: levers, vectors_from: imdb,
     settings: { <<: *small, train.adversarial: 1.25 } }
   no-skipping: { dataset: imdb-sample, model: strata, parser_fraction: 1.0, validation: true, table: levers, variant: every document in every epoch, against: levers, vectors_from: imdb,
@@ -45,7 +45,7 @@ cells:
 
   # Which composer validation prefers, with the fast parser.
   guided: { dataset: imdb-sample, model: strata, validation: true, table: composers, variant: guided by the tree, vectors_from: han/sample-han,
-    settings: &composers { <<: *two, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 6, train.adversarial: 0 } }
+    settings: &composers { <<: *two, parse.conversion: li, data.sample: 4000, data.unlabelled: false, split.test: 0, split.validation: 0.6, model.hidden: 32, train.epochs: 6, train.adversarial: 0 } }
   sequence: { dataset: imdb-sample, model: strata, validation: true, table: composers, variant: no tree, against: guided, vectors_from: han/sample-han,
     settings: { <<: *composers, model.composer: sequence } }
   self-attention: { dataset: imdb-sample, model: strata, validation: true, table: composers, variant: self-attention, against: guided, vectors_from: han/sample-han,
