@@ -22,7 +22,7 @@ def hide_gensim(monkeypatch):
 def test_training_names_the_extra_before_any_step_runs(cli, reviews_csv, tmp_path, monkeypatch, setting):
     monkeypatch.delattr(download, "run")
     result = cli("train", reviews_csv, "--out", tmp_path / "model", "-S", setting)
-    [line] = result.err.splitlines()
+    *_, line = result.err.splitlines()  # a notice that the setting brings in the network may come first
     assert result.status == 2 and line.startswith("error: ") and "docstrata[paragraphs]" in line
     assert not (tmp_path / "model").exists()
 

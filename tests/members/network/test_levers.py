@@ -17,6 +17,7 @@ import docstrata
 from docstrata.cli.parse import Format, parse
 from docstrata.config.resolve import resolve
 from docstrata.config.workspace import Workspace
+from docstrata.discourse.conversion import converted_table
 from docstrata.members.inputs.documents import Documents, read_documents
 from docstrata.members.inputs.encoding import encode
 from docstrata.members.inputs.extras import PARAGRAPHS, SUBWORD_VECTORS, TRANSFORMED
@@ -128,7 +129,9 @@ def trained(cache_folder):
 
 def as_read(model, texts, parser):
     tokens = tokenize(texts, model.description.tokenize.language)
-    trees = parser.parse(tokens) if model.description.trees != "none" else None
+    trees = None
+    if model.description.trees != "none":
+        trees = converted_table(parser.parse(tokens), model.description.conversion)
     encoded = encode(tokens, trees, model.vocabulary, model.description.model)
     return tokens, model.members["network"].inputs(Documents([""] * len(tokens), tokens, encoded))
 

@@ -29,6 +29,7 @@ BATCHES = (range(4), range(4, 36), range(4), range(4, 36))
 _STEP_SETTINGS = (
     "optimizer",
     "pretrained_lr",
+    "relations_rate",
     "schedule",
     "warmup",
     "momentum",
