@@ -206,15 +206,16 @@ def test_an_explanation_accounts_for_the_log_odds(trained, parser, case):
         )
     priors = logit(softmax(blank / classifier.description.temperature, axis=1))
 
+    assert [each.label for each in explanations] == classifier.predict(NEW)
     for each, row, prior in zip(explanations, chances, priors, strict=True):
         sources = each.sources
-        assert each.label == classifier.labels[row.argmax()]
+        given = classifier.labels.index(each.label)  # a threshold may prefer it to a likelier label
         assert ("ngrams" in sources, "paragraph_vector" in sources) == (
             bool(mixture),
             bool(model.members["network"].paragraphs),
         )
-        assert sum(sources.values()) == pytest.approx(logit(row.max()), abs=1e-3)
-        assert sources["prior"] == pytest.approx(prior[row.argmax()], abs=0.02)
+        assert sum(sources.values()) == pytest.approx(logit(row[given]), abs=1e-3)
+        assert sources["prior"] == pytest.approx(prior[given], abs=0.02)
         if each.words:
             from_ngrams = sum(word.ngram_contribution for word in each.words)
             assert from_ngrams == pytest.approx(sources.get("ngrams", 0), abs=1e-3)
