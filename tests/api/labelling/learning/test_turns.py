@@ -78,6 +78,14 @@ def test_the_question_stays_until_it_is_answered_and_returns_when_that_is_undone
     assert learner.next() == question
 
 
+def test_forgetting_a_text_that_has_no_answer_leaves_the_question():
+    learner = learner_of(TRUTH)
+    learner.catch_up()
+    waiting = learner.next()
+    learner.forget(list(TRUTH)[waiting.row])
+    assert learner.next() is waiting
+
+
 def test_chance_can_be_asked_out_of_its_turn():
     learner = learner_of(TRUTH)
     learner.catch_up()

@@ -156,7 +156,8 @@ class Learner:
     def forget(self, text: str) -> None:
         """Take back a text's answer, as if it had never been asked."""
         with self._lock:
-            self._put(text, None)
+            if key_of(text) in self._sheet.answers:  # a first answer that could not be saved left none
+                self._put(text, None)
 
     def add_category(self, label: str, description: str = "") -> None:
         """Add a category, or describe one anew. It is guessed from its description before it has a label."""
