@@ -124,3 +124,8 @@ groups:
       - { systems: [fasttext], corpora: [reuters, gnad], draws: { all: 1 }, test_sample: 8000, settings: *fasttext-all }
       - { systems: [docstrata, tfidf-svm], corpora: [goemotions, tweets_8_languages], draws: { 1000: 1 }, test_sample: 8000 }
       - { systems: [docstrata, tfidf-svm], corpora: [screening], draws: { all: 1 }, test_sample: 8000 }
+
+  budgeted:
+    corpora: [goemotions]
+    cells:
+      - { systems: [docstrata-30m], draws: { 1000: 1 }, test_sample: 8000 }
