@@ -35,6 +35,7 @@ def init(
 ) -> None:
     """Make a DVC project in which `dvc repro` trains on your files, as `train` would."""
     from docstrata.steps.workflow.project.creation import make_project
+    from docstrata.steps.workflow.project.inputs import INPUTS
 
     chosen = options.chosen_settings(
         assignments,
@@ -61,7 +62,7 @@ def init(
         given["data.categories"] = [categories]
     make_project(folder, chosen, given)
     if given:
-        log.info("Edit your files in %s from now on. DVC keeps those copies, out of git.", folder / "inputs")
+        log.info("Edit your files in %s from now on. DVC keeps those copies, out of git.", folder / INPUTS)
     if chosen.get("data.name") is None:
         log.info("No file was given, so the project trains on a sample of IMDb reviews.")
     log.info("Made %s. With this Python environment active, run `dvc repro` there.", folder)
