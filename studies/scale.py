@@ -8,36 +8,35 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import psutil
 import pyarrow as pa
 import typer
 from ruamel.yaml import YAML
 
-from docstrata.corpus.datasets.small import read_imdb_sample
-from docstrata.members.encoder.sources import ENGLISH
+from docstrata.corpus.datasets.small import read_imdb
 from docstrata.steps.workflow.graph import project_files, steps_for
 from docstrata.system.console import command_line
 from docstrata.system.errors import UserError
 from docstrata.system.hardware import describe_hardware
-from docstrata.system.storage import SHARD_ROWS, read_json, table_writer
+from docstrata.system.schemas import TEST, TRAIN
+from docstrata.system.storage import read_json, write_table
 from studies.tables import markdown
 
 PROJECTED_DOCUMENTS = 3_650_000  # Amazon's, the largest corpus of the papers
 CORPUS = "reviews.parquet"
-STEPS = 200
-PARAMS = {
-    "data": {"name": "file", "path": CORPUS},
-    "embed": {"epochs": 1},
-    "train": {"epochs": 1, "epoch_steps": STEPS},
-}
+TEST_DOCUMENTS = 5000
+PARAMS = {"data": {"name": "file", "path": CORPUS, "split": "split", "group": "review"}}
 IDLE = ("paragraphs", "transform")  # they have nothing to do for this model
 SECONDS_BETWEEN_SAMPLES = 0.25
+WITH_INTERVAL = ("accuracy", "ci_low", "ci_high")
+
+Review = dict[str, str]
 
 log = logging.getLogger("docstrata.studies")
 
@@ -49,27 +48,37 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def enlarge(path: Path, n_documents: int, n_words: int) -> None:
-    """Write a corpus in which a document joins passages of two reviews of one class, so nearly all differ."""
+def passage_table(reviews: Sequence[Review], n_documents: int, n_words: int) -> pa.Table:
+    """Cut reviews into passages that share no words, and draw so many to train on.
+
+    A smaller table is a part of a larger one. All have the same test passages, each from another test review.
+    """
     chance = random.Random(0)
-    half = n_words // 2
-    reviews = defaultdict(list)
-    for row in read_imdb_sample().select(["text", "label"]).to_pylist():
-        words = row["text"].split()
-        if len(words) >= half:
-            reviews[row["label"]].append(words)
+    training = []
+    test = []
+    for review in reviews:
+        words = review["text"].split()
+        passages = []
+        for start in range(0, len(words) - n_words + 1, n_words):
+            text = " ".join(words[start : start + n_words])
+            passages.append(
+                {"text": text, "label": review["label"], "split": review["part"], "review": review["id"]}
+            )
+        if review["part"] == TRAIN:
+            training += passages
+        elif review["part"] == TEST and passages:
+            test.append(chance.choice(passages))
+    if len(training) < n_documents:
+        raise UserError(f"the reviews hold only {len(training):,} passages of {n_words} words; ask for fewer")
+    chance.shuffle(test)
+    chance.shuffle(training)
+    return pa.Table.from_pylist(training[:n_documents] + test[:TEST_DOCUMENTS])
 
-    def passage(label: str) -> str:
-        words = chance.choice(reviews[label])
-        start = chance.randrange(len(words) - half + 1)
-        return " ".join(words[start : start + half])
 
-    schema = pa.schema({"text": pa.string(), "label": pa.string()})
-    with table_writer(path, schema) as write:
-        for start in range(0, n_documents, SHARD_ROWS):
-            labels = chance.choices(list(reviews), k=min(SHARD_ROWS, n_documents - start))
-            texts = [f"{passage(label)} {passage(label)}" for label in labels]
-            write(pa.table([texts, labels], schema=schema))
+def write_corpus(path: Path, n_documents: int, n_words: int) -> None:
+    """Write a table of passages from IMDb's labelled reviews."""
+    reviews = [review for review in read_imdb().to_pylist() if review["label"]]
+    write_table(path, passage_table(reviews, n_documents, n_words))
 
 
 def measure(command: list[str], folder: Path) -> Cost:
@@ -78,6 +87,7 @@ def measure(command: list[str], folder: Path) -> Cost:
     Its memory is the most that its processes held together, or that one of them did between two samples.
     """
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
+    environment.pop("DOCSTRATA_CACHE", None)  # or the second corpus would reuse the first's vectors
     paths = [str(project_files()), os.environ.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     start = time.monotonic()
@@ -101,8 +111,8 @@ def measure(command: list[str], folder: Path) -> Cost:
     return Cost(time.monotonic() - start, peak / 1e9)
 
 
-def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cost], float]:
-    """Return each stage's cost, and the network's test accuracy, which shows whether it learned at all."""
+def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cost], dict[str, Any]]:
+    """Return each stage's cost, and the test scores."""
     stages = ["plan", *steps_for("evaluate"), "report"]
     stages.insert(stages.index("budget"), "fetch")
     commands = {stage: [sys.executable, "-m", "stages", stage] for stage in stages}
@@ -111,15 +121,15 @@ def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cos
     costs = {}
     with tempfile.TemporaryDirectory(prefix="docstrata-scale-") as name:
         folder = Path(name)
-        YAML().dump(PARAMS | {"model": {"network": True, "encoder": encoder}}, folder / "params.yaml")
+        YAML().dump(PARAMS | {"model": {"encoder": encoder}}, folder / "params.yaml")
         with ProcessPoolExecutor(1) as pool:  # which keeps this process's own peak low
-            pool.submit(enlarge, folder / CORPUS, n_documents, n_words).result()
+            pool.submit(write_corpus, folder / CORPUS, n_documents, n_words).result()
         for stage, command in commands.items():
             costs[stage] = measure(command, folder)
             log.info("%s at %s documents: %.0f s, %.2f GB", stage, f"{n_documents:,}", *costs[stage])
         log.info("tokens in a document: %s", read_json(folder / "metrics" / "data.json")["mean_words"])
-        accuracy = read_json(folder / "metrics" / "test.json")["network_accuracy"]
-    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", "fetch", *IDLE)}, accuracy
+        scores = read_json(folder / "metrics" / "test.json")
+    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", "fetch", *IDLE)}, scores
 
 
 def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
@@ -138,20 +148,29 @@ def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
     return markdown(rows)
 
 
+def accuracy_row(n_documents: int, scores: dict[str, Any]) -> dict[str, str]:
+    """Lay out the test accuracy of the model and of its best linear baseline."""
+    return {
+        "Documents": f"{n_documents:,}",
+        "Accuracy": "{:.1f} ({:.1f} to {:.1f})".format(*(100 * scores[key] for key in WITH_INTERVAL)),
+        "Best linear": f"{100 * scores['baseline_accuracy']:.1f}",
+    }
+
+
 def main(
-    small: Annotated[int, typer.Option(min=100, help="Documents in the first corpus.")] = 50_000,
-    large: Annotated[int, typer.Option(help="Documents in the second.")] = 500_000,
-    words: Annotated[int, typer.Option(min=10, max=1000, help="In each document.")] = 90,
-    encoder: Annotated[str, typer.Option(help="As model.encoder; none leaves it out.")] = ENGLISH,
+    small: Annotated[int, typer.Option(min=100, help="Training documents in the first corpus.")] = 25_000,
+    large: Annotated[int, typer.Option(help="Those in the second.")] = 250_000,
+    words: Annotated[int, typer.Option(min=10, max=1000, help="In each document.")] = 20,
+    encoder: Annotated[str, typer.Option(help="As model.encoder; none leaves it out.")] = "auto",
 ) -> None:
-    """Run the default model's stages and `predict` on reviews cut from IMDb's, and print a table."""
+    """Run the default model's stages and `predict` on passages of IMDb's reviews, and print two tables."""
     if large <= small:
         raise UserError("--large must be above --small")
-    small_costs, small_accuracy = run_all(small, words, encoder)
-    large_costs, large_accuracy = run_all(large, words, encoder)
-    print(table(small, large, [small_costs, large_costs]))
-    print(f"\nThe network alone scores {small_accuracy:.1%} and {large_accuracy:.1%}, where chance is 50%.")
-    print(f"\nfastText runs for one epoch and training for {STEPS} steps. {describe_hardware()}")
+    large_costs, large_scores = run_all(large, words, encoder)  # first, since the reviews may be too few
+    small_costs, small_scores = run_all(small, words, encoder)
+    print(table(small, large, [small_costs, large_costs]), end="\n\n")
+    print(markdown([accuracy_row(small, small_scores), accuracy_row(large, large_scores)]), end="\n\n")
+    print(describe_hardware())
 
 
 if __name__ == "__main__":
