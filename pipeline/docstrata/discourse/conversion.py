@@ -21,11 +21,13 @@ def converted(dependencies: Dependencies, conversion: str) -> Dependencies:
 
 def converted_table(trees: pa.Table, conversion: str) -> pa.Table:
     """Convert each row of TREES."""
+    if conversion == "li":
+        return trees
     rows = []
     for row in trees.to_pylist():
         unranked = [0] * len(row["heads"])
         dependencies = Dependencies(row["heads"], row["relations"], row["nuclearity"], unranked)
-        rows.append(row | converted(dependencies, conversion)._asdict())
+        rows.append(row | _lift_nuclei(dependencies)._asdict())
     return pa.Table.from_pylist(rows, schema=TREES)
 
 

@@ -45,6 +45,17 @@ def test_a_texts_only_unit_says_what_the_text_says_and_is_not_shown_twice(target
     assert "Read alone" not in why.to_html() and "alone:" not in str(why)
 
 
+def test_a_tree_adds_its_clauses_up_and_so_each_keeps_all_its_evidence():
+    settings = {"embed.source": "random", "model.hidden": 8, "train.epochs": 3, "train.lr": 0.02}
+    model = docstrata.train(*reviews(200), model="discourse-unlabeled", language="en", settings=settings)
+    why = model.explain("Superb food. Rude waiter.")
+    shown = np.array([list(unit.scores.values()) for unit in why.units])
+    predicted = model.predict_proba(texts_of(why))
+    # The labels' frequencies cancel in the ratio of two units' odds.
+    gaps = [np.diff(np.log(each[:, 0] / each[:, 1])).item() for each in (shown, predicted)]
+    assert gaps[0] == pytest.approx(gaps[1], rel=1e-3) and abs(gaps[1]) > 0.1
+
+
 def test_tags_and_numbers_are_what_the_model_predicts_for_the_unit():
     text = "The soup was superb. The waiter was rude."
     tags, number = small_model("labels"), small_model("number")

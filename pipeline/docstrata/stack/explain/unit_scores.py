@@ -78,14 +78,22 @@ def _discounts(model: Stack, lengths: np.ndarray) -> np.ndarray:
     A model scales a text of any length to the same size, which magnifies a few words, and their noise, by
     about the square root of how much shorter they are than its documents. This undoes that.
     """
-    recipe = RECIPES.get(model.description.model.recipe or "")
-    if recipe and recipe.weighting in ("presence", "counts"):  # these add words up, and scale nothing
+    if _adds_up(model):
         return np.ones(len(lengths))
     n_documents = (model.description.provenance or {}).get("data", {}).get("train")
     full_length: float = FULL_WORDS
     if n_documents:
         full_length = min(model.vocabulary.n_tokens / n_documents, FULL_WORDS)
     return np.sqrt(np.minimum(lengths / max(full_length, 1), 1))
+
+
+def _adds_up(model: Stack) -> bool:
+    """Tell whether the model adds up its words or units, and scales nothing by their number."""
+    settings = model.description.model
+    if recipe := RECIPES.get(settings.recipe or ""):
+        return recipe.weighting in ("presence", "counts")
+    readers = [name for name, member in model.members.items() if member.reads_text]
+    return readers == ["network"] and settings.composer == "tree" and settings.tree_attention == "sigmoid"
 
 
 def _units_as_documents(documents: Documents) -> Documents:
