@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import psutil
 import pyarrow as pa
@@ -111,25 +111,27 @@ def measure(command: list[str], folder: Path) -> Cost:
     return Cost(time.monotonic() - start, peak / 1e9)
 
 
-def run_all(n_documents: int, n_words: int, encoder: str) -> tuple[dict[str, Cost], dict[str, Any]]:
-    """Return each stage's cost, and the test scores."""
+def make_project(folder: Path, n_documents: int, n_words: int, encoder: str) -> None:
+    """Write the corpus and the settings that the stages read."""
+    folder.mkdir()
+    YAML().dump(PARAMS | {"model": {"encoder": encoder}}, folder / "params.yaml")
+    with ProcessPoolExecutor(1) as pool:  # which keeps this process's own peak low
+        pool.submit(write_corpus, folder / CORPUS, n_documents, n_words).result()
+
+
+def run_stages(folder: Path) -> dict[str, Cost]:
+    """Run the project's stages, predict its whole corpus, and return the cost of each."""
     stages = ["plan", *steps_for("evaluate"), "report"]
     stages.insert(stages.index("budget"), "fetch")
     commands = {stage: [sys.executable, "-m", "stages", stage] for stage in stages}
     docstrata = str(Path(sys.executable).with_name("docstrata"))
     commands["predict"] = [docstrata, "predict", "data/model", CORPUS, "--out", "predictions.csv"]
     costs = {}
-    with tempfile.TemporaryDirectory(prefix="docstrata-scale-") as name:
-        folder = Path(name)
-        YAML().dump(PARAMS | {"model": {"encoder": encoder}}, folder / "params.yaml")
-        with ProcessPoolExecutor(1) as pool:  # which keeps this process's own peak low
-            pool.submit(write_corpus, folder / CORPUS, n_documents, n_words).result()
-        for stage, command in commands.items():
-            costs[stage] = measure(command, folder)
-            log.info("%s at %s documents: %.0f s, %.2f GB", stage, f"{n_documents:,}", *costs[stage])
-        log.info("tokens in a document: %s", read_json(folder / "metrics" / "data.json")["mean_words"])
-        scores = read_json(folder / "metrics" / "test.json")
-    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", "fetch", *IDLE)}, scores
+    for stage, command in commands.items():
+        costs[stage] = measure(command, folder)
+        log.info("%s at %s documents: %.0f s, %.2f GB", stage, folder.name, *costs[stage])
+    log.info("tokens in a document: %s", read_json(folder / "metrics" / "data.json")["mean_words"])
+    return {stage: cost for stage, cost in costs.items() if stage not in ("plan", "fetch", *IDLE)}
 
 
 def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
@@ -148,8 +150,9 @@ def table(small: int, large: int, costs: list[dict[str, Cost]]) -> str:
     return markdown(rows)
 
 
-def accuracy_row(n_documents: int, scores: dict[str, Any]) -> dict[str, str]:
-    """Lay out the test accuracy of the model and of its best linear baseline."""
+def accuracy_row(n_documents: int, folder: Path) -> dict[str, str]:
+    """Lay out the test accuracy of the project's model and of its best linear baseline."""
+    scores = read_json(folder / "metrics" / "test.json")
     return {
         "Documents": f"{n_documents:,}",
         "Accuracy": "{:.1f} ({:.1f} to {:.1f})".format(*(100 * scores[key] for key in WITH_INTERVAL)),
@@ -158,18 +161,22 @@ def accuracy_row(n_documents: int, scores: dict[str, Any]) -> dict[str, str]:
 
 
 def main(
-    small: Annotated[int, typer.Option(min=100, help="Training documents in the first corpus.")] = 25_000,
-    large: Annotated[int, typer.Option(help="Those in the second.")] = 250_000,
+    small: Annotated[int, typer.Option(min=100, help="Training documents in the first corpus.")] = 10_000,
+    large: Annotated[int, typer.Option(help="Those in the second.")] = 100_000,
     words: Annotated[int, typer.Option(min=10, max=1000, help="In each document.")] = 20,
     encoder: Annotated[str, typer.Option(help="As model.encoder; none leaves it out.")] = "auto",
 ) -> None:
     """Run the default model's stages and `predict` on passages of IMDb's reviews, and print two tables."""
     if large <= small:
         raise UserError("--large must be above --small")
-    large_costs, large_scores = run_all(large, words, encoder)  # first, since the reviews may be too few
-    small_costs, small_scores = run_all(small, words, encoder)
-    print(table(small, large, [small_costs, large_costs]), end="\n\n")
-    print(markdown([accuracy_row(small, small_scores), accuracy_row(large, large_scores)]), end="\n\n")
+    with tempfile.TemporaryDirectory(prefix="docstrata-scale-") as root:
+        folders = {size: Path(root, str(size)) for size in (small, large)}
+        for size, folder in folders.items():
+            make_project(folder, size, words, encoder)
+        costs = [run_stages(folder) for folder in folders.values()]
+        accuracies = [accuracy_row(size, folder) for size, folder in folders.items()]
+    print(table(small, large, costs), end="\n\n")
+    print(markdown(accuracies), end="\n\n")
     print(describe_hardware())
 
 
