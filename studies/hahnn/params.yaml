@@ -16,15 +16,13 @@ cells:
 
   # The paper holds out a tenth of all 50,000 reviews, and reports its best epoch on that tenth.
   # Here the tenth is shuffled and stratified, and the epoch is chosen on a further 5%.
-  imdb-han-90-10: { dataset: imdb, model: han, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 89.02 }
-  imdb-hahnn-cnn-90-10: { dataset: imdb, model: hahnn-cnn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 92.26, against: imdb-han-90-10 }
-  imdb-hahnn-tcn-90-10: { dataset: imdb, model: hahnn-tcn, variant: 90/10 split, settings: { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false }, published: 95.17, against: imdb-han-90-10 }
-  # The same on 5,000 reviews, with quick vectors of their own text.
-  sample-han-90-10: { dataset: imdb-sample, model: han, variant: 90/10 split,
-    settings: &tenth { data.sample: 5000, data.unlabelled: false, split.fold: 0, split.folds: 10, split.validation: 0.05, embed.width: 100, embed.epochs: 15,
-      train.epochs: 2, train.lr: 0.002, train.batch_size: 32, train.average_epochs: 0.25 } }
-  sample-hahnn-cnn-90-10: { dataset: imdb-sample, model: hahnn-cnn, variant: 90/10 split, settings: *tenth, against: sample-han-90-10 }
-  sample-hahnn-tcn-90-10: { dataset: imdb-sample, model: hahnn-tcn, variant: 90/10 split, settings: *tenth, against: sample-han-90-10 }
+  imdb-han-90-10: { dataset: imdb, model: han, variant: 90/10 split, published: 89.02,
+    settings: &tenth { split.fold: 0, split.folds: 10, split.validation: 0.05, split.groups: false } }
+  imdb-hahnn-cnn-90-10: { dataset: imdb, model: hahnn-cnn, variant: 90/10 split, settings: *tenth, published: 92.26, against: imdb-han-90-10 }
+  imdb-hahnn-tcn-90-10: { dataset: imdb, model: hahnn-tcn, variant: 90/10 split, settings: *tenth, published: 95.17, against: imdb-han-90-10 }
+  # This keeps its own vectors, since strata's have read some of the tenth.
+  imdb-hahnn-tcn-90-10-frozen: { dataset: imdb, model: hahnn-tcn, variant: "90/10 split, frozen standardised vectors", against: imdb-hahnn-tcn-90-10,
+    settings: { <<: [*tenth, *frozen], train.lr: 0.002 } }
 
   yelp-2018-han: { dataset: yelp-2018, model: han, published: 72.73 }
   yelp-2018-hahnn-cnn: { dataset: yelp-2018, model: hahnn-cnn, published: 73.28, against: yelp-2018-han }
