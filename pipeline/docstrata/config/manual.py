@@ -28,7 +28,7 @@ HEADINGS = {
 }
 _PARAMS_HEADER = """\
 # Every setting, with its meaning and its range. In each section the everyday keys come first.
-# null means "as the model's preset or the data set says". A run records every value in metrics/settings.json.
+# A blank or null leaves a key to the preset and the data set. metrics/settings.json records every value.
 """
 _SCHEMAS = {name: section.model_json_schema()["properties"] for name, section in SECTION_TYPES.items()}
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
@@ -43,7 +43,11 @@ def params_text() -> str:
         comment = _without_markdown(DECLARATIONS[key].meaning)
         if allowed := [*_ranges(key), *_choices(key)]:
             comment += f" [{', '.join(allowed)}]"
-        lines.setdefault(section, []).append(f"  {name}: {_spelled(_written_value(key))} # {comment}\n")
+        line = f"  {name}:"
+        # DVC writes null as a blank, so a null would make one `-S` change every such line.
+        if (value := _written_value(key)) is not None:
+            line += f" {_spelled(value)}"
+        lines.setdefault(section, []).append(f"{line} # {comment}\n")
     sections = [f"{section}:\n{''.join(lines[section])}" for section in lines]
     return "\n".join([_PARAMS_HEADER, *sections])
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from ruamel.yaml import YAML, RoundTripRepresenter, SafeRepresenter
+from ruamel.yaml import YAML
 
 from docstrata.config.manual import params_text
 from docstrata.config.resolve import resolve
@@ -38,13 +38,6 @@ _README = Path(__file__).with_name("project_readme.md")
 _PLAN_COMMAND = "    cmd: python -m stages plan\n"
 
 log = logging.getLogger(__name__)
-
-
-class _NullRepresenter(RoundTripRepresenter):
-    """It writes `null` where its parent would leave a blank."""
-
-
-_NullRepresenter.add_representer(type(None), SafeRepresenter.represent_none)
 
 
 def make_project(folder: Path, chosen: Overrides, given: Mapping[str, list[Path]]) -> None:
@@ -96,7 +89,6 @@ def _copy_pipeline(folder: Path) -> None:
 def _write_params(folder: Path, chosen: Overrides) -> None:
     yaml = YAML()  # it keeps the comments
     yaml.width = 4096
-    yaml.Representer = _NullRepresenter
     params = yaml.load(params_text())
     for key, value in chosen.items():
         section, name = key.split(".")
