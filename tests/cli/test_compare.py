@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,13 @@ def test_compare_takes_models_and_predictions(cli, model_folder, table, out):
         result = json.loads(cli("compare", *arguments, "--json").out)
         assert (result["documents"], result["first_accuracy"], result["p_value"]) == (20, accuracy, 1)
     assert "10 documents" in cli("compare", out, model_folder, table, "--split", "split").out
+
+
+def test_with_a_file_a_project_stands_for_its_model(cli, model_folder, table):
+    shutil.copytree(model_folder, "study/data/model")
+    Path("study/data/predictions.parquet").touch()
+    result = json.loads(cli("compare", "study", model_folder, table, "--json").out)
+    assert (result["documents"], result["p_value"]) == (20, 1)
 
 
 def test_compare_says_what_it_lacks(cli, model_folder, table, reviews_csv):

@@ -50,13 +50,15 @@ class _Side:
 
 @contextmanager
 def located(names: Sequence[Path], wants_models: bool) -> Iterator[list[Path]]:
-    """Yield the sides' paths. For an experiment's name, that is a copy of its model or its predictions."""
+    """Yield the sides' paths. A project or an experiment's name stands for its model or its predictions."""
     output = "data/model" if wants_models else "data/predictions.parquet"
     with scratch_folder(None) as scratch:
         runs = []
         for number, name in enumerate(names):
             run = name.expanduser()
-            if not (run / MANIFEST).is_file() and _stored_file(run) is None:
+            if wants_models and (run / output / MANIFEST).is_file():  # a project
+                run /= output
+            elif not (run / MANIFEST).is_file() and _stored_file(run) is None:
                 run = fetch_output(str(name), output, scratch / str(number)) or run
             runs.append(run)
         yield runs

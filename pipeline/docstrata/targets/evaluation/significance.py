@@ -206,7 +206,8 @@ def _require_comparable(first: Correctness, second: Correctness) -> None:
         how = f"{first.documents:,} against {second.documents:,}"
     raise UserError(
         f"the two runs were not tested on the same documents ({how}); "
-        "give both the same data, split settings and folds"
+        "give both the same data, split settings and folds, or compare the models on a labelled file: "
+        "docstrata compare A B FILE"
     )
 
 
