@@ -23,9 +23,9 @@ def scores(held_out, validation=0.5, documents=200, loss=0.5, metric="accuracy")
     return figures | {"held_out_documents": documents, "held_out_loss": loss}
 
 
-def finished(name, figures, asked=(), resolved=()):
+def finished(name, figures, asked=(), resolved=(), members=("network",)):
     resolved = {"model.hidden": 64, "model.cell": "gru"} | dict(asked) | dict(resolved)
-    return Run(name, None, FINISHED, dict(asked), resolved, ["ngrams"], "code", figures)
+    return Run(name, None, FINISHED, dict(asked), resolved, list(members), "code", figures)
 
 
 def cells(printed):
@@ -57,7 +57,22 @@ def test_runs_are_ranked_only_on_rows_and_a_metric_that_they_share():
         finished("folds", scores(0.8, validation=0.95)),
     ]
     assert [run.name for run in ranked(runs)] == ["folds", "network", "rating", "no labels"]
-    assert "ranked by validation" in format_runs(runs)
+    printed = format_runs(runs)
+    assert cells(printed)[0][:2] == ["experiment", "validation accuracy"]
+    assert "held-out" not in printed
+    assert "on the validation rows alone" in printed and "tied" not in printed
+    assert "held-out accuracy" in cells(format_runs(runs, wide=True))[0]
+
+
+def test_a_tie_is_named_and_a_setting_that_no_member_reads_is_not_shown():
+    runs = [
+        finished("main", scores(0.8), members=["ngrams"]),
+        finished("wide", scores(0.8), {"model.hidden": 128}, members=["ngrams", "network"]),
+        finished("svm", scores(0.7), resolved={"model.cell": "lstm", "model.hidden": 50}, members=["linear"]),
+    ]
+    printed = format_runs(runs, wide=True)
+    assert [row[-1] for row in cells(printed)] == ["model.hidden", "-", "128", "-"]
+    assert "tied for the lead: main, wide." in printed and "model.cell" not in printed
 
 
 def test_an_edited_file_is_a_difference():

@@ -16,7 +16,7 @@ def experiments(
         bool, Option("--all", help="Also list the earlier commits and their experiments.")
     ] = False,
     wide: Annotated[
-        bool, Option("--wide", help="Add the test score, and the settings that follow from the others.")
+        bool, Option("--wide", help="Add the other scores, and the settings that follow from the others.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -34,4 +34,4 @@ def experiments(
     elif runs:
         print(format_runs(runs, wide))
     else:
-        raise UserError("there are no runs of these settings yet; start one with `dvc exp run`, or try --all")
+        raise UserError("there are no runs of these settings yet; start one with `dvc repro`, or try --all")

@@ -68,3 +68,4 @@ def value_of(settings: Settings, key: str) -> Any:
 
 # Of a stack's members only the network reads these, so to set one is to ask for a network.
 NETWORK_KEYS = keys_owned_by(Owner.PARSER, Owner.VOCABULARY, Owner.VECTORS, Owner.NETWORK, Owner.TRAINING)
+IGNORED_BY_LINEAR = keys_owned_by(Owner.STACK, Owner.NGRAMS, Owner.ENCODER, Owner.NETWORK, Owner.TRAINING)

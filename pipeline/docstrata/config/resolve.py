@@ -13,7 +13,14 @@ from docstrata.config.baselines import RECIPES
 from docstrata.config.conflicts import conflicts
 from docstrata.config.data_sets import DATA_SETS
 from docstrata.config.declaring import Owner
-from docstrata.config.keys import DECLARATIONS, NETWORK_KEYS, SECTION_TYPES, keys_owned_by, value_of
+from docstrata.config.keys import (
+    DECLARATIONS,
+    IGNORED_BY_LINEAR,
+    NETWORK_KEYS,
+    SECTION_TYPES,
+    keys_owned_by,
+    value_of,
+)
 from docstrata.config.presets import MODELS, PAIRS, WITHOUT_NETWORK, WITHOUT_TREES
 from docstrata.config.sections import Overrides, Settings
 from docstrata.config.stored import FOR_NEW_MODELS, UNTOUCHED_PARAMS
@@ -35,7 +42,6 @@ _NO_PARSE = {
     "parse.weights": None,
     "parse.path": None,
 }
-_IGNORED_BY_LINEAR = keys_owned_by(Owner.STACK, Owner.NGRAMS, Owner.ENCODER, Owner.NETWORK, Owner.TRAINING)
 
 log = logging.getLogger(__name__)
 
@@ -171,7 +177,7 @@ def _require_only_teachers(chosen: Overrides) -> None:
 def _unread_keys(settings: Settings) -> list[str]:
     model = settings.model
     if model.recipe is not None:
-        return _IGNORED_BY_LINEAR
+        return IGNORED_BY_LINEAR
     unread = []
     if model.front == "none" and model.units != "characters":
         unread.append("model.filters")

@@ -35,7 +35,7 @@ def run(work: Workspace) -> None:
     source: str = settings.source
     if source == "auto":
         source = _choose_source(vocabulary.n_tokens, int(parts.rows(TRAIN).sum()), reads_subwords)
-        log.info("word vectors for %s tokens of text: %s", f"{vocabulary.n_tokens:,}", source)
+        log.info("with %s tokens of text, embed.source is %s", f"{vocabulary.n_tokens:,}", source)
 
     subwords = None
     if settings.path is not None:

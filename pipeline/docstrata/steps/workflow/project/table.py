@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from docstrata.config.keys import DECLARATIONS
+from docstrata.config.keys import DECLARATIONS, IGNORED_BY_LINEAR, NETWORK_KEYS
 from docstrata.steps.workflow.project.experiments import FINISHED, Run
 from docstrata.steps.workflow.project.revisions import SHORT_HASH
 from docstrata.targets.evaluation.metrics import METRICS, Metric, show_number
@@ -23,27 +23,17 @@ _KEYS_OF_ROWS = (
     "split.",
 )
 _UNKNOWN = "?"
+_UNUSED = "-"
 _NOTE_WIDTH = 100  # characters
 
 
 def ranked(runs: Sequence[Run]) -> list[Run]:
     """Put the best run first. Runs of each metric stay together, and those with no score come last."""
-    prefix = "held_out" if _hold_out_alike(runs) else "validation"
-    metrics = _metrics(runs)
-
-    def rank(run: Run) -> tuple[float, ...]:
-        for position, metric in enumerate(metrics):
-            score = run.scores.get(f"{prefix}_{metric.key}")
-            if score is not None:
-                loss = run.scores.get("held_out_loss", 0) if prefix == "held_out" else 0
-                return position, -score if metric.higher_is_better else score, loss
-        return (len(metrics),)
-
-    return sorted(runs, key=rank)
+    return sorted(runs, key=lambda run: _rank(run, runs))
 
 
 def format_runs(runs: Sequence[Run], wide: bool = False) -> str:
-    """Lay out the table and its notes. `wide` adds the test score, and the settings that nobody set."""
+    """Lay out the table and its notes. `wide` adds the other scores, and the settings that nobody set."""
     runs = ranked(runs)
     differing = _differing_keys(runs)
     shown = [key for key in differing if wide or _is_a_choice(key, runs)]
@@ -62,6 +52,17 @@ def format_runs(runs: Sequence[Run], wide: bool = False) -> str:
     return "\n\n".join([table, *(textwrap.fill(note, _NOTE_WIDTH, break_on_hyphens=False) for note in notes)])
 
 
+def _rank(run: Run, runs: Sequence[Run]) -> tuple[float, ...]:
+    prefix = "held_out" if _hold_out_alike(runs) else "validation"
+    metrics = _metrics(runs)
+    for position, metric in enumerate(metrics):
+        score = run.scores.get(f"{prefix}_{metric.key}")
+        if score is not None:
+            loss = run.scores.get("held_out_loss", 0) if prefix == "held_out" else 0
+            return position, -score if metric.higher_is_better else score, loss
+    return (len(metrics),)
+
+
 def _metrics(runs: Sequence[Run]) -> list[Metric]:
     """A run has one validation score, which is named after its target's metric."""
     names = (name for run in runs for name in run.scores if name.startswith("validation_"))
@@ -70,7 +71,7 @@ def _metrics(runs: Sequence[Run]) -> list[Metric]:
 
 
 def _hold_out_alike(runs: Sequence[Run]) -> bool:
-    """A model with a network holds out only the validation rows, and the others hold out more."""
+    """A network or a baseline holds out only the validation rows, and other models hold out more."""
     counts = {run.scores.get("held_out_documents") for run in runs if _metrics([run])}
     return len(counts) <= 1 and None not in counts
 
@@ -79,36 +80,48 @@ def _score_columns(runs: Sequence[Run], wide: bool) -> dict[str, list[str]]:
     def cells(name: str, show: Any) -> list[str]:
         return [show(run.scores[name]) if name in run.scores else "" for run in runs]
 
+    def of_each_metric(part: str, prefix: str) -> dict[str, list[str]]:
+        metrics = _metrics(runs)
+        return {f"{part} {metric.title}": cells(prefix + metric.key, metric.show) for metric in metrics}
+
     columns = {}
-    for metric in _metrics(runs):
-        columns[f"held-out {metric.title}"] = cells(f"held_out_{metric.key}", metric.show)
-    columns["loss"] = cells("held_out_loss", show_number)
-    columns["rows"] = cells("held_out_documents", "{:,}".format)
-    for metric in _metrics(runs):
-        if not _hold_out_alike(runs):
-            columns[f"validation {metric.title}"] = cells(f"validation_{metric.key}", metric.show)
-        if wide:
-            columns[f"test {metric.title}"] = cells(metric.key, metric.show)
+    if not _hold_out_alike(runs):
+        columns |= of_each_metric("validation", "validation_")
+    if wide or _hold_out_alike(runs):
+        columns |= of_each_metric("held-out", "held_out_")
+        columns["loss"] = cells("held_out_loss", show_number)
+        columns["rows"] = cells("held_out_documents", "{:,}".format)
+    if wide:
+        columns |= of_each_metric("test", "")
     return {title: column for title, column in columns.items() if any(column)}
 
 
 def _differing_keys(runs: Sequence[Run]) -> list[str]:
     """List the keys whose values differ. Of a run with no record, only what it asked for is known."""
     keys = dict.fromkeys([*DECLARATIONS, *(key for run in runs for key in run.resolved | run.asked)])
-    has_unrecorded = any(not run.resolved for run in runs)
     differing = []
     for key in keys:
         if key.removeprefix(_HASH) in differing:  # another path says as much as another hash
             continue
-        is_asked = has_unrecorded and _differ(run.asked.get(key) for run in runs)
-        if is_asked or _differ(run.resolved.get(key) for run in runs if run.resolved):
+        used = [run.resolved.get(key) for run in runs if run.resolved and _uses(run, key)]
+        is_asked = len(used) < len(runs) and _differ(run.asked.get(key) for run in runs)
+        if is_asked or _differ(used):
             differing.append(key)
     return differing
 
 
+def _uses(run: Run, key: str) -> bool:
+    """Tell whether the run's model has a member that reads the key, or the key was set all the same."""
+    if key in run.asked or not run.members:
+        return True
+    if "linear" in run.members:
+        return key not in IGNORED_BY_LINEAR
+    return "network" in run.members or key not in NETWORK_KEYS
+
+
 def _is_a_choice(key: str, runs: Sequence[Run]) -> bool:
-    """The other keys follow from a preset or the budget. Whether there is a network matters in any case."""
-    return key.startswith(_HASH) or key == "model.network" or _differ(run.asked.get(key) for run in runs)
+    """The other keys follow from a preset or the budget."""
+    return key.startswith(_HASH) or _differ(run.asked.get(key) for run in runs)
 
 
 def _differ(values: Iterable[Any]) -> bool:
@@ -119,6 +132,8 @@ def _differ(values: Iterable[Any]) -> bool:
 def _setting_cell(run: Run, key: str) -> str:
     if not run.resolved and key not in run.asked:
         return _UNKNOWN
+    if not _uses(run, key):
+        return _UNUSED
     value = (run.resolved or run.asked).get(key)
     if key.startswith(_HASH) and value is not None:
         if isinstance(value, list):
@@ -132,15 +147,21 @@ def _setting_cell(run: Run, key: str) -> str:
 def _notes(runs: Sequence[Run], differing: list[str], shown: list[str]) -> list[str]:
     notes = []
     if len(runs) > 1 and not _hold_out_alike(runs):
-        notes.append("The runs held out different numbers of rows, so they are ranked by validation.")
+        notes.append("The runs held out different rows, so they are ranked on the validation rows alone.")
+    leaders = [run.name for run in runs if _metrics([run]) and _rank(run, runs) == _rank(runs[0], runs)]
+    if len(leaders) > 1:
+        notes.append(f"These are tied for the lead: {', '.join(leaders)}.")
 
     finished = [run for run in runs if run.scores]
     if any(key.startswith(_KEYS_OF_ROWS) for key in _differing_keys(finished)):
         notes.append("The data or its split differs, so the scores may be of different rows.")
     if any(run.state == FINISHED and not _metrics([run]) for run in runs):
         notes.append("A run with too few labels to hold any out has no score.")
-    if any(_setting_cell(run, key) == _UNKNOWN for run in runs for key in shown):
+    cells = {_setting_cell(run, key) for run in runs for key in shown}
+    if _UNKNOWN in cells:
         notes.append(f"{_UNKNOWN} is a value that the run has not recorded.")
+    if _UNUSED in cells:
+        notes.append(f"A setting is {_UNUSED} where no member of the model reads it.")
     hidden = [key for key in differing if key not in shown]
     if hidden:
         notes.append(f"By the presets or the budget, these differ too (--wide): {', '.join(hidden)}.")

@@ -152,6 +152,6 @@ def planned_params(work: Workspace, step: str) -> dict[str, str]:
 
 def _curve_name(name: str) -> str:
     """An epoch scores one member, so it must not take a name such as `validation_accuracy`, the model's."""
-    if name.endswith("_loss"):
-        return name
-    return f"epoch_{name}"
+    if name.startswith("validation_"):
+        return f"epoch_{name}"
+    return name
