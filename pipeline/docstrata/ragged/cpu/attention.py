@@ -42,6 +42,7 @@ def _forward(
     part: int,
     n_parts: int,
     offsets: Indices,
+    part_starts: Indices,  # [parts + 1]: each one's first segment
     states: Matrix,
     projection: Matrix,
     bias: Matrix,
@@ -55,7 +56,8 @@ def _forward(
     """Score the rows a block at a time, and pool each segment once all its rows have scores."""
     width = states.shape[1]
     block = blocks[part]
-    start, stop = share(len(pooled), part, n_parts)
+    start = part_starts[part]
+    stop = part_starts[part + 1]
     row = offsets[start]  # the first that has no score
     for segment in range(start, stop):
         while row < offsets[segment + 1]:
@@ -137,6 +139,12 @@ def attend(
     return _Attention.apply(states, projection.weight, projection.bias, context, segments, for_backward)
 
 
+def _part_starts(segments: Segments, n_parts: int) -> np.ndarray:
+    """Cut between segments so that the parts have about as many rows each."""
+    first_rows = np.arange(n_parts) * segments.n_rows // n_parts
+    return np.append(np.searchsorted(segments.offsets.numpy(), first_rows), len(segments))
+
+
 class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -159,6 +167,7 @@ class _Attention(torch.autograd.Function):
         _forward(
             n_parts,
             segments.offsets,
+            _part_starts(segments, n_parts),
             states,
             projection=padded(weight.T),
             bias=bias.contiguous().expand(BLOCK_ROWS, -1),

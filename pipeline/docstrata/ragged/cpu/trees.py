@@ -205,8 +205,7 @@ class Composition(torch.autograd.Function):
 
 def _relation_gradients(vectors: Tensor, d_messages: Tensor, labels: Tensor, n_relations: int) -> Tensor:
     counts = labels.bincount(minlength=n_relations).tolist()
-    gradients = []
-    for units in labels.argsort(stable=True).split(counts):
-        d_matrix, _ = linear_gradients(vectors, d_messages, units, units)
-        gradients.append(d_matrix)
-    return torch.stack(gradients)
+    order = labels.argsort(stable=True)
+    inputs = vectors.index_select(0, order).split(counts)
+    d_outputs = d_messages.index_select(0, order).split(counts)
+    return torch.stack([d_rows.T @ rows for d_rows, rows in zip(d_outputs, inputs, strict=True)])
