@@ -84,7 +84,7 @@ def _score_columns(runs: Sequence[Run], wide: bool) -> dict[str, list[str]]:
         metrics = _metrics(runs)
         return {f"{part} {metric.title}": cells(prefix + metric.key, metric.show) for metric in metrics}
 
-    columns = {}
+    columns: dict[str, list[str]] = {}
     if not _hold_out_alike(runs):
         columns |= of_each_metric("validation", "validation_")
     if wide or _hold_out_alike(runs):
