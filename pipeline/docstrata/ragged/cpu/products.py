@@ -109,12 +109,11 @@ def _outer_products(
     left: Matrix,
     sources: Indices,
     right: Matrix,
-    targets: Indices,
     left_blocks: Matrices,
     right_blocks: Matrices,
     columns: Indices,
 ) -> None:
-    """Add left[sources].T @ right[targets] to the sums, of which each part has one matrix."""
+    """Add left[sources].T @ right to the sums, of which each part has one matrix."""
     start, stop = share(len(sources), part, n_parts)
     part_sums = sums[part]
     left_block = left_blocks[part]
@@ -123,7 +122,7 @@ def _outer_products(
         count = min(BLOCK_ROWS, stop - first)
         for row in range(count):
             copy_row(left_block, row, left, sources[first + row])
-            copy_row(right_block, row, right, targets[first + row])
+            copy_row(right_block, row, right, first + row)
         multiply(part_sums, part_sums, columns, left_block[:count].T, columns, right_block)
 
 
@@ -162,16 +161,14 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None, sources: Te
 
 
 def linear_gradients(
-    inputs: Tensor, d_outputs: Tensor, sources: Tensor | None = None, targets: Tensor | None = None
+    inputs: Tensor, d_outputs: Tensor, sources: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Return the gradients of the weight and the bias that made outputs[targets] from inputs[sources].
+    """Return the gradients of the weight and the bias that made the outputs from inputs[sources].
 
     The weight's is [outputs, inputs]. A source of -1 stands for a row of zeros.
     """
     if sources is None:
         sources = torch.arange(len(inputs))
-    if targets is None:
-        targets = torch.arange(len(sources))
     n_inputs = inputs.shape[1]
     n_outputs = d_outputs.shape[1]
     n_parts = part_count(count_products(len(sources) * n_inputs * n_outputs))
@@ -180,6 +177,6 @@ def linear_gradients(
     left_blocks = inputs.new_ones(n_parts, BLOCK_ROWS, padded_width(n_inputs + 1))
     right_blocks = aligned_zeros(n_parts, BLOCK_ROWS, n_outputs)
     columns = torch.arange(n_inputs + 1)
-    _outer_products(n_parts, sums, inputs, sources, d_outputs, targets, left_blocks, right_blocks, columns)
+    _outer_products(n_parts, sums, inputs, sources, d_outputs, left_blocks, right_blocks, columns)
     sums = sums.sum(0)
     return sums[:-1].T, sums[-1]
