@@ -3,7 +3,7 @@
 import hashlib
 import json
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from docstrata.config.keys import DECLARATIONS, IGNORED_BY_LINEAR, NETWORK_KEYS
@@ -29,7 +29,7 @@ _NOTE_WIDTH = 100  # characters
 
 def ranked(runs: Sequence[Run]) -> list[Run]:
     """Put the best run first. Runs of each metric stay together, and those with no score come last."""
-    return sorted(runs, key=lambda run: _rank(run, runs))
+    return sorted(runs, key=_ranking(runs))
 
 
 def format_runs(runs: Sequence[Run], wide: bool = False) -> str:
@@ -52,15 +52,20 @@ def format_runs(runs: Sequence[Run], wide: bool = False) -> str:
     return "\n\n".join([table, *(textwrap.fill(note, _NOTE_WIDTH, break_on_hyphens=False) for note in notes)])
 
 
-def _rank(run: Run, runs: Sequence[Run]) -> tuple[float, ...]:
+def _ranking(runs: Sequence[Run]) -> Callable[[Run], tuple[float, ...]]:
+    """Return the key that sorts these runs, by the score that all of them share."""
     prefix = "held_out" if _hold_out_alike(runs) else "validation"
     metrics = _metrics(runs)
-    for position, metric in enumerate(metrics):
-        score = run.scores.get(f"{prefix}_{metric.key}")
-        if score is not None:
-            loss = run.scores.get("held_out_loss", 0) if prefix == "held_out" else 0
-            return position, -score if metric.higher_is_better else score, loss
-    return (len(metrics),)
+
+    def rank(run: Run) -> tuple[float, ...]:
+        for position, metric in enumerate(metrics):
+            score = run.scores.get(f"{prefix}_{metric.key}")
+            if score is not None:
+                loss = run.scores.get("held_out_loss", 0) if prefix == "held_out" else 0
+                return position, -score if metric.higher_is_better else score, loss
+        return (len(metrics),)
+
+    return rank
 
 
 def _metrics(runs: Sequence[Run]) -> list[Metric]:
@@ -148,7 +153,8 @@ def _notes(runs: Sequence[Run], differing: list[str], shown: list[str]) -> list[
     notes = []
     if len(runs) > 1 and not _hold_out_alike(runs):
         notes.append("The runs held out different rows, so they are ranked on the validation rows alone.")
-    leaders = [run.name for run in runs if _metrics([run]) and _rank(run, runs) == _rank(runs[0], runs)]
+    rank = _ranking(runs)
+    leaders = [run.name for run in runs if _metrics([run]) and rank(run) == rank(runs[0])]
     if len(leaders) > 1:
         notes.append(f"These are tied for the lead: {', '.join(leaders)}.")
 
